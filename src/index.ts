@@ -1,0 +1,25 @@
+export { findCondition, removeCondition, setCondition } from "./kube/conditions.ts";
+export { type Duration, parseDuration } from "./kube/duration.ts";
+export { ApiError, type ApiReason, isApiError, messageOf, SchemaError } from "./kube/errors.ts";
+export { stringifyJson, verbatim } from "./kube/json.ts";
+export { defineKind, type Kind, metadataOf, type ObjectOf } from "./kube/kind.ts";
+export {
+  type Draft,
+  deepEqual,
+  type KubeObject,
+  type MergePatch,
+  type ObjectKey,
+  type ObjectMeta,
+  type OwnerReference,
+  timestamp,
+} from "./kube/object.ts";
+export { controllerOf, ownerReference } from "./kube/owner.ts";
+export { schemas } from "./kube/schemas.ts";
+export { type LabelSelector, matchesSelector, type Selector } from "./kube/selector.ts";
+export type { Client } from "./runtime/client-types.ts";
+export type { Context, Env } from "./runtime/context.ts";
+export { type Controller, defineController, type Permission } from "./runtime/controller.ts";
+export { counter, gauge, histogram, type Metrics } from "./runtime/metrics.ts";
+export { continueNow, type Result, RetryError, requeue, requeueAfter, TerminalError } from "./runtime/result.ts";
+export { retryOnConflict } from "./runtime/retry.ts";
+export { type Source, type Watch, type WatchEvent, watch } from "./runtime/source.ts";

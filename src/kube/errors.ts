@@ -1,0 +1,79 @@
+/** The API server's reasons, and the few that Outrigger adds. Servers may send others. */
+export type ApiReason =
+  | "NotFound"
+  | "AlreadyExists"
+  | "Conflict"
+  | "Invalid"
+  | "BadRequest"
+  | "Forbidden"
+  | "Unauthorized"
+  | "Expired"
+  | "TooManyRequests"
+  | "UnsupportedMediaType"
+  | "RequestEntityTooLarge"
+  /** The cluster does not serve this kind: its CRD is not installed. */
+  | "NotServed"
+  /** The relay's own rules or settings forbid the call. */
+  | "Refused"
+  /** `apply` found an object that belongs to somebody else. */
+  | "NotOwned"
+  /** The call did not reach the API server, or a read got no answer. Nothing changed. */
+  | "Unavailable"
+  /** A write got no answer. It may have happened, and is never sent again. */
+  | "UnknownOutcome"
+  | (string & {});
+
+export interface ApiFailure {
+  /** The HTTP status, or 0 where there was no answer. */
+  code: number;
+  reason: ApiReason;
+  message: string;
+  retryAfterMs?: number | undefined;
+}
+
+/** A call to the cluster that failed. */
+export class ApiError extends Error implements ApiFailure {
+  override readonly name = "ApiError";
+  readonly code: number;
+  readonly reason: ApiReason;
+  readonly retryAfterMs: number | undefined;
+
+  constructor({ code, reason, message, retryAfterMs }: ApiFailure) {
+    super(message);
+    this.code = code;
+    this.reason = reason;
+    this.retryAfterMs = retryAfterMs;
+  }
+}
+
+/** Whether `error` is an `ApiError`, with one of `reasons` if any are given. */
+export function isApiError(error: unknown, ...reasons: ApiReason[]): error is ApiError {
+  return error instanceof ApiError && (reasons.length === 0 || reasons.includes(error.reason));
+}
+
+/** An object that does not fit the schema of its kind. */
+export class SchemaError extends Error {
+  override readonly name = "SchemaError";
+}
+
+/** The text of anything thrown, followed by what its causes add. */
+export function messageOf(error: unknown): string {
+  let text = "";
+  let link = error;
+  for (let depth = 0; depth < 5 && link !== undefined; depth++) {
+    const part = describe(link);
+    if (!text.includes(part)) text += text ? `: ${part}` : part;
+    link = link instanceof Error ? link.cause : undefined;
+  }
+  return text || "unknown error";
+}
+
+function describe(error: unknown): string {
+  if (error instanceof AggregateError && !error.message) return error.errors.map(describe).join("; ");
+  if (error instanceof Error) return error.message;
+  try {
+    return typeof error === "object" ? JSON.stringify(error) : String(error);
+  } catch {
+    return "an unprintable value";
+  }
+}

@@ -1,0 +1,81 @@
+import type { KubeObject, ObjectKey } from "../kube/object.ts";
+import type { Cause } from "../protocol/run.ts";
+import type { Client } from "./client-types.ts";
+import type { MetricDeclarations, Metrics } from "./metrics.ts";
+
+export type LogFields = Readonly<Record<string, unknown>>;
+
+/** Writes JSON lines that carry the cluster, the controller, the key and the run. */
+export interface Logger {
+  info(message: string, fields?: LogFields): void;
+  warn(message: string, fields?: LogFields): void;
+  error(message: string, fields?: LogFields): void;
+}
+
+/** Records Kubernetes Events, by default about the object being reconciled. The relay writes them after the run. */
+export interface Events {
+  normal(reason: string, message: string, about?: KubeObject): void;
+  warning(reason: string, message: string, about?: KubeObject): void;
+}
+
+/** One small value that outlives runs, evictions and deploys, and goes with the object's uid. */
+export interface Store<State> {
+  /** `undefined` until something is set. */
+  get(): State | undefined;
+  /** Durable once it resolves, even if the run then fails. An equal value writes nothing, and `undefined` clears. */
+  set(value: State | undefined): Promise<void>;
+}
+
+export interface Budget {
+  /** Tunnel messages and outside calls left to this run. API calls made together share a message. */
+  readonly calls: number;
+  /** Milliseconds until the run times out. */
+  readonly time: number;
+  /** Whether either is nearly spent: time to record progress and `return continueNow()`. */
+  readonly low: boolean;
+}
+
+export interface FetchInit extends Pick<RequestInit, "method" | "headers" | "signal"> {
+  body?: string | Uint8Array | URLSearchParams;
+  /** PEM certificates to trust instead of the usual ones. Only an origin reached through the relay can take them. */
+  ca?: string;
+  /** Says that the call changes nothing, whatever its method: a login, say. GET and HEAD need no such mark. */
+  safe?: boolean;
+}
+
+/** The Worker's bindings. Add your own by declaration merging. */
+export interface Env {
+  readonly [binding: string]: unknown;
+}
+
+/** What a run has to work with. Its members can be destructured. */
+export interface Context<Settings = unknown, State = unknown, M extends MetricDeclarations = MetricDeclarations> {
+  readonly client: Client;
+  readonly key: ObjectKey;
+  readonly cluster: { readonly id: string; readonly labels: Readonly<Record<string, string>> };
+  readonly settings: Settings;
+  readonly env: Env;
+  /** Why this run happens. For people: a reconcile should decide from what it reads. */
+  readonly causes: readonly Cause[];
+  /** 1, plus the number of backoffs since the last success. */
+  readonly attempt: number;
+  readonly budget: Budget;
+  /** Aborted when the run times out, is superseded or ends. It can write nothing after that. */
+  readonly signal: AbortSignal;
+  readonly log: Logger;
+  readonly events: Events;
+  readonly metrics: Metrics<M>;
+  readonly store: Store<State>;
+  /**
+   * Calls an outside API: through the relay for origins that it lists, and directly otherwise. Redirects are returned,
+   * not followed.
+   */
+  fetch(url: string | URL, init?: FetchInit): Promise<Response>;
+  /** Adds the controller's `lazy` finalizer now, ahead of the first side effect. */
+  addFinalizer(): Promise<void>;
+  /**
+   * A key for an outside create named `name`. It is stored before it is returned, and is the same in every run of
+   * this object until `forget` is called.
+   */
+  idempotencyKey(name: string): Promise<{ readonly key: string; forget(): Promise<void> }>;
+}
