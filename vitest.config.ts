@@ -1,8 +1,13 @@
-import { defineConfig } from "vitest/config";
+import { configDefaults, defineConfig } from "vitest/config";
+
+const LONG_TESTS = "test/**/*.long.test.ts";
+const long = process.env.OUTRIGGER_LONG_TESTS === "1";
 
 export default defineConfig({
   test: {
-    include: ["test/**/*.test.ts"],
+    include: [long ? LONG_TESTS : "test/**/*.test.ts"],
+    exclude: [...configDefaults.exclude, ...(long ? [] : [LONG_TESTS])],
+    globalSetup: "test/global-setup.ts",
     // Most files start a control plane and workerd. The limits are generous because they only end a hang.
     maxWorkers: 2,
     testTimeout: 120_000,

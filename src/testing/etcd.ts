@@ -1,0 +1,47 @@
+import { join } from "node:path";
+import type { Sandbox } from "./processes.ts";
+
+export async function startEtcd(sandbox: Sandbox, binary: string, port: number, peerPort: number): Promise<string> {
+  const url = `http://127.0.0.1:${port}`;
+  const peerUrl = `http://127.0.0.1:${peerPort}`;
+  const etcd = sandbox.spawn(
+    binary,
+    [
+      `--data-dir=${join(sandbox.directory, "etcd")}`,
+      `--listen-client-urls=${url}`,
+      `--advertise-client-urls=${url}`,
+      `--listen-peer-urls=${peerUrl}`,
+      `--initial-advertise-peer-urls=${peerUrl}`,
+      `--initial-cluster=default=${peerUrl}`,
+      // A lone member still waits out an election before it serves.
+      "--heartbeat-interval=50",
+      "--election-timeout=250",
+    ],
+    // Nothing is inherited, since etcd reads any ETCD_ variable as a flag. Unlike a flag, a variable that this
+    // version does not know is harmless. etcd 3.4 refuses to run on arm64 without the second one.
+    { ETCD_UNSAFE_NO_FSYNC: "true", ETCD_UNSUPPORTED_ARCH: process.arch },
+  );
+  await etcd.waitUntil(async () => Boolean(await currentRevision(url)));
+  return url;
+}
+
+/** Discards every revision before the current one. */
+export async function compactEtcd(url: string): Promise<void> {
+  const response = await call(url, "compaction", { revision: await currentRevision(url), physical: true });
+  const body = await response.text();
+  if (!response.ok && !body.includes("has been compacted")) throw new Error(`etcd refused to compact: ${body}`);
+}
+
+async function currentRevision(url: string): Promise<string> {
+  const response = await call(url, "range", { key: btoa("/") });
+  if (!response.ok) throw new Error(`etcd did not give its revision: ${await response.text()}`);
+  return ((await response.json()) as { header: { revision: string } }).header.revision;
+}
+
+function call(url: string, method: string, body: object): Promise<Response> {
+  return fetch(`${url}/v3/kv/${method}`, {
+    method: "POST",
+    body: JSON.stringify(body),
+    signal: AbortSignal.timeout(30_000),
+  });
+}
