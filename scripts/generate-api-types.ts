@@ -31,25 +31,28 @@ const SCALARS: Record<string, string> = {
   any: "unknown",
   V1ObjectMeta: "Partial<ObjectMeta>",
 };
-/** Fields that OpenAPI leaves untyped, or that the API server sends as `null` when they are empty. */
-const CORRECTIONS: Record<string, string> = {
+/** Fields that OpenAPI cannot describe. */
+const UNTYPED: Record<string, string> = {
   "JSONSchemaProps.items": "JSONSchemaProps",
   "JSONSchemaProps.additionalProperties": "JSONSchemaProps | boolean",
-  "ClusterRole.rules": "PolicyRule[] | null",
-  "Role.rules": "PolicyRule[] | null",
-  "EndpointSlice.endpoints": "Endpoint[] | null",
-  "EndpointSlice.ports": "EndpointPort[] | null",
-  "CSINodeSpec.drivers": "CSINodeDriver[] | null",
-  "CustomResourceDefinitionStatus.conditions": "CustomResourceDefinitionCondition[] | null",
-  "Event.eventTime": "string | null",
-  "Event.firstTimestamp": "string | null",
-  "Event.lastTimestamp": "string | null",
-  "PodCondition.lastProbeTime": "string | null",
-  "JobCondition.lastProbeTime": "string | null",
-  "PersistentVolumeClaimCondition.lastProbeTime": "string | null",
-  "ContainerStateTerminated.startedAt": "string | null",
-  "ContainerStateTerminated.finishedAt": "string | null",
 };
+/** Fields that the API server sends as `null` when they are empty. */
+const NULLABLE = new Set([
+  "ClusterRole.rules",
+  "Role.rules",
+  "EndpointSlice.endpoints",
+  "EndpointSlice.ports",
+  "CSINodeSpec.drivers",
+  "CustomResourceDefinitionStatus.conditions",
+  "Event.eventTime",
+  "Event.firstTimestamp",
+  "Event.lastTimestamp",
+  "PodCondition.lastProbeTime",
+  "JobCondition.lastProbeTime",
+  "PersistentVolumeClaimCondition.lastProbeTime",
+  "ContainerStateTerminated.startedAt",
+  "ContainerStateTerminated.finishedAt",
+]);
 
 const known = new Set(readdirSync(MODELS).map((file) => file.replace(/\..*/, "")));
 const declarations = new Map<string, { model: string; text: string }>();
@@ -82,7 +85,9 @@ function declare(model: string): string {
       const key = /^[\w$]+$/.test(baseName) ? baseName : `"${baseName}"`;
       // The API server always sends an object's spec, even an empty one.
       const required = source.includes(`'${field}':`) || (stored && baseName === "spec");
-      return `  ${key}${required ? "" : "?"}: ${CORRECTIONS[`${name}.${baseName}`] ?? embed(typeOf(type))};\n`;
+      const path = `${name}.${baseName}`;
+      const json = `${UNTYPED[path] ?? embed(typeOf(type))}${NULLABLE.has(path) ? " | null" : ""}`;
+      return `  ${key}${required ? "" : "?"}: ${json};\n`;
     });
   declaration.text = `export interface ${name}${stored ? " extends KubeObject" : ""} {\n${lines.join("")}}\n`;
   return name;

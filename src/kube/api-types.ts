@@ -79,6 +79,13 @@ export interface CSINode extends KubeObject {
   spec: CSINodeSpec;
 }
 
+export interface CSINodeDriver {
+  allocatable?: VolumeNodeResources;
+  name: string;
+  nodeID: string;
+  topologyKeys?: string[];
+}
+
 export interface CSINodeSpec {
   drivers: CSINodeDriver[] | null;
 }
@@ -433,6 +440,15 @@ export interface CustomResourceDefinition extends KubeObject {
   status?: CustomResourceDefinitionStatus;
 }
 
+export interface CustomResourceDefinitionCondition {
+  lastTransitionTime?: string;
+  message?: string;
+  observedGeneration?: number;
+  reason?: string;
+  status: string;
+  type: string;
+}
+
 export interface CustomResourceDefinitionNames {
   categories?: string[];
   kind: string;
@@ -591,11 +607,40 @@ export interface EmptyDirVolumeSource {
   sizeLimit?: string;
 }
 
+export interface Endpoint {
+  addresses: string[];
+  conditions?: EndpointConditions;
+  deprecatedTopology?: Record<string, string>;
+  hints?: EndpointHints;
+  hostname?: string;
+  nodeName?: string;
+  targetRef?: ObjectReference;
+  zone?: string;
+}
+
 export interface EndpointAddress {
   hostname?: string;
   ip: string;
   nodeName?: string;
   targetRef?: ObjectReference;
+}
+
+export interface EndpointConditions {
+  ready?: boolean;
+  serving?: boolean;
+  terminating?: boolean;
+}
+
+export interface EndpointHints {
+  forNodes?: ForNode[];
+  forZones?: ForZone[];
+}
+
+export interface EndpointPort {
+  appProtocol?: string;
+  name?: string;
+  port?: number;
+  protocol?: string;
 }
 
 export interface EndpointSlice extends KubeObject {
@@ -759,6 +804,14 @@ export interface FlexVolumeSource {
 export interface FlockerVolumeSource {
   datasetName?: string;
   datasetUUID?: string;
+}
+
+export interface ForNode {
+  name: string;
+}
+
+export interface ForZone {
+  name: string;
 }
 
 export interface GCEPersistentDiskVolumeSource {
@@ -2576,6 +2629,10 @@ export interface VolumeMountStatus {
 
 export interface VolumeNodeAffinity {
   required?: NodeSelector;
+}
+
+export interface VolumeNodeResources {
+  count?: number;
 }
 
 export interface VolumeProjection {
