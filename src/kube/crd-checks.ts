@@ -59,9 +59,11 @@ function addCheck(json: JSONSchemaProps, check: CheckDef, fail: (problem: string
     case "number_format":
       if (check.format.includes("int")) json.type = "integer";
       if (check.format === "int32") json.format = "int32";
-      if (check.format === "uint32") {
-        addBound(json, "minimum", 0, true);
-        addBound(json, "maximum", 2 ** 32 - 1, true);
+      // The API server does not hold an integer to the range of its format.
+      if (check.format === "int32" || check.format === "uint32") {
+        const least = check.format === "int32" ? -(2 ** 31) : 0;
+        addBound(json, "minimum", least, true);
+        addBound(json, "maximum", least + 2 ** 32 - 1, true);
       }
       break;
     case "string_format": {

@@ -171,9 +171,9 @@ function unionOf(all: readonly Schema[], place: Place): JSONSchemaProps {
   return all.some((option) => typeOf(option) === "null") ? nullable(json) : json;
 }
 
-/** The API server checks `null` against an enum like any other value. */
-function nullable(json: JSONSchemaProps): JSONSchemaProps {
-  return { ...json, nullable: true, ...(json.enum && { enum: [...new Set([...json.enum, null])] }) };
+/** No `enum` lets `null` through, even one that lists it, but the API server does not check `null` against `allOf`. */
+function nullable({ enum: values, ...json }: JSONSchemaProps): JSONSchemaProps {
+  return { ...json, nullable: true, ...(values && { allOf: [...(json.allOf ?? []), { enum: values }] }) };
 }
 
 function checkListKeys(json: JSONSchemaProps, place: Place): void {

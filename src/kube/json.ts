@@ -36,18 +36,24 @@ export function stringifyJson(value: unknown): string {
   try {
     return JSON.stringify(value);
   } catch (error) {
-    if (error instanceof TypeError && !/circular/i.test(error.message)) return stringifyCarefully(value);
+    if (error instanceof TypeError && !/circular/i.test(error.message)) return stringifyCarefully(value, []) ?? "null";
     throw error;
   }
 }
 
-function stringifyCarefully(value: unknown): string {
+/** Gives `undefined` for what JSON leaves out, as `JSON.stringify` does. */
+function stringifyCarefully(value: unknown, ancestors: readonly unknown[]): string | undefined {
   if (typeof value === "bigint") return value.toString();
   if (value instanceof Verbatim) return value.text;
-  if (Array.isArray(value)) return `[${value.map((item) => stringifyCarefully(item ?? null)).join(",")}]`;
+  if (ancestors.includes(value)) throw new TypeError("a circular structure cannot be written as JSON");
+  const inner = (part: unknown) => stringifyCarefully(part, [...ancestors, value]);
+  if (Array.isArray(value)) return `[${Array.from(value, (item) => inner(item) ?? "null").join(",")}]`;
   if (!isRecord(value) || typeof value.toJSON === "function") return JSON.stringify(value);
-  const fields = Object.entries(value).filter(([, field]) => field !== undefined);
-  return `{${fields.map(([key, field]) => `${JSON.stringify(key)}:${stringifyCarefully(field)}`).join(",")}}`;
+  const fields = Object.entries(value).flatMap(([key, field]) => {
+    const text = inner(field);
+    return text === undefined ? [] : `${JSON.stringify(key)}:${text}`;
+  });
+  return `{${fields.join(",")}}`;
 }
 
 /** Whether JSON text nests deeper than `limit`, found without parsing it. */

@@ -16,7 +16,8 @@ export interface LabelSelector {
 export type Selector = Readonly<Record<string, string>> | LabelSelector;
 
 const NAME = "[A-Za-z0-9](?:[A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?";
-const KEY = new RegExp(`^(?:[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?/)?${NAME}$`);
+const DNS_LABEL = "[a-z0-9](?:[a-z0-9-]*[a-z0-9])?";
+const KEY = new RegExp(`^(?:(?=[^/]{1,253}/)${DNS_LABEL}(?:\\.${DNS_LABEL})*/)?${NAME}$`);
 const VALUE = new RegExp(`^(?:${NAME})?$`);
 
 export function isQualifiedName(name: string): boolean {
