@@ -1,0 +1,58 @@
+import * as http from "node:http";
+import * as https from "node:https";
+import { text } from "node:stream/consumers";
+import { CustomResourceDefinition } from "../../kinds.ts";
+import type { CrdManifest } from "../../kube/crd.ts";
+import { messageOf } from "../../kube/errors.ts";
+import { parseJson } from "../../kube/json.ts";
+import type { Input } from "./read-files.ts";
+
+interface Cluster {
+  kubeconfig: string;
+  context?: string | undefined;
+}
+
+const { apiVersion, kind, plural } = CustomResourceDefinition;
+
+/** The CRDs of a cluster that have one of these names or groups, or all of them if none is given. */
+export async function readCluster(cluster: Cluster, names: readonly string[]): Promise<Input[]> {
+  const origin = `the cluster of ${cluster.kubeconfig}`;
+  const list = await get(cluster, `/apis/${apiVersion}/${plural}`).catch((error: unknown) => {
+    throw new Error(`cannot list the CRDs in ${origin}: ${messageOf(error)}`);
+  });
+  const { items } = parseJson(list) as { items: CrdManifest[] };
+  const namesOf = (crd: CrdManifest) => [crd.metadata.name, crd.spec.group];
+  const known = new Set(items.flatMap(namesOf));
+  for (const name of names) {
+    if (known.has(name)) continue;
+    const similar = [...known].filter((other) => other.includes(name.toLowerCase())).slice(0, 5);
+    throw new Error(
+      `${origin} has no CRD or group named ${name}${similar.length > 0 ? `; it has ${similar.join(", ")}` : ""}`,
+    );
+  }
+  const chosen = items.filter((crd) => names.length === 0 || namesOf(crd).some((name) => names.includes(name)));
+  return [{ origin, documents: chosen.map((crd) => ({ ...crd, apiVersion, kind })) }];
+}
+
+async function get({ kubeconfig, context }: Cluster, path: string): Promise<string> {
+  // The library is slow to load, and importing files does not need it.
+  const { KubeConfig } = await import("@kubernetes/client-node");
+  const config = new KubeConfig();
+  config.loadFromFile(kubeconfig);
+  if (context) config.setCurrentContext(context);
+  const server = config.getCurrentCluster()?.server;
+  if (!server) throw new Error(`it has no context "${config.getCurrentContext() ?? ""}"; choose one with --context`);
+
+  const options: https.RequestOptions = {};
+  await config.applyToHTTPSOptions(options);
+  const url = new URL(server.replace(/\/+$/, "") + path);
+  const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
+    const transport = url.protocol === "http:" ? http : https;
+    transport.get(url, { ...options, signal: AbortSignal.timeout(120_000) }, resolve).on("error", reject);
+  });
+  const body = await text(response);
+  if (response.statusCode === 200) return body;
+  throw new Error(
+    `${response.statusCode} ${/"message":\s*"((?:[^"\\]|\\.)*)"/.exec(body)?.[1] ?? response.statusMessage}`,
+  );
+}
