@@ -137,6 +137,20 @@ export interface Client {
   /** Removes a finalizer, whoever added it. An object that is gone counts as done. */
   removeFinalizer(object: KubeObject, finalizer: string): Promise<void>;
 
+  /**
+   * Makes writes one after another, stopping at the first failure, for the price of one round trip. Each step makes
+   * one call, on the client that it is given. It starts before the earlier steps have ended, so it cannot use their results.
+   *
+   * @example
+   * await client.inOrder(
+   *   (client) => client.apply(ConfigMap, wanted, { owner: greeting }),
+   *   (client) => client.applyStatus(greeting, { ready: true }),
+   * );
+   */
+  inOrder<Results extends unknown[]>(
+    ...steps: { [Step in keyof Results]: (client: Client) => Promise<Results[Step]> }
+  ): Promise<Results>;
+
   /** Reads a subresource that has a shape of its own, such as `scale`. */
   getSubresource(kind: Kind, target: Target, subresource: string): Promise<unknown>;
 

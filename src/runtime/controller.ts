@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { type Duration, parseDuration } from "../kube/duration.ts";
 import { messageOf } from "../kube/errors.ts";
-import type { Kind } from "../kube/kind.ts";
+import { isSecret, type Kind } from "../kube/kind.ts";
 import type { KubeObject, ObjectKey } from "../kube/object.ts";
 import { isQualifiedName, requirementsOf, type Selector } from "../kube/selector.ts";
 import { LIMITS } from "../protocol/limits.ts";
@@ -52,6 +52,8 @@ export interface ControllerOptions<T extends KubeObject, Settings, State, M exte
    * Only returning nothing releases it; return a requeue to keep waiting.
    */
   finalize?(object: T, context: Context<Settings, State, M>): Returned | Promise<Returned>;
+  /** Finalizers that `reconcile` removes from its objects by hand, so that `outrigger release` knows of them. */
+  releases?: readonly string[];
   /** Best effort: runs when the object is found to be gone, perhaps twice, and never if nothing saw it go. */
   gone?(key: ObjectKey, context: Context<Settings, State, M>): unknown;
 
@@ -157,6 +159,11 @@ function check({ name, sources, finalizer, options }: Controller): void {
   requirementsOf(options.clusters);
   for (const { role, watched, options: source } of sources) {
     requirementsOf(source.labels);
+    const partial = watched.metadataOnly || isSecret(watched);
+    need(
+      !partial || (source.index ?? []).every((path) => path.startsWith("metadata.")),
+      `${watched.kind} is watched as metadata, so its \`index\` can only name paths under metadata`,
+    );
     need(
       (role === "watches") === !!source.map,
       `${watched.kind}: \`watches\` needs a \`map\`, and nothing else takes one`,

@@ -1,0 +1,46 @@
+import { z } from "zod";
+import { Pause } from "./manifest.ts";
+
+export const ClusterId = z
+  .string()
+  .regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, "a cluster id is up to 63 lower-case letters, digits and dashes");
+
+export const LocationHint = z.enum([
+  "wnam",
+  "enam",
+  "sam",
+  "weur",
+  "eeur",
+  "apac",
+  "apac-ne",
+  "apac-se",
+  "oc",
+  "afr",
+  "me",
+]);
+
+/** Each controller's settings, by its name. */
+export const SettingsByController = z.record(z.string(), z.record(z.string(), z.unknown()));
+export type SettingsByController = z.infer<typeof SettingsByController>;
+
+/** What is known of an enrolled cluster. Its hub stores this. */
+export const ClusterRecord = z.object({
+  id: ClusterId,
+  /** Rises with every change. It starts at the time of enrolment, so a re-enrolled cluster repeats none. */
+  revision: z.number(),
+  generation: z.int(),
+  /** The credential being replaced, and when it stops working. */
+  previous: z.object({ generation: z.int(), until: z.number() }).optional(),
+  labels: z.record(z.string(), z.string()),
+  locationHint: LocationHint.optional(),
+  settings: SettingsByController,
+  paused: z.array(Pause),
+  /** The uid of `kube-system`, pinned by the first relay to connect. */
+  uid: z.string().optional(),
+});
+export type ClusterRecord = z.infer<typeof ClusterRecord>;
+
+export function acceptsGeneration(record: ClusterRecord, generation: number, now: number): boolean {
+  const { previous } = record;
+  return generation === record.generation || (generation === previous?.generation && now < previous.until);
+}

@@ -1,0 +1,90 @@
+import { z } from "zod";
+import { LIMITS } from "./limits.ts";
+import { Query } from "./query.ts";
+
+export const Key = z.object({ controller: z.string(), namespace: z.string().optional(), name: z.string() });
+export type Key = z.infer<typeof Key>;
+
+/** The relay's epoch, which the hub raises at each change of relay, and its count of deliveries. */
+export const RunId = z.object({ epoch: z.int(), count: z.int() });
+export type RunId = z.infer<typeof RunId>;
+
+export function isNewer(run: RunId, than: RunId | undefined): boolean {
+  return !than || run.epoch > than.epoch || (run.epoch === than.epoch && run.count > than.count);
+}
+
+export function formatRunId({ epoch, count }: RunId): string {
+  return `${epoch}.${count}`;
+}
+
+export const Cause = z.object({
+  /** `create`, `update` or `delete` of an object; else `start`, `resync`, `timer`, `continue`, `manual` or `deploy`. */
+  type: z.string(),
+  kind: z.string().optional(),
+  namespace: z.string().optional(),
+  name: z.string().optional(),
+});
+export type Cause = z.infer<typeof Cause>;
+
+/** Its body is a `SnapshotIndex` followed by the objects that the index counts. */
+export const Delivery = z.object({
+  key: Key,
+  run: RunId,
+  causes: z.array(Cause).max(LIMITS.causesPerRun * 10),
+});
+export type Delivery = z.infer<typeof Delivery>;
+
+export const SnapshotIndex = z.object({
+  /** If the object exists, it is the first text. `unselected`: it is outside the selectors of `for`. */
+  subject: z.enum(["present", "unselected", "absent"]),
+  /** Answers in full, with the `namespace/name` of each object. Their texts follow in this order. */
+  reads: z.array(z.object({ query: Query, keys: z.array(z.string()) })),
+  /** Fingerprints of applies that are known to change nothing, from the last run. */
+  applied: z.array(z.string()),
+});
+export type SnapshotIndex = z.infer<typeof SnapshotIndex>;
+
+export const Sample = z.object({ name: z.string(), labels: z.array(z.string()), value: z.number() });
+export type Sample = z.infer<typeof Sample>;
+
+export const EventRecord = z.object({
+  type: z.string(),
+  reason: z.string(),
+  message: z.string(),
+  about: z.object({
+    apiVersion: z.string(),
+    kind: z.string(),
+    namespace: z.string().optional(),
+    name: z.string(),
+    uid: z.string(),
+  }),
+});
+export type EventRecord = z.infer<typeof EventRecord>;
+
+/**
+ * `requeue` is backoff without an error. `lost` means that the run did not count, because the link or the Durable
+ * Object failed under it; the relay delivers the key again. So does it for an outcome it does not know.
+ */
+export const Outcome = z.enum(["success", "requeue", "continue", "error", "terminal", "lost"]).catch("lost");
+export type Outcome = z.infer<typeof Outcome>;
+
+export const Ack = z.object({
+  outcome: Outcome,
+  error: z.string().optional(),
+  /** With `lost`: what failed, where the relay can do something about it. */
+  fault: z.string().optional(),
+  /** The version of the code that ran. */
+  code: z.string().optional(),
+  /** The time until the alarm. A span, since the two clocks may differ. */
+  requeueAfterMs: z.number().optional(),
+  attempt: z.number().optional(),
+  /** The key holds storage, so it must hear of its object's deletion. */
+  stored: z.boolean().optional(),
+  calls: z.number().optional(),
+  rowsWritten: z.number().optional(),
+  reads: z.array(Query).optional(),
+  applied: z.array(z.string()).optional(),
+  samples: z.array(Sample).optional(),
+  events: z.array(EventRecord).optional(),
+});
+export type Ack = z.infer<typeof Ack>;

@@ -1,0 +1,77 @@
+import { z } from "zod";
+import { parseDuration } from "../kube/duration.ts";
+import { messageOf } from "../kube/errors.ts";
+import { own } from "../kube/object.ts";
+import { schemas } from "../kube/schemas.ts";
+import { SettingsByController } from "../protocol/cluster.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import { type Controller, DEFAULTS } from "./controller.ts";
+
+/** Settings that every controller has. */
+const Common = z.object({
+  enabled: z.boolean().default(true),
+  dryRun: z.boolean().default(false),
+  concurrency: z.int().positive().optional(),
+  timeout: schemas
+    .duration()
+    .pipe(z.string().transform(parseDuration))
+    .pipe(z.number().positive().max(LIMITS.timeoutMs, "expected at most 10m"))
+    .optional(),
+  /** Narrows `for`. */
+  namespaces: z.array(z.string()).min(1).optional(),
+});
+
+export interface Resolved {
+  enabled: boolean;
+  dryRun: boolean;
+  concurrency: number;
+  timeoutMs: number;
+  namespaces: readonly string[] | undefined;
+  /** What the controller's own schema made of the rest. */
+  own: unknown;
+  /** What was wrong. The other fields then hold defaults, and the controller must not run. */
+  problem?: string;
+}
+
+/** The Worker's `OUTRIGGER_SETTINGS`: a table in wrangler.toml, or JSON text. */
+export function readSettingsVar(value: unknown): SettingsByController {
+  try {
+    return SettingsByController.parse(typeof value === "string" ? JSON.parse(value.trim() || "{}") : (value ?? {}));
+  } catch (error) {
+    const cause = error instanceof z.ZodError ? describe(error.issues) : messageOf(error);
+    throw new TypeError(`OUTRIGGER_SETTINGS must map each controller's name to an object of settings: ${cause}`);
+  }
+}
+
+/** A controller's settings as given: the Worker's, overridden one by one by the cluster's. */
+export function givenSettings(name: string, ...layers: SettingsByController[]): Record<string, unknown> {
+  return Object.fromEntries(layers.flatMap((layer) => Object.entries(own(layer, name) ?? {})));
+}
+
+export function resolveSettings({ name, options }: Controller, given: Record<string, unknown>): Resolved {
+  const rest = Object.fromEntries(Object.entries(given).filter(([key]) => !Object.hasOwn(Common.shape, key)));
+  const common = Common.safeParse(given);
+  const parsed = options.settings?.safeParse(rest);
+  // A misspelt setting would otherwise be dropped in silence.
+  const kept = parsed?.success ? (parsed.data as object) : parsed ? rest : {};
+  const declared = options.settings instanceof z.ZodObject ? options.settings.shape : {};
+  const unknown = Object.keys(rest).filter((key) => !Object.hasOwn(declared, key) && !Object.hasOwn(kept ?? {}, key));
+  const problems = [
+    describe([...(common.error?.issues ?? []), ...(parsed?.error?.issues ?? [])]),
+    ...(parsed && !(options.settings instanceof z.ZodObject) ? [] : unknown.map((key) => `${key}: no such setting`)),
+  ].filter(Boolean);
+  const { enabled = true, dryRun = false, concurrency, timeout, namespaces } = common.data ?? {};
+  return {
+    enabled,
+    dryRun,
+    concurrency: concurrency ?? options.concurrency ?? DEFAULTS.concurrency,
+    timeoutMs: timeout ?? parseDuration(options.timeout ?? DEFAULTS.timeout),
+    namespaces,
+    own: parsed?.data,
+    ...(problems.length > 0 && { problem: `wrong settings for ${name}: ${problems.join("; ")}` }),
+  };
+}
+
+function describe(issues: readonly z.core.$ZodIssue[]): string {
+  return issues.map(({ path, message }) => (path.length > 0 ? `${path.join(".")}: ${message}` : message)).join("; ");
+}
