@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import type { CrdOptions } from "./crd-options.ts";
 import { SchemaError } from "./errors.ts";
 import { formatKey, isRecord, type KubeObject } from "./object.ts";
 
@@ -28,28 +29,6 @@ export interface Kind<T extends KubeObject = KubeObject, Watched extends KubeObj
 
 /** The type of a kind's objects: `ObjectOf<typeof Greeting>`. */
 export type ObjectOf<K extends Kind<KubeObject, KubeObject>> = NonNullable<K["~types"]>["object"];
-
-export interface PrinterColumn {
-  name: string;
-  type: "string" | "integer" | "number" | "boolean" | "date";
-  jsonPath: string;
-  description?: string;
-  priority?: number;
-}
-
-/** What a generated CRD needs beyond the schemas. */
-export interface CrdOptions {
-  description?: string;
-  singular?: string;
-  shortNames?: string[];
-  categories?: string[];
-  printerColumns?: PrinterColumn[];
-  scale?: { specReplicasPath: string; statusReplicasPath: string; labelSelectorPath?: string };
-  /** CEL rules over the whole object. */
-  rules?: { rule: string; message?: string }[];
-  /** Among several versions of a kind, marks the one that is stored. */
-  storage?: boolean;
-}
 
 export interface KindOptions<Spec, Status, Fields> {
   group: string;

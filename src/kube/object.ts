@@ -82,6 +82,11 @@ export function formatKey({ namespace, name }: ObjectKey): string {
   return namespace ? `${namespace}/${name}` : name;
 }
 
+export function parseKey(key: string): ObjectKey {
+  const [name = "", namespace] = key.split("/").reverse();
+  return { namespace, name };
+}
+
 /** A time as Kubernetes stores it: RFC 3339, UTC, whole seconds. */
 export function timestamp(time: Date | number = Date.now()): string {
   return new Date(time).toISOString().replace(/\.\d+Z$/, "Z");

@@ -5,6 +5,8 @@ export const ReadCall = z.object({
   op: z.literal("read"),
   query: Query,
   live: z.boolean().optional(),
+  /** Keep every entry of `managedFields`. */
+  whole: z.boolean().optional(),
   subresource: z.string().optional(),
   /** From the previous page. */
   cursor: z.int().optional(),

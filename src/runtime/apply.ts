@@ -1,7 +1,7 @@
 import { ApiError, isApiError } from "../kube/errors.ts";
 import { stringifyJson } from "../kube/json.ts";
 import { isSecret, type Kind, metadataOf } from "../kube/kind.ts";
-import { formatKey, type KubeObject, type ObjectKey, type ObjectMeta } from "../kube/object.ts";
+import { type FieldSet, formatKey, type KubeObject, type ObjectKey, type ObjectMeta } from "../kube/object.ts";
 import { controllerOf, groupOf, withOwner } from "../kube/owner.ts";
 import { queryId, refOf } from "../protocol/query.ts";
 import { toBase64 } from "../protocol/signing.ts";
@@ -162,7 +162,7 @@ async function takeOver(session: Session, kind: Kind, cached: KubeObject, subres
   const manager = session.fieldManager.name;
   const ours = entriesOf(live, subresource).filter((entry) => entry.manager === manager && entry.operation === "Apply");
   const merged = [...ours, ...formerEntries(session, live, subresource)];
-  const fieldsV1 = merged.reduce((all, entry) => mergeFieldSets(all, entry.fieldsV1 ?? {}), {});
+  const fieldsV1 = merged.reduce<FieldSet>((all, entry) => mergeFieldSets(all, entry.fieldsV1 ?? {}), {});
   const managedFields = [
     ...(live.metadata.managedFields ?? []).filter((entry) => !merged.includes(entry)),
     { manager, operation: "Apply", apiVersion: kind.apiVersion, subresource, fieldsType: "FieldsV1", fieldsV1 },

@@ -49,7 +49,7 @@ export interface ControllerOptions<T extends KubeObject, Settings, State, M exte
   finalizer?: string | FinalizerOptions;
   /**
    * Runs instead of `reconcile` for an object that holds the finalizer and is being deleted or has left the selector.
-   * Only returning nothing releases it; return a requeue to keep waiting.
+   * Only returning nothing releases it; return `awaitChange()` or a requeue to keep waiting.
    */
   finalize?(object: T, context: Context<Settings, State, M>): Returned | Promise<Returned>;
   /** Finalizers that `reconcile` removes from its objects by hand, so that `outrigger release` knows of them. */

@@ -1,7 +1,7 @@
 import { type Duration, parseDuration } from "../kube/duration.ts";
 
 /** What a handler may return. Returning nothing means success, with no timer. */
-export type Result = { readonly next: "after"; readonly ms: number } | { readonly next: "backoff" | "now" };
+export type Result = { readonly next: "after"; readonly ms: number } | { readonly next: "backoff" | "now" | "event" };
 
 /** Succeeds, and runs again no sooner than `delay` from now, or at the next event. */
 export function requeueAfter(delay: Duration): Result {
@@ -16,6 +16,11 @@ export function requeue(): Result {
 /** Runs again at once with a fresh budget, behind the keys that are already waiting. */
 export function continueNow(): Result {
   return { next: "now" };
+}
+
+/** Succeeds with no timer. For `finalize`, where returning nothing would release the finalizer. */
+export function awaitChange(): Result {
+  return { next: "event" };
 }
 
 /** A failure that retrying cannot cure. The key waits for its next event. */

@@ -160,7 +160,7 @@ export function startRun(input: RunInput): Run {
 }
 
 function endingOf(result: Result | undefined): Ending {
-  if (result === undefined) return { outcome: "success" };
+  if (result === undefined || result.next === "event") return { outcome: "success" };
   if (result.next === "after")
     return result.ms > 0 ? { outcome: "success", delayMs: result.ms } : { outcome: "continue" };
   if (result.next === "backoff") return { outcome: "requeue" };

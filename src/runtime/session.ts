@@ -15,6 +15,8 @@ export interface SessionOptions {
   transport: Transport;
   snapshot?: Snapshot;
   sources?: Controller["sources"];
+  /** Further kinds whose objects the client may be handed. */
+  kinds?: readonly Kind[];
   /** The namespace of the object being reconciled. */
   namespace?: string | undefined;
   fieldManager: Controller["fieldManager"];
@@ -50,7 +52,8 @@ export interface Session extends SessionOptions {
 
 export function createSession(options: SessionOptions): Session {
   const { transport, snapshot, sources = [] } = options;
-  const kinds = new Map(sources.map(({ watched }) => [`${watched.apiVersion}/${watched.kind}`, watched as Kind]));
+  const declared = [...(options.kinds ?? []), ...sources.map(({ watched }) => watched as Kind)];
+  const kinds = new Map(declared.map((kind) => [`${kind.apiVersion}/${kind.kind}`, kind]));
   const written = new Set<string>();
   const seen = new Map<string, { text: string; whole: boolean }>();
   const seenAsMetadata = new Set<string>();
@@ -70,7 +73,7 @@ export function createSession(options: SessionOptions): Session {
       const objects: KubeObject[] = [];
       let cursor: number | undefined;
       do {
-        const call = { op: "read", query, live: live || written.has(resourceName(kind)), cursor } as const;
+        const call = { op: "read", query, live: live || written.has(resourceName(kind)), whole: live, cursor } as const;
         const { head, body } = await transport.call(call);
         for (const text of textsOf(body)) objects.push(session.receive(kind, text));
         cursor = head.cursor;

@@ -1,4 +1,5 @@
 import { type Resource, resourceName } from "../kube/kind.ts";
+import { parseKey } from "../kube/object.ts";
 import { decodeFrame, textsOf } from "../protocol/frames.ts";
 import { type Query, queryId } from "../protocol/query.ts";
 import { SnapshotIndex } from "../protocol/run.ts";
@@ -32,8 +33,7 @@ export function openSnapshot(body: string, self?: Query): Snapshot {
     remember(query, answer);
     if (query.name !== undefined) continue;
     keys.forEach((key, i) => {
-      const [name, namespace] = key.split("/").reverse();
-      remember({ resource: query.resource, metadataOnly: query.metadataOnly, namespace, name }, answer.slice(i, i + 1));
+      remember({ resource: query.resource, metadataOnly: query.metadataOnly, ...parseKey(key) }, answer.slice(i, i + 1));
     });
   }
   if (self) remember(self, object ? [object] : []);

@@ -32,7 +32,7 @@ const FAILURES = {
   fenced: "the relay no longer accepts this run",
 };
 
-export function createTransport(send: (message: string) => Promise<Passed>, signal: AbortSignal): Transport {
+export function createTransport(send: (message: string) => Promise<Passed>, signal: AbortSignal, budget: number = LIMITS.callsPerRun): Transport {
   let waiting: Waiting[] = [];
   let size = 0;
   let holds = 0;
@@ -44,9 +44,9 @@ export function createTransport(send: (message: string) => Promise<Passed>, sign
 
     spend(): void {
       signal.throwIfAborted();
-      if (transport.spent >= LIMITS.callsPerRun) {
+      if (transport.spent >= budget) {
         throw new RangeError(
-          `a run may make ${LIMITS.callsPerRun} calls: return continueNow() once budget.low is true`,
+          `a run may make ${budget} calls: return continueNow() once budget.low is true`,
         );
       }
       transport.spent++;

@@ -1,0 +1,37 @@
+import { z } from "zod";
+import { TIMING } from "../src/protocol/limits.ts";
+
+/** Which relay is the active one. The hub stores this. */
+export const Holder = z.object({
+  epoch: z.int(),
+  /** Absent once it has handed over. */
+  instance: z.string().optional(),
+  /** When its socket was found to be gone. */
+  lostAt: z.number().optional(),
+});
+export type Holder = z.infer<typeof Holder>;
+
+export interface Verdict {
+  holder: Holder;
+  role: { epoch: number } | { retryMs: number };
+}
+
+/**
+ * Answers a relay that wants to be the active one. `heardAt` is the holder's last heartbeat, if it has a socket.
+ *
+ * A holder that lost its socket keeps its place for one lease. That is as long as it may still forward writes, and it
+ * lets a link flap without a new epoch, which would offer every object again.
+ */
+export function decideClaim(holder: Holder | undefined, claimant: string, heardAt: number | undefined, now: number): Verdict {
+  if (holder?.instance === claimant) return { holder: { epoch: holder.epoch, instance: claimant }, role: { epoch: holder.epoch } };
+  if (holder?.instance !== undefined) {
+    if (heardAt !== undefined && now - heardAt < TIMING.silence) {
+      return { holder, role: { retryMs: TIMING.silence - (now - heardAt) } };
+    }
+    const lostAt = holder.lostAt ?? now;
+    if (now - lostAt < TIMING.lease) return { holder: { ...holder, lostAt }, role: { retryMs: lostAt + TIMING.lease - now } };
+  }
+  // The time keeps epochs rising when a cluster is removed and enrolled again, while its keys still hold older ones.
+  const epoch = Math.max((holder?.epoch ?? 0) + 1, now);
+  return { holder: { epoch, instance: claimant }, role: { epoch } };
+}

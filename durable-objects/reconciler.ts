@@ -1,0 +1,127 @@
+import { DurableObject } from "cloudflare:workers";
+import { messageOf } from "../src/kube/errors.ts";
+import type { ClusterRecord } from "../src/protocol/cluster.ts";
+import { type Ack, type Delivery, formatRunId, isNewer, type RunId } from "../src/protocol/run.ts";
+import type { Controller } from "../src/runtime/controller.ts";
+import { createLogger } from "../src/runtime/reporting.ts";
+import { type Run, startRun } from "../src/runtime/run.ts";
+import { nextTimer } from "../src/runtime/schedule.ts";
+import type { Resolved } from "../src/runtime/settings.ts";
+import { type Bindings, hubOf, parseReconcilerName } from "./bindings.ts";
+import { type KeyRecord, type KeyStorage, openKeyStorage } from "./key-storage.ts";
+import type { Registry } from "./registry.ts";
+
+export interface RunOrder {
+  delivery: Delivery;
+  snapshot: string;
+  cluster: Pick<ClusterRecord, "id" | "labels" | "settings">;
+  origins: string[];
+}
+
+/** How long an aborted handler gets to return before the object resets itself. */
+const SETTLE_MS = 3000;
+const HUB_RETRY_MS = 30_000;
+
+/** One for each key. It runs that key's reconciles one at a time, and keeps its timer and its state. */
+export class Reconciler extends DurableObject<Bindings> {
+  readonly #registry: Registry;
+  readonly #storage: KeyStorage;
+  #newest: RunId | undefined;
+  /** The platform lets calls in while one awaits, so taking turns is up to us. */
+  #current: { run: Run; over: Promise<unknown> } | undefined;
+
+  constructor(ctx: DurableObjectState, env: Bindings, registry: Registry) {
+    super(ctx, env);
+    this.#registry = registry;
+    this.#storage = openKeyStorage(ctx.storage);
+    this.#newest = this.#storage.record?.run;
+  }
+
+  async run(order: RunOrder): Promise<Ack> {
+    const { run: id, key } = order.delivery;
+    const code = this.#registry.code(this.env);
+    const lost = (error: string): Ack => ({ outcome: "lost", error, code });
+    if (!isNewer(id, this.#newest)) return lost("a newer run has been here");
+    this.#newest = id;
+
+    if (this.#current) await this.#endCurrent(this.#current);
+    if (this.#newest !== id) return lost("a newer run took over");
+    const found = this.#registry.find(this.env, order.cluster, key.controller);
+    if (!found) return lost(`this Durable Object's code has no controller named ${key.controller} yet`);
+    if (found.settings.problem) return lost(found.settings.problem);
+    return { ...(await this.#execute(order, found.controller, found.settings)), code };
+  }
+
+  async #endCurrent({ run, over }: { run: Run; over: Promise<unknown> }): Promise<void> {
+    run.supersede();
+    const reset = setTimeout(() => this.ctx.abort("a reconcile ignored its abort signal and never returned"), SETTLE_MS);
+    await over;
+    clearTimeout(reset);
+  }
+
+  #execute({ delivery, snapshot, cluster, origins }: RunOrder, controller: Controller, settings: Resolved): Promise<Ack> {
+    const storage = this.#storage;
+    const rowsBefore = storage.rowsWritten;
+    const startedAt = Date.now();
+    const hub = hubOf(this.env, cluster);
+    const log = createLogger({ cluster: cluster.id, ...delivery.key, run: formatRunId(delivery.run) });
+    let draft: Omit<KeyRecord, "version"> = { run: delivery.run, kept: {} };
+    let gone = false;
+
+    const run = startRun({
+      ...{ controller, delivery, snapshot, origins, settings, log },
+      cluster: { id: cluster.id, labels: cluster.labels },
+      env: this.env,
+      send: (message) => hub.call(delivery.run, message),
+      open(uid) {
+        gone = uid === undefined;
+        const record = gone || storage.record?.uid === uid ? storage.record : undefined;
+        // The timer of a deleted object is not that of its `gone` hook.
+        const timer = record?.uid === uid ? record?.timer : undefined;
+        draft = { run: delivery.run, uid, timer, kept: record?.kept ?? {} };
+        return { kept: draft.kept, attempt: (timer?.failures ?? 0) + 1 };
+      },
+      save(kept) {
+        draft = { ...draft, kept };
+        return storage.write(draft);
+      },
+    });
+
+    const ack = run.ended.then(async ({ delayMs, stack, ...report }): Promise<Ack> => {
+      const now = Date.now();
+      const timerFired = delivery.causes.some(({ type }) => type === "timer");
+      const { outcome, error, attempt, calls } = report;
+      const timer = nextTimer({ outcome, delayMs }, draft.timer, controller.options.backoff, { now, timerFired, random: Math.random() });
+      if (outcome !== "lost") await storage.write({ ...draft, timer, kept: gone && !timer ? {} : draft.kept });
+      const requeueAfterMs = timer && Math.max(0, timer.due - now);
+      const fields = { causes: delivery.causes, outcome, error, stack, attempt, durationMs: now - startedAt, calls, requeueAfterMs };
+      log[outcome === "lost" ? "warn" : error ? "error" : "info"]("run", fields);
+      return { ...report, requeueAfterMs, stored: storage.record !== undefined, rowsWritten: storage.rowsWritten - rowsBefore };
+    });
+
+    const over = Promise.allSettled([ack, run.settled]).then(() => {
+      this.#current = undefined;
+    });
+    this.#current = { run, over };
+    return ack;
+  }
+
+  /** Asks the relay to deliver the key, so that every run starts the same way, with a fresh snapshot. */
+  override async alarm(): Promise<void> {
+    const storage = this.#storage;
+    const { record } = storage;
+    if (!record) return storage.clear();
+    const { cluster, key } = parseReconcilerName(this.ctx.id.name ?? "");
+    try {
+      const uid = record.timer ? undefined : record.uid;
+      const answer = await hubOf(this.env, { id: cluster }).ask({ about: "wake", key, uid });
+      if ("failure" in answer && answer.failure === "removed") return await storage.clear();
+      // A relay that is away delivers the key when it returns, so waking each day is enough.
+      await storage.rearm();
+    } catch (error) {
+      // The platform gives up on an alarm that keeps throwing.
+      createLogger({ cluster, ...key }).warn("the cluster's hub did not take a timer", { error: messageOf(error) });
+      await storage.rearm(HUB_RETRY_MS);
+    }
+  }
+}

@@ -1,0 +1,62 @@
+import type { Reply, WriteCall } from "../protocol/calls.ts";
+import type { Frame } from "../protocol/frames.ts";
+import { TIMING } from "../protocol/limits.ts";
+import type { RunRecord } from "../protocol/reports.ts";
+import type { ApiServer } from "./api-server.ts";
+import type { Log } from "./log.ts";
+
+export interface RelayOptions {
+  workerUrl: string;
+  cluster: string;
+  /** Asked for again every few seconds, so that a mounted Secret can be rotated. */
+  credential(): string | Promise<string>;
+  /** Default: the Pod's service account. */
+  kubeconfig?: string | undefined;
+  context?: string | undefined;
+
+  /** Read and write only in these namespaces. */
+  namespaces?: readonly string[] | undefined;
+  /** Run only these controllers. */
+  controllers?: readonly string[] | undefined;
+  readOnly?: boolean | undefined;
+  /** Log every write, Secret read and outside call. */
+  audit?: boolean | undefined;
+  /** Outside origins that controllers may call through the relay, each with the PEM certificates to trust there. */
+  origins?: readonly { origin: string; ca?: string | undefined }[] | undefined;
+
+  /** For the way to the Worker: headers to add, PEM certificates to trust as well, and a proxy's URL. */
+  headers?: Readonly<Record<string, string>> | undefined;
+  ca?: string | undefined;
+  proxy?: string | undefined;
+
+  /** Where to serve /healthz, /readyz and /metrics. Default: nowhere. */
+  listen?: { host: string; port: number } | undefined;
+  log?: Log;
+  timing?: Partial<Timing>;
+  hooks?: Hooks;
+}
+
+/** In milliseconds. */
+export const DEFAULT_TIMING = {
+  /** How overdue an alarm must be before the relay delivers its key anyway. */
+  backstop: 60_000,
+  versionCheck: 60_000,
+  /** A watch that is silent for this long is opened again. Bookmarks usually come each minute. */
+  watchStall: 90_000,
+  /** After a deploy, each cluster waits for a random part of this before offering its objects. */
+  stagger: 10_000,
+  /** The first wait before delivering again to a Reconciler that ran old code. It must get 10 s idle to restart. */
+  oldCode: 15_000,
+  /** How long a key waits for the watch to show its own writes, before it runs with live reads instead. */
+  echo: 100,
+  write: TIMING.write as number,
+  fetch: TIMING.fetch as number,
+};
+export type Timing = typeof DEFAULT_TIMING;
+
+/** Where the test kit stages faults and looks on. */
+export interface Hooks {
+  wrapApi?(api: ApiServer): ApiServer;
+  aroundWrite?(write: Frame<WriteCall>, run: { controller: string; cutOff(): void }, proceed: () => Promise<Frame<Reply>>): Promise<Frame<Reply>>;
+  onRun?(record: RunRecord): void;
+}

@@ -1,0 +1,5 @@
+export type { RunRecord, WriteRecord } from "../protocol/reports.ts";
+export { type ControlPlane, type ControlPlaneOptions, startControlPlane } from "./control-plane.ts";
+export { type Environment, type EnvironmentOptions, startEnvironment } from "./environment.ts";
+export type { Faults, PendingWrite, WriteFault } from "./faults.ts";
+export { waitFor } from "./wait.ts";

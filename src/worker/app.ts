@@ -1,0 +1,46 @@
+import { Hono } from "hono";
+import { HTTPException } from "hono/http-exception";
+import type { Bindings } from "../../durable-objects/bindings.ts";
+import type { Registry } from "../../durable-objects/registry.ts";
+import { messageOf } from "../kube/errors.ts";
+import { ProtocolError } from "../protocol/frames.ts";
+import { createLogger } from "../runtime/reporting.ts";
+import { adminRoutes } from "./admin/routes.ts";
+import { type AppEnv, refuse } from "./http.ts";
+import { relayRoutes } from "./relay-routes.ts";
+
+export function createApp(registry: Registry): Hono<AppEnv> {
+  const app = new Hono<AppEnv>();
+  app.use(async (c, next) => {
+    const problem = configurationProblem(c.env, registry);
+    if (problem) refuse(503, `this Worker is not set up: ${problem}`);
+    await next();
+  });
+  app.get("/healthz", (c) => c.json({ status: "ok" }));
+  app.route("/", relayRoutes(registry));
+  app.route("/", adminRoutes(registry));
+  app.notFound((c) => c.json({ error: "no such route" }, 404));
+  app.onError((error, c) => {
+    if (error instanceof HTTPException) return c.json({ error: error.message }, error.status);
+    if (error instanceof ProtocolError) return c.json({ error: error.message }, 400);
+    createLogger({ path: c.req.path }).error("request failed", { error, stack: error.stack });
+    return c.json({ error: "the request failed inside the Worker, whose log has the cause" }, 500);
+  });
+  return app;
+}
+
+function configurationProblem(env: Bindings, registry: Registry): string | undefined {
+  for (const [name, length] of [["OUTRIGGER_SECRET", 32], ["OUTRIGGER_ADMIN_TOKEN", 1]] as const) {
+    const fix = `set it to 32 or more random characters with \`wrangler secret put ${name}\``;
+    if (typeof env[name] !== "string" || env[name] === "") return `${name} is missing; ${fix}`;
+    if (env[name].length < length) return `${name} is too short; ${fix}`;
+  }
+  const unbound = (["RECONCILER", "CLUSTER_HUB", "FLEET"] as const).find((name) => !env[name]);
+  if (unbound) return `wrangler.toml has no Durable Object binding named ${unbound}`;
+  try {
+    registry.settings(env);
+    return undefined;
+  } catch (error) {
+    return messageOf(error);
+  }
+}

@@ -1,0 +1,92 @@
+import { Hono } from "hono";
+import { type Bindings, hubOf, reconcilerName, reconcilerOf } from "../../durable-objects/bindings.ts";
+import type { Registry } from "../../durable-objects/registry.ts";
+import { messageOf } from "../kube/errors.ts";
+import type { ClusterRecord } from "../protocol/cluster.ts";
+import { decodeFrame, encodeFrame, linesOf } from "../protocol/frames.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import { isPathSegment } from "../protocol/query.ts";
+import type { Ack, Delivery } from "../protocol/run.ts";
+import { TUNNEL_BODY } from "../protocol/signing.ts";
+import { type Answer, BatchHead, BatchItem, STREAM_TYPE } from "../protocol/webhook.ts";
+import { runMapping } from "../runtime/mapping.ts";
+import { type AppEnv, readBody, refuse } from "./http.ts";
+import { authenticateRelay } from "./relay-auth.ts";
+
+/** `no-transform` keeps the stream from being compressed, which would buffer it. */
+const STREAM_HEADERS = { "content-type": STREAM_TYPE, "cache-control": "no-store, no-transform" };
+const encoder = new TextEncoder();
+
+export function relayRoutes(registry: Registry): Hono<AppEnv> {
+  const routes = new Hono<AppEnv>();
+
+  routes.get("/v1/clusters/:id/tunnel", async (c) => {
+    const cluster = await authenticateRelay(c.env, c.req.raw, c.req.param("id"), async () => TUNNEL_BODY);
+    if (c.req.header("upgrade")?.toLowerCase() !== "websocket") refuse(426, "the tunnel is a WebSocket");
+    return hubOf(c.env, cluster).fetch(c.req.raw);
+  });
+
+  routes.post("/v1/clusters/:id/events", async (c) => {
+    let text = "";
+    const body = async (): Promise<string> => {
+      text = await readBody(c.req.raw, LIMITS.bodyBytes);
+      return text;
+    };
+    const head = (): BatchHead => decodeFrame(BatchHead, text.slice(0, Math.max(0, text.indexOf("\n")))).head;
+    const cluster = await authenticateRelay(c.env, c.req.raw, c.req.param("id"), body, () => head().revision ?? 0);
+    const { code, revision, origins } = head();
+    const lines = linesOf(text).slice(1);
+    if (lines.length > LIMITS.batchItems) refuse(413, `a batch may hold ${LIMITS.batchItems} items`);
+
+    if (code !== registry.code(c.env) || revision !== cluster.revision) {
+      const answer: Answer = { manifest: registry.manifest(c.env, cluster) };
+      return new Response(encodeFrame(answer), { headers: STREAM_HEADERS });
+    }
+
+    const stream = new ReadableStream<Uint8Array>({
+      async start(controller) {
+        await Promise.all(
+          lines.map(async (line, item) => {
+            const answer = await answerItem({ env: c.env, registry, cluster, origins }, line);
+            controller.enqueue(encoder.encode(encodeFrame({ item, ...answer } satisfies Answer)));
+          }),
+        );
+        controller.close();
+      },
+    });
+    return new Response(stream, { headers: STREAM_HEADERS });
+  });
+
+  return routes;
+}
+
+interface Batch {
+  env: Bindings;
+  registry: Registry;
+  cluster: ClusterRecord;
+  origins: string[];
+}
+
+/** Never throws, so that one bad item harms no other. */
+async function answerItem(batch: Batch, line: string): Promise<Answer> {
+  try {
+    const { head, body } = decodeFrame(BatchItem, line);
+    if (head.delivery) return { ack: await deliver(batch, head.delivery, body) };
+    const found = head.mapping && batch.registry.find(batch.env, batch.cluster, head.mapping.controller);
+    return head.mapping && found ? { mapped: runMapping(found.controller, head.mapping, body) } : {};
+  } catch (error) {
+    const fault = (error as { overloaded?: boolean } | undefined)?.overloaded ? "overloaded" : undefined;
+    return { ack: { outcome: "lost", error: messageOf(error).slice(0, LIMITS.errorLength), fault } };
+  }
+}
+
+async function deliver({ env, cluster, origins }: Batch, delivery: Delivery, snapshot: string): Promise<Ack> {
+  const { controller, namespace = "-", name } = delivery.key;
+  const objectName = reconcilerName(cluster.id, delivery.key);
+  if (![controller, namespace, name].every(isPathSegment)) return { outcome: "terminal", error: "the key is not a valid name" };
+  if (encoder.encode(objectName).length > LIMITS.keyBytes) {
+    return { outcome: "terminal", error: `the key is over ${LIMITS.keyBytes} bytes` };
+  }
+  const { id, labels, settings } = cluster;
+  return reconcilerOf(env, cluster, objectName).run({ delivery, snapshot, origins, cluster: { id, labels, settings } });
+}

@@ -1,0 +1,38 @@
+import { join } from "node:path";
+import { IDENTITY_RULE, rulesOf } from "../../src/protocol/rbac.ts";
+import { startEnvironment, waitFor } from "../../src/testing/index.ts";
+
+/**
+ * An environment for a controller's scenarios. Its relay has only the permissions that the controllers declare, and
+ * the CRDs are upstream's if OUTRIGGER_UPSTREAM_CRDS names a folder with a subfolder for each controller.
+ */
+export function scenarioEnvironment(name, { kinds, crds = [], ...options }) {
+  const upstream = process.env.OUTRIGGER_UPSTREAM_CRDS;
+  return startEnvironment({
+    ...options,
+    crds: [...(upstream ? [join(upstream, name)] : kinds), ...crds],
+    beforeRelay: withDeclaredPermissions,
+  });
+}
+
+export async function withDeclaredPermissions({ controlPlane, worker, apply }) {
+  const { controllers } = await worker.admin("GET", "/v1/controllers");
+  const rules = [IDENTITY_RULE, ...rulesOf(controllers.flatMap(({ grants }) => grants))];
+  const apiVersion = "rbac.authorization.k8s.io/v1";
+  const account = { name: "relay", namespace: "kube-system" };
+  await apply([
+    { apiVersion: "v1", kind: "ServiceAccount", metadata: account },
+    { apiVersion, kind: "ClusterRole", metadata: { name: "relay" }, rules },
+    {
+      apiVersion,
+      kind: "ClusterRoleBinding",
+      metadata: { name: "relay" },
+      roleRef: { apiGroup: "rbac.authorization.k8s.io", kind: "ClusterRole", name: "relay" },
+      subjects: [{ kind: "ServiceAccount", ...account }],
+    },
+  ]);
+  const token = await controlPlane.kubectl("create", "token", "relay", "-n", "kube-system", "--duration=4h");
+  const asRelay = ["get", "namespace", "kube-system", "--as=system:serviceaccount:kube-system:relay"];
+  await waitFor("the role to take effect", () => controlPlane.kubectl(...asRelay).catch(() => false));
+  return { kubeconfig: await controlPlane.kubeconfigFor(token.trim()) };
+}
