@@ -7,7 +7,13 @@ import { acceptsGeneration, ClusterRecord } from "../src/protocol/cluster.ts";
 import { cut, decodeFrame, encodeFrame } from "../src/protocol/frames.ts";
 import { PROTOCOL, TIMING } from "../src/protocol/limits.ts";
 import type { RunId } from "../src/protocol/run.ts";
-import { deriveCredential, GENERATION_HEADER, parseCredential, sameSecret, signChallenge } from "../src/protocol/signing.ts";
+import {
+  deriveCredential,
+  GENERATION_HEADER,
+  parseCredential,
+  sameSecret,
+  signChallenge,
+} from "../src/protocol/signing.ts";
 import { CLOSE, type FromHub, FromRelay, type Hello, PING, PONG, type Question } from "../src/protocol/tunnel.ts";
 import type { Bindings } from "./bindings.ts";
 import { decideClaim, Holder } from "./election.ts";
@@ -62,7 +68,8 @@ export class ClusterHub extends DurableObject<Bindings> {
     const rebound = this.#record?.uid !== undefined && this.#record.uid !== record.uid;
     this.#record = record;
     this.ctx.storage.kv.put("cluster", { version: PROTOCOL, ...record });
-    for (const { socket } of rebound ? this.#sockets() : []) this.#close(socket, CLOSE.refused, "the cluster was rebound");
+    for (const { socket } of rebound ? this.#sockets() : [])
+      this.#close(socket, CLOSE.refused, "the cluster was rebound");
     this.#closeRevoked();
     this.#tell(this.#sockets(), { revision: record.revision });
     if (record.previous && record.previous.until > Date.now()) await this.ctx.storage.setAlarm(record.previous.until);
@@ -94,7 +101,8 @@ export class ClusterHub extends DurableObject<Bindings> {
   /** The Worker has checked the request's signature. That could be a replay, hence the challenge. */
   override fetch(request: Request): Response {
     const generation = Number(request.headers.get(GENERATION_HEADER));
-    if (!this.#accepts(generation)) return Response.json({ error: "this credential has been revoked" }, { status: 401 });
+    if (!this.#accepts(generation))
+      return Response.json({ error: "this credential has been revoked" }, { status: 401 });
     const sockets = this.#sockets();
     if (sockets.length >= MAX_SOCKETS) {
       const [idle] = sockets.filter(({ relay }) => !relay || relay.instance !== this.#holder?.instance).sort(byNeed);
@@ -123,7 +131,10 @@ export class ClusterHub extends DurableObject<Bindings> {
       if (release && this.#holder?.instance === attachment.relay.instance) {
         this.#setHolder({ epoch: this.#holder.epoch });
         this.#close(socket, 1000, "released");
-        this.#tell(this.#sockets().filter(({ relay }) => relay), { role: { retryMs: 0 } });
+        this.#tell(
+          this.#sockets().filter(({ relay }) => relay),
+          { role: { retryMs: 0 } },
+        );
       }
     } catch (error) {
       this.#close(socket, CLOSE.malformed, messageOf(error));
@@ -133,7 +144,11 @@ export class ClusterHub extends DurableObject<Bindings> {
   override webSocketClose(socket: WebSocket): void {
     this.#close(socket, 1000, "closed");
     // A standby's claim starts the wait for the holder, so prompt one now.
-    if (!this.#active()) this.#tell(this.#sockets().filter(({ relay }) => relay), { role: { retryMs: 0 } });
+    if (!this.#active())
+      this.#tell(
+        this.#sockets().filter(({ relay }) => relay),
+        { role: { retryMs: 0 } },
+      );
   }
 
   override webSocketError(socket: WebSocket): void {
@@ -148,7 +163,11 @@ export class ClusterHub extends DurableObject<Bindings> {
       return this.#close(socket, CLOSE.refused, "the challenge was not met");
     }
     if (record.uid !== undefined && record.uid !== hello.clusterUid) {
-      return this.#close(socket, CLOSE.refused, "this credential belongs to another cluster; if it was rebuilt, run `outrigger cluster rebind`");
+      return this.#close(
+        socket,
+        CLOSE.refused,
+        "this credential belongs to another cluster; if it was rebuilt, run `outrigger cluster rebind`",
+      );
     }
     const { instance, version } = hello;
     for (const other of this.#sockets()) {

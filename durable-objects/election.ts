@@ -22,14 +22,21 @@ export interface Verdict {
  * A holder that lost its socket keeps its place for one lease. That is as long as it may still forward writes, and it
  * lets a link flap without a new epoch, which would offer every object again.
  */
-export function decideClaim(holder: Holder | undefined, claimant: string, heardAt: number | undefined, now: number): Verdict {
-  if (holder?.instance === claimant) return { holder: { epoch: holder.epoch, instance: claimant }, role: { epoch: holder.epoch } };
+export function decideClaim(
+  holder: Holder | undefined,
+  claimant: string,
+  heardAt: number | undefined,
+  now: number,
+): Verdict {
+  if (holder?.instance === claimant)
+    return { holder: { epoch: holder.epoch, instance: claimant }, role: { epoch: holder.epoch } };
   if (holder?.instance !== undefined) {
     if (heardAt !== undefined && now - heardAt < TIMING.silence) {
       return { holder, role: { retryMs: TIMING.silence - (now - heardAt) } };
     }
     const lostAt = holder.lostAt ?? now;
-    if (now - lostAt < TIMING.lease) return { holder: { ...holder, lostAt }, role: { retryMs: lostAt + TIMING.lease - now } };
+    if (now - lostAt < TIMING.lease)
+      return { holder: { ...holder, lostAt }, role: { retryMs: lostAt + TIMING.lease - now } };
   }
   // The time keeps epochs rising when a cluster is removed and enrolled again, while its keys still hold older ones.
   const epoch = Math.max((holder?.epoch ?? 0) + 1, now);

@@ -20,7 +20,8 @@ export function createExchanges(): Exchanges {
       const id = `${prefix}${++count}`;
       const text = message(id);
       const { length } = text;
-      if (pending.size >= LIMITS.hubCalls || size + length > LIMITS.hubSize) return Promise.resolve({ failure: "busy" });
+      if (pending.size >= LIMITS.hubCalls || size + length > LIMITS.hubSize)
+        return Promise.resolve({ failure: "busy" });
       try {
         socket.send(text);
       } catch {
@@ -45,7 +46,8 @@ export function createExchanges(): Exchanges {
     },
 
     abandon(socket) {
-      for (const exchange of pending.values()) if (exchange.socket === socket) exchange.settle({ failure: "unanswered" });
+      for (const exchange of pending.values())
+        if (exchange.socket === socket) exchange.settle({ failure: "unanswered" });
     },
   };
 }

@@ -3,13 +3,13 @@ import { messageOf } from "../src/kube/errors.ts";
 import type { ClusterRecord } from "../src/protocol/cluster.ts";
 import { type Ack, type Delivery, formatRunId, isNewer, type RunId } from "../src/protocol/run.ts";
 import type { Controller } from "../src/runtime/controller.ts";
+import type { Registry } from "../src/runtime/registry.ts";
 import { createLogger } from "../src/runtime/reporting.ts";
 import { type Run, startRun } from "../src/runtime/run.ts";
 import { nextTimer } from "../src/runtime/schedule.ts";
 import type { Resolved } from "../src/runtime/settings.ts";
 import { type Bindings, hubOf, parseReconcilerName } from "./bindings.ts";
 import { type KeyRecord, type KeyStorage, openKeyStorage } from "./key-storage.ts";
-import type { Registry } from "./registry.ts";
 
 export interface RunOrder {
   delivery: Delivery;
@@ -54,12 +54,19 @@ export class Reconciler extends DurableObject<Bindings> {
 
   async #endCurrent({ run, over }: { run: Run; over: Promise<unknown> }): Promise<void> {
     run.supersede();
-    const reset = setTimeout(() => this.ctx.abort("a reconcile ignored its abort signal and never returned"), SETTLE_MS);
+    const reset = setTimeout(
+      () => this.ctx.abort("a reconcile ignored its abort signal and never returned"),
+      SETTLE_MS,
+    );
     await over;
     clearTimeout(reset);
   }
 
-  #execute({ delivery, snapshot, cluster, origins }: RunOrder, controller: Controller, settings: Resolved): Promise<Ack> {
+  #execute(
+    { delivery, snapshot, cluster, origins }: RunOrder,
+    controller: Controller,
+    settings: Resolved,
+  ): Promise<Ack> {
     const storage = this.#storage;
     const rowsBefore = storage.rowsWritten;
     const startedAt = Date.now();
@@ -91,12 +98,30 @@ export class Reconciler extends DurableObject<Bindings> {
       const now = Date.now();
       const timerFired = delivery.causes.some(({ type }) => type === "timer");
       const { outcome, error, attempt, calls } = report;
-      const timer = nextTimer({ outcome, delayMs }, draft.timer, controller.options.backoff, { now, timerFired, random: Math.random() });
+      const timer = nextTimer({ outcome, delayMs }, draft.timer, controller.options.backoff, {
+        now,
+        timerFired,
+        random: Math.random(),
+      });
       if (outcome !== "lost") await storage.write({ ...draft, timer, kept: gone && !timer ? {} : draft.kept });
       const requeueAfterMs = timer && Math.max(0, timer.due - now);
-      const fields = { causes: delivery.causes, outcome, error, stack, attempt, durationMs: now - startedAt, calls, requeueAfterMs };
+      const fields = {
+        causes: delivery.causes,
+        outcome,
+        error,
+        stack,
+        attempt,
+        durationMs: now - startedAt,
+        calls,
+        requeueAfterMs,
+      };
       log[outcome === "lost" ? "warn" : error ? "error" : "info"]("run", fields);
-      return { ...report, requeueAfterMs, stored: storage.record !== undefined, rowsWritten: storage.rowsWritten - rowsBefore };
+      return {
+        ...report,
+        requeueAfterMs,
+        stored: storage.record !== undefined,
+        rowsWritten: storage.rowsWritten - rowsBefore,
+      };
     });
 
     const over = Promise.allSettled([ack, run.settled]).then(() => {
@@ -104,6 +129,13 @@ export class Reconciler extends DurableObject<Bindings> {
     });
     this.#current = { run, over };
     return ack;
+  }
+
+  /** What this key stores and when it will next wake, as JSON, or `undefined` if it holds nothing at all. */
+  async inspect(): Promise<string | undefined> {
+    const rows = Object.fromEntries(this.ctx.storage.kv.list());
+    const alarm = await this.ctx.storage.getAlarm();
+    return alarm === null && Object.keys(rows).length === 0 ? undefined : JSON.stringify({ ...rows, alarm });
   }
 
   /** Asks the relay to deliver the key, so that every run starts the same way, with a fresh snapshot. */

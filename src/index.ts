@@ -1,4 +1,5 @@
 export { findCondition, removeCondition, setCondition } from "./kube/conditions.ts";
+export { crds } from "./kube/crd.ts";
 export { type Duration, parseDuration } from "./kube/duration.ts";
 export { ApiError, type ApiReason, isApiError, messageOf, SchemaError } from "./kube/errors.ts";
 export { stringifyJson, verbatim } from "./kube/json.ts";
@@ -20,8 +21,15 @@ export type { Client } from "./runtime/client-types.ts";
 export type { Context, Env } from "./runtime/context.ts";
 export { type Controller, defineController, type Permission } from "./runtime/controller.ts";
 export { counter, gauge, histogram, type Metrics } from "./runtime/metrics.ts";
-export { crds } from "./kube/crd.ts";
-export { createOperator, type Operator } from "./worker/operator.ts";
-export { awaitChange, continueNow, type Result, RetryError, requeue, requeueAfter, TerminalError } from "./runtime/result.ts";
+export {
+  awaitChange,
+  continueNow,
+  type Result,
+  RetryError,
+  requeue,
+  requeueAfter,
+  TerminalError,
+} from "./runtime/result.ts";
 export { retryOnConflict } from "./runtime/retry.ts";
 export { type Source, type Watch, type WatchEvent, watch } from "./runtime/source.ts";
+export { createOperator, type Operator } from "./worker/operator.ts";

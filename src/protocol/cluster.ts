@@ -19,8 +19,10 @@ export const LocationHint = z.enum([
   "me",
 ]);
 
+type Setting = string | number | boolean | null | object;
+
 /** Each controller's settings, by its name. */
-export const SettingsByController = z.record(z.string(), z.record(z.string(), z.unknown()));
+export const SettingsByController = z.record(z.string(), z.record(z.string(), z.json() as z.ZodType<Setting>));
 export type SettingsByController = z.infer<typeof SettingsByController>;
 
 /** What is known of an enrolled cluster. Its hub stores this. */

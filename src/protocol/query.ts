@@ -21,7 +21,7 @@ export const Query = z.object({
   namespace: z.string().optional(),
   name: z.string().optional(),
   labels: Requirements.optional(),
-  fields: z.array(z.tuple([z.string(), z.string()])).optional(),
+  fields: z.array(z.object({ path: z.string(), value: z.string() })).optional(),
   /** The uid of the controlling owner. */
   owner: z.string().optional(),
 });

@@ -32,7 +32,8 @@ const REQUEST_TIMEOUT_MS = 40_000;
 const TRIES = 5;
 
 /** Failures of connecting, after which a write surely did not happen. */
-const NEVER_SENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ERR_TLS_.*|.*CERT.*|UNABLE_TO_VERIFY.*)$/;
+const NEVER_SENT =
+  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ERR_TLS_.*|.*CERT.*|UNABLE_TO_VERIFY.*)$/;
 
 /** Throws at once if the kubeconfig cannot be used. The server itself is not contacted yet. */
 export async function connect(source: CredentialSource): Promise<ApiServer> {
@@ -52,7 +53,9 @@ export async function connect(source: CredentialSource): Promise<ApiServer> {
     // HTTP/1.1 gives each watch a connection of its own, so a large list cannot stall one.
     const shared = { allowH2: false, keepAliveTimeout: 30_000 };
     const connect = Object.fromEntries(Object.entries(tls).filter(([, value]) => value !== undefined));
-    const dispatcher = proxy ? new ProxyAgent({ ...shared, uri: proxy, requestTls: connect }) : new Agent({ ...shared, connect });
+    const dispatcher = proxy
+      ? new ProxyAgent({ ...shared, uri: proxy, requestTls: connect })
+      : new Agent({ ...shared, connect });
     pool = { access, identity, dispatcher };
     return dispatcher;
   }
@@ -60,14 +63,17 @@ export async function connect(source: CredentialSource): Promise<ApiServer> {
   async function open(request: ApiRequest): Promise<Dispatcher.ResponseData> {
     const { method = "GET", timeoutMs = REQUEST_TIMEOUT_MS, body, signal } = request;
     const giveUpAt = Date.now() + Math.min(timeoutMs, REQUEST_TIMEOUT_MS) / 4;
-    const query = new URLSearchParams(Object.entries(request.query ?? {}).filter((pair): pair is [string, string] => Boolean(pair[1])));
+    const query = new URLSearchParams(
+      Object.entries(request.query ?? {}).filter((pair): pair is [string, string] => Boolean(pair[1])),
+    );
     let rejected: Access | undefined;
 
     for (let tries = 1; ; tries++) {
       const access = await credentials(rejected).catch((error: unknown) => {
         throw new ApiError({ code: 0, reason: "Unavailable", message: messageOf(error) });
       });
-      if (request.mayProceed?.() === false) throw new ApiError({ code: 0, reason: "Unavailable", message: "the run is over" });
+      if (request.mayProceed?.() === false)
+        throw new ApiError({ code: 0, reason: "Unavailable", message: "the run is over" });
       const response = await dispatcherFor(access).request({
         origin: access.server.origin,
         path: `${access.server.pathname.replace(/\/$/, "")}${request.path}${query.size > 0 ? `?${query}` : ""}`,
@@ -81,10 +87,20 @@ export async function connect(source: CredentialSource): Promise<ApiServer> {
       });
       if (response.statusCode < 300) return response;
 
-      const failure = failureOf(response.statusCode, await response.body.text(), response.headers["retry-after"], method);
+      const failure = failureOf(
+        response.statusCode,
+        await response.body.text(),
+        response.headers["retry-after"],
+        method,
+      );
       // Both are turned away before anything is done, so even a write can be sent again.
       if (failure.code === 401 && !rejected) rejected = access;
-      else if (failure.code === 429 && failure.retryAfterMs !== undefined && tries < TRIES && Date.now() + failure.retryAfterMs < giveUpAt) {
+      else if (
+        failure.code === 429 &&
+        failure.retryAfterMs !== undefined &&
+        tries < TRIES &&
+        Date.now() + failure.retryAfterMs < giveUpAt
+      ) {
         await pause(failure.retryAfterMs * (1 + Math.random() / 4), signal);
       } else throw new ApiError(failure);
     }
@@ -138,10 +154,14 @@ export function failureOf(code: number, text: string, retryAfter?: string | stri
   const failure = {
     code,
     reason: status.reason || (code === 429 ? "TooManyRequests" : "Unknown"),
-    message: String(status.message ?? `the API server answered ${code}: ${text.slice(0, 200).trim()}`).slice(0, LIMITS.errorLength),
+    message: String(status.message ?? `the API server answered ${code}: ${text.slice(0, 200).trim()}`).slice(
+      0,
+      LIMITS.errorLength,
+    ),
     retryAfterMs: seconds >= 0 ? seconds * 1000 : undefined,
   };
-  if (code === 401) return { ...failure, reason: "Unauthorized", message: "the API server rejects the relay's credentials" };
+  if (code === 401)
+    return { ...failure, reason: "Unauthorized", message: "the API server rejects the relay's credentials" };
   // A missing object is named in the details. A missing kind is not.
   if (code === 404 && !status.details?.name) return { ...failure, reason: "NotServed" };
   return method !== "GET" && (code === 502 || code === 504) ? { ...failure, reason: "UnknownOutcome" } : failure;

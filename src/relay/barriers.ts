@@ -23,7 +23,13 @@ export interface Effect {
   gone?: { key: string; uid: string } | undefined;
 }
 
-export function raiseBarrier(state: RelayState, key: KeyState, resource: Resource, namespace: string | undefined, effect: Effect): void {
+export function raiseBarrier(
+  state: RelayState,
+  key: KeyState,
+  resource: Resource,
+  namespace: string | undefined,
+  effect: Effect,
+): void {
   // Every informer, not only the controller's: a deploy may hand it another before the key's next run.
   for (const informer of state.informers.values()) {
     const { selection } = informer;
@@ -61,7 +67,10 @@ export function hasShown(key: KeyState, informer: Informer): boolean {
 }
 
 export function allShown(key: KeyState): boolean {
-  return !key.barriers || key.workload.sources.every(({ informers }) => informers.every((informer) => hasShown(key, informer)));
+  return (
+    !key.barriers ||
+    key.workload.sources.every(({ informers }) => informers.every((informer) => hasShown(key, informer)))
+  );
 }
 
 /** Drops the barriers that are passed, and learns a version for those that lack one. Call it with no write in flight. */

@@ -18,21 +18,32 @@ const MAX_CURSORS = 16;
 let cursorIds = 0;
 
 /** Answers a message of calls, one line for each. Never rejects. */
-export async function answerCalls(text: string, answer: (frame: Frame<Call>) => Promise<Frame<Reply>>): Promise<string> {
+export async function answerCalls(
+  text: string,
+  answer: (frame: Frame<Call>) => Promise<Frame<Reply>>,
+): Promise<string> {
   const replies = await Promise.all(
     linesOf(text).map(async (line, i): Promise<Frame<Reply>> => {
       try {
         if (i >= LIMITS.callsPerMessage) throw refusal(`a message may hold ${LIMITS.callsPerMessage} calls`);
         return await answer(decodeFrame(Call, line));
       } catch (error) {
-        const { code, reason, retryAfterMs } = isApiError(error) ? error : { code: 400, reason: "BadRequest", retryAfterMs: undefined };
+        const { code, reason, retryAfterMs } = isApiError(error)
+          ? error
+          : { code: 400, reason: "BadRequest", retryAfterMs: undefined };
         return { head: { error: { code, reason, retryAfterMs, message: messageOf(error) } }, body: "" };
       }
     }),
   );
   // An oversized message would close the socket that every run shares.
   let room: number = LIMITS.messageBytes;
-  const tooLarge = { error: { code: 413, reason: "UnknownOutcome", message: "the reply is too large for the tunnel: make fewer calls at once" } };
+  const tooLarge = {
+    error: {
+      code: 413,
+      reason: "UnknownOutcome",
+      message: "the reply is too large for the tunnel: make fewer calls at once",
+    },
+  };
   return replies
     .map(({ head, body }) => {
       const size = Buffer.byteLength(body);
@@ -64,10 +75,16 @@ async function read(state: RelayState, run: Run, call: ReadCall): Promise<Frame<
   addReads(key, [query]);
   try {
     const managers = whole ? "all" : key.workload.spec.formerManagers;
-    const found = (live ? undefined : readCached(key, query)) ?? (await readLive(state.api, query, managers, namespaces));
-    return firstPage(cursors, found.map(({ text }) => text));
+    const found =
+      (live ? undefined : readCached(key, query)) ?? (await readLive(state.api, query, managers, namespaces));
+    return firstPage(
+      cursors,
+      found.map(({ text }) => text),
+    );
   } catch (error) {
-    const optional = key.workload.sources.some(({ spec }) => spec.optional && sameResource(spec.resource, query.resource));
+    const optional = key.workload.sources.some(
+      ({ spec }) => spec.optional && sameResource(spec.resource, query.resource),
+    );
     if (optional && isApiError(error, "NotServed")) return { head: {}, body: "" };
     throw error;
   }

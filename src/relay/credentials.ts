@@ -45,7 +45,10 @@ export function createCredentials(source: CredentialSource): (rejected?: Access)
     if (auth) headers.Authorization = `Basic ${Buffer.from(auth).toString("base64")}`;
     if (headers.Authorization) headers.Authorization = headers.Authorization.trim();
     const tls = { ca, cert, key, servername, rejectUnauthorized };
-    current = { access: { server: new URL(cluster.server), headers, tls, proxy: cluster.proxyUrl }, until: Date.now() + REREAD_MS };
+    current = {
+      access: { server: new URL(cluster.server), headers, tls, proxy: cluster.proxyUrl },
+      until: Date.now() + REREAD_MS,
+    };
     return current.access;
   }
 
@@ -72,7 +75,9 @@ async function loadConfig({ kubeconfig, context }: CredentialSource): Promise<Ku
     const names = config.getContexts().map(({ name }) => name);
     const name = context ?? (config.getCurrentContext() || (names.length === 1 ? names[0] : undefined));
     if (!name || !names.includes(name)) {
-      throw new Error(`it has no ${name ? `context "${name}"` : "current context"}; its contexts are: ${names.join(", ") || "none"}`);
+      throw new Error(
+        `it has no ${name ? `context "${name}"` : "current context"}; its contexts are: ${names.join(", ") || "none"}`,
+      );
     }
     config.setCurrentContext(name);
     if (!config.getCurrentCluster()) throw new Error(`context "${name}" names a cluster that the file does not have`);
@@ -95,7 +100,10 @@ async function readKubeconfig(file: string): Promise<string> {
   if (typeof document !== "object" || document === null) throw new Error("it is empty, or not a kubeconfig");
   // kubectl spells it tokenFile, which client-node does not know.
   for (const { user } of document.users ?? []) {
-    if (user?.tokenFile) Object.assign(user, { "auth-provider": { name: "tokenFile", config: { tokenFile: resolve(dirname(file), user.tokenFile) } } });
+    if (user?.tokenFile)
+      Object.assign(user, {
+        "auth-provider": { name: "tokenFile", config: { tokenFile: resolve(dirname(file), user.tokenFile) } },
+      });
   }
   return JSON.stringify(document);
 }

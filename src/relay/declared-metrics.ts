@@ -19,11 +19,17 @@ export const MAX_SERIES = { counter: 1000, histogram: 200, gauge: 20_000 };
 export function createDeclaredMetrics(registry: Registry, workloads: () => Workload[]): DeclaredMetrics {
   const metrics = new Map<string, { spec: MetricSpec; series: Set<string>; metric: Counter | Gauge | Histogram }>();
   const help = "Samples dropped because their metric has too many series.";
-  const dropped = new Counter({ name: "outrigger_dropped_samples_total", help, labelNames: ["metric"], registers: [registry] });
+  const dropped = new Counter({
+    name: "outrigger_dropped_samples_total",
+    help,
+    labelNames: ["metric"],
+    registers: [registry],
+  });
 
   function fits(spec: MetricSpec, series: Set<string>, { labels }: Sample): boolean {
     const id = JSON.stringify(labels);
-    if (labels.length === spec.labels.length && (series.has(id) || series.size < MAX_SERIES[spec.type])) return Boolean(series.add(id));
+    if (labels.length === spec.labels.length && (series.has(id) || series.size < MAX_SERIES[spec.type]))
+      return Boolean(series.add(id));
     dropped.inc({ metric: spec.name });
     return false;
   }
@@ -40,7 +46,8 @@ export function createDeclaredMetrics(registry: Registry, workloads: () => Workl
         for (const { keys } of workloads()) {
           for (const { gauges } of keys.values()) {
             for (const sample of gauges) {
-              if (sample.name === spec.name && fits(spec, series, sample)) this.labels(...sample.labels).inc(sample.value);
+              if (sample.name === spec.name && fits(spec, series, sample))
+                this.labels(...sample.labels).inc(sample.value);
             }
           }
         }
@@ -50,13 +57,16 @@ export function createDeclaredMetrics(registry: Registry, workloads: () => Workl
 
   return {
     declare() {
-      const wanted = new Map(workloads().flatMap(({ spec }) => spec.metrics.map((metric) => [metric.name, metric] as const)));
+      const wanted = new Map(
+        workloads().flatMap(({ spec }) => spec.metrics.map((metric) => [metric.name, metric] as const)),
+      );
       for (const [name, { spec }] of metrics) {
         if (deepEqual(spec, wanted.get(name))) continue;
         metrics.delete(name);
         registry.removeSingleMetric(name);
       }
-      for (const [name, spec] of wanted) if (!registry.getSingleMetric(name)) metrics.set(name, { spec, series: new Set(), metric: create(spec) });
+      for (const [name, spec] of wanted)
+        if (!registry.getSingleMetric(name)) metrics.set(name, { spec, series: new Set(), metric: create(spec) });
     },
 
     record(samples) {

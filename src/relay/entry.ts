@@ -43,14 +43,19 @@ export function entryOf(object: KubeObject, { resource, metadataOnly, index, man
     throw refusal(`${resource.kind} is ${resource.namespaced ? "not " : ""}namespaced, unlike its declaration`);
   }
   if (managers !== "all" && metadata.managedFields) {
-    const kept = metadata.managedFields.filter(({ operation, manager = "" }) => operation === "Apply" || managers.includes(manager));
+    const kept = metadata.managedFields.filter(
+      ({ operation, manager = "" }) => operation === "Apply" || managers.includes(manager),
+    );
     metadata.managedFields = kept.length > 0 ? kept : undefined;
   }
   // kubectl keeps a copy of the whole Secret there.
   if (metadataOnly && isSecret(resource)) delete metadata.annotations?.[LAST_APPLIED];
 
   // Items of a list lack these two, and metadata-only objects name a kind of their own.
-  const type = { apiVersion: resource.group ? `${resource.group}/${resource.version}` : resource.version, kind: resource.kind };
+  const type = {
+    apiVersion: resource.group ? `${resource.group}/${resource.version}` : resource.version,
+    kind: resource.kind,
+  };
   return {
     key: formatKey(metadata),
     namespace: metadata.namespace,
@@ -83,7 +88,7 @@ export function matches(entry: Entry, { namespace, name, labels, fields = [], ow
     (name === undefined || name === entry.name) &&
     (owner === undefined || owner === entry.owner?.uid) &&
     meetsAll(labels, entry.labels) &&
-    fields.every(([path, value]) => entry.fields?.[path]?.includes(value) ?? true)
+    fields.every(({ path, value }) => entry.fields?.[path]?.includes(value) ?? true)
   );
 }
 
@@ -97,7 +102,7 @@ export function termsOf({ namespace, owner, fields = {} }: Entry): string[] {
 
 export function termOf({ namespace, owner, fields: [field] = [] }: Query): string | undefined {
   if (owner !== undefined) return `o ${owner}`;
-  if (field) return `f ${field[0]} ${field[1]}`;
+  if (field) return `f ${field.path} ${field.value}`;
   return namespace === undefined ? undefined : `n ${namespace}`;
 }
 

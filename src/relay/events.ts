@@ -30,7 +30,11 @@ const REFILL_MS = 300_000;
 const MAX_KNOWN = 4096;
 const MAX_WAITING = 1000;
 
-export function createEventWriter(api: ApiServer, log: Log, options: Pick<RelayOptions, "readOnly" | "namespaces" | "audit">): EventWriter {
+export function createEventWriter(
+  api: ApiServer,
+  log: Log,
+  options: Pick<RelayOptions, "readOnly" | "namespaces" | "audit">,
+): EventWriter {
   const known = new Map<string, Series>();
   const allowances = new Map<string, { tokens: number; at: number }>();
   const waiting = new Set<Series>();
@@ -51,11 +55,24 @@ export function createEventWriter(api: ApiServer, log: Log, options: Pick<RelayO
     const { about, type, reason, message } = event;
     const namespace = about.namespace ?? "default";
     const latest = { count, lastTimestamp: timestamp() };
-    if (options.audit) log("info", "audit", { action: "write", controller, verb: series.created ? "patch" : "create", resource: "events", namespace, name });
+    if (options.audit)
+      log("info", "audit", {
+        action: "write",
+        controller,
+        verb: series.created ? "patch" : "create",
+        resource: "events",
+        namespace,
+        name,
+      });
     if (series.created) {
       const path = pathOf({ resource: EVENTS, namespace, name });
       try {
-        await api.request({ method: "PATCH", path, contentType: "application/merge-patch+json", body: JSON.stringify(latest) });
+        await api.request({
+          method: "PATCH",
+          path,
+          contentType: "application/merge-patch+json",
+          body: JSON.stringify(latest),
+        });
         return;
       } catch (error) {
         // Events expire, by default after an hour.
@@ -63,7 +80,16 @@ export function createEventWriter(api: ApiServer, log: Log, options: Pick<RelayO
       }
     }
     const source = { source: { component: controller }, reportingComponent: controller };
-    const body = { metadata: { name }, involvedObject: about, type, reason, message, firstTimestamp: first, ...latest, ...source };
+    const body = {
+      metadata: { name },
+      involvedObject: about,
+      type,
+      reason,
+      message,
+      firstTimestamp: first,
+      ...latest,
+      ...source,
+    };
     series.created = true;
     await api.request({ method: "POST", path: pathOf({ resource: EVENTS, namespace }), body: JSON.stringify(body) });
   }
@@ -74,7 +100,8 @@ export function createEventWriter(api: ApiServer, log: Log, options: Pick<RelayO
       waiting.delete(series);
       await write(series).catch((error: unknown) => {
         const problem = isApiError(error) ? error.reason : "unknown";
-        if (problem !== lastProblem) log("warn", `cannot record an Event: ${messageOf(error)}`, { controller: series.controller });
+        if (problem !== lastProblem)
+          log("warn", `cannot record an Event: ${messageOf(error)}`, { controller: series.controller });
         lastProblem = problem;
       });
     }
@@ -91,7 +118,13 @@ export function createEventWriter(api: ApiServer, log: Log, options: Pick<RelayO
         const { about, type, reason, message } = event;
         if (options.namespaces?.includes(about.namespace ?? "default") === false) continue;
         const id = [controller, about.uid, type, reason, message].join(" ");
-        const name = `${about.name.slice(0, 200).toLowerCase().replace(/[^a-z0-9]+/g, "-").replace(/^-|-$/g, "") || "event"}.${randomBytes(8).toString("hex")}`;
+        const name = `${
+          about.name
+            .slice(0, 200)
+            .toLowerCase()
+            .replace(/[^a-z0-9]+/g, "-")
+            .replace(/^-|-$/g, "") || "event"
+        }.${randomBytes(8).toString("hex")}`;
         const series = known.get(id) ?? { controller, event, name, count: 0, first: timestamp(), created: false };
         remember(known, id, series, MAX_KNOWN);
         series.count++;

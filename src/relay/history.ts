@@ -62,7 +62,11 @@ export function createHistory(): History {
       const { runs = 0, errors = 0, activity = [] } = totals.get(controller) ?? {};
       const first = (Math.floor(Date.now() / STEP_MS) - STEPS + 1) * STEP_MS;
       const steps = Array.from({ length: STEPS }, (_, i) => first + i * STEP_MS);
-      return { runs, errors, activity: steps.map((at) => activity.find((step) => step.at === at) ?? { at, runs: 0, errors: 0, totalMs: 0 }) };
+      return {
+        runs,
+        errors,
+        activity: steps.map((at) => activity.find((step) => step.at === at) ?? { at, runs: 0, errors: 0, totalMs: 0 }),
+      };
     },
   };
 }

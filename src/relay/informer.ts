@@ -46,7 +46,10 @@ export interface InformerOptions {
 
 const UNSERVED_POLL_MS = 3000;
 
-export function startInformer(selection: Selection, { api, log, stallMs, onChange, onProgress }: InformerOptions): Informer {
+export function startInformer(
+  selection: Selection,
+  { api, log, stallMs, onChange, onProgress }: InformerOptions,
+): Informer {
   const name = resourceName(selection.resource);
   let attempt = new AbortController();
   let stopped = false;
@@ -142,7 +145,8 @@ export function startInformer(selection: Selection, { api, log, stallMs, onChang
       const last = entryOf(object, selection);
       const old = self.entries.get(last.key);
       if (old) remove(old, last, "watch");
-    } else if (type !== "BOOKMARK") throw new TypeError(`the watch sent an event of unknown type ${JSON.stringify(type)}`);
+    } else if (type !== "BOOKMARK")
+      throw new TypeError(`the watch sent an event of unknown type ${JSON.stringify(type)}`);
     self.version = object.metadata.resourceVersion;
   }
 
@@ -160,7 +164,10 @@ export function startInformer(selection: Selection, { api, log, stallMs, onChang
     if (isApiError(error, "NotServed")) {
       replace([], "unserved");
       mustList = true;
-      report({ type: "missing-crd", message: `waiting for the cluster to serve ${name} ${selection.resource.version}: install its CRD` });
+      report({
+        type: "missing-crd",
+        message: `waiting for the cluster to serve ${name} ${selection.resource.version}: install its CRD`,
+      });
       return backoff(failures, 250, UNSERVED_POLL_MS);
     }
     // Our version is too old, or (after a restore) too new; or an event was malformed, and cannot be skipped.

@@ -15,16 +15,27 @@ export async function heldFinalizers(state: RelayState): Promise<HeldFinalizers>
     if (!resource || names.length === 0) continue;
     const lists = await Promise.all(
       ((resource.namespaced && state.options.namespaces) || [undefined]).map((namespace) =>
-        listAll(state.api, { resource, namespace, metadataOnly: true, managers: [] }, (entry) => (entry.finalizers ? entry : undefined)).catch((error: unknown) => {
+        listAll(state.api, { resource, namespace, metadataOnly: true, managers: [] }, (entry) =>
+          entry.finalizers ? entry : undefined,
+        ).catch((error: unknown) => {
           if (isApiError(error, "NotServed")) return { entries: [] };
           throw error;
         }),
       ),
     );
     for (const finalizer of names) {
-      const holders = lists.flatMap(({ entries }) => entries).filter(({ finalizers }) => finalizers?.includes(finalizer));
+      const holders = lists
+        .flatMap(({ entries }) => entries)
+        .filter(({ finalizers }) => finalizers?.includes(finalizer));
       const examples = holders.slice(0, 10).map(({ key }) => key);
-      if (holders.length > 0) held.push({ controller: spec.name, finalizer, resource: resourceName(resource), count: holders.length, examples });
+      if (holders.length > 0)
+        held.push({
+          controller: spec.name,
+          finalizer,
+          resource: resourceName(resource),
+          count: holders.length,
+          examples,
+        });
     }
   }
   return held;
@@ -51,7 +62,9 @@ export async function missingPermissions(state: RelayState): Promise<MissingPerm
       const { namespaces: scope, readOnly } = state.options;
       const onlyReads = (readOnly && !spec.dryRun) || (scope && clusterScoped);
       const needed = onlyReads ? verbs.filter((verb) => ["get", "list", "watch"].includes(verb)) : verbs;
-      const checks = ((!clusterScoped && scope) || [undefined]).flatMap((namespace) => needed.map((verb) => ({ namespace, verb })));
+      const checks = ((!clusterScoped && scope) || [undefined]).flatMap((namespace) =>
+        needed.map((verb) => ({ namespace, verb })),
+      );
       await Promise.all(
         checks.map(async ({ namespace, verb }) => {
           if (await allowed({ group, resource, subresource, verb, namespace })) return;

@@ -46,7 +46,10 @@ export async function listAll(
   let limit = PAGE_ITEMS / 5;
   for (let restarts = 0; ; ) {
     try {
-      const { text } = await api.request({ ...requestFor(selection, { limit: String(limit), continue: token }), signal });
+      const { text } = await api.request({
+        ...requestFor(selection, { limit: String(limit), continue: token }),
+        signal,
+      });
       const { items, metadata } = parseJson(text) as Page;
       for (const item of items ?? []) {
         const entry = keep(entryOf(item, selection));
@@ -58,7 +61,8 @@ export async function listAll(
       limit = Math.max(1, Math.min(PAGE_ITEMS, Math.floor((PAGE_SIZE * (items?.length || limit)) / text.length)));
     } catch (error) {
       // The token has expired. Going on with the replacement that the server offers would give an inconsistent list.
-      if (!token || !isApiError(error) || error.code !== 410 || ++restarts > 3) throw explained(error, "list", selection.resource);
+      if (!token || !isApiError(error) || error.code !== 410 || ++restarts > 3)
+        throw explained(error, "list", selection.resource);
       [entries, token] = [[], undefined];
     }
   }
@@ -66,7 +70,9 @@ export async function listAll(
 
 /** The version that a watch must reach to have shown everything that has happened until now. */
 export async function currentVersion(api: ApiServer, { resource, namespace }: Selection): Promise<string> {
-  const { text } = await api.request(requestFor({ resource, namespace, metadataOnly: true, managers: [] }, { limit: "1" }));
+  const { text } = await api.request(
+    requestFor({ resource, namespace, metadataOnly: true, managers: [] }, { limit: "1" }),
+  );
   return (parseJson(text) as Page).metadata?.resourceVersion ?? "";
 }
 

@@ -30,8 +30,10 @@ export function judgeRun(key: KeyState, run: Run, ack: Ack, now: number): number
   const streak = key.streak && now < key.streak.until ? key.streak : undefined;
   const targets = [...run.written.keys()];
   const contents = [...run.written].map(([target, digest]) => `${target} ${digest}`);
-  const seen = (items: string[]): boolean => items.every((item) => streak?.recent.some((earlier) => earlier.includes(item)));
-  const polls = ack.outcome === "continue" || (ack.outcome === "success" && (ack.requeueAfterMs ?? POLL_MS) < POLL_MS - 50);
+  const seen = (items: string[]): boolean =>
+    items.every((item) => streak?.recent.some((earlier) => earlier.includes(item)));
+  const polls =
+    ack.outcome === "continue" || (ack.outcome === "success" && (ack.requeueAfterMs ?? POLL_MS) < POLL_MS - 50);
 
   if (targets.length === 0 && !polls) {
     // An echo that changes nothing neither adds to a loop nor ends it.
@@ -41,7 +43,8 @@ export function judgeRun(key: KeyState, run: Run, ack: Ack, now: number): number
   const timed = run.dirt.causes.some(({ type }) => type === "timer" || type === "continue");
   const rewrites = targets.length > 0 && ((run.selfCaused && seen(targets)) || (!timed && seen(contents)));
   const length = rewrites || (polls && timed && seen(targets)) ? (streak?.length ?? 0) + 1 : 0;
-  const delayMs = length > FREE_REPEATS ? Math.min(rewrites ? MAX_DELAY_MS : POLL_MS, 100 * 2 ** (length - FREE_REPEATS)) : 0;
+  const delayMs =
+    length > FREE_REPEATS ? Math.min(rewrites ? MAX_DELAY_MS : POLL_MS, 100 * 2 ** (length - FREE_REPEATS)) : 0;
   const resource = key.workload.sources[0]?.spec.resource;
   key.streak = {
     length,

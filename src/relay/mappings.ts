@@ -21,7 +21,9 @@ export function queueMapping(state: RelayState, workload: Workload, source: Sour
   state.pump();
   if (change.type !== "delete") return;
   // Living objects bound themselves. Deleted ones do not.
-  const cached = workload.sources.flatMap(({ informers }) => informers).reduce((sum, { entries }) => sum + entries.size, 0);
+  const cached = workload.sources
+    .flatMap(({ informers }) => informers)
+    .reduce((sum, { entries }) => sum + entries.size, 0);
   if (workload.mappings.size > cached + MAX_GONE) {
     workload.mappings.clear();
     resync(state, workload, `over ${MAX_GONE} deletions were waiting to be mapped`);
@@ -55,7 +57,11 @@ export function sendMappings(state: RelayState, workload: Workload): void {
 async function send(state: RelayState, workload: Workload, { source, change }: PendingMapping): Promise<void> {
   const mapping = { controller: workload.spec.name, source: workload.sources.indexOf(source), event: change.type };
   workload.mappingsInFlight++;
-  const { mapped, ack } = await state.webhook.send({ mapping }, change.old ? `${change.entry.text}\t${change.old.text}` : change.entry.text, TIMEOUT_MS);
+  const { mapped, ack } = await state.webhook.send(
+    { mapping },
+    change.old ? `${change.entry.text}\t${change.old.text}` : change.entry.text,
+    TIMEOUT_MS,
+  );
   workload.mappingsInFlight--;
   state.pump();
 
@@ -70,7 +76,12 @@ async function send(state: RelayState, workload: Workload, { source, change }: P
   } else {
     if (mapped?.pass !== false) wake(state, workload, source, change, mapped?.keys);
     const error = mapped ? mapped.error : (ack?.error ?? "the Worker does not know it");
-    if (error) resync(state, workload, `the filter or mapping for ${source.spec.resource.kind} ${formatKey(change.entry)} failed: ${error}`);
+    if (error)
+      resync(
+        state,
+        workload,
+        `the filter or mapping for ${source.spec.resource.kind} ${formatKey(change.entry)} failed: ${error}`,
+      );
   }
 }
 

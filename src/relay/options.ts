@@ -57,6 +57,10 @@ export type Timing = typeof DEFAULT_TIMING;
 /** Where the test kit stages faults and looks on. */
 export interface Hooks {
   wrapApi?(api: ApiServer): ApiServer;
-  aroundWrite?(write: Frame<WriteCall>, run: { controller: string; cutOff(): void }, proceed: () => Promise<Frame<Reply>>): Promise<Frame<Reply>>;
+  aroundWrite?(
+    write: Frame<WriteCall>,
+    run: { controller: string; cutOff(): void },
+    proceed: () => Promise<Frame<Reply>>,
+  ): Promise<Frame<Reply>>;
   onRun?(record: RunRecord): void;
 }

@@ -15,15 +15,19 @@ export interface Outside {
 }
 
 /** These describe one hop. `host` could also steer a request to another site behind a listed address. */
-const HOP_HEADERS = /^(host|connection|keep-alive|upgrade|te|trailer|transfer-encoding|content-length|expect|proxy-.*|accept-encoding)$/i;
+const HOP_HEADERS =
+  /^(host|connection|keep-alive|upgrade|te|trailer|transfer-encoding|content-length|expect|proxy-.*|accept-encoding)$/i;
 const MAX_AGENTS = 32;
 
 export function createOutside(listed: NonNullable<RelayOptions["origins"]>, timeoutMs: number): Outside {
-  const bundles = new Map(listed.map(({ origin, ca }) => [checkedOrigin(origin), ca && checkedBundle(ca, `the CA bundle of ${origin}`)]));
+  const bundles = new Map(
+    listed.map(({ origin, ca }) => [checkedOrigin(origin), ca && checkedBundle(ca, `the CA bundle of ${origin}`)]),
+  );
   const agents = new Map<string, Agent>();
 
   function agentFor(ca = ""): Agent {
-    const agent = agents.get(ca) ?? new Agent({ maxResponseSize: LIMITS.fetchBytes, allowH2: false, connect: ca ? { ca } : {} });
+    const agent =
+      agents.get(ca) ?? new Agent({ maxResponseSize: LIMITS.fetchBytes, allowH2: false, connect: ca ? { ca } : {} });
     agents.set(ca, agent);
     for (const [bundle, oldest] of agents) {
       if (agents.size <= MAX_AGENTS) break;
@@ -42,7 +46,8 @@ export function createOutside(listed: NonNullable<RelayOptions["origins"]>, time
         throw refusal(`${url?.origin ?? "that address"} is not one of its --allow-origin settings`);
       }
       if (!/^(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)$/.test(method)) throw refusal(`it does not send ${method}`);
-      if (Buffer.byteLength(body, "base64") > LIMITS.fetchBytes) throw refusal(`the body is over ${LIMITS.fetchBytes} bytes`);
+      if (Buffer.byteLength(body, "base64") > LIMITS.fetchBytes)
+        throw refusal(`the body is over ${LIMITS.fetchBytes} bytes`);
       const signal = AbortSignal.timeout(timeoutMs);
       try {
         const response = await agentFor(ca ?? bundles.get(url.origin)).request({
@@ -60,8 +65,16 @@ export function createOutside(listed: NonNullable<RelayOptions["origins"]>, time
         return { head: { status: response.statusCode, headers: replyHeaders }, body: bytes.toString("base64") };
       } catch (error) {
         const tooLarge = (error as { code?: string }).code === "UND_ERR_RES_EXCEEDED_MAX_SIZE";
-        const cause = signal.aborted ? `no answer within ${timeoutMs} ms` : tooLarge ? `the reply is over ${LIMITS.fetchBytes} bytes` : messageOf(error);
-        throw new ApiError({ code: 0, reason: safe ? "Unavailable" : "UnknownOutcome", message: `calling ${url.origin} failed: ${cause}` });
+        const cause = signal.aborted
+          ? `no answer within ${timeoutMs} ms`
+          : tooLarge
+            ? `the reply is over ${LIMITS.fetchBytes} bytes`
+            : messageOf(error);
+        throw new ApiError({
+          code: 0,
+          reason: safe ? "Unavailable" : "UnknownOutcome",
+          message: `calling ${url.origin} failed: ${cause}`,
+        });
       }
     },
 
@@ -72,7 +85,9 @@ export function createOutside(listed: NonNullable<RelayOptions["origins"]>, time
 function checkedOrigin(text: string): string {
   const url = URL.parse(text);
   if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return url.origin;
-  throw new TypeError(`"${text}" is not an origin: give a scheme, a host and perhaps a port, as in https://keystone.internal:5000`);
+  throw new TypeError(
+    `"${text}" is not an origin: give a scheme, a host and perhaps a port, as in https://keystone.internal:5000`,
+  );
 }
 
 /** Node ignores a bundle that it cannot read, and then fails every call with a message that hides the cause. */

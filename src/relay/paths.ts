@@ -18,7 +18,12 @@ export function refusal(message: string): ApiError {
 }
 
 /** The only place where a request from the Worker becomes a URL. Each part is checked, so none can pose as another. */
-export function pathOf({ resource: { group, version, plural, namespaced }, namespace, name, subresource }: Address): string {
+export function pathOf({
+  resource: { group, version, plural, namespaced },
+  namespace,
+  name,
+  subresource,
+}: Address): string {
   const word = /^[a-z0-9][a-z0-9-]{0,62}$/;
   if (!/^([a-z0-9][a-z0-9.-]{0,252})?$/.test(group) || !word.test(version) || !word.test(plural) || VERBS.has(plural)) {
     throw refusal(`${JSON.stringify(`${group}/${version}/${plural}`)} is not a resource`);

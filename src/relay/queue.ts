@@ -55,7 +55,9 @@ export function mark(state: RelayState, key: KeyState, cause: Cause, urgent: boo
   dirt.urgent ||= urgent;
   if (event !== undefined && dirt.events && dirt.events.length < MAX_EVENTS) dirt.events.push(event);
   else dirt.events = undefined;
-  const known = dirt.causes.some((c) => c.type === cause.type && c.name === cause.name && c.kind === cause.kind && c.namespace === cause.namespace);
+  const known = dirt.causes.some(
+    (c) => c.type === cause.type && c.name === cause.name && c.kind === cause.kind && c.namespace === cause.namespace,
+  );
   // The backoff counts on hearing of a timer, and there are only a few causes that name no object.
   if (!known && (dirt.causes.length < LIMITS.causesPerRun || cause.kind === undefined)) dirt.causes.push(cause);
   enqueue(state, key);
@@ -106,7 +108,12 @@ export function isPaused({ manifest }: RelayState, workload: Workload, key?: Obj
 export function isReady({ sources }: Workload): boolean {
   const [primary] = sources;
   if (primary?.informers.length && primary.informers.every(({ state }) => state === "unserved")) return true;
-  return primary !== undefined && sources.every(({ spec, informers }) => informers.every(({ state }) => state === "synced" || (state === "unserved" && spec.optional)));
+  return (
+    primary !== undefined &&
+    sources.every(({ spec, informers }) =>
+      informers.every(({ state }) => state === "synced" || (state === "unserved" && spec.optional)),
+    )
+  );
 }
 
 /** Takes the next key out of line. A paused key stays dirty, and returns to the line when the manifest changes. */

@@ -22,7 +22,10 @@ export interface Found {
 export function readCached(key: KeyState, query: Query, maxSize: number = LIMITS.listSize): Found[] | undefined {
   for (const source of key.workload.sources) {
     const entries = answerFrom(source, key, query, maxSize);
-    if (entries) return query.metadataOnly && !source.spec.metadataOnly ? entries.map((e) => ({ key: e.key, text: metadataText(e) })) : entries;
+    if (entries)
+      return query.metadataOnly && !source.spec.metadataOnly
+        ? entries.map((e) => ({ key: e.key, text: metadataText(e) }))
+        : entries;
   }
   return undefined;
 }
@@ -32,9 +35,13 @@ function answerFrom({ spec, informers }: Source, key: KeyState, query: Query, ma
   if (!sameResource(spec.resource, resource) || spec.resource.version !== resource.version) return undefined;
   if (spec.metadataOnly && !query.metadataOnly) return undefined;
   if (namespace === undefined && resource.namespaced && spec.namespaces) return undefined;
-  const covering = informers.filter(({ selection }) => namespace === undefined || (selection.namespace ?? namespace) === namespace);
+  const covering = informers.filter(
+    ({ selection }) => namespace === undefined || (selection.namespace ?? namespace) === namespace,
+  );
   const usable = (informer: Informer): boolean =>
-    informer.state === "unserved" ? spec.optional && !key.barriers?.has(informer) : informer.current && hasShown(key, informer);
+    informer.state === "unserved"
+      ? spec.optional && !key.barriers?.has(informer)
+      : informer.current && hasShown(key, informer);
   if (covering.length === 0 || !covering.every(usable)) return undefined;
 
   // What a selector leaves out may well exist.
@@ -43,7 +50,7 @@ function answerFrom({ spec, informers }: Source, key: KeyState, query: Query, ma
     const entry = covering[0]?.entries.get(formatKey({ namespace, name }));
     return entry ? (entry.text.length <= maxSize ? [entry] : undefined) : complete ? [] : undefined;
   }
-  if (!complete || !(query.fields ?? []).every(([path]) => spec.index.includes(path))) return undefined;
+  if (!complete || !(query.fields ?? []).every(({ path }) => spec.index.includes(path))) return undefined;
 
   const term = termOf(query);
   const found: Entry[] = [];
@@ -60,11 +67,16 @@ function answerFrom({ spec, informers }: Source, key: KeyState, query: Query, ma
 }
 
 /** The namespaces to ask, one by one, or `[undefined]` for all. Throws where the relay's scope would hide something. */
-export function namespacesFor({ resource, namespace, owner }: Query, scope: readonly string[] | undefined): readonly (string | undefined)[] {
+export function namespacesFor(
+  { resource, namespace, owner }: Query,
+  scope: readonly string[] | undefined,
+): readonly (string | undefined)[] {
   if (!scope || !resource.namespaced || (namespace !== undefined && scope.includes(namespace))) return [namespace];
   // A run can have made children nowhere else.
   if (namespace === undefined && owner !== undefined) return scope;
-  throw refusal(`it is limited to ${scope.join(", ")}, and ${resourceName(resource)} in ${namespace ?? "all namespaces"} are outside that`);
+  throw refusal(
+    `it is limited to ${scope.join(", ")}, and ${resourceName(resource)} in ${namespace ?? "all namespaces"} are outside that`,
+  );
 }
 
 export async function readLive(
@@ -92,11 +104,13 @@ export async function readLive(
     const message = `the list of ${resourceName(resource)} is over ${LIMITS.listSize} characters: narrow it, or list metadata only`;
     throw new ApiError({ code: 413, reason: "RequestEntityTooLarge", message });
   };
-  const index = query.fields?.map(([path]) => path);
-  const lists = await Promise.all(namespaces.map((namespace) => listAll(api, { resource, namespace, metadataOnly, labels, index, managers }, keep)));
+  const index = query.fields?.map(({ path }) => path);
+  const lists = await Promise.all(
+    namespaces.map((namespace) => listAll(api, { resource, namespace, metadataOnly, labels, index, managers }, keep)),
+  );
   return lists.flatMap(({ entries }) => entries).sort(byKey);
 }
 
 export function revealsSecrets({ resource, metadataOnly, fields = [] }: Query): boolean {
-  return isSecret(resource) && (!metadataOnly || fields.some(([path]) => !path.startsWith("metadata.")));
+  return isSecret(resource) && (!metadataOnly || fields.some(({ path }) => !path.startsWith("metadata.")));
 }

@@ -147,7 +147,11 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
 
 function takeRole(state: RelayState, epoch: number | undefined, fresh: boolean): void {
   const changed = epoch !== state.epoch;
-  if (changed || fresh) state.log("info", epoch === undefined ? "connected, and standing by" : "connected, and active", { cluster: state.options.cluster, epoch });
+  if (changed || fresh)
+    state.log("info", epoch === undefined ? "connected, and standing by" : "connected, and active", {
+      cluster: state.options.cluster,
+      epoch,
+    });
   if (changed) {
     state.epoch = epoch;
     state.runs.clear();

@@ -18,7 +18,8 @@ const MAPPING_PROBLEM_MS = 600_000;
 /** Answers a question from the hub. Never rejects. */
 export async function answerQuestion(state: RelayState, asked: unknown): Promise<string> {
   const question = Question.safeParse(asked);
-  if (!question.success) return encodeFrame({ error: "this relay does not understand the question; it may need an upgrade" });
+  if (!question.success)
+    return encodeFrame({ error: "this relay does not understand the question; it may need an upgrade" });
   try {
     return encodeFrame({ report: await reportOn(state, question.data) });
   } catch (error) {
@@ -44,8 +45,19 @@ async function reportOn(state: RelayState, question: Question): Promise<unknown>
       const wanted = question.kind.toLowerCase();
       return [...state.workloads.values()].flatMap((workload) => {
         const resource = workload.spec.sources[0]?.resource;
-        if (!resource || ![workload.spec.name, resource.kind.toLowerCase(), resource.plural, resourceName(resource)].includes(wanted)) return [];
-        return [keyReport(state, workload, { namespace: resource.namespaced ? question.namespace : undefined, name: question.name }, 20)];
+        if (
+          !resource ||
+          ![workload.spec.name, resource.kind.toLowerCase(), resource.plural, resourceName(resource)].includes(wanted)
+        )
+          return [];
+        return [
+          keyReport(
+            state,
+            workload,
+            { namespace: resource.namespaced ? question.namespace : undefined, name: question.name },
+            20,
+          ),
+        ];
       });
     }
   }
@@ -95,10 +107,13 @@ function keyReport(state: RelayState, workload: Workload, { namespace, name }: O
 
 function problemsOf({ spec, sources, mappingProblem }: Workload): Problem[] {
   const problems = sources.flatMap(({ spec: { optional, role }, informers }) =>
-    informers.flatMap(({ problem }) => (problem && !(optional && role !== "for" && problem.type === "missing-crd") ? [problem] : [])),
+    informers.flatMap(({ problem }) =>
+      problem && !(optional && role !== "for" && problem.type === "missing-crd") ? [problem] : [],
+    ),
   );
   if (spec.problem) problems.push({ type: "settings", message: spec.problem });
-  if (mappingProblem && Date.now() - mappingProblem.at < MAPPING_PROBLEM_MS) problems.push({ type: "mapping", message: mappingProblem.message });
+  if (mappingProblem && Date.now() - mappingProblem.at < MAPPING_PROBLEM_MS)
+    problems.push({ type: "mapping", message: mappingProblem.message });
   return [...new Map(problems.map((problem) => [problem.message, problem])).values()];
 }
 
@@ -112,7 +127,13 @@ function controllerStatus(state: RelayState, workload: Workload): ControllerStat
   return {
     name: spec.name,
     kind: spec.sources[0]?.resource.kind ?? "",
-    state: isExcluded(state, spec) ? "excluded" : isPaused(state, workload) ? "paused" : waiting ? "waiting" : "running",
+    state: isExcluded(state, spec)
+      ? "excluded"
+      : isPaused(state, workload)
+        ? "paused"
+        : waiting
+          ? "waiting"
+          : "running",
     dryRun: spec.dryRun,
     problems: problemsOf(workload),
     objects: countObjects(workload),
@@ -120,7 +141,9 @@ function controllerStatus(state: RelayState, workload: Workload): ControllerStat
     running: workload.running,
     failingCount: failing.length,
     slowedCount: slowed.length,
-    troubled: [...new Set([...failing, ...slowed])].slice(0, MAX_TROUBLED).map((key) => keyReport(state, workload, key, 1)),
+    troubled: [...new Set([...failing, ...slowed])]
+      .slice(0, MAX_TROUBLED)
+      .map((key) => keyReport(state, workload, key, 1)),
     ...state.history.totals(spec.name),
   };
 }

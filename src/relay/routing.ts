@@ -41,7 +41,8 @@ function routeOwn(state: RelayState, workload: Workload, source: Source, change:
 
   const held = entry.finalizers?.some((name) => workload.spec.finalizers.includes(name)) === true;
   const mustFinalize = held && (type === "delete" || (entry.terminating && !old?.terminating));
-  const mustClear = type === "delete" && key !== undefined && (key.stored || key.run !== undefined || key.gauges.length > 0);
+  const mustClear =
+    type === "delete" && key !== undefined && (key.stored || key.run !== undefined || key.gauges.length > 0);
   if (mustFinalize || mustClear) {
     wake(state, workload, source, change);
     return true;
@@ -66,17 +67,26 @@ function aspect(entry: Entry, what: string): unknown {
 }
 
 /** Marks the keys that a change maps to. `mapped` is what the source's own function named. */
-export function wake(state: RelayState, workload: Workload, source: Source, change: Routed, mapped: readonly ObjectKey[] = []): void {
+export function wake(
+  state: RelayState,
+  workload: Workload,
+  source: Source,
+  change: Routed,
+  mapped: readonly ObjectKey[] = [],
+): void {
   const { type, entry, old, via } = change;
   const { role, resource } = source.spec;
-  const cause: Cause = change.cause ? { type: change.cause } : { type, kind: resource.kind, namespace: entry.namespace, name: entry.name };
+  const cause: Cause = change.cause
+    ? { type: change.cause }
+    : { type, kind: resource.kind, namespace: entry.namespace, name: entry.name };
   const event = via === "watch" ? eventId(resource, entry.version) : undefined;
   const versions = old ? [old, entry] : [entry];
 
   let targets: Iterable<ObjectKey> = [entry];
   if (role === "reads") targets = readersOf(workload, source, versions);
   else if (role === "watches") targets = mapped.filter((key) => mayExist(workload, key));
-  else if (role === "owns") targets = versions.flatMap((version) => ownerKey(workload, version)).filter((key) => mayExist(workload, key));
+  else if (role === "owns")
+    targets = versions.flatMap((version) => ownerKey(workload, version)).filter((key) => mayExist(workload, key));
   for (const target of targets) mark(state, keyFor(workload, target), cause, via !== "first", event);
 }
 

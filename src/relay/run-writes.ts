@@ -32,15 +32,28 @@ export function writeFor(state: RelayState, run: Run, frame: Frame<WriteCall>): 
   const around = state.options.hooks?.aroundWrite;
   const proceed = (): Promise<Frame<Reply>> => perform(state, run, frame);
   const cutOff = (): void => void state.runs.delete(formatRunId(run.id));
-  return afterItsTurn(run.ordered, frame.head, () => (around ? around(frame, { controller: run.key.workload.spec.name, cutOff }, proceed) : proceed()));
+  return afterItsTurn(run.ordered, frame.head, () =>
+    around ? around(frame, { controller: run.key.workload.spec.name, cutOff }, proceed) : proceed(),
+  );
 }
 
-export function afterItsTurn(ordered: Run["ordered"], { id, after }: WriteCall, write: () => Promise<Frame<Reply>>): Promise<Frame<Reply>> {
+export function afterItsTurn(
+  ordered: Run["ordered"],
+  { id, after }: WriteCall,
+  write: () => Promise<Frame<Reply>>,
+): Promise<Frame<Reply>> {
   const reply = (async () => {
     if (after === undefined || (await ordered.get(after))) return write();
     throw new ApiError({ code: 0, reason: SKIPPED, message: "an earlier write of the group failed" });
   })();
-  if (id !== undefined) ordered.set(id, reply.then(({ head }) => !head.error && !head.fenced, () => false));
+  if (id !== undefined)
+    ordered.set(
+      id,
+      reply.then(
+        ({ head }) => !head.error && !head.fenced,
+        () => false,
+      ),
+    );
   return reply;
 }
 
@@ -50,7 +63,14 @@ async function perform(state: RelayState, run: Run, { head: call, body }: Frame<
   const { dryRun, formerManagers } = key.workload.spec;
   const { verb, resource, namespace, name, subresource } = call;
   const patches = verb === "merge" || verb === "json" || verb === "strategic";
-  const record: WriteRecord = { verb: patches ? "patch" : verb, resource: resourceName(resource), namespace, name, subresource, code: 0 };
+  const record: WriteRecord = {
+    verb: patches ? "patch" : verb,
+    resource: resourceName(resource),
+    namespace,
+    name,
+    subresource,
+    code: 0,
+  };
   run.writes.push(record);
 
   const over = Promise.withResolvers<void>();
@@ -66,13 +86,24 @@ async function perform(state: RelayState, run: Run, { head: call, body }: Frame<
 
   try {
     checkAllowed(state, call, body, dryRun);
-    const { status, text, entry, effect } = await sendWrite(state.api, call, body, { timeoutMs: state.timing.write, managers: formerManagers, dryRun, mayProceed });
+    const { status, text, entry, effect } = await sendWrite(state.api, call, body, {
+      timeoutMs: state.timing.write,
+      managers: formerManagers,
+      dryRun,
+      mayProceed,
+    });
     record.code = status;
     record.name ??= entry?.name;
     if (dryRun) record.change = await describeChange(state, call, entry);
     else {
       raiseBarrier(state, key, resource, namespace, effect);
-      if (entry) remember(state.echoes, eventId(resource, entry.version), { key, conditional: call.conditional === true }, MAX_ECHOES);
+      if (entry)
+        remember(
+          state.echoes,
+          eventId(resource, entry.version),
+          { key, conditional: call.conditional === true },
+          MAX_ECHOES,
+        );
       const target = `${record.resource} ${formatKey({ namespace, name: record.name ?? "" })} ${subresource ?? ""}`;
       run.written.set(target, hash("sha1", body.replace(/"(resourceVersion|uid)":"[^"]*"/g, ""), "base64"));
     }
@@ -82,7 +113,8 @@ async function perform(state: RelayState, run: Run, { head: call, body }: Frame<
     const refused = isApiError(error) && error.reason !== "UnknownOutcome" && error.code < 500;
     if (refused && error.reason === "Unavailable" && !mayWrite(state, run)) return { head: { fenced: true }, body: "" };
     // With no answer at all, the server may be working on it until its timeout.
-    if (isApiError(error, "UnknownOutcome") && error.code !== 504) lingerMs = Math.max(0, sentAt + state.timing.write - Date.now());
+    if (isApiError(error, "UnknownOutcome") && error.code !== 504)
+      lingerMs = Math.max(0, sentAt + state.timing.write - Date.now());
     if (!refused && !dryRun) {
       raiseBarrier(state, key, resource, namespace, {});
       // A list made while the write lingers proves nothing.
@@ -96,19 +128,38 @@ async function perform(state: RelayState, run: Run, { head: call, body }: Frame<
   }
 }
 
-function checkAllowed({ options }: RelayState, { resource, namespace }: WriteCall, body: string, dryRun: boolean): void {
+function checkAllowed(
+  { options }: RelayState,
+  { resource, namespace }: WriteCall,
+  body: string,
+  dryRun: boolean,
+): void {
   if (options.readOnly && !dryRun) throw refusal("it is read-only");
   if (options.namespaces && !options.namespaces.includes(namespace ?? "")) {
-    throw refusal(`it writes only in ${options.namespaces.join(", ")}, not ${namespace ? `in ${namespace}` : `to ${resourceName(resource)}`}`);
+    throw refusal(
+      `it writes only in ${options.namespaces.join(", ")}, not ${namespace ? `in ${namespace}` : `to ${resourceName(resource)}`}`,
+    );
   }
   if (body.length > LIMITS.objectSize) throw refusal(`the body is over ${LIMITS.objectSize} characters`);
 }
 
-async function describeChange(state: RelayState, call: WriteCall, entry: Entry | undefined): Promise<string | undefined> {
+async function describeChange(
+  state: RelayState,
+  call: WriteCall,
+  entry: Entry | undefined,
+): Promise<string | undefined> {
   const { verb, resource, namespace } = call;
   if (!entry || verb === "delete") return undefined;
   const metadataOnly = call.metadataOnly || isSecret(resource);
-  const [before] = await readLive(state.api, { resource, namespace, name: entry.name, metadataOnly }, []).catch(() => []);
-  const essence = ({ metadata: { managedFields, resourceVersion, generation, uid, creationTimestamp, ...metadata }, ...rest }: KubeObject) => ({ ...rest, metadata });
-  return stringifyJson(mergePatchBetween(before ? essence(objectOf(before)) : {}, essence(objectOf(entry)))).slice(0, MAX_CHANGE_LENGTH);
+  const [before] = await readLive(state.api, { resource, namespace, name: entry.name, metadataOnly }, []).catch(
+    () => [],
+  );
+  const essence = ({
+    metadata: { managedFields, resourceVersion, generation, uid, creationTimestamp, ...metadata },
+    ...rest
+  }: KubeObject) => ({ ...rest, metadata });
+  return stringifyJson(mergePatchBetween(before ? essence(objectOf(before)) : {}, essence(objectOf(entry)))).slice(
+    0,
+    MAX_CHANGE_LENGTH,
+  );
 }

@@ -41,10 +41,18 @@ export async function deliver(state: RelayState, key: KeyState, epoch: number): 
     subject = await findSubject(state, key);
     const size = subject.entry?.text.length ?? 0;
     if (size > LIMITS.objectSize) {
-      ack = { outcome: "terminal", error: `the object has ${size} characters, and the limit is ${LIMITS.objectSize}`, stored: key.stored };
+      ack = {
+        outcome: "terminal",
+        error: `the object has ${size} characters, and the limit is ${LIMITS.objectSize}`,
+        stored: key.stored,
+      };
     } else {
       const delivery = { key: { controller: workload.spec.name, namespace, name }, run: run.id, causes: dirt.causes };
-      const answer = await state.webhook.send({ delivery }, buildSnapshot(key, subject), workload.spec.timeoutMs + MARGIN_MS);
+      const answer = await state.webhook.send(
+        { delivery },
+        buildSnapshot(key, subject),
+        workload.spec.timeoutMs + MARGIN_MS,
+      );
       ack = answer.ack ?? { outcome: "lost", error: "the Worker did not take the delivery" };
     }
   } catch (error) {
@@ -52,7 +60,8 @@ export async function deliver(state: RelayState, key: KeyState, epoch: number): 
   }
 
   // From here on the run's calls are refused. One that was cut off earlier cannot count as a success.
-  if (!state.runs.delete(formatRunId(run.id))) ack = { ...ack, outcome: "lost", error: ack.error ?? "the run was cut off" };
+  if (!state.runs.delete(formatRunId(run.id)))
+    ack = { ...ack, outcome: "lost", error: ack.error ?? "the run was cut off" };
   const endedAt = Date.now();
   workload.running--;
   state.pump();
@@ -123,7 +132,12 @@ function slowIfLooping(state: RelayState, run: Run, ack: Ack): void {
   delay(state, key, wait);
   if (already) return;
   const { namespace, name, workload } = key;
-  state.log("warn", "slowing a key that keeps repeating itself", { controller: workload.spec.name, namespace, name, writes: run.writes.slice(0, 5) });
+  state.log("warn", "slowing a key that keeps repeating itself", {
+    controller: workload.spec.name,
+    namespace,
+    name,
+    writes: run.writes.slice(0, 5),
+  });
 }
 
 function recordOf({ id, key, dirt, startedAt, writes }: Run, ack: Ack, endedAt: number): RunRecord {

@@ -60,8 +60,11 @@ async function findStrays(state: RelayState, workload: Workload, primary: Source
     try {
       for (const { selection, entries, state: informerState } of primary.informers) {
         if (informerState === "unserved") continue;
-        const stray = await listAll(state.api, { resource, namespace: selection.namespace, metadataOnly: true, managers: [] }, (entry) =>
-          !entries.has(entry.key) && entry.finalizers?.some((name) => finalizers.includes(name)) ? entry : undefined,
+        const stray = await listAll(
+          state.api,
+          { resource, namespace: selection.namespace, metadataOnly: true, managers: [] },
+          (entry) =>
+            !entries.has(entry.key) && entry.finalizers?.some((name) => finalizers.includes(name)) ? entry : undefined,
         );
         for (const entry of stray.entries) mark(state, keyFor(workload, entry), { type: "resync" }, false);
       }
@@ -77,7 +80,8 @@ async function findStrays(state: RelayState, workload: Workload, primary: Source
 export function tick(state: RelayState): void {
   const now = Date.now();
   for (const workload of state.workloads.values()) {
-    if (workload.resyncAt !== undefined && workload.resyncAt <= now) workload.offer ??= { at: now, cause: "resync", unfiltered: true };
+    if (workload.resyncAt !== undefined && workload.resyncAt <= now)
+      workload.offer ??= { at: now, cause: "resync", unfiltered: true };
     if (workload.offer) state.pump();
   }
 }
@@ -92,7 +96,13 @@ export function sweep(state: RelayState, overdueMs: number): void {
       if (key.streak && key.streak.until < now) key.streak = undefined;
       if (key.barriers) tidyBarriers(state, key);
       if (key.dueAt !== undefined && key.dueAt + overdueMs <= now) mark(state, key, { type: "timer" }, true);
-      else if (!key.stored && !key.barriers && key.reads.length === 0 && !informers.some(({ entries }) => entries.has(key.id))) forget(state, key);
+      else if (
+        !key.stored &&
+        !key.barriers &&
+        key.reads.length === 0 &&
+        !informers.some(({ entries }) => entries.has(key.id))
+      )
+        forget(state, key);
     }
   }
 }

@@ -10,10 +10,15 @@ export async function serve(state: RelayState, { host, port }: { host: string; p
     };
     const path = request.url?.split("?")[0];
     if (path === "/healthz") return answer(200, "ok\n");
-    if (path === "/metrics") return state.metrics.text().then((text) => answer(200, text), () => answer(500, "no metrics\n"));
+    if (path === "/metrics")
+      return state.metrics.text().then(
+        (text) => answer(200, text),
+        () => answer(500, "no metrics\n"),
+      );
     if (path !== "/readyz") return answer(404, "try /healthz, /readyz or /metrics\n");
     // A standby is ready too, or a rolling update would never proceed.
-    if (!state.tunnel.connected || !state.manifest || state.stopping) return answer(503, "not connected to the Worker\n");
+    if (!state.tunnel.connected || !state.manifest || state.stopping)
+      return answer(503, "not connected to the Worker\n");
     return answer(200, state.epoch === undefined ? "standby\n" : "active\n");
   });
   await once(server.listen(port, host), "listening");

@@ -41,7 +41,9 @@ export async function findSubject({ api, options }: RelayState, key: KeyState): 
     if (!informer) return { state: "unselected", entry };
     if (!hasSelectors(primary)) return { state: "present", entry };
     // Only the API server knows what a field selector means.
-    const fieldSelector = [primary.spec.fieldSelector, `metadata.name=${name.replace(/[\\,=]/g, "\\$&")}`].filter(Boolean).join(",");
+    const fieldSelector = [primary.spec.fieldSelector, `metadata.name=${name.replace(/[\\,=]/g, "\\$&")}`]
+      .filter(Boolean)
+      .join(",");
     const [selected] = (await listAll(api, { ...informer.selection, namespace, fieldSelector })).entries;
     return selected ? { state: "present", entry: selected } : { state: "unselected", entry };
   } catch (error) {
@@ -67,7 +69,8 @@ export function buildSnapshot(key: KeyState, { state: subject, entry }: Subject)
     if (!found) continue;
     included.add(id);
     // A run answers a get from any list that holds the object.
-    for (const item of query.name === undefined ? found : []) included.add(queryId({ ...query, ...parseKey(item.key) }));
+    for (const item of query.name === undefined ? found : [])
+      included.add(queryId({ ...query, ...parseKey(item.key) }));
     index.reads.push({ query, keys: found.map((item) => item.key) });
     for (const { text } of found) {
       texts.push(text);
@@ -78,4 +81,3 @@ export function buildSnapshot(key: KeyState, { state: subject, entry }: Subject)
   if (key.workload.sources.some(({ spec }) => spec.role === "reads")) addReads(key, served);
   return [JSON.stringify(index), ...texts].join("\t");
 }
-

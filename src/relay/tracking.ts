@@ -20,7 +20,8 @@ export function addReads(key: KeyState, queries: readonly Query[]): void {
   const added: Query[] = [];
   for (const given of queries) {
     const watching = sources.filter(({ spec }) => sameResource(spec.resource, given.resource));
-    const resource = watching.find(({ spec }) => spec.resource.version === given.resource.version)?.spec.resource ?? given.resource;
+    const resource =
+      watching.find(({ spec }) => spec.resource.version === given.resource.version)?.spec.resource ?? given.resource;
     // Only runs that keep failing get here: one read of the whole kind then stands for the rest.
     const query = known.size < 4 * LIMITS.readsPerKind ? { ...given, resource } : { resource };
     const id = queryId(query);
@@ -33,7 +34,11 @@ export function addReads(key: KeyState, queries: readonly Query[]): void {
 }
 
 /** The keys that read any of these versions of an object, or a list or an absence that one of them changes. */
-export function readersOf({ readers }: Workload, { spec: { resource } }: Source, versions: readonly Entry[]): Set<KeyState> {
+export function readersOf(
+  { readers }: Workload,
+  { spec: { resource } }: Source,
+  versions: readonly Entry[],
+): Set<KeyState> {
   const found = new Set<KeyState>();
   for (const entry of versions) {
     for (const term of [`k ${entry.key}`, ...termsOf(entry), "*"]) {

@@ -56,13 +56,25 @@ export function startTunnel(options: TunnelOptions): Tunnel {
   let lease = { monotonic: 0, wall: 0 };
 
   const leased = (): boolean => active && performance.now() < lease.monotonic && Date.now() < lease.wall;
-  const leaseFromNow = (): typeof lease => ({ monotonic: performance.now() + TIMING.lease, wall: Date.now() + TIMING.lease });
+  const leaseFromNow = (): typeof lease => ({
+    monotonic: performance.now() + TIMING.lease,
+    wall: Date.now() + TIMING.lease,
+  });
 
   /** Resolves with the reason why the connection ended. */
   function connect(credential: Credential, headers: Record<string, string>, clusterUid: string): Promise<unknown> {
     const { ca, proxy } = uplink;
-    const agent = proxy ? new (url.protocol === "https:" ? HttpsProxyAgent : HttpProxyAgent)({ proxy, proxyRequestOptions: { ca } }) : undefined;
-    const ws = new WebSocket(url, { headers, ca, agent, handshakeTimeout: HANDSHAKE_MS, maxPayload: LIMITS.messageBytes, perMessageDeflate: false });
+    const agent = proxy
+      ? new (url.protocol === "https:" ? HttpsProxyAgent : HttpProxyAgent)({ proxy, proxyRequestOptions: { ca } })
+      : undefined;
+    const ws = new WebSocket(url, {
+      headers,
+      ca,
+      agent,
+      handshakeTimeout: HANDSHAKE_MS,
+      maxPayload: LIMITS.messageBytes,
+      perMessageDeflate: false,
+    });
     socket = ws;
     const send = (message: FromRelay, rest = ""): void => ws.send(encodeFrame(message) + rest, () => {});
     // Answers come in order, so the first of these is the lease that the next pong, or the next role, grants.
@@ -93,7 +105,8 @@ export function startTunnel(options: TunnelOptions): Tunnel {
       if (ws.readyState !== WebSocket.OPEN) return;
       if (Date.now() - heardAt > DEAD_MS) return drop(new Error("the hub stopped answering heartbeats"));
       // The platform answers pings itself. Only a claim proves that the hub's code is reached.
-      if (claimed && Date.now() - (claimed.wall - TIMING.lease) > DEAD_MS) return drop(new Error("the hub answers heartbeats and nothing else"));
+      if (claimed && Date.now() - (claimed.wall - TIMING.lease) > DEAD_MS)
+        return drop(new Error("the hub answers heartbeats and nothing else"));
       if (!active) return;
       if (options.busy() && Date.now() - codeHeardAt > TIMING.lease && !claimed) claim();
       pings.push(leaseFromNow());
@@ -110,7 +123,15 @@ export function startTunnel(options: TunnelOptions): Tunnel {
       if (ask) return send({ reply: ask.id }, await options.onAsk(ask.question));
       if (revision !== undefined) options.onRevision(revision);
       if (challenge !== undefined) {
-        claim({ hello: { protocol: PROTOCOL, signature: await signChallenge(credential, challenge), instance, version: VERSION, clusterUid } });
+        claim({
+          hello: {
+            protocol: PROTOCOL,
+            signature: await signChallenge(credential, challenge),
+            instance,
+            version: VERSION,
+            clusterUid,
+          },
+        });
       }
       if (!role) return;
       const fresh = connectedAt === undefined;
@@ -123,13 +144,17 @@ export function startTunnel(options: TunnelOptions): Tunnel {
       if (active) {
         pings.push(leaseFromNow());
         ws.send(PING, () => {});
-      } else if (!stop.signal.aborted) nextClaim = setTimeout(claim, Math.min(role.retryMs ?? TIMING.silence, TIMING.silence));
+      } else if (!stop.signal.aborted)
+        nextClaim = setTimeout(claim, Math.min(role.retryMs ?? TIMING.silence, TIMING.silence));
     }
 
     ws.on("message", (data) => receive(data.toString()).catch(drop));
     ws.on("error", drop);
     ws.on("unexpected-response", async (_request, response) => {
-      const body = await response.toArray().then((chunks) => Buffer.concat(chunks).toString(), () => "");
+      const body = await response.toArray().then(
+        (chunks) => Buffer.concat(chunks).toString(),
+        () => "",
+      );
       drop(new Rejection(response.statusCode ?? 0, body, response.headers["retry-after"]));
     });
     return new Promise((resolve) => {
@@ -158,7 +183,10 @@ export function startTunnel(options: TunnelOptions): Tunnel {
       try {
         const clusterUid = await options.clusterUid();
         const headers = await uplink.headersFor(TUNNEL_BODY);
-        if (!stop.signal.aborted) reason = await connect(credential, headers, clusterUid).then((why) => new Error(`no tunnel to the Worker at ${url.origin}`, { cause: why }));
+        if (!stop.signal.aborted)
+          reason = await connect(credential, headers, clusterUid).then(
+            (why) => new Error(`no tunnel to the Worker at ${url.origin}`, { cause: why }),
+          );
       } catch (error) {
         reason = error;
       }

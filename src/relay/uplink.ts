@@ -18,9 +18,12 @@ const REREAD_MS = 2000;
 
 export async function createUplink(options: RelayOptions): Promise<Uplink> {
   const base = URL.parse(options.workerUrl);
-  if (!base || !/^https?:$/.test(base.protocol)) throw new TypeError(`the Worker's URL must begin with https://, unlike "${options.workerUrl}"`);
+  if (!base || !/^https?:$/.test(base.protocol))
+    throw new TypeError(`the Worker's URL must begin with https://, unlike "${options.workerUrl}"`);
   if (base.protocol === "http:" && !/^(localhost|127(\.\d+){3}|\[::1\])$/.test(base.hostname)) {
-    throw new TypeError(`the Worker's URL must begin with https://: over ${base.origin} objects would travel in the clear`);
+    throw new TypeError(
+      `the Worker's URL must begin with https://: over ${base.origin} objects would travel in the clear`,
+    );
   }
   const cluster = ClusterId.safeParse(options.cluster);
   if (!cluster.success) throw new TypeError(`"${options.cluster}": ${cluster.error.issues[0]?.message}`);
@@ -52,7 +55,10 @@ export class Rejection extends Error {
   readonly retryAfterMs: number;
 
   constructor(status: number, body: string, retryAfter?: unknown) {
-    let cause = status >= 300 && status < 400 ? "a redirect, which is not followed; is Cloudflare Access in front, and its token missing?" : "";
+    let cause =
+      status >= 300 && status < 400
+        ? "a redirect, which is not followed; is Cloudflare Access in front, and its token missing?"
+        : "";
     try {
       cause ||= String((JSON.parse(body) as { error: unknown }).error ?? "").slice(0, 500);
     } catch {
@@ -68,5 +74,8 @@ export class Rejection extends Error {
 export function retryDelay(error: unknown, failures: number): number {
   if (!(error instanceof Rejection)) return backoff(failures, 200, 10_000);
   const refused = error.status < 500 && error.status !== 429 && error.status !== 408;
-  return Math.max(Math.min(error.retryAfterMs, 300_000), refused ? backoff(failures, 1000, 300_000) : backoff(failures, 200, 30_000));
+  return Math.max(
+    Math.min(error.retryAfterMs, 300_000),
+    refused ? backoff(failures, 1000, 300_000) : backoff(failures, 200, 30_000),
+  );
 }

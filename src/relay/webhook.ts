@@ -50,7 +50,9 @@ export function createWebhook({ uplink, log, origins, manifest, onManifest, onOp
   // HTTP/1.1: a stream of acknowledgements stays open for as long as its slowest run, and must hold up no other.
   const shared = { allowH2: false, keepAliveTimeout: 4000, headersTimeout: 0, bodyTimeout: 0 };
   const connect = uplink.ca ? { ca: uplink.ca } : {};
-  const dispatcher = uplink.proxy ? new ProxyAgent({ ...shared, uri: uplink.proxy, requestTls: connect, proxyTls: connect }) : new Agent({ ...shared, connect });
+  const dispatcher = uplink.proxy
+    ? new ProxyAgent({ ...shared, uri: uplink.proxy, requestTls: connect, proxyTls: connect })
+    : new Agent({ ...shared, connect });
   let batch: Item[] = [];
   let size = 0;
   let failures = 0;
@@ -111,7 +113,12 @@ export function createWebhook({ uplink, log, origins, manifest, onManifest, onOp
 
   async function post(items: Item[]): Promise<void> {
     const known = manifest();
-    const head: BatchHead = { protocol: PROTOCOL, code: known?.code, revision: Math.max(revision, known?.revision ?? 0), origins };
+    const head: BatchHead = {
+      protocol: PROTOCOL,
+      code: known?.code,
+      revision: Math.max(revision, known?.revision ?? 0),
+      origins,
+    };
     // Naming a revision whose manifest we lack must not pass for having it.
     if (head.revision !== known?.revision) head.code = undefined;
     const body = encodeFrame(head) + items.map(({ line }) => line).join("");
@@ -124,7 +131,14 @@ export function createWebhook({ uplink, log, origins, manifest, onManifest, onOp
 
     try {
       const headers = { ...(await uplink.headersFor(body)), "content-type": STREAM_TYPE };
-      const response = await dispatcher.request({ origin: url.origin, path: url.pathname, method: "POST", headers, body, signal: abort.signal });
+      const response = await dispatcher.request({
+        origin: url.origin,
+        path: url.pathname,
+        method: "POST",
+        headers,
+        body,
+        signal: abort.signal,
+      });
       // A login page answers 200 too.
       if (response.statusCode !== 200 || response.headers["content-type"] !== STREAM_TYPE) {
         throw new Rejection(response.statusCode, await response.body.text(), response.headers["retry-after"]);
@@ -135,7 +149,8 @@ export function createWebhook({ uplink, log, origins, manifest, onManifest, onOp
           const item = items[answer.item ?? -1];
           if (item && unanswered.delete(item)) item.resolve(answer);
           // An answer that was overtaken by a newer one must not bring back an older manifest.
-          if (answer.manifest && (manifest() === known || answer.manifest.revision > (manifest()?.revision ?? 0))) onManifest(answer.manifest);
+          if (answer.manifest && (manifest() === known || answer.manifest.revision > (manifest()?.revision ?? 0)))
+            onManifest(answer.manifest);
           outdated ||= answer.manifest !== undefined;
         }
       }
@@ -161,7 +176,8 @@ export function createWebhook({ uplink, log, origins, manifest, onManifest, onOp
 
   function failed(error: unknown): void {
     if (closed) return;
-    const problem = error instanceof Rejection ? error.message : `cannot post to the Worker at ${url.origin}: ${messageOf(error)}`;
+    const problem =
+      error instanceof Rejection ? error.message : `cannot post to the Worker at ${url.origin}: ${messageOf(error)}`;
     if (problem !== self.problem) log("warn", problem);
     self.problem = problem;
     if (!resting) rest(retryDelay(error, ++failures));

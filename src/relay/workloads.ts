@@ -25,7 +25,8 @@ export function adopt(state: RelayState, manifest: Manifest): void {
 
   for (const [name, workload] of state.workloads) {
     const spec = manifest.controllers.find((other) => other.name === name);
-    const kindOf = ({ sources: [primary] }: ControllerSpec): string => `${primary?.resource.plural}.${primary?.resource.group}`;
+    const kindOf = ({ sources: [primary] }: ControllerSpec): string =>
+      `${primary?.resource.plural}.${primary?.resource.group}`;
     if (spec && kindOf(spec) === kindOf(workload.spec)) continue;
     if (!spec && workload.spec.finalizers.length > 0) retire(state, workload);
     clear(state, workload);
@@ -38,12 +39,20 @@ export function adopt(state: RelayState, manifest: Manifest): void {
     const existing = state.workloads.get(spec.name);
     const workload = existing ?? newWorkload(spec);
     const sources = runnable.includes(spec) ? sourcesOf(spec) : [];
-    const sameWatches = sources.length === workload.sources.length && sources.every(({ informers }, i) => informers.every((informer, j) => informer === workload.sources[i]?.informers[j]));
+    const sameWatches =
+      sources.length === workload.sources.length &&
+      sources.every(({ informers }, i) =>
+        informers.every((informer, j) => informer === workload.sources[i]?.informers[j]),
+      );
     if (!existing || existing.spec.version !== spec.version || !sameWatches) {
       if (spec.problem) state.log("error", spec.problem, { controller: spec.name });
       // Changes that were waiting for the old filters cannot be put to the new ones.
       const unfiltered = workload.mappings.size > 0 || workload.offer?.unfiltered === true;
-      Object.assign(workload, { spec, sources, offer: { at: offerAt, cause: existing ? "deploy" : "start", unfiltered } });
+      Object.assign(workload, {
+        spec,
+        sources,
+        offer: { at: offerAt, cause: existing ? "deploy" : "start", unfiltered },
+      });
       workload.mappings.clear();
       for (const key of workload.keys.values()) setReads(key, key.reads);
     }
@@ -91,7 +100,10 @@ function newWorkload(spec: ControllerSpec): Workload {
 
 function selectionsOf({ options: { namespaces: scope } }: RelayState, source: SourceSpec): Selection[] {
   const { resource, labels, fieldSelector } = source;
-  const wanted = source.namespaces && scope ? source.namespaces.filter((name) => scope.includes(name)) : (source.namespaces ?? scope);
+  const wanted =
+    source.namespaces && scope
+      ? source.namespaces.filter((name) => scope.includes(name))
+      : (source.namespaces ?? scope);
   // Whatever the manifest says, no Secret's data is cached.
   const metadataOnly = source.metadataOnly || isSecret(resource);
   const namespaces = resource.namespaced && wanted ? [...new Set(wanted)] : [undefined];
@@ -102,14 +114,19 @@ function selectionsOf({ options: { namespaces: scope } }: RelayState, source: So
 function reconfigureInformers(state: RelayState, specs: ControllerSpec[]): (spec: ControllerSpec) => Source[] {
   const idOf = ({ resource, metadataOnly, namespace, labels, fieldSelector }: Selection): string =>
     `${queryId({ resource, metadataOnly, namespace })}\n${formatSelector(labels)}\n${fieldSelector ?? ""}`;
-  const union = (a: readonly string[] | "all" = [], b: readonly string[]): string[] => [...new Set([...a, ...b])].sort();
+  const union = (a: readonly string[] | "all" = [], b: readonly string[]): string[] =>
+    [...new Set([...a, ...b])].sort();
   const wanted = new Map<string, Selection>();
   for (const spec of specs) {
     for (const source of spec.sources) {
       const index = source.index.filter((path) => !isSecret(source.resource) || path.startsWith("metadata."));
       for (const selection of selectionsOf(state, source)) {
         const shared = wanted.get(idOf(selection));
-        wanted.set(idOf(selection), { ...selection, index: union(shared?.index, index), managers: union(shared?.managers, spec.formerManagers) });
+        wanted.set(idOf(selection), {
+          ...selection,
+          index: union(shared?.index, index),
+          managers: union(shared?.managers, spec.formerManagers),
+        });
       }
     }
   }
@@ -126,7 +143,16 @@ function reconfigureInformers(state: RelayState, specs: ControllerSpec[]): (spec
   };
   for (const [id, selection] of wanted) {
     if (state.informers.has(id)) continue;
-    state.informers.set(id, startInformer(selection, { api: state.api, log: state.log, stallMs: state.timing.watchStall, onChange, onProgress }));
+    state.informers.set(
+      id,
+      startInformer(selection, {
+        api: state.api,
+        log: state.log,
+        stallMs: state.timing.watchStall,
+        onChange,
+        onProgress,
+      }),
+    );
   }
 
   return ({ sources }) =>
@@ -143,7 +169,8 @@ function dispatch(state: RelayState, informer: Informer, change: Change): void {
     // The offer that is to come covers what a first list finds.
     if (change.via === "first" && workload.offer) continue;
     for (const source of workload.sources) {
-      if (source.informers.includes(informer) && route(state, workload, source, change)) queueMapping(state, workload, source, change);
+      if (source.informers.includes(informer) && route(state, workload, source, change))
+        queueMapping(state, workload, source, change);
     }
   }
 }

@@ -34,7 +34,12 @@ export interface WriteSettings extends Pick<ApiRequest, "mayProceed"> {
 }
 
 /** Sends one write to the API server, exactly once. */
-export async function sendWrite(api: ApiServer, call: WriteCall, body: string, settings: WriteSettings): Promise<Written> {
+export async function sendWrite(
+  api: ApiServer,
+  call: WriteCall,
+  body: string,
+  settings: WriteSettings,
+): Promise<Written> {
   const { verb, resource, namespace, name, subresource, fieldManager } = call;
   const { timeoutMs, managers, dryRun, mayProceed } = settings;
   const toCollection = verb === "create" && subresource === undefined;
@@ -74,20 +79,38 @@ export async function sendWrite(api: ApiServer, call: WriteCall, body: string, s
   const entry = entryOf(reply, { resource, managers, metadataOnly: call.metadataOnly || isSecret(resource) });
   // Removing the last finalizer deletes the object, and the reply still bears the version from before.
   const leaving = verb === "delete" || entry.terminating;
-  const gone = leaving && !entry.finalizers?.length && !reply.metadata.deletionGracePeriodSeconds && resource.plural !== "namespaces";
-  return { status, text: entry.text, entry, effect: { version: entry.version, gone: gone ? { key: entry.key, uid: entry.uid } : undefined } };
+  const gone =
+    leaving &&
+    !entry.finalizers?.length &&
+    !reply.metadata.deletionGracePeriodSeconds &&
+    resource.plural !== "namespaces";
+  return {
+    status,
+    text: entry.text,
+    entry,
+    effect: { version: entry.version, gone: gone ? { key: entry.key, uid: entry.uid } : undefined },
+  };
 }
 
 function wireBody({ verb }: WriteCall, body: string, dryRun: boolean | undefined): string {
   // An apply is parsed as YAML, which refuses some characters that JSON allows and reads others as line breaks.
-  if (verb === "apply") return body.replace(/[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  if (verb === "apply")
+    return body.replace(
+      /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g,
+      (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
+    );
   // With a body, a delete takes its options from there and ignores the URL's.
-  return verb === "delete" && dryRun ? stringifyJson({ ...(parseJson(body || "{}") as object), dryRun: ["All"] }) : body;
+  return verb === "delete" && dryRun
+    ? stringifyJson({ ...(parseJson(body || "{}") as object), dryRun: ["All"] })
+    : body;
 }
 
 /** A rejected patch can be quoted back with the whole patched Secret in it. */
 function withoutValues(error: unknown): unknown {
   if (!isApiError(error) || ![400, 422, 500].includes(error.code)) return error;
-  const message = error.message.replace(/(Invalid value|cannot be handled as|cannot convert|failed to create typed|error decoding|map\[|\{)[^]*$/, "$1 (values withheld)");
+  const message = error.message.replace(
+    /(Invalid value|cannot be handled as|cannot convert|failed to create typed|error decoding|map\[|\{).*$/s,
+    "$1 (values withheld)",
+  );
   return new ApiError({ code: error.code, reason: error.reason, message });
 }

@@ -189,7 +189,7 @@ function listQuery(session: Session, kind: Kind, { namespace, allNamespaces, lab
   return {
     namespace: kind.namespaced ? (namespace ?? home) : undefined,
     labels: labels && requirementsOf(labels),
-    fields: paths.length > 0 ? paths : undefined,
+    fields: paths.length > 0 ? paths.map(([path, value]) => ({ path, value })) : undefined,
     owner: owner?.metadata.uid,
   };
 }

@@ -33,7 +33,10 @@ export function openSnapshot(body: string, self?: Query): Snapshot {
     remember(query, answer);
     if (query.name !== undefined) continue;
     keys.forEach((key, i) => {
-      remember({ resource: query.resource, metadataOnly: query.metadataOnly, ...parseKey(key) }, answer.slice(i, i + 1));
+      remember(
+        { resource: query.resource, metadataOnly: query.metadataOnly, ...parseKey(key) },
+        answer.slice(i, i + 1),
+      );
     });
   }
   if (self) remember(self, object ? [object] : []);

@@ -32,7 +32,11 @@ const FAILURES = {
   fenced: "the relay no longer accepts this run",
 };
 
-export function createTransport(send: (message: string) => Promise<Passed>, signal: AbortSignal, budget: number = LIMITS.callsPerRun): Transport {
+export function createTransport(
+  send: (message: string) => Promise<Passed>,
+  signal: AbortSignal,
+  budget: number = LIMITS.callsPerRun,
+): Transport {
   let waiting: Waiting[] = [];
   let size = 0;
   let holds = 0;
@@ -45,9 +49,7 @@ export function createTransport(send: (message: string) => Promise<Passed>, sign
     spend(): void {
       signal.throwIfAborted();
       if (transport.spent >= budget) {
-        throw new RangeError(
-          `a run may make ${budget} calls: return continueNow() once budget.low is true`,
-        );
+        throw new RangeError(`a run may make ${budget} calls: return continueNow() once budget.low is true`);
       }
       transport.spent++;
     },

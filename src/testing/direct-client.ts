@@ -1,3 +1,4 @@
+import type { Kind } from "../kube/kind.ts";
 import type { Call, Reply } from "../protocol/calls.ts";
 import type { Frame } from "../protocol/frames.ts";
 import { TIMING } from "../protocol/limits.ts";
@@ -10,14 +11,19 @@ import { createClient } from "../runtime/client.ts";
 import type { Client } from "../runtime/client-types.ts";
 import { createSession } from "../runtime/session.ts";
 import { createTransport } from "../runtime/transport.ts";
-import type { Kind } from "../kube/kind.ts";
 
 /** Answers a run's messages from the API server itself, as a relay with no cache would. */
-export function answerDirectly(api: ApiServer, managers: readonly string[] = []): (message: string) => Promise<{ text: string }> {
+export function answerDirectly(
+  api: ApiServer,
+  managers: readonly string[] = [],
+): (message: string) => Promise<{ text: string }> {
   const ordered = new Map<number, Promise<boolean>>();
   async function answer({ head, body }: Frame<Call>): Promise<Frame<Reply>> {
     if (head.op === "write") {
-      return afterItsTurn(ordered, head, async () => ({ head: {}, body: (await sendWrite(api, head, body, { timeoutMs: TIMING.write, managers })).text }));
+      return afterItsTurn(ordered, head, async () => ({
+        head: {},
+        body: (await sendWrite(api, head, body, { timeoutMs: TIMING.write, managers })).text,
+      }));
     }
     if (head.op !== "read") return { head: {}, body: "" };
     if (head.subresource !== undefined) return readSubresource(api, head);

@@ -94,7 +94,11 @@ export async function startEnvironment(options: EnvironmentOptions): Promise<Env
   }
 }
 
-async function assemble(options: EnvironmentOptions, cleanUps: (() => Promise<unknown>)[], stop: () => Promise<void>): Promise<Environment> {
+async function assemble(
+  options: EnvironmentOptions,
+  cleanUps: (() => Promise<unknown>)[],
+  stop: () => Promise<void>,
+): Promise<Environment> {
   const logs: LogLine[] = [];
   const records: RunRecord[] = [];
   const onLog = (line: LogLine): void => {
@@ -110,9 +114,17 @@ async function assemble(options: EnvironmentOptions, cleanUps: (() => Promise<un
   await controlPlane.startControllerManager();
 
   const vars = { OUTRIGGER_SETTINGS: options.settings, ...options.vars };
-  const worker = await startWorker({ entry: options.worker, vars, stateDirectory: join(controlPlane.directory, "worker"), onLog });
+  const worker = await startWorker({
+    entry: options.worker,
+    vars,
+    stateDirectory: join(controlPlane.directory, "worker"),
+    onLog,
+  });
   cleanUps.push(worker.stop);
-  const { credential } = await worker.admin<{ credential: string }>("POST", "/v1/clusters", { id: CLUSTER, labels: options.labels });
+  const { credential } = await worker.admin<{ credential: string }>("POST", "/v1/clusters", {
+    id: CLUSTER,
+    labels: options.labels,
+  });
 
   const { faults, hooks } = createFaults();
   const apply = (manifests: Manifests): Promise<void> => applyManifests(api, manifests);
@@ -128,19 +140,37 @@ async function assemble(options: EnvironmentOptions, cleanUps: (() => Promise<un
   cleanUps.push(() => relay.abandon());
 
   async function connected(): Promise<void> {
-    const lastWords = (): string => logs.filter(({ level }) => level !== "info").slice(-3).map(({ message }) => message).join("; ");
-    await waitFor(() => `the relay to connect: ${lastWords()}`, () => relay.state.tunnel.leased() && relay.state.manifest);
+    const lastWords = (): string =>
+      logs
+        .filter(({ level }) => level !== "info")
+        .slice(-3)
+        .map(({ message }) => message)
+        .join("; ");
+    await waitFor(
+      () => `the relay to connect: ${lastWords()}`,
+      () => relay.state.tunnel.leased() && relay.state.manifest,
+    );
     await catchUp(api, relay.state);
   }
   await connected();
 
   const runs = ({ controller, namespace, name }: RunFilter = {}): RunRecord[] =>
-    records.filter((run) => (controller ?? run.controller) === run.controller && (namespace ?? run.namespace) === run.namespace && (name ?? run.name) === run.name);
-  const objectName = (controller: string, { namespace = "", name }: ObjectKey) => ({ name: `${CLUSTER}/${controller}/${namespace}/${name}` });
+    records.filter(
+      (run) =>
+        (controller ?? run.controller) === run.controller &&
+        (namespace ?? run.namespace) === run.namespace &&
+        (name ?? run.name) === run.name,
+    );
+  const objectName = (controller: string, { namespace = "", name }: ObjectKey) => ({
+    name: `${CLUSTER}/${controller}/${namespace}/${name}`,
+  });
 
   return {
     ...{ faults, logs, controlPlane, worker, api, apply, runs, stop },
-    client: directClient(api, (options.crds ?? []).filter((item): item is Kind => typeof item === "object" && "plural" in item)),
+    client: directClient(
+      api,
+      (options.crds ?? []).filter((item): item is Kind => typeof item === "object" && "plural" in item),
+    ),
     get relay() {
       return relay;
     },
@@ -167,21 +197,26 @@ async function assemble(options: EnvironmentOptions, cleanUps: (() => Promise<un
         return known();
       });
       const { epoch } = relay.state;
-      const isLater = ({ run, outcome }: RunRecord): boolean => run.startsWith(`${epoch}.`) && Number(run.split(".")[1]) > after && outcome !== "lost";
+      const isLater = ({ run, outcome }: RunRecord): boolean =>
+        run.startsWith(`${epoch}.`) && Number(run.split(".")[1]) > after && outcome !== "lost";
       return waitFor(`${controller} to run ${name}`, () => runs({ controller, namespace, name }).find(isLater));
     },
 
-    settle: ({ namespace } = {}) => settle(api, relay.state, () => runs({ namespace }).filter(({ writeCount }) => writeCount > 0).length, namespace),
+    settle: ({ namespace } = {}) =>
+      settle(api, relay.state, () => runs({ namespace }).filter(({ writeCount }) => writeCount > 0).length, namespace),
 
     async evict(controller, key) {
-      await worker.miniflare.unsafeEvictDurableObject(WORKER_NAME, "Reconciler", objectName(controller, key)).catch((error: Error) => {
-        if (!/not (currently )?running/i.test(error.message)) throw error;
-      });
+      await worker.miniflare
+        .unsafeEvictDurableObject(WORKER_NAME, "Reconciler", objectName(controller, key))
+        .catch((error: Error) => {
+          if (!/not (currently )?running/i.test(error.message)) throw error;
+        });
     },
 
     async storage(controller, key) {
-      const storage = await worker.miniflare.unsafeGetDurableObjectStorage(WORKER_NAME, "Reconciler", objectName(controller, key));
-      return JSON.stringify(await storage.exec("SELECT name FROM sqlite_master"));
+      const reconcilers = await worker.miniflare.getDurableObjectNamespace("RECONCILER");
+      const stub = reconcilers.get(reconcilers.idFromName(objectName(controller, key).name));
+      return (stub as unknown as { inspect(): Promise<string | undefined> }).inspect();
     },
 
     async restartRelay(changes) {

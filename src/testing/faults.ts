@@ -32,10 +32,20 @@ export interface Faults {
   clear(): void;
 }
 
-const REASONS: Record<number, string> = { 403: "Forbidden", 404: "NotFound", 409: "Conflict", 422: "Invalid", 429: "TooManyRequests" };
+const REASONS: Record<number, string> = {
+  403: "Forbidden",
+  404: "NotFound",
+  409: "Conflict",
+  422: "Invalid",
+  429: "TooManyRequests",
+};
 
 export function createFaults(): { faults: Faults; hooks: Hooks } {
-  const staged = new Set<{ matches(write: PendingWrite): unknown; fault: WriteFault; struck(write: PendingWrite): void }>();
+  const staged = new Set<{
+    matches(write: PendingWrite): unknown;
+    fault: WriteFault;
+    struck(write: PendingWrite): void;
+  }>();
   let delayMs = 0;
 
   const aroundWrite: Hooks["aroundWrite"] = async ({ head, body }, run, proceed) => {
@@ -52,14 +62,19 @@ export function createFaults(): { faults: Faults; hooks: Hooks } {
     const { fault } = found;
     try {
       if (typeof fault === "object") {
-        throw new ApiError({ code: fault.status, reason: fault.reason ?? REASONS[fault.status] ?? "InternalError", message: `a staged ${fault.status}` });
+        throw new ApiError({
+          code: fault.status,
+          reason: fault.reason ?? REASONS[fault.status] ?? "InternalError",
+          message: `a staged ${fault.status}`,
+        });
       }
       if (typeof fault === "function") {
         await fault();
         return await proceed();
       }
       await proceed().catch(() => {});
-      if (fault === "lose-reply") throw new ApiError({ code: 0, reason: "UnknownOutcome", message: "the reply was lost" });
+      if (fault === "lose-reply")
+        throw new ApiError({ code: 0, reason: "UnknownOutcome", message: "the reply was lost" });
       run.cutOff();
       return { head: { fenced: true }, body: "" };
     } finally {
@@ -74,7 +89,9 @@ export function createFaults(): { faults: Faults; hooks: Hooks } {
       const iterator = api.watch(request)[Symbol.asyncIterator]();
       type Link = { at: number; result: IteratorResult<string[]>; next: Promise<Link> | undefined };
       const read = (): Promise<Link> => {
-        const link = iterator.next().then((result) => ({ at: Date.now(), result, next: result.done ? undefined : read() }));
+        const link = iterator
+          .next()
+          .then((result) => ({ at: Date.now(), result, next: result.done ? undefined : read() }));
         link.catch(() => {});
         return link;
       };

@@ -26,7 +26,12 @@ export async function readManifests(given: Manifests): Promise<Manifest[]> {
     [given].flat().map(async (item: string | object): Promise<Manifest[]> => {
       if (typeof item !== "string") return [item as Manifest];
       if ((await stat(item)).isDirectory()) {
-        return readManifests((await readdir(item)).filter((name) => /\.(ya?ml|json)$/.test(name)).sort().map((name) => join(item, name)));
+        return readManifests(
+          (await readdir(item))
+            .filter((name) => /\.(ya?ml|json)$/.test(name))
+            .sort()
+            .map((name) => join(item, name)),
+        );
       }
       return parseAllDocuments(await readFile(item, "utf8"), { merge: true }).flatMap((document) => {
         if (document.errors[0]) throw new Error(`${item}: ${document.errors[0].message}`);
@@ -42,7 +47,14 @@ export async function applyManifests(api: ApiServer, given: Manifests): Promise<
   for (const manifest of await readManifests(given)) {
     const { resource, hasStatus } = await discover(api, manifest);
     const { name, namespace = "default" } = manifest.metadata;
-    const call = { op: "write", verb: "apply", resource, name, namespace: resource.namespaced ? namespace : undefined, fieldManager: "outrigger-test" } as const;
+    const call = {
+      op: "write",
+      verb: "apply",
+      resource,
+      name,
+      namespace: resource.namespaced ? namespace : undefined,
+      fieldManager: "outrigger-test",
+    } as const;
     const settings = { timeoutMs: 60_000, managers: [] };
     await sendWrite(api, call, stringifyJson(manifest), settings);
     if (hasStatus && manifest.status && resource.kind !== "CustomResourceDefinition") {
@@ -51,14 +63,19 @@ export async function applyManifests(api: ApiServer, given: Manifests): Promise<
   }
 }
 
-async function discover(api: ApiServer, { apiVersion, kind }: Manifest): Promise<{ resource: Resource; hasStatus: boolean }> {
+async function discover(
+  api: ApiServer,
+  { apiVersion, kind }: Manifest,
+): Promise<{ resource: Resource; hasStatus: boolean }> {
   const group = groupOf(apiVersion);
   return waitFor(`the cluster to serve ${kind} in ${apiVersion}`, async () => {
     const { text } = await api.request({ path: `/${group ? "apis" : "api"}/${apiVersion}` }).catch((error: unknown) => {
       if (isApiError(error, "NotServed")) return { text: "{}" };
       throw error;
     });
-    const { resources = [] } = JSON.parse(text) as { resources?: { name: string; kind: string; namespaced: boolean }[] };
+    const { resources = [] } = JSON.parse(text) as {
+      resources?: { name: string; kind: string; namespaced: boolean }[];
+    };
     const found = resources.find((one) => one.kind === kind && !one.name.includes("/"));
     const version = apiVersion.slice(apiVersion.indexOf("/") + 1);
     return (
@@ -76,10 +93,18 @@ export async function installCrds(api: ApiServer, given: readonly (Kind | string
   const definitions = await readManifests([...crds(given.filter(isKind)), ...given.filter((item) => !isKind(item))]);
   await applyManifests(api, definitions);
   for (const definition of definitions) {
-    type Spec = { group: string; names: { kind: string; plural: string }; versions: { name: string; served: boolean }[] };
+    type Spec = {
+      group: string;
+      names: { kind: string; plural: string };
+      versions: { name: string; served: boolean }[];
+    };
     const { group, names, versions } = (definition as Manifest & { spec: Spec }).spec;
     const resource = { group, ...names, version: versions.find(({ served }) => served)?.name ?? "", namespaced: false };
-    const listed = (): Promise<boolean> => api.request({ path: pathOf({ resource }), query: { limit: "1" } }).then(() => true, () => false);
+    const listed = (): Promise<boolean> =>
+      api.request({ path: pathOf({ resource }), query: { limit: "1" } }).then(
+        () => true,
+        () => false,
+      );
     await waitFor(`the CRD ${definition.metadata.name} to be served`, listed);
   }
 }

@@ -18,9 +18,14 @@ export async function catchUp(api: ApiServer, state: RelayState, namespace?: str
       const listed = await listAll(api, { ...selection, namespace: scope, metadataOnly: true, index: [] });
       const keys = new Set(listed.entries.map(({ key }) => key));
       const stale = [...entries.values()].some(
-        (entry) => (scope ?? entry.namespace) === entry.namespace && !keys.has(entry.key) && (compareVersions(entry.version, listed.version) ?? 0) <= 0,
+        (entry) =>
+          (scope ?? entry.namespace) === entry.namespace &&
+          !keys.has(entry.key) &&
+          (compareVersions(entry.version, listed.version) ?? 0) <= 0,
       );
-      const behind = listed.entries.some(({ key, version }) => (compareVersions(entries.get(key)?.version ?? informer.version, version) ?? -1) < 0);
+      const behind = listed.entries.some(
+        ({ key, version }) => (compareVersions(entries.get(key)?.version ?? informer.version, version) ?? -1) < 0,
+      );
       return informer.current && !stale && !behind;
     } catch (error) {
       if (isApiError(error, "NotServed")) return informer.state === "unserved";
@@ -54,7 +59,12 @@ export function busyWith(state: RelayState, namespace?: string): string | undefi
 }
 
 /** Waits until the watches have caught up with every write, and that has left nothing to do. */
-export async function settle(api: ApiServer, state: RelayState, writes: () => number, namespace?: string): Promise<void> {
+export async function settle(
+  api: ApiServer,
+  state: RelayState,
+  writes: () => number,
+  namespace?: string,
+): Promise<void> {
   const busy = (): string | undefined => busyWith(state, namespace);
   const what = (): string => `the relay to settle; it is busy with ${busy() ?? "writing"}`;
   await waitFor(what, async () => {

@@ -36,7 +36,11 @@ export async function startWorker(options: WorkerOptions): Promise<LocalWorker> 
   const reservation = options.port === undefined ? await reservePort() : undefined;
   const port = options.port ?? reservation?.port;
   let { entry } = options;
-  let vars: Record<string, unknown> = { OUTRIGGER_SECRET: randomSecret(), OUTRIGGER_ADMIN_TOKEN: randomSecret(), ...options.vars };
+  let vars: Record<string, unknown> = {
+    OUTRIGGER_SECRET: randomSecret(),
+    OUTRIGGER_ADMIN_TOKEN: randomSecret(),
+    ...options.vars,
+  };
 
   async function configuration(): Promise<MiniflareOptions> {
     const durable = (className: string) => ({ className, useSQLite: true });
@@ -46,13 +50,16 @@ export async function startWorker(options: WorkerOptions): Promise<LocalWorker> 
       script: await bundle(entry),
       compatibilityDate: COMPATIBILITY_DATE,
       bindings: JSON.parse(JSON.stringify(vars)),
-      durableObjects: { RECONCILER: durable("Reconciler"), CLUSTER_HUB: durable("ClusterHub"), FLEET: durable("Fleet") },
+      durableObjects: {
+        RECONCILER: durable("Reconciler"),
+        CLUSTER_HUB: durable("ClusterHub"),
+        FLEET: durable("Fleet"),
+      },
       host: "127.0.0.1",
       port,
       // Otherwise starting asks Cloudflare for a sample of request metadata.
       cf: false,
       resourcePersistencePath: options.stateDirectory,
-      unsafeInspectDurableObjects: true,
       handleStructuredLogs: ({ level, message }) => options.onLog?.(parseLine(level, message)),
     });
   }
@@ -77,7 +84,11 @@ export async function startWorker(options: WorkerOptions): Promise<LocalWorker> 
 
     async admin<T>(method: string, path: string, body?: unknown): Promise<T> {
       const headers = { authorization: `Bearer ${vars.OUTRIGGER_ADMIN_TOKEN}`, "content-type": "application/json" };
-      const response = await fetch(url + path, { method, headers, body: body === undefined ? undefined : JSON.stringify(body) });
+      const response = await fetch(url + path, {
+        method,
+        headers,
+        body: body === undefined ? undefined : JSON.stringify(body),
+      });
       const text = await response.text();
       if (!response.ok) throw new Error(`${method} ${path} answered ${response.status}: ${text}`);
       return (text ? JSON.parse(text) : undefined) as T;

@@ -1,9 +1,9 @@
 import { Hono } from "hono";
 import { HTTPException } from "hono/http-exception";
 import type { Bindings } from "../../durable-objects/bindings.ts";
-import type { Registry } from "../../durable-objects/registry.ts";
 import { messageOf } from "../kube/errors.ts";
 import { ProtocolError } from "../protocol/frames.ts";
+import type { Registry } from "../runtime/registry.ts";
 import { createLogger } from "../runtime/reporting.ts";
 import { adminRoutes } from "./admin/routes.ts";
 import { type AppEnv, refuse } from "./http.ts";
@@ -30,7 +30,10 @@ export function createApp(registry: Registry): Hono<AppEnv> {
 }
 
 function configurationProblem(env: Bindings, registry: Registry): string | undefined {
-  for (const [name, length] of [["OUTRIGGER_SECRET", 32], ["OUTRIGGER_ADMIN_TOKEN", 1]] as const) {
+  for (const [name, length] of [
+    ["OUTRIGGER_SECRET", 32],
+    ["OUTRIGGER_ADMIN_TOKEN", 1],
+  ] as const) {
     const fix = `set it to 32 or more random characters with \`wrangler secret put ${name}\``;
     if (typeof env[name] !== "string" || env[name] === "") return `${name} is missing; ${fix}`;
     if (env[name].length < length) return `${name} is too short; ${fix}`;

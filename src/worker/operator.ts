@@ -1,23 +1,20 @@
-import type { Bindings } from "../../durable-objects/bindings.ts";
-import { ClusterHub } from "../../durable-objects/cluster-hub.ts";
-import { Fleet } from "../../durable-objects/fleet.ts";
-import { Reconciler } from "../../durable-objects/reconciler.ts";
-import { createRegistry } from "../../durable-objects/registry.ts";
+import { host } from "#host";
 import type { Controller } from "../runtime/controller.ts";
-import { createApp } from "./app.ts";
+import { createRegistry } from "../runtime/registry.ts";
 
 export interface OperatorOptions {
   /** Each item is a controller, or several that belong together. */
   controllers: readonly (Controller | readonly Controller[])[];
 }
 
-type DurableObjectClass = new (ctx: never, env: never) => object;
-
-export interface Operator {
+export interface Hosted {
   /** The Worker's handler. */
   fetch(request: Request, env: object, ctx?: object): Response | Promise<Response>;
   /** Export these from the Worker's entry under these names. */
-  readonly durableObjects: Record<"Reconciler" | "ClusterHub" | "Fleet", DurableObjectClass>;
+  readonly durableObjects: Record<"Reconciler" | "ClusterHub" | "Fleet", new (ctx: never, env: never) => object>;
+}
+
+export interface Operator extends Hosted {
   readonly controllers: readonly Controller[];
 }
 
@@ -31,15 +28,5 @@ export interface Operator {
  */
 export function createOperator(options: OperatorOptions): Operator {
   const registry = createRegistry(options.controllers.flat());
-  const app = createApp(registry);
-  class BoundReconciler extends Reconciler {
-    constructor(ctx: DurableObjectState, env: Bindings) {
-      super(ctx, env, registry);
-    }
-  }
-  return {
-    fetch: (request, env, ctx) => app.fetch(request, env, ctx as ExecutionContext),
-    durableObjects: { Reconciler: BoundReconciler, ClusterHub, Fleet },
-    controllers: registry.controllers,
-  };
+  return { ...host(registry), controllers: registry.controllers };
 }

@@ -1,7 +1,13 @@
 import { type Bindings, hubOf } from "../../durable-objects/bindings.ts";
 import { acceptsGeneration, ClusterId, type ClusterRecord } from "../protocol/cluster.ts";
 import { TIMING } from "../protocol/limits.ts";
-import { type Credential, deriveCredential, GENERATION_HEADER, parseCredential, signatureProblem } from "../protocol/signing.ts";
+import {
+  type Credential,
+  deriveCredential,
+  GENERATION_HEADER,
+  parseCredential,
+  signatureProblem,
+} from "../protocol/signing.ts";
 import { refuse } from "./http.ts";
 
 interface Known {
@@ -34,7 +40,8 @@ export async function authenticateRelay(
   const name = `${id}/${generation}`;
   const secret = env.OUTRIGGER_SECRET;
   let entry = known.get(name)?.secret === secret ? known.get(name) : undefined;
-  const credential = entry?.credential ?? (await parseCredential(await deriveCredential(secret, id, Number(generation))));
+  const credential =
+    entry?.credential ?? (await parseCredential(await deriveCredential(secret, id, Number(generation))));
   const problem = await signatureProblem(credential.key, header, body);
   if (problem) refuse(401, problem);
 

@@ -1,6 +1,5 @@
 import { Hono } from "hono";
 import { type Bindings, hubOf, reconcilerName, reconcilerOf } from "../../durable-objects/bindings.ts";
-import type { Registry } from "../../durable-objects/registry.ts";
 import { messageOf } from "../kube/errors.ts";
 import type { ClusterRecord } from "../protocol/cluster.ts";
 import { decodeFrame, encodeFrame, linesOf } from "../protocol/frames.ts";
@@ -10,6 +9,7 @@ import type { Ack, Delivery } from "../protocol/run.ts";
 import { TUNNEL_BODY } from "../protocol/signing.ts";
 import { type Answer, BatchHead, BatchItem, STREAM_TYPE } from "../protocol/webhook.ts";
 import { runMapping } from "../runtime/mapping.ts";
+import type { Registry } from "../runtime/registry.ts";
 import { type AppEnv, readBody, refuse } from "./http.ts";
 import { authenticateRelay } from "./relay-auth.ts";
 
@@ -83,7 +83,8 @@ async function answerItem(batch: Batch, line: string): Promise<Answer> {
 async function deliver({ env, cluster, origins }: Batch, delivery: Delivery, snapshot: string): Promise<Ack> {
   const { controller, namespace = "-", name } = delivery.key;
   const objectName = reconcilerName(cluster.id, delivery.key);
-  if (![controller, namespace, name].every(isPathSegment)) return { outcome: "terminal", error: "the key is not a valid name" };
+  if (![controller, namespace, name].every(isPathSegment))
+    return { outcome: "terminal", error: "the key is not a valid name" };
   if (encoder.encode(objectName).length > LIMITS.keyBytes) {
     return { outcome: "terminal", error: `the key is over ${LIMITS.keyBytes} bytes` };
   }

@@ -1,10 +1,10 @@
 import { Hono } from "hono";
 import { z } from "zod";
 import { fleetOf, hubOf } from "../../../durable-objects/bindings.ts";
-import type { Registry } from "../../../durable-objects/registry.ts";
 import { ClusterId, LocationHint } from "../../protocol/cluster.ts";
 import { deriveCredential, sameSecret } from "../../protocol/signing.ts";
 import { describeController } from "../../runtime/manifest.ts";
+import type { Registry } from "../../runtime/registry.ts";
 import { type AppEnv, refuse } from "../http.ts";
 
 const Enrolment = z.strictObject({
@@ -24,7 +24,9 @@ export function adminRoutes(registry: Registry): Hono<AppEnv> {
   });
 
   routes.get("/v1/controllers", (c) =>
-    c.json({ controllers: registry.controllers.flatMap((one) => describeController(one, {}, registry.code(c.env)) ?? []) }),
+    c.json({
+      controllers: registry.controllers.flatMap((one) => describeController(one, {}, registry.code(c.env)) ?? []),
+    }),
   );
 
   routes.get("/v1/clusters", async (c) => {

@@ -1,0 +1,18 @@
+import type { Registry } from "../runtime/registry.ts";
+import type { Hosted } from "./operator.ts";
+
+/** Outside workerd an operator serves nothing, but tests and tools can still import it for its declarations. */
+export function host(_registry: Registry): Hosted {
+  function unavailable(): never {
+    throw new Error("an operator runs only in workerd: use `outrigger dev` or the test kit");
+  }
+  class Unavailable {
+    constructor() {
+      unavailable();
+    }
+  }
+  return {
+    fetch: unavailable,
+    durableObjects: { Reconciler: Unavailable, ClusterHub: Unavailable, Fleet: Unavailable },
+  };
+}

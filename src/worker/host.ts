@@ -1,0 +1,21 @@
+import type { Bindings } from "../../durable-objects/bindings.ts";
+import { ClusterHub } from "../../durable-objects/cluster-hub.ts";
+import { Fleet } from "../../durable-objects/fleet.ts";
+import { Reconciler } from "../../durable-objects/reconciler.ts";
+import type { Registry } from "../runtime/registry.ts";
+import { createApp } from "./app.ts";
+import type { Hosted } from "./operator.ts";
+
+/** The parts of an operator that exist only in workerd. package.json picks this or its stand-in as `#host`. */
+export function host(registry: Registry): Hosted {
+  const app = createApp(registry);
+  class BoundReconciler extends Reconciler {
+    constructor(ctx: DurableObjectState, env: Bindings) {
+      super(ctx, env, registry);
+    }
+  }
+  return {
+    fetch: (request, env, ctx) => app.fetch(request, env, ctx as ExecutionContext),
+    durableObjects: { Reconciler: BoundReconciler, ClusterHub, Fleet },
+  };
+}
