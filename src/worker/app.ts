@@ -6,6 +6,7 @@ import { ProtocolError } from "../protocol/frames.ts";
 import type { Registry } from "../runtime/registry.ts";
 import { createLogger } from "../runtime/reporting.ts";
 import { adminRoutes } from "./admin/routes.ts";
+import { dashboardRoutes } from "./dashboard/routes.ts";
 import { type AppEnv, refuse } from "./http.ts";
 import { relayRoutes } from "./relay-routes.ts";
 
@@ -18,6 +19,7 @@ export function createApp(registry: Registry): Hono<AppEnv> {
   });
   app.get("/healthz", (c) => c.json({ status: "ok" }));
   app.route("/", relayRoutes(registry));
+  app.route("/", dashboardRoutes());
   app.route("/", adminRoutes(registry));
   app.notFound((c) => c.json({ error: "no such route" }, 404));
   app.onError((error, c) => {

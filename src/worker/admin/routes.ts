@@ -2,10 +2,11 @@ import { Hono } from "hono";
 import { z } from "zod";
 import { fleetOf, hubOf } from "../../../durable-objects/bindings.ts";
 import { ClusterId, LocationHint } from "../../protocol/cluster.ts";
-import { deriveCredential, sameSecret } from "../../protocol/signing.ts";
+import { deriveCredential } from "../../protocol/signing.ts";
 import { describeController } from "../../runtime/manifest.ts";
 import type { Registry } from "../../runtime/registry.ts";
 import { type AppEnv, refuse } from "../http.ts";
+import { requireToken } from "./auth.ts";
 
 const Enrolment = z.strictObject({
   id: ClusterId,
@@ -16,12 +17,7 @@ const Enrolment = z.strictObject({
 export function adminRoutes(registry: Registry): Hono<AppEnv> {
   const routes = new Hono<AppEnv>();
 
-  routes.use("/v1/*", async (c, next) => {
-    if (!sameSecret(c.req.header("authorization") ?? "", `Bearer ${c.env.OUTRIGGER_ADMIN_TOKEN}`)) {
-      refuse(401, "this route needs the admin token");
-    }
-    await next();
-  });
+  routes.use("/v1/*", requireToken);
 
   routes.get("/v1/controllers", (c) =>
     c.json({
