@@ -1,0 +1,105 @@
+import { z } from "zod";
+import { deepEqual, type ObjectMeta } from "../../../index.ts";
+import type { Pod } from "../../../kinds.ts";
+import type { Bare, InPlaceUpdater } from "../engine/adapter.ts";
+
+/** What a Pod ran before an in-place update, by which the update is known to have taken effect. */
+export const LAST_POD_STATUS = "collaset.kusionstack.io/last-pod-status";
+
+const LastPodStatus = z.object({
+  containerStates: z
+    .record(z.string(), z.object({ latestImage: z.string().optional(), lastImageID: z.string().optional() }))
+    .nullish(),
+});
+
+/** A running Pod can change its metadata and its containers' images. */
+export const podUpdater: InPlaceUpdater<Pod> = {
+  plan(from, to) {
+    if (!deepEqual(fixedPart(from), fixedPart(to))) return undefined;
+    const before = from.spec?.containers ?? [];
+    const changed = (to.spec?.containers ?? []).filter(({ image }, i) => image !== before[i]?.image);
+    const images = new Map(changed.map(({ name, image }) => [name, image]));
+    // Only the difference is applied, so that injected sidecars and other people's labels survive.
+    return (pod) => {
+      changeMetadata(pod.metadata, from.metadata, to.metadata);
+      const states = (pod.spec?.containers ?? []).map((container) => {
+        const { name } = container;
+        if (!images.has(name)) return [name, { latestImage: container.image }];
+        container.image = images.get(name);
+        return [name, { latestImage: container.image, lastImageID: imageIdOf(pod, name) || undefined }];
+      });
+      const record = images.size > 0 ? { containerStates: Object.fromEntries(states) } : {};
+      pod.metadata.annotations = { ...pod.metadata.annotations, [LAST_POD_STATUS]: JSON.stringify(record) };
+    };
+  },
+
+  waitingFor(pod) {
+    const recorded = lastPodStatus(pod);
+    if (!recorded) return undefined;
+    const containers = pod.spec?.containers ?? [];
+    if (pod.status?.containerStatuses?.length !== containers.length) return "a status for every container";
+    const states = new Map(Object.entries(recorded.containerStates ?? {}));
+    const behind = containers.find(({ name, image }) => {
+      const state = states.get(name);
+      return state && state.latestImage === image && imageIdOf(pod, name) === (state.lastImageID ?? "");
+    });
+    return behind && `container ${behind.name} to run ${behind.image}`;
+  },
+};
+
+function imageIdOf(pod: Pod, container: string): string {
+  return pod.status?.containerStatuses?.find(({ name }) => name === container)?.imageID ?? "";
+}
+
+function lastPodStatus({ metadata }: Pod) {
+  const text = metadata.annotations?.[LAST_POD_STATUS];
+  try {
+    return text === undefined ? undefined : LastPodStatus.parse(JSON.parse(text));
+  } catch (cause) {
+    throw new Error(`the annotation ${LAST_POD_STATUS} of Pod ${metadata.name} is malformed; remove it`, { cause });
+  }
+}
+
+function fixedPart({ spec }: Bare<Pod>): unknown {
+  const containers = Array.isArray(spec?.containers) && spec.containers.map((c) => ({ ...c, image: undefined }));
+  return withoutEmpty({ ...spec, containers });
+}
+
+/**
+ * Drops the fields that say nothing. `false` and 0 stay, since many Pod fields default to something else, and so do
+ * the items of a list.
+ */
+function withoutEmpty(value: unknown): unknown {
+  if (value === null || value === "") return undefined;
+  if (typeof value !== "object") return value;
+  if (Array.isArray(value)) return value.length > 0 ? value.map(withoutEmpty) : undefined;
+  const fields = Object.entries(value).map(([key, field]) => [key, withoutEmpty(field)]);
+  const stated = fields.filter(([, field]) => field !== undefined);
+  return stated.length > 0 ? Object.fromEntries(stated) : undefined;
+}
+
+function changeMetadata(live: ObjectMeta, from: Partial<ObjectMeta>, to: Partial<ObjectMeta>): void {
+  live.labels = changeKeys(live.labels, from.labels, to.labels);
+  live.annotations = changeKeys(live.annotations, from.annotations, to.annotations);
+  live.finalizers = changeItems(live.finalizers, from.finalizers, to.finalizers);
+  live.ownerReferences = changeItems(live.ownerReferences, from.ownerReferences, to.ownerReferences);
+}
+
+type Strings = Record<string, string> | undefined;
+
+function changeKeys(live: Strings, from: Strings, to: Strings): Strings {
+  const result = { ...live };
+  for (const key of Object.keys({ ...from, ...to })) {
+    const value = to?.[key];
+    if (value === undefined) delete result[key];
+    else if (value !== from?.[key]) result[key] = value;
+  }
+  return result;
+}
+
+function changeItems<T>(live: T[] | undefined, from: T[] | undefined, to: T[] | undefined): T[] | undefined {
+  const holds = (list: T[] | undefined, item: T) => list?.some((other) => deepEqual(other, item));
+  const kept = (live ?? []).filter((item) => holds(to, item) || !holds(from, item));
+  const result = [...kept, ...(to ?? []).filter((item) => !holds(from, item) && !holds(kept, item))];
+  return result.length > 0 ? result : undefined;
+}

@@ -1,0 +1,114 @@
+// Works out what a rollout wants of each slot and placeholder. `update.ts` does it.
+import type { KubeObject } from "../../../index.ts";
+import { buildTarget } from "./build.ts";
+import type { Entry } from "./ids.ts";
+import { hasLabel } from "./labels.ts";
+import type { Member } from "./member.ts";
+import type { SyncedPass } from "./pass.ts";
+import type { Revision } from "./revisions.ts";
+import { type Candidate, chooseScope } from "./scope.ts";
+import { type Slot, slotsOf } from "./slots.ts";
+
+/** A slot that is in scope and outdated. */
+export interface Change extends Slot<Member> {
+  /** The revision that it should be at. */
+  wanted: Revision;
+}
+
+export interface UpdatePlan {
+  changes: Change[];
+  /** The placeholders that are in scope and outdated. */
+  placeholders: Entry[];
+  /** The slots whose update has nothing more to do, whether it was carried out or overtaken. */
+  ending: Slot<Member>[];
+}
+
+export function planUpdate(pass: SyncedPass, free: Entry[]): UpdatePlan {
+  const { events, revisions, spec } = pass;
+  const slots = slotsOf(pass.live);
+  for (const { member } of slots.filter(({ member }) => !revisions.named(member.revision))) {
+    const message = `Its revision "${member.revision ?? ""}" is unknown, so it cannot be updated in place`;
+    events.warning("TargetCurrentRevisionNotFound", message, member.target);
+  }
+
+  const candidates: (Candidate & { slot?: Slot<Member>; entry?: Entry })[] = [
+    ...slots.map((slot) => ({ ...slotCandidate(pass, slot.member), slot })),
+    ...free.filter((e) => e.originId === undefined).map((entry) => ({ ...placeholderCandidate(pass, entry), entry })),
+  ];
+  const { rollout, redecorate } = chooseScope(candidates, spec);
+  const changes = [
+    ...rollout.flatMap(({ slot }) => (slot ? { ...slot, wanted: revisions.updated } : [])),
+    ...redecorate.flatMap(({ slot }) =>
+      slot ? { ...slot, wanted: revisions.named(slot.member.revision) ?? revisions.current } : [],
+    ),
+  ].filter((change) => isOutdated(pass, change));
+
+  const changing = new Set(changes.map(({ member }) => member));
+  return {
+    changes,
+    placeholders: rollout.flatMap(({ entry, atUpdatedRevision }) => (entry && !atUpdatedRevision ? entry : [])),
+    // Scale-in shares the update's labels, so ending an update that it has overwritten would end the scale-in.
+    ending: slots.filter(({ member: m }) => m.wasUpdating && !m.terminating && !m.inScaleIn && !changing.has(m)),
+  };
+}
+
+function slotCandidate({ labels, revisions }: SyncedPass, member: Member): Candidate {
+  return {
+    rank: member,
+    placeholder: false,
+    atUpdatedRevision: member.revision === revisions.updated.metadata.name,
+    inUpdate: member.inUpdate,
+    inReplaceUpdate: member.inReplaceUpdate,
+    toReplace: member.toReplace,
+    updateIncluded: hasLabel(member.target, labels.updateIncluded),
+    decorationsChanged: member.decorations?.changed ?? false,
+  };
+}
+
+function placeholderCandidate({ revisions }: SyncedPass, { id, revision }: Entry): Candidate {
+  const priority = { priorityClass: 0, deletionCost: 0 };
+  return {
+    rank: { id, priority, ready: false, readySince: undefined, created: undefined },
+    placeholder: true,
+    atUpdatedRevision: revision === revisions.updated.metadata.name,
+    inUpdate: false,
+    inReplaceUpdate: false,
+    toReplace: false,
+    updateIncluded: false,
+    decorationsChanged: false,
+  };
+}
+
+function isOutdated(pass: SyncedPass, change: Change): boolean {
+  return movesRevision(change) || change.member.decorations?.changed || subResourcesChanged(pass, change);
+}
+
+export function movesRevision({ member, wanted }: Change): boolean {
+  return member.revision !== wanted.metadata.name;
+}
+
+function subResourcesChanged({ subResources }: SyncedPass, change: Change): boolean {
+  const { member } = change;
+  return subResources.some(
+    (s) => s.changed(member) || (movesRevision(change) && s.recreatedOnUpdate(member).length > 0),
+  );
+}
+
+export function updaterOf({ adapter: { inPlace }, spec }: SyncedPass) {
+  return (spec.updatePolicy === "InPlaceOnly" ? inPlace?.InPlaceOnly : undefined) ?? inPlace?.InPlaceIfPossible;
+}
+
+/** The edit that carries out a change in place, or `undefined` if the target has to be recreated. */
+export async function inPlaceEdit(
+  pass: SyncedPass,
+  change: Change,
+): Promise<((target: KubeObject) => void) | undefined> {
+  const { id, revision, decorations } = change.member;
+  const updater = pass.spec.updatePolicy === "Recreate" ? undefined : updaterOf(pass);
+  const old = pass.revisions.named(revision);
+  if (!updater || !old || id === undefined || subResourcesChanged(pass, change)) return undefined;
+  return updater.plan(
+    await buildTarget(pass, { id, revision: old, decorations: decorations?.applied }),
+    await buildTarget(pass, { id, revision: change.wanted, decorations: decorations?.wanted }),
+  );
+}
