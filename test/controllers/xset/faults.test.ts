@@ -1,0 +1,184 @@
+// The engine keeps no cache expectations. These tests show that the runtime's promise is enough.
+import { afterEach, describe, expect, test } from "vitest";
+import { ResourceContext } from "../../../src/controllers/xset/index.ts";
+import { controllerOf } from "../../../src/index.ts";
+import {
+  CONTROLLER,
+  claim,
+  claimOf,
+  container,
+  eventually,
+  idOf,
+  nameOf,
+  now,
+  own,
+  uidOf,
+  useCluster,
+} from "./support.ts";
+
+const cluster = useCluster();
+const { deploy, prepare } = cluster;
+
+/** Injects a fault at the nth matching write in the set's namespace, and gives a function that says if it was hit. */
+function fault(web, kind, matches, nth = 1) {
+  let seen = 0;
+  cluster.env.faults.onWrite((write) => write.namespace === web.namespace && matches(write) && ++seen === nth, kind);
+  return () => seen >= nth;
+}
+const creates = (resource) => (write) => write.verb === "create" && write.resource.startsWith(resource);
+
+async function expectExactlyThree(web, history) {
+  expect((await web.converged()).map(idOf)).toEqual([0, 1, 2]);
+  await web.rest();
+  expect(await history.stop()).toMatchObject({ created: 3, deleted: 0, most: 3, sharedIds: [] });
+}
+
+describe.concurrent("a pass that is cut off", () => {
+  // The first pass writes the finalizer, the revision, the context, three Pods, the context again and the status.
+  test.for([1, 2, 3, 4, 5, 6, 7, 8])("3: after write %i still gives three Pods with distinct IDs", async (nth) => {
+    const web = await prepare();
+    const history = await web.history();
+    web.kubelet({ ignore: () => !wasHit() });
+    const wasHit = fault(web, "cut-off", () => true, nth);
+    await web.create();
+    await expectExactlyThree(web, history);
+    expect(wasHit()).toBe(true);
+  });
+
+  test("between creating a replacement and labelling its origin makes no second replacement", async () => {
+    const web = await deploy();
+    const history = await web.history();
+    const wasHit = fault(web, "cut-off", creates("pods"));
+    await web.label((await web.pods())[0], { [own("to-replace")]: now() });
+    expect((await web.converged()).map(idOf)).toEqual([1, 2, 3]);
+    expect(await history.stop()).toEqual({ created: 1, deleted: 1, most: 4, fewestAvailable: 3, sharedIds: [] });
+    expect(wasHit()).toBe(true);
+  });
+
+  test("between excluding a claim and its Pod finishes the exclusion", async () => {
+    const web = await deploy(claim());
+    const [a] = await web.pods();
+    const history = await web.history();
+    const wasHit = fault(web, "cut-off", ({ name }) => name === claimOf(a));
+    await web.change({ replicas: 2, scaleStrategy: { podToExclude: [nameOf(a)] } });
+    await web.converged();
+    expect(controllerOf(await web.pod(a))).toBeUndefined();
+    expect(await history.stop()).toMatchObject({ created: 0, deleted: 0 });
+    expect(wasHit()).toBe(true);
+  });
+
+  test.for(["persistentvolumeclaims", "pods"])("after deleting one of its %s finishes a scale-in", async (resource) => {
+    const web = await deploy(claim());
+    const wasHit = fault(web, "cut-off", (write) => write.verb === "delete" && write.resource === resource);
+    await web.change({ replicas: 1 });
+    const pods = await web.converged();
+    expect((await web.claims()).map(nameOf)).toEqual(pods.map(claimOf));
+    expect(await web.ids()).toEqual(pods.map(idOf));
+    expect(wasHit()).toBe(true);
+  });
+});
+
+describe.concurrent("a write that goes wrong", () => {
+  test.for(["controllerrevisions", "resourcecontexts", "persistentvolumeclaims", "pods"])(
+    "3: losing the reply to a create of %s makes nothing twice",
+    async (resource) => {
+      const web = await prepare();
+      const history = await web.history();
+      const wasHit = fault(web, "lose-reply", creates(resource));
+      await web.create(claim());
+      await expectExactlyThree(web, history);
+      expect([(await web.claims()).length, (await web.revisions()).length, wasHit()]).toEqual([3, 1, true]);
+    },
+  );
+
+  test("a create that fails does not stop the later waves, and is retried", async () => {
+    const web = await prepare();
+    const history = await web.history();
+    fault(web, { status: 500 }, creates("pods"));
+    await web.create();
+    await expectExactlyThree(web, history);
+    const [failed] = web.runs();
+    expect([failed.outcome, ...failed.writes.filter(creates("pods")).map(({ code }) => code)]).toEqual([
+      "error",
+      500,
+      201,
+      201,
+    ]);
+  });
+
+  test("IDs that another set takes first are left to it, and its entries survive this set's last", async () => {
+    const web = await prepare();
+    const pool = { namespace: web.namespace, name: "pool" };
+    const foreign = (...ids) => ids.map((id) => ({ id, data: { Owner: "other" } }));
+    const { client } = cluster.env;
+    fault(
+      web,
+      () => client.create(ResourceContext, { metadata: pool, spec: { contexts: foreign(0, 2) } }),
+      creates("resourcecontexts"),
+    );
+    await web.create({ scaleStrategy: { context: "pool" } });
+    expect((await web.converged()).map(idOf)).toEqual([1, 3, 4]);
+
+    const write = async (change) =>
+      client.patch(ResourceContext, pool, { spec: { contexts: change(await web.entries("pool")) } });
+    await write((entries) => entries.filter(({ data }) => data.Owner === "web"));
+    await web.rest();
+    fault(
+      web,
+      () => write((entries) => [...entries, ...foreign(9)]),
+      (w) => w.verb === "delete" && w.resource.startsWith("resourcecontexts"),
+    );
+    await web.delete();
+    await eventually(async () => expect(await web.get()).toBeUndefined());
+    expect(await web.entries("pool")).toEqual(foreign(9));
+  });
+});
+
+describe("with watch events three seconds late", () => {
+  afterEach(() => cluster.env.faults.delayWatches(0));
+
+  /** Evicts the set's Durable Object and runs it again, over and over, until `done` resolves. */
+  async function harass(web, done) {
+    let over = false;
+    Promise.allSettled([done]).then(() => {
+      over = true;
+    });
+    while (!over) {
+      await cluster.env.reconcile(CONTROLLER, web.key);
+      await cluster.env.evict(CONTROLLER, web.key);
+    }
+    return done;
+  }
+
+  test("evictions and a lost reply give never a Pod too many, and never two with one ID", async () => {
+    const web = await deploy({ replicas: 0, ...claim() });
+    const history = await web.history();
+    cluster.env.faults.delayWatches(3000);
+    const wasHit = fault(web, "lose-reply", creates("pods"), 2);
+
+    await web.change({ replicas: 5 });
+    const first = await harass(web, web.converged());
+    expect(first.map(idOf)).toEqual([0, 1, 2, 3, 4]);
+
+    await web.change({ replicas: 3, ...container({ env: [{ name: "MODE", value: "new" }] }) });
+    const second = await harass(web, web.converged());
+    expect(second.filter((pod) => first.map(uidOf).includes(uidOf(pod)))).toEqual([]);
+
+    cluster.env.faults.delayWatches(0);
+    await web.rest();
+    expect(await history.stop()).toMatchObject({ created: 8, deleted: 5, most: 5, sharedIds: [] });
+    expect((await web.claims()).map(nameOf)).toEqual(second.map(claimOf));
+    expect(wasHit()).toBe(true);
+  });
+
+  test("a relay that restarts before it has seen the creates causes no more", async () => {
+    const web = await deploy({ replicas: 0 });
+    const history = await web.history();
+    cluster.env.faults.delayWatches(3000);
+    await web.change({ replicas: 3 });
+    await eventually(async () => expect(await web.pods()).not.toEqual([]));
+    await cluster.env.restartRelay();
+    cluster.env.faults.delayWatches(0);
+    await expectExactlyThree(web, history);
+  });
+});

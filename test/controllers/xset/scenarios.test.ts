@@ -1,0 +1,655 @@
+import { describe, expect, test } from "vitest";
+import { CollaSet, ResourceContext } from "../../../src/controllers/xset/index.ts";
+import { controllerOf } from "../../../src/index.ts";
+import { ControllerRevision, PersistentVolumeClaim, Pod } from "../../../src/kinds.ts";
+import {
+  CONTROLLER,
+  claim,
+  claimOf,
+  container,
+  eventually,
+  has,
+  idOf,
+  imageOf,
+  NEW_IMAGE,
+  nameOf,
+  now,
+  OLD_IMAGE,
+  ops,
+  own,
+  partition,
+  revisionOf,
+  step,
+  uidOf,
+  useCluster,
+} from "./support.ts";
+
+const cluster = useCluster();
+const { deploy, prepare } = cluster;
+
+const FIRST = "web-66c6f954dc";
+const PROTECTION = "prot.podopslifecycle.kusionstack.io/balancer";
+const newImage = container({ image: NEW_IMAGE });
+const policy = (podUpgradePolicy) => ({ updateStrategy: { podUpgradePolicy } });
+const retain = (when) => ({ scaleStrategy: { persistentVolumeClaimRetentionPolicy: { [when]: "Retain" } } });
+const operationLabels = (pod) => Object.keys(pod.metadata.labels).filter((name) => name.endsWith("/collaset"));
+const gone = (web) => eventually(async () => expect(await web.get()).toBeUndefined());
+const podsOnceThereAre = (web, count) =>
+  eventually(async () => {
+    const pods = await web.pods();
+    expect(pods).toHaveLength(count);
+    return pods;
+  });
+
+/** Asks for the first Pod to be replaced, and keeps its replacement from becoming ready. */
+async function startReplacement(web) {
+  const [origin] = await web.pods();
+  web.kubelet({ ready: (pod) => idOf(pod) < 3 });
+  await web.label(origin, { [own("to-replace")]: now() });
+  const [, , , replacement] = await podsOnceThereAre(web, 4);
+  await web.rest();
+  return { origin, replacement };
+}
+
+describe.concurrent("creating and scaling", () => {
+  test("1: the sample gets a finalizer, a revision, a context and three Pods", async () => {
+    const web = await prepare();
+    web.kubelet({ ignore: () => true });
+    await web.create();
+    const pods = await podsOnceThereAre(web, 3);
+    expect(pods.map((pod) => [idOf(pod), revisionOf(pod), has(pod, ops("creating"))])).toEqual(
+      [0, 1, 2].map((id) => [id, FIRST, true]),
+    );
+    expect((await web.get()).metadata.finalizers).toEqual(["apps.kusionstack.io/pre-reclaim"]);
+    const labels = {
+      app: "web",
+      "controller.kubernetes.io/hash": "66c6f954dc",
+      "controller.kubernetes.io/collision": "0",
+    };
+    expect(await web.revisions()).toMatchObject([{ metadata: { name: FIRST, labels }, revision: 1 }]);
+
+    web.kubelet({});
+    expect((await web.converged()).filter((pod) => has(pod, ops("creating")))).toEqual([]);
+    expect(await web.entries()).toEqual([0, 1, 2].map((id) => ({ id, data: { Owner: "web", Revision: FIRST } })));
+    expect(await web.status()).toMatchObject({
+      ...{ scheduledReplicas: 3, readyReplicas: 3, updatedReadyReplicas: 3, updatedAvailableReplicas: 3 },
+      ...{ terminatingReplicas: 0, currentRevision: FIRST, updatedRevision: FIRST },
+      conditions: [
+        { type: "Scale", status: "True", reason: "Scaled" },
+        { type: "Update", status: "True", reason: "Updated" },
+      ],
+    });
+    await eventually(async () => expect(await web.reasons()).toContain("Scaled"));
+  });
+
+  test("2: ten more passes write nothing, and call nothing", async () => {
+    const web = await deploy(claim());
+    await web.rest();
+    for (let pass = 0; pass < 10; pass++) {
+      expect(await cluster.env.reconcile(CONTROLLER, web.key)).toMatchObject({
+        outcome: "success",
+        writes: [],
+        calls: 0,
+      });
+    }
+  });
+
+  test("4: scale-in takes the Pod that is not ready, and its entry", async () => {
+    const web = await deploy();
+    const [, ...others] = await web.pods();
+    web.kubelet({ ready: (pod) => idOf(pod) !== 0 });
+    await eventually(async () => expect(await web.status()).toMatchObject({ readyReplicas: 2, availableReplicas: 2 }));
+    await web.change({ replicas: 2 });
+    expect((await web.converged()).map(uidOf)).toEqual(others.map(uidOf));
+    expect(await web.ids()).toEqual([1, 2]);
+  });
+
+  test("6: a Pod named in podToDelete is recreated under its ID", async () => {
+    const web = await deploy();
+    const [a, b, c] = await web.pods();
+    await web.change({ scaleStrategy: { podToDelete: [nameOf(a)] } });
+    await eventually(async () => expect(await web.pod(a)).toBeUndefined());
+    const pods = await web.converged();
+    expect(pods.map(idOf)).toEqual([0, 1, 2]);
+    expect(pods.slice(1).map(uidOf)).toEqual([b, c].map(uidOf));
+  });
+
+  test("6: with fewer replicas too, only that Pod goes, for good", async () => {
+    const web = await deploy();
+    const [a, b, c] = await web.pods();
+    const history = await web.history();
+    await web.change({ replicas: 2, scaleStrategy: { podToDelete: [nameOf(b)] } });
+    expect((await web.converged()).map(uidOf)).toEqual([a, c].map(uidOf));
+    await web.rest();
+    expect(await history.stop()).toMatchObject({ created: 0, deleted: 1 });
+  });
+
+  test("a scale-in that has begun is carried out even if replicas rises again", async () => {
+    const web = await deploy({ replicas: 1 });
+    const [pod] = await web.pods();
+    await web.hold(pod, PROTECTION);
+    await web.change({ replicas: 0 });
+    await eventually(async () => expect(has(await web.pod(pod), ops("preparing-to-delete"))).toBe(true));
+    await web.change({ replicas: 1 });
+    await web.release(pod);
+    await eventually(async () => expect(await web.pod(pod)).toBeUndefined());
+    await web.converged();
+  });
+
+  test("a template that the API server refuses is reported, and a corrected one takes over", async () => {
+    const web = await prepare();
+    await web.create({ ...container({ name: "Not A Name" }), updateStrategy: { rollingUpdate: { byLabel: {} } } });
+    await eventually(async () => {
+      expect(await web.condition("Scale")).toMatchObject({
+        status: "False",
+        reason: "ScaleOutFailed",
+        message: expect.stringContaining("Not A Name"),
+      });
+    });
+    await web.change(container({}));
+    await web.converged();
+    expect(await web.condition("Scale")).toMatchObject({ status: "True" });
+  });
+
+  test("a lost context is restored from the Pods, and a failed Pod's ID is reused", async () => {
+    const web = await deploy();
+    const [a] = await web.pods();
+    await cluster.env.client.delete(ResourceContext, web.key);
+    await web.rest();
+    expect(await web.ids()).toEqual([0, 1, 2]);
+    await cluster.env.client.patch(Pod, a, { status: { phase: "Failed" } }, { subresource: "status" });
+    expect((await podsOnceThereAre(web, 4)).map(idOf)).toEqual([0, 0, 1, 2]);
+  });
+
+  test("21: two sets share a pool of IDs", async () => {
+    const web = await prepare();
+    const sets = [web, web.sibling("api")];
+    await Promise.all(sets.map((set) => set.create({ replicas: 2, scaleStrategy: { context: "pool" } })));
+    const pods = await Promise.all(sets.map((set) => set.converged()));
+    expect(pods.flat().map(idOf).sort()).toEqual([0, 1, 2, 3]);
+    await web.delete();
+    await gone(web);
+    expect(await web.entries("pool")).toMatchObject(pods[1].map((pod) => ({ id: idOf(pod), data: { Owner: "api" } })));
+  });
+
+  test("22: under PersistentSequence a Pod returns by name, once the old one is gone", async () => {
+    const web = await deploy({ namingStrategy: { podNamingSuffixPolicy: "PersistentSequence" } });
+    const [, old] = await web.pods();
+    await web.hold(old);
+    await cluster.env.client.delete(Pod, old);
+    await web.rest();
+    expect(await web.status()).toMatchObject({ replicas: 3, terminatingReplicas: 1 });
+    expect(web.writes("create", "pods")).toHaveLength(3);
+    await web.release(old);
+    const [, returned] = await web.converged({ terminatingReplicas: 0 });
+    expect(returned).toMatchObject({ metadata: { name: "web-1" }, spec: { hostname: "web-1" } });
+    expect(uidOf(returned)).not.toBe(uidOf(old));
+  });
+
+  test("27: a selector that does not match is rejected, and the set can still be deleted", async () => {
+    const web = await deploy();
+    const before = await web.pods();
+    await web.change({ selector: { matchLabels: { app: "other" } } });
+    expect(await web.rest()).toMatchObject({ outcome: "terminal" });
+    expect(await web.condition("Scale")).toMatchObject({ status: "False", reason: "InvalidSpec" });
+    await eventually(async () => expect(await web.reasons()).toContain("InvalidSpec"));
+    expect(await web.pods()).toEqual(before);
+    await web.delete();
+    await gone(web);
+    expect(await web.pods()).toEqual([]);
+  });
+
+  test("27: a paused set changes no Pod", async () => {
+    const web = await deploy();
+    const before = await web.pods();
+    await web.change({ paused: true, replicas: 5, ...newImage });
+    await web.rest();
+    expect(await web.status()).toMatchObject({ observedGeneration: 2, replicas: 3, updatedReplicas: 0 });
+    expect(await web.pods()).toEqual(before);
+    await web.change({ paused: false });
+    await web.converged();
+  });
+});
+
+describe.concurrent("updating", () => {
+  test("7: an image changes in place, and the update lasts until the image ID does", async () => {
+    const web = await deploy();
+    const before = await web.pods();
+    await web.label(before[0], { team: "blue" });
+    web.kubelet({ ignore: () => true });
+    await web.change(newImage);
+    await eventually(async () => expect((await web.pods()).map(imageOf)).toEqual(Array(3).fill(NEW_IMAGE)));
+    await web.rest();
+    expect(await web.status()).toMatchObject({ operatingReplicas: 3, availableReplicas: 0 });
+
+    web.kubelet({});
+    const after = await web.converged();
+    expect(after.map(uidOf)).toEqual(before.map(uidOf));
+    expect(after[0].metadata.labels.team).toBe("blue");
+    expect(after.flatMap(operationLabels)).toEqual([]);
+    expect(after.flatMap((pod) => Object.keys(pod.metadata.annotations ?? {}))).toEqual([]);
+    expect(revisionOf(after[0])).not.toBe(FIRST);
+    expect(await web.status()).toMatchObject({ currentRevision: revisionOf(after[0]) });
+  });
+
+  test("8: an annotation changes in place, with no new image ID", async () => {
+    const web = await deploy();
+    const before = await web.pods();
+    await web.change({ template: { metadata: { annotations: { note: "hello" } } } });
+    const after = await web.converged();
+    expect(after.map((pod) => [uidOf(pod), pod.status])).toEqual(before.map((pod) => [uidOf(pod), pod.status]));
+    expect(after.map((pod) => pod.metadata.annotations)).toEqual(Array(3).fill({ note: "hello" }));
+  });
+
+  test.for([
+    ["an env var", container({ env: [{ name: "MODE", value: "new" }] })],
+    [
+      "an env var under InPlaceOnly",
+      { ...container({ env: [{ name: "MODE", value: "new" }] }), ...policy("InPlaceOnly") },
+    ],
+    ["an image under Recreate", { ...newImage, ...policy("Recreate") }],
+  ])("9: %s recreates the Pods under their IDs", async ([, change]) => {
+    const web = await deploy();
+    const before = (await web.pods()).map(uidOf);
+    web.kubelet({ ignore: () => true });
+    await web.change(change);
+    await eventually(async () => {
+      const pods = (await web.pods()).map((pod) => [
+        idOf(pod),
+        before.includes(uidOf(pod)),
+        has(pod, ops("completing")),
+      ]);
+      expect(pods).toEqual([0, 1, 2].map((id) => [id, false, true]));
+    });
+    web.kubelet({});
+    const [pod] = await web.converged();
+    expect((await web.entries()).map(({ data }) => data)).toEqual(
+      Array(3).fill({ Owner: "web", Revision: revisionOf(pod) }),
+    );
+  });
+
+  test("10: a partition holds Pods back, and one that is deleted returns at its own revision", async () => {
+    const web = await deploy(partition(2));
+    await web.change(newImage);
+    const pods = await web.converged({ updatedReplicas: 1 });
+    await web.rest();
+    expect(await web.status()).toMatchObject({ updatedReplicas: 1, currentRevision: FIRST });
+
+    await cluster.env.client.delete(
+      Pod,
+      pods.find((pod) => imageOf(pod) === OLD_IMAGE),
+    );
+    expect((await web.converged({ updatedReplicas: 1 })).map(imageOf)).toEqual(pods.map(imageOf));
+
+    await web.change(partition(0));
+    expect((await web.converged()).map(imageOf)).toEqual(Array(3).fill(NEW_IMAGE));
+    expect((await web.status()).currentRevision).not.toBe(FIRST);
+  });
+
+  test("11: by label, only the labelled Pod is updated, and it loses the label", async () => {
+    const web = await deploy({ updateStrategy: { rollingUpdate: { byLabel: {} } } });
+    await web.change(newImage);
+    await web.rest();
+    const [, chosen] = await web.converged({ updatedReplicas: 0 });
+    await web.label(chosen, { [own("update-included")]: "true" });
+    const pods = await web.converged({ updatedReplicas: 1 });
+    expect(pods.map(imageOf)).toEqual([OLD_IMAGE, NEW_IMAGE, OLD_IMAGE]);
+    expect(has(pods[1], own("update-included"))).toBe(false);
+  });
+
+  test("12: raising the partition cancels updates that a finalizer held back", async () => {
+    const web = await deploy();
+    const before = await web.pods();
+    await Promise.all(before.map((pod) => web.hold(pod, PROTECTION)));
+    await web.change(newImage);
+    await eventually(async () =>
+      expect(await web.status()).toMatchObject({ operatingReplicas: 3, availableReplicas: 0 }),
+    );
+    await web.change(partition(3));
+    const after = await web.converged({ updatedReplicas: 0 });
+    expect(after.map((pod) => [uidOf(pod), pod.spec])).toEqual(before.map((pod) => [uidOf(pod), pod.spec]));
+    expect(after.flatMap(operationLabels)).toEqual([]);
+  });
+
+  test("an update waits out its delay, and a rollback meanwhile puts the Pod back in service", async () => {
+    const web = await deploy({ replicas: 1, updateStrategy: { operationDelaySeconds: 3600 } });
+    await web.change(newImage);
+    await eventually(async () => expect(has((await web.pods())[0], step("operate"))).toBe(true));
+    expect((await web.rest()).requeueAfterMs).toBeGreaterThan(3_000_000);
+    await web.change(container({}));
+    expect((await web.converged()).map(revisionOf)).toEqual([FIRST]);
+  });
+
+  test("scale-in takes over from a waiting update, and the update does not cancel it", async () => {
+    const web = await deploy({
+      replicas: 1,
+      updateStrategy: { operationDelaySeconds: 3600 },
+      scaleStrategy: { operationDelaySeconds: 3600 },
+    });
+    await web.change(newImage);
+    await eventually(async () => expect(has((await web.pods())[0], step("operate"))).toBe(true));
+    const [updating] = await web.pods();
+    await web.change({ replicas: 0, ...container({}) });
+    await web.rest();
+    const granted = updating.metadata.labels[step("operate")];
+    expect((await web.pod(updating)).metadata.labels).toMatchObject({
+      [step("operation-type")]: "scale-in",
+      [step("operate")]: granted,
+    });
+  });
+});
+
+describe.concurrent("replacing", () => {
+  test("13: the origin goes only once its replacement is available", async () => {
+    const web = await deploy(partition(3));
+    await web.change(newImage);
+    const { origin, replacement } = await startReplacement(web);
+    expect(replacement.metadata.labels).toMatchObject({
+      [own("instance-id")]: "3",
+      [own("replace-pair-origin-name")]: nameOf(origin),
+      "controller-revision-hash": FIRST,
+    });
+    expect((await web.pod(origin)).metadata.labels[own("replace-pair-new-id")]).toBe("3");
+    expect(has(await web.pod(origin), own("to-delete"))).toBe(false);
+    expect(await web.entries()).toMatchObject([
+      { data: { ReplaceNewPodID: "3" } },
+      {},
+      {},
+      { data: { ReplaceOriginPodID: "0" } },
+    ]);
+
+    web.kubelet({});
+    expect((await web.converged({ updatedReplicas: 0 })).map(idOf)).toEqual([1, 2, 3]);
+    expect(await web.entries()).toEqual([1, 2, 3].map((id) => ({ id, data: { Owner: "web", Revision: FIRST } })));
+  });
+
+  test("14: removing the label discards an unavailable replacement, with its claim", async () => {
+    const web = await deploy({ ...claim(), ...retain("whenScaled") });
+    const before = await web.pods();
+    const { origin } = await startReplacement(web);
+    await web.label(origin, { [own("to-replace")]: null });
+    await web.converged();
+    await web.rest();
+    const after = await web.pods();
+    expect(after.map((pod) => [uidOf(pod), pod.metadata.labels])).toEqual(
+      before.map((pod) => [uidOf(pod), pod.metadata.labels]),
+    );
+    expect((await web.entries()).map(({ id, data }) => [id, Object.keys(data)])).toEqual(
+      [0, 1, 2].map((id) => [id, ["Owner", "Revision"]]),
+    );
+    expect((await web.claims()).map(idOf)).toEqual([0, 1, 2]);
+  });
+
+  test("15: policy Replace starts three Pods before any goes", async () => {
+    const web = await deploy(policy("Replace"));
+    const history = await web.history();
+    web.kubelet({ ready: (pod) => imageOf(pod) === OLD_IMAGE });
+    await web.change(newImage);
+    await podsOnceThereAre(web, 6);
+    web.kubelet({});
+    expect((await web.converged()).map(imageOf)).toEqual(Array(3).fill(NEW_IMAGE));
+    expect(await history.stop()).toEqual({ created: 3, deleted: 3, most: 6, fewestAvailable: 3, sharedIds: [] });
+  });
+
+  test("a replacement that the template has overtaken is itself replaced, while the origin serves", async () => {
+    const web = await deploy({ replicas: 1, ...policy("Replace") });
+    const history = await web.history();
+    web.kubelet({ ready: (pod) => imageOf(pod) !== "broken" });
+    await web.change(container({ image: "broken" }));
+    await podsOnceThereAre(web, 2);
+    await web.change(newImage);
+    expect((await web.converged()).map(imageOf)).toEqual([NEW_IMAGE]);
+    expect(await history.stop()).toEqual({ created: 2, deleted: 2, most: 2, fewestAvailable: 1, sharedIds: [] });
+  });
+
+  test("a replacement and a scale-out in one pass get different IDs", async () => {
+    const web = await deploy();
+    const history = await web.history();
+    await web.change({ paused: true });
+    await web.rest();
+    await web.label((await web.pods())[0], { [own("to-replace")]: now() });
+    await web.rest();
+    await web.change({ paused: false, replicas: 4 });
+    expect((await web.converged()).map(idOf)).toEqual([1, 2, 3, 4]);
+    expect(await history.stop()).toMatchObject({ created: 2, sharedIds: [] });
+  });
+
+  test("scaling in an origin takes its unavailable replacement too", async () => {
+    const web = await deploy();
+    const { origin } = await startReplacement(web);
+    await web.change({ replicas: 2, scaleStrategy: { podToDelete: [nameOf(origin)] } });
+    expect((await web.converged()).map(idOf)).toEqual([1, 2]);
+    expect(await web.ids()).toEqual([1, 2]);
+  });
+});
+
+describe.concurrent("revisions", () => {
+  test("16: a rollback renumbers the old revision, whose bytes arrived unchanged", async () => {
+    const a = {
+      template: {
+        metadata: { annotations: { 10: "<é\u2028>", 9: "" }, creationTimestamp: null },
+        ...container({ args: ["a && b > c"] }).template,
+      },
+    };
+    const web = await deploy(a);
+    const [{ metadata }] = await web.revisions();
+    const path = `/apis/apps/v1/namespaces/${web.namespace}/controllerrevisions/${metadata.name}?pretty=false`;
+    expect(await cluster.env.kubectl("get", "--raw", path)).toContain(
+      '"data":{"spec":{"template":{"$patch":"replace","metadata":{"annotations":{"10":"\\u003cé\\u2028\\u003e","9":""},"creationTimestamp":null,"labels":{"app":"web"}},' +
+        `"spec":{"containers":[{"args":["a \\u0026\\u0026 b \\u003e c"],"image":"${OLD_IMAGE}","name":"main"}]}}}}`,
+    );
+    await web.change(container({ args: ["b"] }));
+    await web.converged();
+    await web.change(container({ args: ["a && b > c"] }));
+    expect((await web.converged()).map(revisionOf)).toEqual(Array(3).fill(metadata.name));
+    expect(await web.revisions()).toMatchObject([{ revision: 2 }, { revision: 3, metadata: { uid: metadata.uid } }]);
+  });
+
+  test("17: with a history limit of 1, three revisions remain after six rollouts", async () => {
+    const web = await deploy({ historyLimit: 1 });
+    for (let version = 1; version <= 6; version++) {
+      await web.change(container({ image: `example.com/web:${version}` }));
+      await web.converged();
+    }
+    expect((await web.revisions()).map(({ revision }) => revision)).toEqual([5, 6, 7]);
+  });
+
+  test("18: a foreign revision with the same name is a collision", async () => {
+    const web = await prepare();
+    await cluster.env.client.create(ControllerRevision, {
+      metadata: { namespace: web.namespace, name: FIRST },
+      revision: 1,
+      data: {},
+    });
+    await web.create();
+    await web.converged({ collisionCount: 1, updatedRevision: "web-66c6f954db" });
+  });
+
+  test("an ownerless revision is adopted only through matchLabels", async () => {
+    const web = await prepare();
+    const stray = await cluster.env.client.create(ControllerRevision, {
+      metadata: { namespace: web.namespace, name: "stray", labels: { app: "web" } },
+      revision: 7,
+      data: {},
+    });
+    await web.create({
+      replicas: 0,
+      selector: { matchLabels: undefined, matchExpressions: [{ key: "app", operator: "Exists" }] },
+    });
+    await web.converged();
+    expect(controllerOf(await cluster.env.client.get(ControllerRevision, stray))).toBeUndefined();
+    await web.change({ selector: { matchLabels: { app: "web" } } });
+    await web.converged();
+    expect((await web.revisions()).map((r) => [nameOf(r), r.revision, controllerOf(r)?.name])).toEqual([
+      ["stray", 7, "web"],
+      [FIRST, 8, "web"],
+    ]);
+    expect((await web.rest()).writes).toEqual([]);
+  });
+});
+
+describe.concurrent("membership", () => {
+  test("19: a Pod is excluded and included again with its claim, and none is created or deleted", async () => {
+    const web = await deploy(claim());
+    const [a] = await web.pods();
+    const history = await web.history();
+    const both = async () => [
+      await web.pod(a),
+      await cluster.env.client.get(PersistentVolumeClaim, { namespace: web.namespace, name: claimOf(a) }),
+    ];
+    const state = async () =>
+      (await both()).map((object) => [controllerOf(object)?.name, object.metadata.labels[own("orphaned")]]);
+
+    await web.change({ replicas: 2, scaleStrategy: { podToExclude: [nameOf(a)] } });
+    await web.converged();
+    expect(await state()).toEqual(Array(2).fill([undefined, "true"]));
+    expect(await web.ids()).toEqual([1, 2]);
+
+    await web.change({ replicas: 3, scaleStrategy: { podToExclude: null, podToInclude: [nameOf(a)] } });
+    expect((await web.converged()).map(uidOf)).toContain(uidOf(a));
+    expect(await state()).toEqual(Array(2).fill(["web", undefined]));
+    await web.rest();
+    expect(await history.stop()).toMatchObject({ created: 0, deleted: 0 });
+  });
+
+  test("requests that cannot be met are refused, and hold nothing up", async () => {
+    const web = await deploy();
+    const [a] = await web.pods();
+    const metadata = { namespace: web.namespace, name: "stranger", labels: { "kusionstack.io/control": "true" } };
+    await cluster.env.client.create(Pod, { metadata, spec: container({}).template.spec });
+    await web.change({
+      replicas: 4,
+      scaleStrategy: { podToExclude: [nameOf(a)], podToInclude: [nameOf(a), "stranger", "absent"] },
+    });
+    expect((await web.converged()).map(nameOf)).not.toContain("stranger");
+    expect(controllerOf(await web.pod(a)).name).toBe("web");
+    await eventually(async () =>
+      expect(await web.reasons()).toEqual(
+        expect.arrayContaining(["DupExIncludedTarget", "IncludeNotAllowed", "ExcludeIncludeNotAllowed"]),
+      ),
+    );
+  });
+
+  test("excluding a replacement waits until it has replaced its origin", async () => {
+    const web = await deploy();
+    const { replacement } = await startReplacement(web);
+    await web.label(replacement, { [own("to-exclude")]: "true" });
+    await web.rest();
+    expect(controllerOf(await web.pod(replacement)).name).toBe("web");
+    web.kubelet({});
+    await eventually(async () => expect(has(await web.pod(replacement), own("orphaned"))).toBe(true));
+    await web.converged();
+  });
+
+  test("20: a matching Pod is not adopted, and one that stops matching is released", async () => {
+    const web = await deploy();
+    const [a] = await web.pods();
+    const metadata = { namespace: web.namespace, name: "stranger", labels: a.metadata.labels };
+    const stranger = await cluster.env.client.create(Pod, { metadata, spec: container({}).template.spec });
+    await web.label(a, { app: null });
+    await eventually(async () => expect(controllerOf(await web.pod(a))).toBeUndefined());
+    expect((await web.converged()).map(idOf)).toEqual([0, 1, 2]);
+    expect(controllerOf(await web.pod(stranger))).toBeUndefined();
+  });
+});
+
+describe.concurrent("claims", () => {
+  test.for([
+    ["Retain reuses the claim", retain("whenScaled"), true],
+    ["the default deletes the claim and makes another", {}, false],
+  ])("23: scaling in and out: %s", async ([, retention, retained]) => {
+    const web = await deploy({ ...claim(), ...retention });
+    const before = await web.pods();
+    await web.change({ replicas: 2, scaleStrategy: { podToDelete: [nameOf(before[1])] } });
+    await web.converged();
+    expect((await web.claims()).map(idOf)).toEqual(retained ? [0, 1, 2] : [0, 2]);
+    await web.change({ replicas: 3 });
+    const after = await web.converged();
+    expect(claimOf(after[1]) === claimOf(before[1])).toBe(retained);
+    expect((await web.claims()).map(nameOf)).toEqual(after.map(claimOf));
+  });
+
+  test("24: a new size recreates the Pods on new claims, and deletes the old", async () => {
+    const web = await deploy(claim());
+    await web.change(claim("2Gi"));
+    const pods = await web.converged();
+    await web.rest();
+    const claims = await web.claims();
+    expect(claims.map(nameOf)).toEqual(pods.map(claimOf));
+    expect(claims.map(({ spec }) => spec.resources.requests.storage)).toEqual(Array(3).fill("2Gi"));
+  });
+
+  test("a claim template displaces a volume at the next recreation, and its claims go when it does", async () => {
+    const { containers } = container({ volumeMounts: [{ name: "data", mountPath: "/data" }] }).template.spec;
+    const volume = { name: "data", emptyDir: {} };
+    const web = await deploy({ replicas: 1, template: { spec: { containers, volumes: [volume] } } });
+    const [first] = await web.pods();
+    await web.change(claim());
+    expect((await web.converged()).map(uidOf)).toEqual([uidOf(first)]);
+    await cluster.env.client.delete(Pod, first);
+    expect((await web.converged()).map(claimOf)).toEqual((await web.claims()).map(nameOf));
+    await web.change({ volumeClaimTemplates: null });
+    const [last] = await web.converged();
+    expect(last.spec.volumes).toContainEqual(volume);
+    expect(await web.claims()).toEqual([]);
+  });
+
+  test("25: retained claims outlive the set, and its successor reuses them by ID", async () => {
+    const spec = { ...claim(), ...retain("whenDeleted") };
+    const web = await deploy(spec);
+    const before = (await web.pods()).map(claimOf);
+    await web.delete();
+    await gone(web);
+    expect((await web.claims()).map((c) => [nameOf(c), c.metadata.ownerReferences])).toEqual(
+      before.map((name) => [name, undefined]),
+    );
+    const successor = await web.create(spec);
+    expect((await web.converged()).map(claimOf)).toEqual(before);
+    expect((await web.claims()).map((c) => controllerOf(c).uid)).toEqual(Array(3).fill(uidOf(successor)));
+  });
+});
+
+describe.concurrent("deleting", () => {
+  test("26: the set waits for every Pod, and then goes with its context", async () => {
+    const web = await deploy();
+    const [failed, held] = await web.pods();
+    await web.hold(held);
+    await cluster.env.client.patch(Pod, failed, { status: { phase: "Failed" } }, { subresource: "status" });
+    await podsOnceThereAre(web, 4);
+    await web.delete();
+    await podsOnceThereAre(web, 0);
+    await web.rest();
+    expect(await web.condition("Terminating")).toMatchObject({
+      status: "False",
+      reason: "ReclaimingTargetsDeletion",
+      message: expect.stringContaining("Pod"),
+    });
+    expect(await web.ids()).toEqual([0, 1, 2]);
+
+    await web.release(held);
+    await gone(web);
+    await cluster.env.settle({ namespace: web.namespace });
+    expect(await web.entries()).toBeUndefined();
+    expect(web.runs().filter((run) => run.error)).toEqual([]);
+  });
+
+  test("orphan propagation leaves the Pods running", async ({ skip }) => {
+    skip(!cluster.env.controlPlane.hasControllerManager, "needs the garbage collector");
+    const web = await deploy();
+    const before = await web.pods();
+    await web.delete({ propagationPolicy: "Orphan" });
+    await gone(web);
+    const after = await Promise.all(before.map(web.pod));
+    expect(after.map((pod) => [controllerOf(pod), has(pod, own("to-delete"))])).toEqual(
+      Array(3).fill([undefined, false]),
+    );
+  });
+
+  test("a set with no spec at all is rejected and can be deleted", async () => {
+    const web = await prepare();
+    await cluster.env.client.create(CollaSet, { metadata: web.key });
+    await eventually(async () => expect(await web.condition("Scale")).toMatchObject({ reason: "InvalidSpec" }));
+    await web.delete();
+    await gone(web);
+  });
+});

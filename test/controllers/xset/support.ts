@@ -1,0 +1,208 @@
+import { readFileSync } from "node:fs";
+import { get } from "node:https";
+import { createInterface } from "node:readline";
+import { afterAll, beforeAll, expect, vi } from "vitest";
+import { parse, parseAllDocuments } from "yaml";
+import { CollaSet, kinds, ResourceContext } from "../../../src/controllers/xset/index.ts";
+import { controllerOf, findCondition } from "../../../src/index.ts";
+import { ControllerRevision, PersistentVolumeClaim, Pod } from "../../../src/kinds.ts";
+import { type Kubelet, startKubelet } from "../../../src/testing/kubelet.ts";
+import { scenarioEnvironment } from "../../support/scenarios.ts";
+
+export const CONTROLLER = "collaset-controller";
+export const STAND_INS = "collaset-controller-stand-ins";
+export const OLD_IMAGE = "registry.k8s.io/pause:3.9";
+export const NEW_IMAGE = "registry.k8s.io/pause:3.10";
+
+// Spelt out here and not imported, so that a change to a name that users rely on fails a test.
+export const own = (name) => `collaset.kusionstack.io/${name}`;
+export const ops = (name) => `podopslifecycle.kusionstack.io/${name}`;
+export const step = (name, id = "collaset") => `${name}.podopslifecycle.kusionstack.io/${id}`;
+
+export const has = (object, label) => label in (object.metadata.labels ?? {});
+export const idOf = (object) => Number(object.metadata.labels[own("instance-id")]);
+export const nameOf = (object) => object.metadata.name;
+export const uidOf = (object) => object.metadata.uid;
+export const revisionOf = (object) => object.metadata.labels["controller-revision-hash"];
+export const imageOf = (pod) => pod.spec.containers[0].image;
+export const claimOf = (pod) => pod.spec.volumes.find(({ name }) => name === "data").persistentVolumeClaim.claimName;
+export const now = () => `${Date.now()}000000`;
+
+export const container = (fields) => ({
+  template: { spec: { containers: [{ name: "main", image: OLD_IMAGE, ...fields }] } },
+});
+export const partition = (count) => ({ updateStrategy: { rollingUpdate: { byPartition: { partition: count } } } });
+export const claim = (storage = "1Gi") => ({
+  volumeClaimTemplates: [
+    { metadata: { name: "data" }, spec: { accessModes: ["ReadWriteOnce"], resources: { requests: { storage } } } },
+  ],
+});
+
+export const eventually = (check, timeout = 60_000) => vi.waitFor(check, { timeout, interval: 150 });
+
+const sample = parseAllDocuments(readFileSync("samples/xset.yaml", "utf8"))[1].toJS();
+
+function merge(base, patch) {
+  if (!patch || typeof patch !== "object" || Array.isArray(patch)) return patch;
+  return {
+    ...base,
+    ...Object.fromEntries(Object.entries(patch).map(([key, value]) => [key, merge(base?.[key], value)])),
+  };
+}
+
+/** One cluster for the file, with a kubelet that each test can instruct about its own namespace. */
+export function useCluster(options = {}) {
+  const cluster = {
+    env: undefined,
+    rules: new Map(),
+    /** A handle on the sample in a new namespace. Nothing is applied yet. */
+    prepare: async () => handle(cluster, await cluster.env.namespace(), "web"),
+    /** The sample with these changes to its spec, converged. */
+    async deploy(spec = {}) {
+      const web = await cluster.prepare();
+      await web.create(spec);
+      await web.converged();
+      return web;
+    },
+  };
+  let kubelet: Kubelet;
+  beforeAll(async () => {
+    cluster.env = await scenarioEnvironment("xset", { worker: "test/controllers/xset/worker.ts", kinds, ...options });
+    const rules = (pod) => cluster.rules.get(pod.metadata.namespace);
+    kubelet = startKubelet(cluster.env.client, {
+      ready: (pod) => rules(pod)?.ready?.(pod) ?? true,
+      ignore: (pod) => rules(pod)?.ignore?.(pod) ?? false,
+    });
+  });
+  afterAll(async () => {
+    await kubelet?.stop();
+    await cluster.env?.stop();
+  });
+  return cluster;
+}
+
+function handle(cluster, namespace, name) {
+  const { env } = cluster;
+  const { client } = env;
+  const key = { namespace, name };
+  const byId = (objects) => objects.filter((o) => !o.metadata.deletionTimestamp).sort((a, b) => idOf(a) - idOf(b));
+  const web = {
+    namespace,
+    key,
+    sibling: (other) => handle(cluster, namespace, other),
+    kubelet: (rules) => cluster.rules.set(namespace, rules),
+
+    create: (spec = {}) => client.create(CollaSet, { metadata: key, spec: merge(sample.spec, spec) }),
+    change: (spec) => client.patch(CollaSet, key, { spec }),
+    delete: (options = {}) => client.delete(CollaSet, key, options),
+    label: (pod, labels) => client.patch(Pod, pod, { metadata: { labels } }),
+    hold: (pod, finalizer = "example.com/hold") => client.patch(Pod, pod, { metadata: { finalizers: [finalizer] } }),
+    release: (pod) => client.patch(Pod, pod, { metadata: { finalizers: null } }),
+
+    get: () => client.get(CollaSet, key),
+    status: async () => (await web.get()).status,
+    condition: async (type) => findCondition((await web.status())?.conditions, type),
+    /** The set's Pods that are not terminating, by ID. */
+    pods: async () => byId(await client.list(Pod, { namespace })).filter((pod) => controllerOf(pod)?.name === name),
+    pod: (pod) => client.get(Pod, pod),
+    claims: async () => byId(await client.list(PersistentVolumeClaim, { namespace })),
+    revisions: async () =>
+      (await client.list(ControllerRevision, { namespace })).sort((a, b) => a.revision - b.revision),
+    entries: async (context = name) => (await client.get(ResourceContext, { namespace, name: context }))?.spec.contexts,
+    ids: async () => (await web.entries())?.map(({ id }) => id),
+    reasons: async () =>
+      JSON.parse(await env.kubectl("get", "--raw", `/api/v1/namespaces/${namespace}/events`)).items.map(
+        (e) => e.reason,
+      ),
+    runs: () => env.runs({ controller: CONTROLLER, ...key }),
+    writes: (verb, resource) =>
+      web
+        .runs()
+        .flatMap((run) => run.writes)
+        .filter((w) => w.verb === verb && w.resource === resource),
+    history: () => recordHistory(env, `/api/v1/namespaces/${namespace}/pods`),
+
+    /** Makes one more pass, and waits for all that follows from it. What is checked next will then not change. */
+    async rest() {
+      await env.settle({ namespace });
+      const run = await env.reconcile(CONTROLLER, key);
+      await env.settle({ namespace });
+      return run;
+    },
+
+    /** Waits until the spec is met and every Pod serves, and gives the Pods. `status` overrides what is expected. */
+    converged: (status = {}, timeout = undefined) =>
+      eventually(async () => {
+        const set = await web.get();
+        const { replicas } = set.spec;
+        expect(set.status).toMatchObject({
+          observedGeneration: set.metadata.generation,
+          ...{ replicas, availableReplicas: replicas, updatedReplicas: replicas, operatingReplicas: 0 },
+          ...status,
+        });
+        const pods = await web.pods();
+        expect(pods.filter((pod) => has(pod, ops("service-available")))).toHaveLength(replicas);
+        expect(pods).toHaveLength(replicas);
+        expect(pods.filter((pod) => has(pod, own("to-replace")) || has(pod, own("replace-pair-origin-name")))).toEqual(
+          [],
+        );
+        return pods;
+      }, timeout),
+  };
+  return web;
+}
+
+/**
+ * Follows every change to a collection of targets on a watch of its own, and keeps the extremes. Polling could miss a
+ * Pod that existed for a moment.
+ */
+export async function recordHistory({ controlPlane, kubectl }, path) {
+  const list = async () => JSON.parse(await kubectl("get", "--raw", path));
+  const start = await list();
+  const targets = new Map();
+  const seen = { created: 0, deleted: 0, most: 0, fewestAvailable: Infinity, sharedIds: [] };
+  const facts = (o) => ({
+    id: idOf(o),
+    version: o.metadata.resourceVersion,
+    running: !o.metadata.deletionTimestamp,
+    available: has(o, ops("service-available")),
+  });
+  const measure = () => {
+    const running = [...targets.values()].filter((target) => target.running);
+    seen.most = Math.max(seen.most, running.length);
+    seen.fewestAvailable = Math.min(seen.fewestAvailable, running.filter((target) => target.available).length);
+    if (new Set(running.map(({ id }) => id)).size < running.length) seen.sharedIds.push(running.map(({ id }) => id));
+  };
+  for (const object of start.items) targets.set(uidOf(object), facts(object));
+  measure();
+
+  const { token } = parse(readFileSync(controlPlane.kubeconfig, "utf8")).users[0].user;
+  const url = `${controlPlane.url}${path}?watch=1&resourceVersion=${start.metadata.resourceVersion}`;
+  const problems = [];
+  const request = get(url, { ca: controlPlane.ca, headers: { authorization: `Bearer ${token}` } }, (response) => {
+    createInterface({ input: response })
+      .on("line", (line) => {
+        const { type, object } = JSON.parse(line);
+        if (type === "ERROR" || !object) return void problems.push(line);
+        if (type === "ADDED") seen.created++;
+        if (type === "DELETED") seen.deleted += Number(targets.delete(uidOf(object)));
+        else targets.set(uidOf(object), facts(object));
+        measure();
+      })
+      .on("error", () => {})
+      .on("close", () => problems.push("the watch ended early"));
+  }).on("error", (error) => problems.push(error));
+
+  return {
+    /** What was seen, once the watch has caught up with the present. */
+    async stop() {
+      await eventually(async () => {
+        const present = (await list()).items.map((object) => [uidOf(object), facts(object)]);
+        expect(targets).toEqual(new Map(present));
+      });
+      expect(problems).toEqual([]);
+      request.destroy();
+      return seen;
+    },
+  };
+}
