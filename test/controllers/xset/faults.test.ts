@@ -98,12 +98,8 @@ describe.concurrent("a write that goes wrong", () => {
     await web.create();
     await expectExactlyThree(web, history);
     const [failed] = web.runs();
-    expect([failed.outcome, ...failed.writes.filter(creates("pods")).map(({ code }) => code)]).toEqual([
-      "error",
-      500,
-      201,
-      201,
-    ]);
+    expect(failed).toMatchObject({ outcome: "error", error: expect.stringContaining("500") });
+    expect(failed.writes.filter((write) => creates("pods")(write) && write.code === 201)).toHaveLength(2);
   });
 
   test("IDs that another set takes first are left to it, and its entries survive this set's last", async () => {

@@ -74,6 +74,6 @@ test("a pass that nears its budget stops, and the next carries on", { timeout: P
   const [first] = web.runs();
   expect(first.error).toBeUndefined();
   expect(first.writes.filter(({ resource }) => resource === "pods")).toHaveLength(3);
-  expect(first.outcome).not.toBe("success");
+  expect(first.outcome).toBe("continue");
   expect(await history.stop()).toMatchObject({ created: 20, deleted: 0, sharedIds: [] });
 });
