@@ -1,0 +1,105 @@
+import { Hono } from "hono";
+import { z } from "zod";
+import { fleetOf, hubOf } from "../../../durable-objects/bindings.ts";
+import { parseDuration } from "../../kube/duration.ts";
+import { schemas } from "../../kube/schemas.ts";
+import { acceptsGeneration, ClusterId, LocationHint, SettingsByController } from "../../protocol/cluster.ts";
+import { deriveCredential } from "../../protocol/signing.ts";
+import type { Registry } from "../../runtime/registry.ts";
+import { type AppEnv, refuse } from "../http.ts";
+import { heldFinalizers } from "./finalizers.ts";
+import { findCluster, updateCluster } from "./hubs.ts";
+import { jsonBody } from "./input.ts";
+import { ConfigurationPatch, checkChange, Labels, patched } from "./overrides.ts";
+import type { IssuedCredential } from "./views.ts";
+
+const Enrolment = z.strictObject({
+  id: ClusterId,
+  labels: Labels.default({}),
+  settings: SettingsByController.default({}),
+  locationHint: LocationHint.optional(),
+});
+
+const Overlap = z.number().min(0, "expected 0 or more").max(parseDuration("720h"), "expected at most 720h");
+const Rotation = z.strictObject({
+  overlap: schemas.duration().pipe(z.string().transform(parseDuration)).pipe(Overlap).prefault("24h"),
+  force: z.boolean().default(false),
+});
+
+const Rebinding = z.strictObject({ uid: z.guid("expected the uid of the namespace kube-system").optional() });
+
+/** A cluster's life: enrolment, configuration, rotation, rebinding and removal. */
+export function clusterRoutes(registry: Registry): Hono<AppEnv> {
+  const routes = new Hono<AppEnv>();
+
+  routes.post("/v1/clusters", async (c) => {
+    const enrolment = await jsonBody(c.req.raw, Enrolment);
+    const { id, labels } = enrolment;
+    checkChange(c.env, registry, { labels, settings: {} }, enrolment);
+    const hub = hubOf(c.env, enrolment);
+    // This places the hub by its hint, before the list lets anybody else reach it.
+    await hub.describe();
+    const generation = await fleetOf(c.env).add(id);
+    if (!(await hub.put({ ...enrolment, generation, paused: [] }, 0)))
+      refuse(409, `cluster ${id} is already enrolled; \`outrigger cluster rotate ${id}\` gives it a new credential`);
+    const credential = await deriveCredential(c.env.OUTRIGGER_SECRET, id, generation);
+    return c.json({ id, credential } satisfies IssuedCredential, 201);
+  });
+
+  routes.get("/v1/clusters/:id", async (c) => c.json(await findCluster(c.env, registry, c.req.param("id"))));
+
+  routes.patch("/v1/clusters/:id", async (c) => {
+    const patch = await jsonBody(c.req.raw, ConfigurationPatch);
+    const cluster = await updateCluster(c.env, registry, c.req.param("id"), (before) => {
+      const after = patched(before, patch);
+      checkChange(c.env, registry, before, after);
+      return after;
+    });
+    return c.json(cluster);
+  });
+
+  routes.post("/v1/clusters/:id/rotate", async (c) => {
+    const { overlap, force } = await jsonBody(c.req.raw, Rotation);
+    const generation = await fleetOf(c.env).nextGeneration();
+    const { id, previous } = await updateCluster(c.env, registry, c.req.param("id"), (cluster) => {
+      if (overlap === 0) return { generation, previous: undefined };
+      // Only two credentials are valid at a time, so a second rotation has to drop one.
+      const behind = cluster.relays.find(
+        (relay) => relay.generation !== cluster.generation && acceptsGeneration(cluster, relay.generation, Date.now()),
+      );
+      if (behind && !force) {
+        const fix = "finish that one, or use --force to revoke the credential that it issued";
+        refuse(409, `a relay still uses the credential from before the last rotation: ${fix}`);
+      }
+      return { generation, previous: { generation: (behind ?? cluster).generation, until: Date.now() + overlap } };
+    });
+    const credential = await deriveCredential(c.env.OUTRIGGER_SECRET, id, generation);
+    return c.json({ id, credential, previousUntil: previous?.until } satisfies IssuedCredential);
+  });
+
+  routes.post("/v1/clusters/:id/rebind", async (c) => {
+    const { uid } = await jsonBody(c.req.raw, Rebinding);
+    return c.json(await updateCluster(c.env, registry, c.req.param("id"), () => ({ uid })));
+  });
+
+  routes.delete("/v1/clusters/:id", async (c) => {
+    const id = c.req.param("id");
+    const fleet = fleetOf(c.env);
+    if (c.req.query("force") === "true") {
+      // The record may be gone already, if an earlier removal was cut short.
+      if (!(await fleet.find(id))) refuse(404, `cluster ${id} is not enrolled`);
+    } else {
+      const cluster = await findCluster(c.env, registry, id);
+      const untouched = cluster.connection === "new" && (await fleet.find(id))?.finalizers.length === 0;
+      const { report: finalizers, failure } = untouched ? { report: [] } : await heldFinalizers(c.env, cluster);
+      if (!finalizers) refuse(409, `cannot tell which finalizers are held in ${id}: ${failure}`);
+      if (finalizers.length > 0)
+        return c.json({ error: `objects in ${id} may still hold finalizers`, finalizers }, 409);
+    }
+    await hubOf(c.env, { id }).remove();
+    await fleet.remove(id);
+    return c.json({ id });
+  });
+
+  return routes;
+}

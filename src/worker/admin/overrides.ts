@@ -1,0 +1,57 @@
+import { z } from "zod";
+import type { Bindings } from "../../../durable-objects/bindings.ts";
+import { deepEqual, own } from "../../kube/object.ts";
+import { isQualifiedName } from "../../kube/selector.ts";
+import { type ClusterRecord, SettingsByController } from "../../protocol/cluster.ts";
+import type { Registry } from "../../runtime/registry.ts";
+import { refuse } from "../http.ts";
+
+type Configuration = Pick<ClusterRecord, "labels" | "settings">;
+
+/** The overrides travel with every run. */
+const MAX_SIZE = 64 * 1024;
+
+const LabelKey = z.string().refine(isQualifiedName, "not a valid label key");
+const LabelValue = z.string().regex(/^([A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?)?$/, "not a valid label value");
+export const Labels = z.record(LabelKey, LabelValue);
+
+/** `null` removes a label, one setting, or all of a controller's settings. A setting is replaced whole. */
+export const ConfigurationPatch = z.strictObject({
+  labels: z.record(LabelKey, LabelValue.nullable()).default({}),
+  settings: z.record(z.string(), SettingsByController.valueType.nullable()).default({}),
+});
+
+export function patched({ labels, settings }: Configuration, patch: z.infer<typeof ConfigurationPatch>): Configuration {
+  const changed = Object.entries(patch.settings).map(([name, given]) => {
+    const merged = given ? overlay(own(settings, name) ?? {}, given) : {};
+    return [name, Object.keys(merged).length > 0 ? merged : null] as const;
+  });
+  return { labels: overlay(labels, patch.labels), settings: overlay(settings, Object.fromEntries(changed)) };
+}
+
+function overlay<T>(base: Record<string, T>, patch: Record<string, T | null>): Record<string, T> {
+  return Object.fromEntries(
+    Object.entries({ ...base, ...patch }).filter((pair): pair is [string, T] => pair[1] !== null),
+  );
+}
+
+/** Refuses a change that would stop a controller. What was already wrong does not block other changes. */
+export function checkChange(env: Bindings, registry: Registry, before: Configuration, after: Configuration): void {
+  if (JSON.stringify(after).length > MAX_SIZE)
+    refuse(413, `a cluster's labels and settings may take ${MAX_SIZE} bytes`);
+  for (const name of new Set([...Object.keys(before.settings), ...Object.keys(after.settings)])) {
+    const found = registry.find(env, after, name);
+    const [had, has] = [own(before.settings, name) ?? {}, own(after.settings, name) ?? {}];
+    if (!found && Object.entries(has).some(([key, value]) => !deepEqual(value, own(had, key))))
+      refuse(400, noSuchController(env, registry, after, name));
+    const problem = found?.settings.problem;
+    if (problem && problem !== registry.find(env, before, name)?.settings.problem) refuse(400, problem);
+  }
+}
+
+export function noSuchController(env: Bindings, registry: Registry, cluster: Configuration, name: string): string {
+  const names = [...new Set(registry.controllers.map((controller) => controller.name))];
+  if (names.includes(name)) return `the \`clusters\` selector of ${name} does not match this cluster's labels`;
+  const here = names.filter((other) => registry.find(env, cluster, other));
+  return `no controller is named ${name}; this cluster has ${here.join(", ") || "none"}`;
+}
