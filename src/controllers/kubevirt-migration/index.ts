@@ -1,0 +1,6 @@
+export { kubevirtMigration } from "./controller.ts";
+export {
+  kinds,
+  MultiNamespaceVirtualMachineStorageMigrationPlan,
+  VirtualMachineStorageMigrationPlan,
+} from "./kinds.ts";

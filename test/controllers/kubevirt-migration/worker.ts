@@ -1,0 +1,6 @@
+import { kubevirtMigration } from "../../../src/controllers/kubevirt-migration/index.ts";
+import { createOperator } from "../../../src/index.ts";
+
+const operator = createOperator({ controllers: [kubevirtMigration] });
+export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
+export default operator;
