@@ -1,0 +1,2 @@
+export { gardenerMigration } from "./controller.ts";
+export { kinds, Seed, Shoot } from "./kinds.ts";

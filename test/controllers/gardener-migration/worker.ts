@@ -1,0 +1,6 @@
+import { gardenerMigration } from "../../../src/controllers/gardener-migration/index.ts";
+import { createOperator } from "../../../src/index.ts";
+
+const operator = createOperator({ controllers: [gardenerMigration] });
+export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
+export default operator;
