@@ -1,0 +1,2 @@
+export { redkey } from "./controller.ts";
+export { kinds, Redkey, RedkeyConfig } from "./kinds.ts";
