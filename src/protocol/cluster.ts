@@ -25,6 +25,8 @@ type Setting = string | number | boolean | null | object;
 export const SettingsByController = z.record(z.string(), z.record(z.string(), z.json() as z.ZodType<Setting>));
 export type SettingsByController = z.infer<typeof SettingsByController>;
 
+const Previous = z.object({ generation: z.int(), until: z.number() });
+
 /** What is known of an enrolled cluster. Its hub stores this. */
 export const ClusterRecord = z.object({
   id: ClusterId,
@@ -32,7 +34,9 @@ export const ClusterRecord = z.object({
   revision: z.number(),
   generation: z.int(),
   /** The credential being replaced, and when it stops working. */
-  previous: z.object({ generation: z.int(), until: z.number() }).optional(),
+  previous: Previous.optional(),
+  /** The same for the secrets in its webhooks' URLs, once they have been asked for. */
+  webhooks: z.object({ generation: z.int(), previous: Previous.optional() }).optional(),
   labels: z.record(z.string(), z.string()),
   locationHint: LocationHint.optional(),
   settings: SettingsByController,
@@ -42,7 +46,11 @@ export const ClusterRecord = z.object({
 });
 export type ClusterRecord = z.infer<typeof ClusterRecord>;
 
-export function acceptsGeneration(record: ClusterRecord, generation: number, now: number): boolean {
+export function acceptsGeneration(
+  record: Pick<ClusterRecord, "generation" | "previous">,
+  generation: number,
+  now: number,
+): boolean {
   const { previous } = record;
   return generation === record.generation || (generation === previous?.generation && now < previous.until);
 }

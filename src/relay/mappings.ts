@@ -42,12 +42,13 @@ function merged(earlier: Routed, later: Routed): Routed {
 }
 
 export function sendMappings(state: RelayState, workload: Workload): void {
-  if (workload.mappings.size === 0 || workload.mappingsInFlight >= IN_FLIGHT) return;
+  if (workload.mappings.size === 0 || workload.mappingsInFlight.size >= IN_FLIGHT) return;
   // Changes go before an initial list.
   for (const first of [false, true]) {
     for (const [id, pending] of workload.mappings) {
-      if (workload.mappingsInFlight >= IN_FLIGHT) return;
-      if ((pending.change.via === "first") !== first) continue;
+      if (workload.mappingsInFlight.size >= IN_FLIGHT) return;
+      // One at a time for each object, so that a failed one can be put back in front of its successor.
+      if ((pending.change.via === "first") !== first || workload.mappingsInFlight.has(id)) continue;
       workload.mappings.delete(id);
       void send(state, workload, pending);
     }
@@ -56,13 +57,14 @@ export function sendMappings(state: RelayState, workload: Workload): void {
 
 async function send(state: RelayState, workload: Workload, { source, change }: PendingMapping): Promise<void> {
   const mapping = { controller: workload.spec.name, source: workload.sources.indexOf(source), event: change.type };
-  workload.mappingsInFlight++;
+  const id = idOf(workload, source, change);
+  workload.mappingsInFlight.add(id);
   const { mapped, ack } = await state.webhook.send(
     { mapping },
     change.old ? `${change.entry.text}\t${change.old.text}` : change.entry.text,
     TIMEOUT_MS,
   );
-  workload.mappingsInFlight--;
+  workload.mappingsInFlight.delete(id);
   state.pump();
 
   if (!workload.sources.includes(source)) {
@@ -70,7 +72,6 @@ async function send(state: RelayState, workload: Workload, { source, change }: P
     if (workload.offer) workload.offer.unfiltered = true;
     else workload.offer = { at: 0, cause: "resync", unfiltered: true };
   } else if (!mapped && ack?.fault === "webhook") {
-    const id = idOf(workload, source, change);
     const later = workload.mappings.get(id)?.change;
     workload.mappings.set(id, { source, change: later ? merged(change, later) : change });
   } else {

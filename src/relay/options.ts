@@ -1,3 +1,4 @@
+import type { ObjectKey } from "../kube/object.ts";
 import type { Reply, WriteCall } from "../protocol/calls.ts";
 import type { Frame } from "../protocol/frames.ts";
 import { TIMING } from "../protocol/limits.ts";
@@ -59,7 +60,7 @@ export interface Hooks {
   wrapApi?(api: ApiServer): ApiServer;
   aroundWrite?(
     write: Frame<WriteCall>,
-    run: { controller: string; cutOff(): void },
+    run: { controller: string; key: ObjectKey; cutOff(): void },
     proceed: () => Promise<Frame<Reply>>,
   ): Promise<Frame<Reply>>;
   onRun?(record: RunRecord): void;

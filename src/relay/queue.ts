@@ -53,7 +53,9 @@ export function mark(state: RelayState, key: KeyState, cause: Cause, urgent: boo
   key.dirt ??= { causes: [], events: [], urgent, since: Date.now() };
   const { dirt } = key;
   dirt.urgent ||= urgent;
-  if (event !== undefined && dirt.events && dirt.events.length < MAX_EVENTS) dirt.events.push(event);
+  // An echo can overtake the reply to its write, so while one is in flight any event may yet turn out to be one.
+  const mayBeEcho = event !== undefined && (state.echoes.has(event) || state.writes.size > 0);
+  if (mayBeEcho && dirt.events && dirt.events.length < MAX_EVENTS) dirt.events.push(event);
   else dirt.events = undefined;
   const known = dirt.causes.some(
     (c) => c.type === cause.type && c.name === cause.name && c.kind === cause.kind && c.namespace === cause.namespace,

@@ -33,7 +33,7 @@ export function writeFor(state: RelayState, run: Run, frame: Frame<WriteCall>): 
   const proceed = (): Promise<Frame<Reply>> => perform(state, run, frame);
   const cutOff = (): void => void state.runs.delete(formatRunId(run.id));
   return afterItsTurn(run.ordered, frame.head, () =>
-    around ? around(frame, { controller: run.key.workload.spec.name, cutOff }, proceed) : proceed(),
+    around ? around(frame, { controller: run.key.workload.spec.name, key: run.key, cutOff }, proceed) : proceed(),
   );
 }
 

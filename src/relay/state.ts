@@ -73,7 +73,7 @@ export interface Workload {
   /** Who read what, by resource and index term. */
   readonly readers: Map<string, Set<KeyState>>;
   readonly mappings: Map<string, PendingMapping>;
-  mappingsInFlight: number;
+  readonly mappingsInFlight: Set<string>;
   mappingProblem: { message: string; at: number } | undefined;
   /** Every object is to be offered once the kinds have synced and this time has come. */
   offer: { at: number; cause: string; unfiltered: boolean } | undefined;

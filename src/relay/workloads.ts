@@ -91,7 +91,7 @@ function newWorkload(spec: ControllerSpec): Workload {
     admitted: 0,
     readers: new Map(),
     mappings: new Map(),
-    mappingsInFlight: 0,
+    mappingsInFlight: new Set(),
     mappingProblem: undefined,
     offer: undefined,
     resyncAt: undefined,

@@ -213,11 +213,7 @@ async function assemble(
         });
     },
 
-    async storage(controller, key) {
-      const reconcilers = await worker.miniflare.getDurableObjectNamespace("RECONCILER");
-      const stub = reconcilers.get(reconcilers.idFromName(objectName(controller, key).name));
-      return (stub as unknown as { inspect(): Promise<string | undefined> }).inspect();
-    },
+    storage: (controller, key) => worker.inspect(objectName(controller, key).name),
 
     async restartRelay(changes) {
       await relay.stop();

@@ -49,7 +49,7 @@ export function busyWith(state: RelayState, namespace?: string): string | undefi
     const { name } = workload.spec;
     if (!isReady(workload)) continue;
     if (workload.offer && workload.offer.at < Date.now() + 1000) return `offering objects to ${name}`;
-    if (workload.mappings.size + workload.mappingsInFlight > 0) return `mapping events for ${name}`;
+    if (workload.mappings.size + workload.mappingsInFlight.size > 0) return `mapping events for ${name}`;
     for (const key of workload.keys.values()) {
       if (namespace !== undefined && key.namespace !== namespace) continue;
       if (key.run || (key.dirt && !isPaused(state, workload, key))) return `${name} ${key.id}`;

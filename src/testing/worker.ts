@@ -22,8 +22,12 @@ export interface LocalWorker {
   readonly url: string;
   readonly adminToken: string;
   readonly miniflare: Miniflare;
+  /** The module that is deployed now. */
+  readonly entry: string;
   /** Calls an admin route, and gives its JSON. Throws unless it succeeds. */
   admin<T = unknown>(method: string, path: string, body?: unknown): Promise<T>;
+  /** What the Reconciler of this name stores, as JSON, or `undefined` if it stores nothing. */
+  inspect(name: string): Promise<string | undefined>;
   /** Restarts workerd with freshly built code, keeping the port and the storage. */
   deploy(changes?: Partial<Pick<WorkerOptions, "entry" | "vars">>): Promise<void>;
   stop(): Promise<void>;
@@ -31,6 +35,11 @@ export interface LocalWorker {
 
 export const WORKER_NAME = "outrigger";
 export const COMPATIBILITY_DATE = "2026-12-01";
+
+/** A stub held from Node would keep its object from being evicted, so a second Worker does the asking. */
+const INSPECTOR = `export default {
+  fetch: async (request, env) => new Response(await env.RECONCILER.getByName(await request.text()).inspect()),
+};`;
 
 export async function startWorker(options: WorkerOptions): Promise<LocalWorker> {
   const reservation = options.port === undefined ? await reservePort() : undefined;
@@ -44,17 +53,27 @@ export async function startWorker(options: WorkerOptions): Promise<LocalWorker> 
 
   async function configuration(): Promise<MiniflareOptions> {
     const durable = (className: string) => ({ className, useSQLite: true });
+    const shared = { modules: true, compatibilityDate: COMPATIBILITY_DATE };
     return convertV4MiniflareOptions({
-      name: WORKER_NAME,
-      modules: true,
-      script: await bundle(entry),
-      compatibilityDate: COMPATIBILITY_DATE,
-      bindings: JSON.parse(JSON.stringify(vars)),
-      durableObjects: {
-        RECONCILER: durable("Reconciler"),
-        CLUSTER_HUB: durable("ClusterHub"),
-        FLEET: durable("Fleet"),
-      },
+      workers: [
+        {
+          ...shared,
+          name: WORKER_NAME,
+          script: await bundle(entry),
+          bindings: JSON.parse(JSON.stringify(vars)),
+          durableObjects: {
+            RECONCILER: durable("Reconciler"),
+            CLUSTER_HUB: durable("ClusterHub"),
+            FLEET: durable("Fleet"),
+          },
+        },
+        {
+          ...shared,
+          name: "inspector",
+          script: INSPECTOR,
+          durableObjects: { RECONCILER: { className: "Reconciler", scriptName: WORKER_NAME } },
+        },
+      ],
       host: "127.0.0.1",
       port,
       // Otherwise starting asks Cloudflare for a sample of request metadata.
@@ -78,6 +97,9 @@ export async function startWorker(options: WorkerOptions): Promise<LocalWorker> 
     url,
     miniflare,
     stop,
+    get entry() {
+      return entry;
+    },
     get adminToken() {
       return String(vars.OUTRIGGER_ADMIN_TOKEN);
     },
@@ -92,6 +114,11 @@ export async function startWorker(options: WorkerOptions): Promise<LocalWorker> 
       const text = await response.text();
       if (!response.ok) throw new Error(`${method} ${path} answered ${response.status}: ${text}`);
       return (text ? JSON.parse(text) : undefined) as T;
+    },
+
+    async inspect(name) {
+      const inspector = await miniflare.getWorker("inspector");
+      return (await (await inspector.fetch("http://inspector/", { method: "POST", body: name })).text()) || undefined;
     },
 
     async deploy(changes = {}) {

@@ -1,0 +1,154 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { text } from "node:stream/consumers";
+import { afterAll, afterEach, beforeAll, beforeEach } from "vitest";
+import { parseJson, stringifyJson } from "../../src/kube/json.ts";
+import { startEnvironment, waitFor } from "../../src/testing/index.ts";
+import { kinds } from "../fixtures/kinds.ts";
+import { startLink } from "./link.ts";
+
+/** One call on a run's context, such as `step("client.get", ConfigMap, "a")`. */
+export function step(path, ...args) {
+  return { path, args: args.map((arg) => (arg?.plural ? { ...arg, fields: undefined } : arg)) };
+}
+
+/**
+ * Sets a file up with the controllers of fixtures/puppets.ts, and each test with a namespace. The runs of a key end at
+ * once unless a test has taken the key with `hold`. The relay reaches the Worker through `link`.
+ */
+export function useStage(options = {}) {
+  const held = new Map();
+  const runs = new Map();
+  const stage = { env: undefined, link: undefined, namespace: "", started: [] };
+
+  const server = createServer(async (request, response) => {
+    const { id, start, ...outcome } = parseJson(await text(request));
+    const reply = (command) => response.end(stringifyJson(command));
+    if (!start) return runs.get(id).resume(outcome, reply);
+    stage.started.push(start);
+    const queue = held.get(`${start.controller}/${start.key.namespace}/${start.key.name}`);
+    if (!queue) return reply({ end: {} });
+    const run = remoteRun(start, reply);
+    runs.set(id, run);
+    queue.push(run);
+  });
+
+  beforeAll(async () => {
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    const given = typeof options === "function" ? await options() : options;
+    stage.env = await startEnvironment({
+      worker: "test/fixtures/puppets.ts",
+      crds: kinds,
+      ...given,
+      vars: { STAGE: `http://127.0.0.1:${server.address().port}`, ...given.vars },
+      // Timers must come from alarms.
+      relay: { ...given.relay, timing: { backstop: 3_600_000, ...given.relay?.timing } },
+      async beforeRelay({ worker }) {
+        stage.link = await startLink(worker.url);
+        return { workerUrl: stage.link.url };
+      },
+    });
+  });
+  beforeEach(async () => {
+    stage.namespace = await stage.env.namespace();
+  });
+  afterEach(() => {
+    held.clear();
+    for (const run of runs.values()) run.end();
+    stage.env.faults.clear();
+    stage.link.restore();
+  });
+  afterAll(async () => {
+    await stage.env?.stop();
+    stage.link?.close();
+    server.close().closeAllConnections();
+  });
+
+  return Object.assign(stage, {
+    key: (name) => ({ namespace: stage.namespace, name }),
+    create: (kind, name, spec = {}, metadata = {}) =>
+      stage.env.client.create(kind, { metadata: { ...stage.key(name), ...metadata }, spec }),
+    patch: (kind, name, patch) => stage.env.client.patch(kind, stage.key(name), patch),
+    get: (kind, name) => stage.env.client.get(kind, stage.key(name)),
+    delete: (kind, name) => stage.env.client.delete(kind, stage.key(name)),
+    runs: (controller, name) => stage.env.runs({ controller, ...stage.key(name) }),
+    settle: () => stage.env.settle({ namespace: stage.namespace }),
+
+    hold(controller, name) {
+      const id = `${controller}/${stage.namespace}/${name}`;
+      const queue = [];
+      held.set(id, queue);
+      return {
+        waiting: queue,
+        next: () => waitFor(`a run of ${id}`, () => queue.shift()),
+        /** Lets later runs end by themselves. */
+        release() {
+          held.delete(id);
+          for (const run of queue.splice(0)) run.end();
+        },
+      };
+    },
+
+    /** Creates an object, and gives its first run, which is waiting for orders. */
+    async begin(kind, name, spec, metadata, controller = kind.kind.toLowerCase()) {
+      const key = stage.hold(controller, name);
+      await stage.create(kind, name, spec, metadata);
+      return { key, run: await key.next() };
+    },
+
+    /** Ends a run, and gives its record once the relay has it. */
+    async finish(run, ending) {
+      const records = () => stage.env.runs({ controller: run.controller, ...run.key });
+      const before = records().length;
+      run.end(ending);
+      return waitFor("the run's record", () => records()[before]);
+    },
+
+    /** Starts a run of a held key, as its timer would. */
+    again(key, controller, name) {
+      stage.env.reconcile(controller, stage.key(name)).catch(() => {});
+      return key.next();
+    },
+  });
+}
+
+function remoteRun(start, firstReply) {
+  let reply = firstReply;
+  let waiting;
+  let ended = false;
+  const send = (command) =>
+    new Promise((resolve, reject) => {
+      waiting = { resolve, reject };
+      const now = reply;
+      reply = undefined;
+      now(command);
+    });
+  const methods = (prefix) =>
+    new Proxy(
+      {},
+      {
+        get:
+          (_, name) =>
+          (...args) =>
+            send(step(`${prefix}.${name}`, ...args)),
+      },
+    );
+
+  return {
+    ...start,
+    client: methods("client"),
+    store: methods("store"),
+    do: (path, ...args) => send(step(path, ...args)),
+    resume({ value, error }, next) {
+      reply = next;
+      if (error) waiting.reject(Object.assign(new Error(error.message), error));
+      else waiting.resolve(value);
+      if (ended) next({ end: {} });
+    },
+    /** `{ result: "requeueAfter", arg }` or `{ error, type, arg }`. */
+    end(ending = {}) {
+      if (!ended) reply?.({ end: ending });
+      ended = true;
+    },
+  };
+}
