@@ -1,13 +1,18 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ApiError } from "../kube/errors.ts";
 import { parseJson } from "../kube/json.ts";
-import { resourceName } from "../kube/kind.ts";
+import { type Resource, resourceName } from "../kube/kind.ts";
+import type { ObjectKey } from "../kube/object.ts";
+import type { Reply } from "../protocol/calls.ts";
+import type { Frame } from "../protocol/frames.ts";
 import type { ApiServer } from "../relay/api-server.ts";
 import type { Hooks } from "../relay/options.ts";
 
 /** A write that a controller is about to make. */
 export interface PendingWrite {
   controller: string;
+  /** The object being reconciled. */
+  key: ObjectKey;
   verb: "create" | "update" | "patch" | "apply" | "delete";
   /** As kubectl names it: `pods`, `deployments.apps`. */
   resource: string;
@@ -15,6 +20,8 @@ export interface PendingWrite {
   name: string | undefined;
   subresource: string | undefined;
   body: unknown;
+  /** @internal */
+  definition: Resource;
 }
 
 /**
@@ -30,6 +37,23 @@ export interface Faults {
   delayWatches(ms: number): void;
   /** Drops the staged faults that have not struck, and ends any delay. */
   clear(): void;
+  /** @internal Takes charge of every write that matches, until the returned function is called. */
+  intercept(matches: (write: PendingWrite) => unknown, interceptor: Interceptor): () => void;
+  /** @internal Holds back the watches of one resource, or of all, until the returned function is called. */
+  holdWatches(resource?: string): () => void;
+}
+
+/** `send` makes the write, with a fault if given one. */
+export type Interceptor = (
+  write: PendingWrite,
+  send: (fault?: WriteFault) => Promise<Frame<Reply>>,
+) => Promise<Frame<Reply>>;
+
+/** The resource that an API path addresses, as kubectl names it. */
+export function resourceAt(path: string): string {
+  const [, group = "", plural = ""] =
+    /^\/(?:api|apis\/([^/]+))\/[^/]+\/(?:namespaces\/[^/]+\/)?([^/]+)/.exec(path) ?? [];
+  return resourceName({ group, plural });
 }
 
 const REASONS: Record<number, string> = {
@@ -40,47 +64,51 @@ const REASONS: Record<number, string> = {
   429: "TooManyRequests",
 };
 
+async function sendWith(
+  fault: WriteFault | undefined,
+  proceed: () => Promise<Frame<Reply>>,
+  cutOff: () => void,
+): Promise<Frame<Reply>> {
+  if (typeof fault === "object") {
+    throw new ApiError({
+      code: fault.status,
+      reason: fault.reason ?? REASONS[fault.status] ?? "InternalError",
+      message: `a staged ${fault.status}`,
+    });
+  }
+  if (typeof fault !== "string") {
+    await fault?.();
+    return proceed();
+  }
+  await proceed().catch(() => {});
+  if (fault === "lose-reply") throw new ApiError({ code: 0, reason: "UnknownOutcome", message: "the reply was lost" });
+  cutOff();
+  return { head: { fenced: true }, body: "" };
+}
+
 export function createFaults(): { faults: Faults; hooks: Hooks } {
-  const staged = new Set<{
-    matches(write: PendingWrite): unknown;
-    fault: WriteFault;
-    struck(write: PendingWrite): void;
-  }>();
+  const staged = new Set<{ matches(write: PendingWrite): unknown; interceptor: Interceptor }>();
+  const holds = new Set<{ resource: string | undefined }>();
   let delayMs = 0;
 
-  const aroundWrite: Hooks["aroundWrite"] = async ({ head, body }, run, proceed) => {
+  const aroundWrite: Hooks["aroundWrite"] = ({ head, body }, { controller, key, cutOff }, proceed) => {
     if (staged.size === 0) return proceed();
     const { verb, namespace, name, subresource } = head;
     const write: PendingWrite = {
-      controller: run.controller,
+      controller,
+      key: { namespace: key.namespace, name: key.name },
+      definition: head.resource,
       verb: verb === "merge" || verb === "json" || verb === "strategic" ? "patch" : verb,
       ...{ resource: resourceName(head.resource), namespace, name, subresource, body: parseJson(body) },
     };
     const found = [...staged].find(({ matches }) => matches(write));
-    if (!found) return proceed();
-    staged.delete(found);
-    const { fault } = found;
-    try {
-      if (typeof fault === "object") {
-        throw new ApiError({
-          code: fault.status,
-          reason: fault.reason ?? REASONS[fault.status] ?? "InternalError",
-          message: `a staged ${fault.status}`,
-        });
-      }
-      if (typeof fault === "function") {
-        await fault();
-        return await proceed();
-      }
-      await proceed().catch(() => {});
-      if (fault === "lose-reply")
-        throw new ApiError({ code: 0, reason: "UnknownOutcome", message: "the reply was lost" });
-      run.cutOff();
-      return { head: { fenced: true }, body: "" };
-    } finally {
-      found.struck(write);
-    }
+    return found ? found.interceptor(write, (fault) => sendWith(fault, proceed, cutOff)) : proceed();
   };
+
+  function addTo<T>(set: Set<T>, item: T): () => void {
+    set.add(item);
+    return () => void set.delete(item);
+  }
 
   const wrapApi = (api: ApiServer): ApiServer => ({
     ...api,
@@ -95,8 +123,10 @@ export function createFaults(): { faults: Faults; hooks: Hooks } {
         link.catch(() => {});
         return link;
       };
+      const watched = resourceAt(request.path);
+      const held = (): boolean => [...holds].some(({ resource = watched }) => resource === watched);
       for (let link = await read(); link.next; link = await link.next) {
-        while (Date.now() < link.at + delayMs && !request.signal?.aborted) await sleep(10);
+        while ((Date.now() < link.at + delayMs || held()) && !request.signal?.aborted) await sleep(10);
         yield link.result.value as string[];
       }
     },
@@ -105,12 +135,24 @@ export function createFaults(): { faults: Faults; hooks: Hooks } {
   return {
     hooks: { aroundWrite, wrapApi },
     faults: {
-      onWrite: (matches, fault) => new Promise((struck) => staged.add({ matches, fault, struck })),
+      onWrite: (matches, fault) =>
+        new Promise((struck) => {
+          const unstage = addTo(staged, {
+            matches,
+            interceptor(write, send) {
+              unstage();
+              return send(fault).finally(() => struck(write));
+            },
+          });
+        }),
+      intercept: (matches, interceptor) => addTo(staged, { matches, interceptor }),
+      holdWatches: (resource) => addTo(holds, { resource }),
       delayWatches(ms) {
         delayMs = ms;
       },
       clear() {
         staged.clear();
+        holds.clear();
         delayMs = 0;
       },
     },

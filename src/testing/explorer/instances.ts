@@ -1,0 +1,88 @@
+import { writeFile } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { CLUSTER, type Environment } from "../environment.ts";
+import type { PendingWrite } from "../faults.ts";
+import { waitFor } from "../wait.ts";
+
+/** What the platform can do to a key's Durable Object. */
+export interface Instance {
+  /** Ends it in the middle of whatever it is doing. Always rejects. */
+  evict(): Promise<never>;
+  /** Starts a successor. The old instance lives on, unaware, though its callers get an error and it can store nothing. */
+  replace(): Promise<void>;
+  /** Resolves when the runs of the replaced instance have ended. */
+  drained(): Promise<void>;
+}
+
+/**
+ * Local workerd never has two instances of one Durable Object, so this entry hosts the operator's class inside one of
+ * its own. It is text because it is built with the user's module, for workerd.
+ */
+const wrapperOf = (entry: string): string => `
+import { DurableObject } from "cloudflare:workers";
+import { Reconciler as Hosted } from ${JSON.stringify(entry)};
+export * from ${JSON.stringify(entry)};
+export { default } from ${JSON.stringify(entry)};
+
+export class Reconciler extends DurableObject {
+  #storage = this.ctx.storage;
+  #current = this.#start();
+  #replaced;
+
+  #start() {
+    const instance = { runs: new Map(), replaced: false };
+    const storage = new Proxy(this.#storage, {
+      get(target, name) {
+        if (instance.replaced) throw new Error("this Durable Object has been replaced");
+        return typeof target[name] === "function" ? target[name].bind(target) : target[name];
+      },
+    });
+    Object.defineProperty(this.ctx, "storage", { value: storage, configurable: true });
+    instance.object = new Hosted(this.ctx, this.env);
+    return instance;
+  }
+
+  run(order) {
+    const { object, runs } = this.#current;
+    return new Promise((resolve, reject) => {
+      const run = object.run(order).then(resolve, reject).then(() => runs.delete(run));
+      runs.set(run, reject);
+    });
+  }
+  alarm(info) { return this.#current.object.alarm(info); }
+  inspect() { return this.#current.object.inspect(); }
+
+  evict() { this.ctx.abort("evicted by the fault explorer"); }
+  replace() {
+    this.#replaced = Object.assign(this.#current, { replaced: true });
+    this.#current = this.#start();
+    for (const reject of this.#replaced.runs.values()) reject(new Error("replaced by the fault explorer"));
+  }
+  async drained() { await Promise.all(this.#replaced?.runs.keys() ?? []); }
+}
+`;
+
+/** Deploys the wrapper, unless it is deployed already. With no fault staged it changes nothing. */
+export async function hostInstances(env: Environment): Promise<void> {
+  const entry = join(env.controlPlane.directory, "explorer-entry.js");
+  if (env.worker.entry === entry) return;
+  await writeFile(entry, wrapperOf(resolve(env.worker.entry)));
+  await restartWorker(env, entry);
+}
+
+/** The code is the same as before, so the relay sees no deploy and offers no object again. */
+export async function restartWorker(env: Environment, entry?: string): Promise<void> {
+  await env.worker.deploy({ entry });
+  await waitFor("the relay to reconnect", () => {
+    const { state } = env.relay;
+    return state.tunnel.leased() && state.webhook.open;
+  });
+}
+
+export async function instanceOf(env: Environment, { controller, key }: PendingWrite): Promise<Instance> {
+  const reconcilers = await env.worker.miniflare.getDurableObjectNamespace("RECONCILER");
+  const id = reconcilers.idFromName(`${CLUSTER}/${controller}/${key.namespace ?? ""}/${key.name}`);
+  // A stub is a proxy that takes every name for a method, and so must not be awaited.
+  const stub = reconcilers.get(id) as unknown as Instance;
+  return { evict: () => stub.evict(), replace: () => stub.replace(), drained: () => stub.drained() };
+}

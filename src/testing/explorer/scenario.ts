@@ -1,0 +1,56 @@
+import type { Duration } from "../../kube/duration.ts";
+import type { KubeObject } from "../../kube/object.ts";
+import type { Client } from "../../runtime/client-types.ts";
+import type { Manifests } from "../manifests.ts";
+
+export const FAULT_KINDS = ["cut-off", "lost-reply", "delayed", "unseen", "evicted", "twin"] as const;
+export type FaultKind = (typeof FAULT_KINDS)[number];
+
+/** One play of a scenario. Several run at once, so put `namespace` in the name of anything that lives outside it. */
+export interface Trial {
+  /** Fresh for this trial. */
+  readonly namespace: string;
+  readonly client: Client;
+  /** Server-side applies YAML files or objects, status included. */
+  apply(manifests: Manifests): Promise<void>;
+  /** Creates `<namespace>-<suffix>`, whose objects are compared too, and gives its name. */
+  addNamespace(suffix: string): Promise<string>;
+}
+
+export interface Step {
+  /** Changes the cluster, as a user or another controller would. The explorer then waits for the controllers. */
+  act(trial: Trial): unknown;
+  /** Keeps the explorer waiting until this is truthy. For progress that it cannot see: a kubelet's, an outside API's. */
+  until?(trial: Trial): unknown;
+  /** The outcome rightly depends on the controllers having handled this step before the next, so never hide it. */
+  mustBeSeen?: boolean;
+}
+
+export interface Scenario {
+  steps: readonly (Step | Step["act"])[];
+  /** Gives state outside the cluster, as JSON data, to be compared with the rest. */
+  observe?(trial: Trial): unknown;
+  /** Removes from an object whatever may differ between two correct runs. Returning `false` leaves it out. */
+  normalize?(object: KubeObject): unknown;
+  /** Default: all six. */
+  faults?: readonly FaultKind[];
+  /** Try only the fault with this id, as a failure printed it. Default: `OUTRIGGER_REPLAY`, if that is set. */
+  replay?: string;
+  /** Trials at a time. Default: 4. */
+  concurrency?: number;
+  /** How long one step may take to come to rest. Default: 1m. */
+  timeout?: Duration;
+}
+
+/** What was tried, by the id of each fault. */
+export interface Exploration {
+  /** The writes of the clean run. */
+  writes: number;
+  passed: string[];
+  /** Faults that never struck, because their trial did without the write that they were meant for. */
+  missed: string[];
+}
+
+export function stepsOf({ steps }: Scenario): Step[] {
+  return steps.map((step) => (typeof step === "function" ? { act: step } : step));
+}

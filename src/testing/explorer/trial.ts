@@ -1,0 +1,174 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { parseDuration } from "../../kube/duration.ts";
+import { messageOf } from "../../kube/errors.ts";
+import type { Resource } from "../../kube/kind.ts";
+import type { ObjectKey } from "../../kube/object.ts";
+import type { RunRecord } from "../../protocol/reports.ts";
+import type { ApiServer } from "../../relay/api-server.ts";
+import { isPaused, isReady, mark } from "../../relay/queue.ts";
+import type { KeyState } from "../../relay/state.ts";
+import { directClient } from "../direct-client.ts";
+import type { Environment } from "../environment.ts";
+import { resourceAt } from "../faults.ts";
+import { applyManifests } from "../manifests.ts";
+import { catchUp } from "../settle.ts";
+import { waitFor } from "../wait.ts";
+import { differences } from "./difference.ts";
+import { type Fault, nameWrite, type StepRecord } from "./plan.ts";
+import { type Scenario, type Step, stepsOf, type Trial } from "./scenario.ts";
+import { awaitsCollection, readObjects, type State, stateOf } from "./state.ts";
+import { type Stage, strikeStep, strikeWrite } from "./strike.ts";
+
+export interface Outcome {
+  namespace: string;
+  /** What each step led to, and the state in which it came to rest. */
+  records: StepRecord[];
+  states: State[];
+  struck: boolean;
+  /** Why the trial failed, and in which step. */
+  failure?: { step: number; lines: string[] };
+  runs: RunRecord[];
+}
+
+export interface TrialOptions {
+  env: Environment;
+  scenario: Scenario;
+  /** The kinds to compare. A trial adds those that it sees written. */
+  resources: Map<string, Resource>;
+  expected?: readonly State[];
+  fault?: Fault;
+}
+
+/** How long a difference must last, in case something that the explorer cannot see is still at work. */
+const PATIENCE_MS = 2000;
+const POLL_MS = 100;
+
+/** Plays a scenario once in a fresh namespace, and stops at the first step that ends other than `expected`. */
+export async function playTrial({ env, scenario, resources, expected, fault }: TrialOptions): Promise<Outcome> {
+  const steps = stepsOf(scenario);
+  const timeoutMs = parseDuration(scenario.timeout ?? "1m");
+  const namespace = await env.namespace();
+  const namespaces = [namespace];
+  const prefixes = new Set<string>();
+  const records = steps.map((): StepRecord => ({ edited: new Set(), writes: [] }));
+  const outcome: Outcome = { namespace, records, states: [], struck: false, runs: [] };
+  const isOurs = (key: Partial<ObjectKey>): boolean => (key.namespace ?? key.name ?? "").includes(namespace);
+  const ongoing: Promise<unknown>[] = [];
+  let at = 0;
+  let writeCount = 0;
+
+  const api: ApiServer = {
+    ...env.api,
+    request(request) {
+      if (request.method) records[at]?.edited.add(resourceAt(request.path));
+      return env.api.request(request);
+    },
+  };
+  const trial: Trial = {
+    namespace,
+    client: directClient(api),
+    apply: (manifests) => applyManifests(api, manifests),
+    async addNamespace(suffix) {
+      const name = `${namespace}-${suffix}`;
+      const account = { apiVersion: "v1", kind: "ServiceAccount", metadata: { name: "default", namespace: name } };
+      await env.apply([{ apiVersion: "v1", kind: "Namespace", metadata: { name } }, account]);
+      namespaces.push(name);
+      return name;
+    },
+  };
+
+  const workloads = () => [...env.relay.state.workloads.values()].filter(isReady);
+  const ourKeys = (): KeyState[] => workloads().flatMap(({ keys }) => [...keys.values()].filter(isOurs));
+  function busyWith(): string | undefined {
+    const key = ourKeys().find((one) => one.run || (one.dirt && !isPaused(env.relay.state, one.workload, one)));
+    if (key) return `${key.workload.spec.name} keeps running ${key.id}`;
+    const mapping = workloads().find(({ mappings, mappingsInFlight }) => mappings.size + mappingsInFlight.size > 0);
+    return mapping && `${mapping.spec.name} keeps mapping events`;
+  }
+
+  const stage: Stage = {
+    env,
+    timeoutMs,
+    idle: () =>
+      waitFor(
+        () => `rest: ${busyWith()}`,
+        () => !busyWith(),
+        timeoutMs,
+      ),
+    include(work) {
+      work.catch(() => {});
+      ongoing.push(work);
+    },
+  };
+
+  /** At rest, the watches have shown everything, and running the keys whose timers are set changes nothing. */
+  async function rest({ until }: Step): Promise<State> {
+    let previous: { state: State; uids: string } | undefined;
+    for (const deadline = Date.now() + timeoutMs; ; ) {
+      await stage.idle();
+      while (ongoing.length > 0) await ongoing.shift();
+      const writesBefore = writeCount;
+      const reached = until ? await until(trial) : true;
+      const objects = await readObjects(env.api, resources.values(), namespaces);
+      const observed = await scenario.observe?.(trial);
+      const collecting = env.controlPlane.hasControllerManager && awaitsCollection(objects, resources.values());
+      const uids = objects.map(({ metadata }) => metadata.uid).join();
+      const state = stateOf(objects, observed, { namespace, prefixes, normalize: scenario.normalize });
+
+      await Promise.all(namespaces.map((name) => catchUp(env.api, env.relay.state, name)));
+      for (const key of ourKeys()) if (key.dueAt !== undefined) mark(env.relay.state, key, { type: "timer" }, true);
+      await stage.idle();
+
+      // Some writes change nothing, and some fail every time.
+      const changes = previous ? differences(previous.state, state) : [];
+      const still = writeCount === writesBefore || (previous?.uids === uids && changes.length === 0);
+      if (still && reached && !collecting && ongoing.length === 0) return state;
+      if (Date.now() > deadline) {
+        const why = !reached ? "`until` stayed false" : collecting ? "garbage was not collected" : "it kept changing";
+        throw new Error([`no rest after ${timeoutMs} ms: ${why}`, ...changes].join("\n"));
+      }
+      previous = { state, uids };
+      if (still) await sleep(POLL_MS);
+    }
+  }
+
+  async function play(step: Step): Promise<string[]> {
+    if (fault?.step !== at || fault.write !== undefined) await step.act(trial);
+    else {
+      outcome.struck = true;
+      await strikeStep(stage, fault, async () => {
+        await step.act(trial);
+        if (fault.kind === "unseen") await steps[++at]?.act(trial);
+      });
+    }
+    for (let giveUpAt: number | undefined; ; await sleep(5 * POLL_MS)) {
+      const state = await rest(steps[at] as Step);
+      outcome.states[at] = state;
+      const lines = expected ? differences(expected[at] as State, state) : [];
+      giveUpAt ??= Date.now() + PATIENCE_MS;
+      if (lines.length === 0 || Date.now() > giveUpAt) return lines;
+    }
+  }
+
+  const stopIntercepting = env.faults.intercept(
+    (write) => isOurs(write.key) || isOurs(write),
+    (write, send) => {
+      const { writes } = records[at] as StepRecord;
+      const name = nameWrite(write, writes);
+      writes.push({ name, write });
+      writeCount++;
+      if (!resources.has(write.resource)) resources.set(write.resource, write.definition);
+      const prefix = (write.body as { metadata?: { generateName?: string } } | null)?.metadata?.generateName;
+      if (prefix) prefixes.add(prefix);
+      if (fault?.step !== at || fault.write !== name) return send();
+      outcome.struck = true;
+      return strikeWrite(stage, fault.kind, write, send);
+    },
+  );
+  for (; at < steps.length && !outcome.failure; at++) {
+    const lines = await play(steps[at] as Step).catch((error: unknown) => messageOf(error).split("\n"));
+    if (lines.length > 0) outcome.failure = { step: at, lines };
+    if (outcome.failure || at === steps.length - 1) stopIntercepting();
+  }
+  return { ...outcome, runs: env.runs().filter(isOurs) };
+}
