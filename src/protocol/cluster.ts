@@ -43,6 +43,8 @@ export const ClusterRecord = z.object({
   paused: z.array(Pause),
   /** The uid of `kube-system`, pinned by the first relay to connect. */
   uid: z.string().optional(),
+  /** The trigger secrets that are valid. Each is derived from its controller and generation. */
+  triggers: z.array(z.object({ controller: z.string(), generation: z.int() })).optional(),
 });
 export type ClusterRecord = z.infer<typeof ClusterRecord>;
 

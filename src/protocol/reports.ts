@@ -97,6 +97,10 @@ export const HeldFinalizers = z.array(
     count: z.number(),
     /** `namespace/name` of the first few. */
     examples: z.array(z.string()),
+    /** No controller that runs here will release it. */
+    stranded: z.boolean(),
+    /** Why its holders could not be counted. */
+    problem: z.string().optional(),
   }),
 );
 export type HeldFinalizers = z.infer<typeof HeldFinalizers>;

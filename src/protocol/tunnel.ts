@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { FinalizerUse } from "./finalizer-use.ts";
 import { Key, RunId } from "./run.ts";
 
 /** The platform answers these for the hub, without waking it. */
@@ -15,7 +16,7 @@ export const Question = z.discriminatedUnion("about", [
   z.object({ about: z.literal("trigger"), key: Key }),
   z.object({ about: z.literal("status") }),
   z.object({ about: z.literal("metrics") }),
-  z.object({ about: z.literal("finalizers") }),
+  z.object({ about: z.literal("finalizers"), uses: z.array(FinalizerUse) }),
   z.object({ about: z.literal("permissions") }),
   /** `kind` may also be a plural or a controller's name. */
   z.object({ about: z.literal("why"), kind: z.string(), namespace: z.string().optional(), name: z.string() }),

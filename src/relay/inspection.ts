@@ -1,44 +1,57 @@
-import { isApiError } from "../kube/errors.ts";
-import { resourceName } from "../kube/kind.ts";
+import { isApiError, messageOf } from "../kube/errors.ts";
+import { type Resource, resourceName } from "../kube/kind.ts";
+import { type FinalizerUse, finalizerUses, sameUse } from "../protocol/finalizer-use.ts";
 import type { HeldFinalizers, MissingPermissions } from "../protocol/reports.ts";
 import { listAll } from "./listing.ts";
 import type { RelayState } from "./state.ts";
 import { isExcluded } from "./workloads.ts";
 
-/** The finalizers that would block deletions if the controllers stopped. It asks the API server, past any selector. */
-export async function heldFinalizers(state: RelayState): Promise<HeldFinalizers> {
+const EXAMPLES = 10;
+
+/** Counts the holders of each finalizer, in the order given. It asks the API server, past any selector. */
+export async function heldFinalizers(state: RelayState, uses: readonly FinalizerUse[]): Promise<HeldFinalizers> {
+  const { manifest, options } = state;
+  if (!manifest) throw new Error("the relay has not been told of its controllers yet");
+  const released = finalizerUses(
+    manifest.controllers.filter((spec) => !options.readOnly && !spec.dryRun && !isExcluded(state, spec)),
+  );
+  const lists = new Map<string, Promise<Holder[]>>();
   const held: HeldFinalizers = [];
-  const specs = [...[...state.workloads.values()].map(({ spec }) => spec), ...state.retired.values()];
-  for (const spec of specs.filter((one) => !isExcluded(state, one))) {
-    const names = [...spec.finalizers, ...(spec.guards ?? [])];
-    const resource = spec.sources[0]?.resource;
-    if (!resource || names.length === 0) continue;
-    const lists = await Promise.all(
-      ((resource.namespaced && state.options.namespaces) || [undefined]).map((namespace) =>
-        listAll(state.api, { resource, namespace, metadataOnly: true, managers: [] }, (entry) =>
-          entry.finalizers ? entry : undefined,
-        ).catch((error: unknown) => {
-          if (isApiError(error, "NotServed")) return { entries: [] };
-          throw error;
-        }),
-      ),
-    );
-    for (const finalizer of names) {
-      const holders = lists
-        .flatMap(({ entries }) => entries)
-        .filter(({ finalizers }) => finalizers?.includes(finalizer));
-      const examples = holders.slice(0, 10).map(({ key }) => key);
-      if (holders.length > 0)
-        held.push({
-          controller: spec.name,
-          finalizer,
-          resource: resourceName(resource),
-          count: holders.length,
-          examples,
-        });
+  for (const use of uses) {
+    const { controller, finalizer } = use;
+    const resource = resourceName(use.resource);
+    const found = { controller, finalizer, resource, stranded: !released.some((other) => sameUse(use, other)) };
+    const list = lists.get(resource) ?? listHolders(state, use.resource);
+    lists.set(resource, list);
+    try {
+      const keys = (await list).filter(({ finalizers }) => finalizers.includes(finalizer)).map(({ key }) => key);
+      held.push({ ...found, count: keys.length, examples: keys.slice(0, EXAMPLES) });
+    } catch (error) {
+      // A relay that is installed for a few controllers has no permission for the kinds of the rest.
+      const expected = isApiError(error, "Forbidden") && options.controllers?.includes(controller) === false;
+      held.push({ ...found, count: 0, examples: [], problem: expected ? undefined : messageOf(error) });
     }
   }
   return held;
+}
+
+interface Holder {
+  key: string;
+  finalizers: string[];
+}
+
+async function listHolders({ api, options }: RelayState, resource: Resource): Promise<Holder[]> {
+  const holders: Holder[] = [];
+  for (const namespace of (resource.namespaced && options.namespaces) || [undefined]) {
+    const selection = { resource, namespace, metadataOnly: true, managers: [] };
+    try {
+      const { entries } = await listAll(api, selection, (entry) => entry.finalizers && { ...entry, text: "" });
+      for (const { key, finalizers = [] } of entries) holders.push({ key, finalizers });
+    } catch (error) {
+      if (!isApiError(error, "NotServed")) throw error;
+    }
+  }
+  return holders;
 }
 
 /** Asks the API server about each permission that the controllers declare. */

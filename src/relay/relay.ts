@@ -73,7 +73,6 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     stopping: false,
     runCount: 0,
     workloads: new Map(),
-    retired: new Map(),
     informers: new Map(),
     runs: new Map(),
     writes: new Set(),

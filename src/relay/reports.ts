@@ -38,7 +38,7 @@ async function reportOn(state: RelayState, question: Question): Promise<unknown>
     case "metrics":
       return state.metrics.families();
     case "finalizers":
-      return heldFinalizers(state);
+      return heldFinalizers(state, question.uses);
     case "permissions":
       return missingPermissions(state);
     case "why": {

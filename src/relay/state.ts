@@ -41,8 +41,6 @@ export interface RelayState {
   stopping: boolean;
   runCount: number;
   readonly workloads: Map<string, Workload>;
-  /** Controllers with finalizers that the manifest has dropped. */
-  readonly retired: Map<string, ControllerSpec>;
   readonly informers: Map<string, Informer>;
   /** Runs that may make calls, by id. */
   readonly runs: Map<string, Run>;

@@ -43,6 +43,7 @@ const DEAD_MS = 10_000;
 const HANDSHAKE_MS = 10_000;
 /** A link that drops sooner than this is flapping, and is dialled less and less often. */
 const STEADY_MS = 5000;
+const ROTATED = new Error("the credential was replaced");
 
 export function startTunnel(options: TunnelOptions): Tunnel {
   const { uplink, log } = options;
@@ -101,12 +102,18 @@ export function startTunnel(options: TunnelOptions): Tunnel {
       ws.terminate();
     }
 
+    /** Moves to a new credential between runs, so that the end of the old one's overlap cuts off nothing. */
+    async function renewIfRotated(): Promise<void> {
+      if ((await uplink.credential()).generation !== credential.generation && !options.busy()) drop(ROTATED);
+    }
+
     const heartbeat = setInterval(() => {
       if (ws.readyState !== WebSocket.OPEN) return;
       if (Date.now() - heardAt > DEAD_MS) return drop(new Error("the hub stopped answering heartbeats"));
       // The platform answers pings itself. Only a claim proves that the hub's code is reached.
       if (claimed && Date.now() - (claimed.wall - TIMING.lease) > DEAD_MS)
         return drop(new Error("the hub answers heartbeats and nothing else"));
+      void renewIfRotated();
       if (!active) return;
       if (options.busy() && Date.now() - codeHeardAt > TIMING.lease && !claimed) claim();
       pings.push(leaseFromNow());
@@ -196,6 +203,7 @@ export function startTunnel(options: TunnelOptions): Tunnel {
       connectedAt = undefined;
       if (stop.signal.aborted) return;
       const cause = (reason as Error).cause;
+      if (cause === ROTATED) continue;
       const wait = retryDelay(cause, ++failures);
       if (messageOf(reason) !== problem) log("warn", messageOf(reason));
       problem = messageOf(reason);

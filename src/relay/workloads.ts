@@ -28,14 +28,13 @@ export function adopt(state: RelayState, manifest: Manifest): void {
     const kindOf = ({ sources: [primary] }: ControllerSpec): string =>
       `${primary?.resource.plural}.${primary?.resource.group}`;
     if (spec && kindOf(spec) === kindOf(workload.spec)) continue;
-    if (!spec && workload.spec.finalizers.length > 0) retire(state, workload);
+    if (!spec && workload.spec.finalizers.length > 0) warnOfFinalizers(state, workload);
     clear(state, workload);
     workload.sources = [];
     state.workloads.delete(name);
   }
 
   for (const spec of manifest.controllers) {
-    state.retired.delete(spec.name);
     const existing = state.workloads.get(spec.name);
     const workload = existing ?? newWorkload(spec);
     const sources = runnable.includes(spec) ? sourcesOf(spec) : [];
@@ -68,9 +67,7 @@ export function adopt(state: RelayState, manifest: Manifest): void {
   state.pump();
 }
 
-/** Remembers a removed controller, so that status can show the finalizers that nothing will now release. */
-function retire(state: RelayState, { spec }: Workload): void {
-  state.retired.set(spec.name, spec);
+function warnOfFinalizers(state: RelayState, { spec }: Workload): void {
   const message = `${spec.name} no longer runs here. Objects that hold ${spec.finalizers[0]} cannot be deleted until \`outrigger release\` removes it`;
   state.log("warn", message, { controller: spec.name });
 }

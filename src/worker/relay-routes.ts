@@ -1,7 +1,8 @@
 import { Hono } from "hono";
-import { type Bindings, hubOf, reconcilerName, reconcilerOf } from "../../durable-objects/bindings.ts";
+import { type Bindings, fleetOf, hubOf, reconcilerName, reconcilerOf } from "../../durable-objects/bindings.ts";
 import { messageOf } from "../kube/errors.ts";
 import type { ClusterRecord } from "../protocol/cluster.ts";
+import { finalizerUses } from "../protocol/finalizer-use.ts";
 import { decodeFrame, encodeFrame, linesOf } from "../protocol/frames.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { isPathSegment } from "../protocol/query.ts";
@@ -39,8 +40,10 @@ export function relayRoutes(registry: Registry): Hono<AppEnv> {
     if (lines.length > LIMITS.batchItems) refuse(413, `a batch may hold ${LIMITS.batchItems} items`);
 
     if (code !== registry.code(c.env) || revision !== cluster.revision) {
-      const answer: Answer = { manifest: registry.manifest(c.env, cluster) };
-      return new Response(encodeFrame(answer), { headers: STREAM_HEADERS });
+      const manifest = registry.manifest(c.env, cluster);
+      const uses = finalizerUses(manifest.controllers.filter(({ dryRun }) => !dryRun));
+      if (uses.length > 0) c.executionCtx.waitUntil(fleetOf(c.env).rememberFinalizers(cluster.id, uses));
+      return new Response(encodeFrame({ manifest } satisfies Answer), { headers: STREAM_HEADERS });
     }
 
     const stream = new ReadableStream<Uint8Array>({

@@ -82,6 +82,15 @@ export function clusterRoutes(registry: Registry): Hono<AppEnv> {
     return c.json(await updateCluster(c.env, registry, c.req.param("id"), () => ({ uid })));
   });
 
+  routes.post("/v1/clusters/:id/forget", async (c) => {
+    const { controller } = await jsonBody(c.req.raw, z.strictObject({ controller: z.string() }));
+    const { id, retired } = await findCluster(c.env, registry, c.req.param("id"));
+    const uses = retired.filter((use) => use.controller === controller);
+    if (uses.length === 0) refuse(404, `${id} remembers no finalizer of a former controller named ${controller}`);
+    await fleetOf(c.env).forgetFinalizers(id, uses);
+    return c.json(await findCluster(c.env, registry, id));
+  });
+
   routes.delete("/v1/clusters/:id", async (c) => {
     const id = c.req.param("id");
     const fleet = fleetOf(c.env);
@@ -91,7 +100,9 @@ export function clusterRoutes(registry: Registry): Hono<AppEnv> {
     } else {
       const cluster = await findCluster(c.env, registry, id);
       const untouched = cluster.connection === "new" && (await fleet.find(id))?.finalizers.length === 0;
-      const { report: finalizers, failure } = untouched ? { report: [] } : await heldFinalizers(c.env, cluster);
+      const { report: finalizers, failure } = untouched
+        ? { report: [] }
+        : await heldFinalizers(c.env, registry, cluster);
       if (!finalizers) refuse(409, `cannot tell which finalizers are held in ${id}: ${failure}`);
       if (finalizers.length > 0)
         return c.json({ error: `objects in ${id} may still hold finalizers`, finalizers }, 409);

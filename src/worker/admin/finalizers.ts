@@ -1,8 +1,22 @@
-import type { Bindings } from "../../../durable-objects/bindings.ts";
+import { type Bindings, fleetOf } from "../../../durable-objects/bindings.ts";
 import type { HeldFinalizers } from "../../protocol/reports.ts";
-import { type Asked, tryAsking } from "./hubs.ts";
+import type { Registry } from "../../runtime/registry.ts";
+import { type Asked, finalizersInUse, tryAsking } from "./hubs.ts";
 import type { ClusterView } from "./views.ts";
 
-export function heldFinalizers(env: Bindings, cluster: ClusterView): Promise<Asked<HeldFinalizers>> {
-  return tryAsking(env, cluster, { about: "finalizers" }, 40_000);
+/** The finalizers, of present and former controllers, that objects hold or might hold. */
+export async function heldFinalizers(
+  env: Bindings,
+  registry: Registry,
+  cluster: ClusterView,
+): Promise<Asked<HeldFinalizers>> {
+  const uses = [...cluster.retired, ...finalizersInUse(env, registry, cluster)];
+  const asked = await tryAsking(env, cluster, { about: "finalizers", uses }, 40_000);
+  const { report } = asked;
+  if (!report) return asked;
+  const isHeld = ({ count, problem }: HeldFinalizers[number]): boolean => count > 0 || problem !== undefined;
+  // Until the relay agrees that it is stranded, the relay may be running the controller that adds it.
+  const settled = cluster.retired.filter((_, i) => report[i]?.stranded && !isHeld(report[i]));
+  if (settled.length > 0) await fleetOf(env).forgetFinalizers(cluster.id, settled);
+  return { report: report.filter(isHeld) };
 }

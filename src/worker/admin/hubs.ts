@@ -2,7 +2,7 @@ import { type Bindings, fleetOf, hubOf } from "../../../durable-objects/bindings
 import type { Listed } from "../../../durable-objects/fleet.ts";
 import { messageOf } from "../../kube/errors.ts";
 import { ClusterId, type ClusterRecord } from "../../protocol/cluster.ts";
-import { finalizerUses, sameUse } from "../../protocol/finalizer-use.ts";
+import { type FinalizerUse, finalizerUses, sameUse } from "../../protocol/finalizer-use.ts";
 import { decodeFrame, linesOf } from "../../protocol/frames.ts";
 import { TIMING } from "../../protocol/limits.ts";
 import { REPORTS, type Report, Reported } from "../../protocol/reports.ts";
@@ -27,12 +27,14 @@ export async function viewOf(env: Bindings, registry: Registry, listed: Listed):
   const described = await hubOf(env, listed).describe();
   if (!described) return undefined;
   const { record, relays } = described;
-  // In a dry run a controller releases nothing.
-  const current = (): ReturnType<typeof finalizerUses> =>
-    finalizerUses(registry.manifest(env, record).controllers.filter(({ dryRun }) => !dryRun));
-  const inUse = listed.finalizers.length > 0 ? current() : [];
+  const inUse = listed.finalizers.length > 0 ? finalizersInUse(env, registry, record) : [];
   const retired = listed.finalizers.filter((use) => !inUse.some((other) => sameUse(use, other)));
   return { ...record, connection: connectionOf(record, relays), relays, retired };
+}
+
+/** In a dry run a controller neither adds nor releases any. */
+export function finalizersInUse(env: Bindings, registry: Registry, record: ClusterRecord): FinalizerUse[] {
+  return finalizerUses(registry.manifest(env, record).controllers.filter(({ dryRun }) => !dryRun));
 }
 
 function connectionOf({ uid }: ClusterRecord, relays: RelayView[]): ClusterView["connection"] {

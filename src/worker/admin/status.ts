@@ -61,7 +61,7 @@ export function statusRoutes(registry: Registry): Hono<AppEnv> {
 
   routes.get("/v1/clusters/:id/finalizers", async (c) => {
     const cluster = await findCluster(c.env, registry, c.req.param("id"));
-    const { report: finalizers, failure } = await heldFinalizers(c.env, cluster);
+    const { report: finalizers, failure } = await heldFinalizers(c.env, registry, cluster);
     if (!finalizers) refuse(503, `cannot ask ${cluster.id}: ${failure}`);
     return c.json({ finalizers } satisfies FinalizerList);
   });

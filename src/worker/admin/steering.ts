@@ -62,7 +62,7 @@ export function steeringRoutes(registry: Registry): Hono<AppEnv> {
 export async function queue(
   env: Bindings,
   registry: Registry,
-  cluster: Pick<ClusterView, "id" | "connection" | "labels" | "settings" | "paused">,
+  cluster: ClusterView,
   target: z.infer<typeof Target>,
 ): Promise<Queued> {
   const key = { ...target, ...resolveScope(env, registry, cluster, target) } as Queued["key"];
@@ -81,7 +81,7 @@ export function controllersCalled(registry: Registry, labels: Record<string, str
 }
 
 /** A pause that matched nothing would look as if it worked, so every part is checked. */
-function resolveScope(
+export function resolveScope(
   env: Bindings,
   registry: Registry,
   cluster: Pick<ClusterView, "labels" | "settings">,
