@@ -7,6 +7,7 @@ import { queryId, refOf } from "../protocol/query.ts";
 import { toBase64 } from "../protocol/signing.ts";
 import type { ApplyOptions } from "./client-types.ts";
 import { appliedFields, entriesOf, isApplied, mergeFieldSets, ownedPart } from "./drift.ts";
+import { retryOnConflict } from "./retry.ts";
 import type { Session } from "./session.ts";
 
 export interface Body {
@@ -64,16 +65,26 @@ export async function applyStatus(
   fieldManager: string | undefined,
 ): Promise<KubeObject> {
   const { namespace, name, uid } = object.metadata;
+  const kind = session.kindOf(object);
   const body = { apiVersion: object.apiVersion, kind: object.kind, metadata: { namespace, name }, status };
-  return applyUnlessApplied(
-    session,
-    session.kindOf(object),
-    body,
-    session.lastSeen(object),
-    { uid },
-    fieldManager,
-    "status",
-  );
+  let live = session.lastSeen(object);
+  let first = true;
+  // A custom resource's status ignores the uid. Only a resourceVersion keeps the write off a re-created namesake.
+  return retryOnConflict(async () => {
+    if (!first) {
+      [live] = await session.read(kind, { namespace, name }, true);
+      if (live?.metadata.uid !== uid) {
+        throw new ApiError({
+          code: 404,
+          reason: "NotFound",
+          message: `${kind.kind} ${formatKey(object.metadata)} has been deleted`,
+        });
+      }
+    }
+    first = false;
+    const { resourceVersion } = (live ?? object).metadata;
+    return applyUnlessApplied(session, kind, body, live, { resourceVersion }, fieldManager, "status");
+  }, 10);
 }
 
 /** Not among the owner's children, so absent or somebody else's. The write itself finds out which, saving a read. */

@@ -233,6 +233,16 @@ describe("apply", () => {
     expect(names(await run.client.list(ConfigMap, { owner: run.object }))).toEqual(["kept"]);
   });
 
+  test("status lands on an object that changed meanwhile, but never on a re-created namesake", async () => {
+    const { run } = await stage.begin(Widget, "a");
+    await stage.patch(Widget, "a", { spec: { text: "changed" } });
+    expect((await run.client.applyStatus(run.object, { text: "1" })).status).toEqual({ text: "1" });
+    await stage.delete(Widget, "a");
+    await stage.create(Widget, "a");
+    await expect(run.client.applyStatus(run.object, { text: "2" })).rejects.toMatchObject({ reason: "NotFound" });
+    expect(await stage.get(Widget, "a")).not.toHaveProperty("status");
+  });
+
   test("status is written only when it differs from what is stored, whatever the handler did to its copy", async () => {
     await inRun((client, object) => client.applyStatus(object, { text: "1", observedGeneration: 1 }));
     await inRun((client, object) => client.applyStatus({ ...object, status: { text: "2" } }, { text: "2" }));

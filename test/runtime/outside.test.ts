@@ -19,13 +19,21 @@ afterAll(() => {
 /** A TLS server on loopback with a private CA of its own. */
 async function privateEndpoint() {
   const directory = await mkdtemp(join(tmpdir(), "outrigger-tls-"));
-  const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=test -keyout key -out cert";
-  await promisify(execFile)("openssl", [...request.split(" "), "-addext", "subjectAltName=IP:127.0.0.1"], { cwd: directory });
+  const request =
+    "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=test -keyout key -out cert";
+  await promisify(execFile)("openssl", [...request.split(" "), "-addext", "subjectAltName=IP:127.0.0.1"], {
+    cwd: directory,
+  });
   const [key, cert] = await Promise.all(["key", "cert"].map((name) => readFile(join(directory, name), "utf8")));
   await rm(directory, { recursive: true });
   const requests = [];
   const server = createServer({ key, cert }, async (incoming, response) => {
-    requests.push({ method: incoming.method, url: incoming.url, headers: incoming.headers, body: await text(incoming) });
+    requests.push({
+      method: incoming.method,
+      url: incoming.url,
+      headers: incoming.headers,
+      body: await text(incoming),
+    });
     if (incoming.url === "/redirect") response.writeHead(302, { location: `${unlisted.origin}/` }).end();
     else if (incoming.url === "/large") response.end(Buffer.alloc(5 * 1024 * 1024));
     else if (incoming.url === "/empty") response.writeHead(204).end();
@@ -37,13 +45,19 @@ async function privateEndpoint() {
 }
 
 const [trusted, untrusted, unlisted] = [await privateEndpoint(), await privateEndpoint(), await privateEndpoint()];
-const stage = useStage({ relay: { origins: [{ origin: trusted.origin, ca: trusted.ca }, { origin: untrusted.origin }] } });
+const stage = useStage({
+  relay: { origins: [{ origin: trusted.origin, ca: trusted.ca }, { origin: untrusted.origin }] },
+});
 const begin = async () => (await stage.begin(Widget, "a")).run;
 
 test("a listed origin is reached through the relay, with the owner's CA and no credential added", async () => {
   const run = await begin();
   const init = { method: "POST", body: "ünïcode", headers: { "x-mine": "1", host: "elsewhere" } };
-  expect(await run.do("fetch", `${trusted.origin}/a?b=c`, init)).toMatchObject({ status: 201, text: "héllo", headers: { "x-token": "t" } });
+  expect(await run.do("fetch", `${trusted.origin}/a?b=c`, init)).toMatchObject({
+    status: 201,
+    text: "héllo",
+    headers: { "x-token": "t" },
+  });
   const { headers, ...request } = trusted.requests.at(-1);
   expect(request).toEqual({ method: "POST", url: "/a?b=c", body: "ünïcode" });
   expect(Object.keys(headers).sort()).toEqual(["connection", "content-length", "content-type", "host", "x-mine"]);
@@ -60,7 +74,9 @@ test("a certificate that nobody vouches for is refused, unless the call brings i
 test("any other origin is called directly, where a private CA cannot be trusted", async () => {
   const run = await begin();
   expect(await run.do("fetch", `${stage.env.worker.url}/healthz`)).toMatchObject({ status: 200 });
-  await expect(run.do("fetch", unlisted.origin, { ca: unlisted.ca })).rejects.toThrow(`--allow-origin ${unlisted.origin}`);
+  await expect(run.do("fetch", unlisted.origin, { ca: unlisted.ca })).rejects.toThrow(
+    `--allow-origin ${unlisted.origin}`,
+  );
   expect(unlisted.requests).toEqual([]);
 });
 
@@ -69,18 +85,29 @@ test("the relay follows no redirect, and bounds size", async () => {
   expect(await run.do("fetch", `${trusted.origin}/redirect`)).toMatchObject({ status: 302 });
   expect(unlisted.requests).toEqual([]);
   await expect(run.do("fetch", `${trusted.origin}/large`)).rejects.toThrow("the reply is over 4194304 bytes");
-  await expect(run.do("fetch", trusted.origin, { method: "PUT", body: "x".repeat(4_200_000) })).rejects.toThrow("may send 4194304 bytes");
+  await expect(run.do("fetch", trusted.origin, { method: "PUT", body: "x".repeat(4_200_000) })).rejects.toThrow(
+    "may send 4194304 bytes",
+  );
 });
 
 test("the relay itself refuses an origin that is not listed, and bounds time", async () => {
   const outside = createOutside([trusted], 300);
-  const call = (url, method = "GET") => outside.call({ head: { op: "fetch", url, method, headers: [], ca: undefined, safe: method === "GET" }, body: "" });
+  const call = (url, method = "GET") =>
+    outside.call({ head: { op: "fetch", url, method, headers: [], ca: undefined, safe: method === "GET" }, body: "" });
   const { host } = new URL(trusted.origin);
-  for (const url of [unlisted.origin, `http://${host}`, `https://${host}@${new URL(unlisted.origin).host}`, "nonsense"]) {
+  for (const url of [
+    unlisted.origin,
+    `http://${host}`,
+    `https://${host}@${new URL(unlisted.origin).host}`,
+    "nonsense",
+  ]) {
     await expect(call(url)).rejects.toMatchObject({ reason: "Refused" });
   }
   await expect(call(trusted.origin, "CONNECT")).rejects.toMatchObject({ reason: "Refused" });
-  await expect(call(`${trusted.origin}/slow`, "POST")).rejects.toMatchObject({ reason: "UnknownOutcome", message: expect.stringContaining("no answer within 300 ms") });
+  await expect(call(`${trusted.origin}/slow`, "POST")).rejects.toMatchObject({
+    reason: "UnknownOutcome",
+    message: expect.stringContaining("no answer within 300 ms"),
+  });
   expect(unlisted.requests).toEqual([]);
   await outside.close();
 });
