@@ -20,6 +20,7 @@ export { type LabelSelector, matchesSelector, type Selector } from "./kube/selec
 export type { Client } from "./runtime/client-types.ts";
 export type { Context, Env } from "./runtime/context.ts";
 export { type Controller, defineController, type Permission } from "./runtime/controller.ts";
+export { deletionGuard } from "./runtime/guard.ts";
 export { counter, gauge, histogram, type Metrics } from "./runtime/metrics.ts";
 export {
   awaitChange,
