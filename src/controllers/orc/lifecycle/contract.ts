@@ -1,0 +1,105 @@
+import type { z } from "zod";
+import type { Context, Duration, Kind, KubeObject, Permission, Source, schemas } from "../../../index.ts";
+
+export type Condition = z.output<ReturnType<typeof schemas.conditions>>[number];
+
+/** What the lifecycle reads and writes in an object. A kind must declare all of this status, and any of this spec. */
+export interface LifecycleObject extends KubeObject {
+  spec: object & {
+    managementPolicy?: "managed" | "unmanaged";
+    managedOptions?: { onDelete?: "delete" | "detach" };
+    resyncPeriod?: string;
+    resource?: unknown;
+    import?: { id?: string; filter?: unknown };
+  };
+  status?: { id?: string; resource?: unknown; conditions?: Condition[]; lastSyncTime?: string };
+}
+
+/** An object in the same namespace that a field of the spec names. */
+export interface Dependency<Target extends KubeObject = KubeObject> {
+  kind: Kind<Target, KubeObject>;
+  /** The dotted path of the name, such as `spec.resource.networkRef`. */
+  field: string;
+  /** Default: it is ready once it exists. */
+  ready?(target: Target): boolean;
+  /** `false` lets the target be deleted while it is referred to. */
+  guarded?: boolean;
+  /** Start even if the cluster does not serve this kind. */
+  optional?: boolean;
+}
+
+export type Targets<Dependencies> = {
+  [I in keyof Dependencies]: Dependencies[I] extends Dependency<infer Target> ? Target | undefined : never;
+};
+
+/** What an actuator is built from, afresh in each run. */
+export interface Pass<T, Settings = unknown, State = unknown> {
+  readonly object: T;
+  /** Keys from `idempotencyKey` are forgotten once the resource's id is recorded, so a re-creation gets new ones. */
+  readonly context: Context<Settings, State>;
+  /**
+   * Reads and guards dependencies, and gives `undefined` for those whose field is unset. If any is missing or not
+   * ready, it throws a wait that names them all, and a change to one starts the next run.
+   */
+  require<const D extends readonly Dependency[]>(...dependencies: D): Promise<Targets<D>>;
+  /** Something to throw that reports progress, not failure. Without a delay, only an event starts the next run. */
+  waiting(message: string, delay?: Duration): Error;
+}
+
+/** Read no further than its second item. A page that fails must throw: an early end would look like no match. */
+export type Matches<Resource> = AsyncIterable<Resource> | Promise<Iterable<Resource>>;
+
+/** Brings one aspect of a resource in line with the spec, and says whether it changed the resource. */
+export type Updater<Resource> = (resource: Resource) => Promise<boolean>;
+
+/**
+ * The calls to an outside API for one object. Each may throw `pass.waiting(...)`, a `TerminalError` (not retried until
+ * the spec changes), or any other error (retried with backoff). Error text goes into status, so it must hold no
+ * secret, and must not vary between attempts, since each change of status starts another run.
+ */
+export interface Actuator<Resource> {
+  /** `undefined` only if the API says that there is no such resource. */
+  get(id: string): Promise<Resource | undefined>;
+  /** Whatever `create` would have made. This finds a resource again whose id was lost in a crash. */
+  listForAdoption(): Matches<Resource>;
+  /** Whatever matches `spec.import.filter`. */
+  listForImport?(): Matches<Resource>;
+  /** Nothing may fail after the call that creates: leave the rest to `updaters`. */
+  create(): Promise<Resource>;
+  /** Starts deletion, and need not confirm it. A resource that is already gone is a success. */
+  delete(resource: Resource): Promise<unknown>;
+  /** All of them run, in order and on the same copy of the resource, whatever the earlier ones throw. */
+  updaters?: readonly Updater<Resource>[];
+}
+
+export type DeleteActuator<Resource> = Pick<Actuator<Resource>, "get" | "listForAdoption" | "delete">;
+
+export interface LifecycleOptions<T extends LifecycleObject, Resource, Settings, State> {
+  /** Names the controller, its finalizer (`<group>/<name>`) and its field managers. */
+  name: string;
+  kind: Kind<T>;
+  /** What messages call the outside system, as in "OpenStack resource is available". */
+  system: string;
+  /** Everything that is passed to `require`. */
+  dependencies?: readonly Dependency[];
+
+  /** Builds the actuator. The object gets its finalizer only once this has succeeded. */
+  connect(pass: Pass<T, Settings, State>): Actuator<Resource> | Promise<Actuator<Resource>>;
+  /** Replaces `connect` in deletion, which then need not wait for what only creation needs. */
+  connectForDelete?(
+    pass: Pass<T, Settings, State>,
+  ): DeleteActuator<NoInfer<Resource>> | Promise<DeleteActuator<NoInfer<Resource>>>;
+
+  /** The value of `status.id`. */
+  id(resource: Resource): string;
+  /** The value of `status.resource`. */
+  status(resource: Resource): NoInfer<NonNullable<T["status"]>["resource"]>;
+  /** A resource that is not available is polled until it is. Default: available once it exists. */
+  available?(resource: Resource): boolean;
+
+  /** As in `defineController`. Every lifecycle also has the setting `resyncPeriod`. */
+  settings?: z.ZodType<Settings>;
+  store?: z.ZodType<State>;
+  reads?: readonly Source[];
+  rbac?: readonly Permission[];
+}

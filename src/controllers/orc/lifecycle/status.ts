@@ -1,0 +1,79 @@
+import { findCondition, messageOf, setCondition, timestamp } from "../../../index.ts";
+import type { Condition, LifecycleObject } from "./contract.ts";
+import { blocks, errorText, type Outcome, terminalError, UnrecoverableError } from "./outcome.ts";
+
+const MESSAGE_LIMIT = 32_768;
+
+type Verdict = Pick<Condition, "status" | "reason" | "message">;
+
+/** What a pass learnt of the resource, if it obtained it. */
+export interface Observation {
+  available: boolean;
+  resource: unknown;
+}
+
+/** The status to apply. It never holds `id`, which is patched in so that later applies leave it alone. */
+export function statusOf(
+  system: string,
+  object: LifecycleObject,
+  observed: Observation | undefined,
+  outcome: Outcome,
+): Omit<NonNullable<LifecycleObject["status"]>, "id"> {
+  const progressing = progressOf(system, outcome);
+  const status = availabilityOf(object, observed, outcome);
+  const available: Verdict =
+    status === "True"
+      ? { status, reason: "Success", message: `${system} resource is available` }
+      : { ...progressing, status };
+
+  const condition = (type: string, verdict: Verdict): Condition[] =>
+    setCondition(
+      object.status?.conditions?.filter((stored) => stored.type === type),
+      {
+        type,
+        ...verdict,
+        message: verdict.message.slice(0, MESSAGE_LIMIT).toWellFormed(),
+        observedGeneration: object.metadata.generation,
+      },
+      { movesWith: ["reason", "message"] },
+    );
+  return {
+    conditions: [...condition("Available", available), ...condition("Progressing", progressing)],
+    resource: observed?.resource,
+    lastSyncTime: blocks(outcome) ? undefined : timestamp(),
+  };
+}
+
+function progressOf(system: string, outcome: Outcome): Verdict {
+  const terminal = terminalError(outcome);
+  if (terminal) {
+    const reason = terminal instanceof UnrecoverableError ? "UnrecoverableError" : "InvalidConfiguration";
+    return { status: "False", reason, message: messageOf(terminal) };
+  }
+  if (outcome.errors.length > 0) return { status: "True", reason: "TransientError", message: errorText(outcome) };
+  if (blocks(outcome)) return { status: "True", reason: "Progressing", message: outcome.messages.join("\n") };
+  return { status: "False", reason: "Success", message: `${system} resource is up to date` };
+}
+
+function availabilityOf(
+  object: LifecycleObject,
+  observed: Observation | undefined,
+  outcome: Outcome,
+): Verdict["status"] {
+  if (!object.status?.id) return "False";
+  if (observed) return observed.available ? "True" : "False";
+  return terminalError(outcome) ? "False" : "Unknown";
+}
+
+/** Whether the last pass over this generation ended for good, in success or in a terminal error. */
+export function isAtRest({ metadata, status }: LifecycleObject): boolean {
+  const progressing = findCondition(status?.conditions, "Progressing");
+  // Success with no id is no record of ours: it was copied or restored from elsewhere.
+  if (progressing?.reason === "Success" && !status?.id) return false;
+  return !!progressing && progressing.status !== "True" && progressing.observedGeneration === metadata.generation;
+}
+
+/** Whether other objects may build on this one. */
+export function isAvailable({ status }: Pick<LifecycleObject, "status">): boolean {
+  return !!status?.id && findCondition(status.conditions, "Available")?.status === "True";
+}

@@ -1,0 +1,116 @@
+import { z } from "zod";
+import { type Context, messageOf } from "../../../index.ts";
+import type { Cloud } from "./clouds.ts";
+
+/** A cloud, and how to reach it. */
+export interface Link {
+  cloud: Cloud;
+  /** PEM certificates to trust instead of the usual ones. */
+  ca: string | undefined;
+  fetch: Context["fetch"];
+}
+
+export interface Call {
+  method: "GET" | "POST" | "PUT" | "DELETE";
+  url: string;
+  headers?: Record<string, string>;
+  body?: unknown;
+  safe?: boolean;
+}
+
+export interface Answer {
+  status: number;
+  headers: Headers;
+  /** The type of error that Neutron itself reported, such as `OverQuota`. */
+  neutronError: string | undefined;
+  /** The body as `schema` reads it, or an error if it is anything else. */
+  read<T>(schema: z.ZodType<T>): T;
+  /** This answer as a failure. */
+  error(): OpenStackError;
+}
+
+/** A call that failed. Its text holds no credential and nothing that varies between attempts. */
+export class OpenStackError extends Error {
+  /** The HTTP status, or 0 where there was no answer. */
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+}
+
+const Explanation = z.object({ type: z.string().optional(), message: z.string() });
+const ErrorBody = z.object({ NeutronError: Explanation, error: Explanation }).partial();
+
+export async function send({ cloud, ca, fetch }: Link, { method, url, headers, body, safe }: Call): Promise<Answer> {
+  const { origin, pathname, protocol } = new URL(url);
+  const { password, token, application_credential_secret } = cloud.auth;
+  const secrets = [password, token, application_credential_secret, headers?.["X-Auth-Token"]];
+  const fail = (status: number, what: string, detail = ""): OpenStackError =>
+    new OpenStackError(status, `${method} ${origin}${pathname} ${what}${detail && `: ${scrub(detail, secrets)}`}`);
+
+  const tls = protocol === "https:";
+  if (tls && /^(false|no|off)$/i.test(cloud.verify ?? "")) {
+    throw new Error(
+      "verify: false in clouds.yaml cannot be honoured; remove it, and put the cloud's CA in the Secret's key cacert",
+    );
+  }
+
+  let response: Response;
+  let text: string;
+  try {
+    response = await fetch(url, {
+      method,
+      headers: {
+        Accept: "application/json",
+        ...(body !== undefined && { "Content-Type": "application/json" }),
+        ...headers,
+      },
+      body: body === undefined ? undefined : JSON.stringify(body),
+      ca: tls ? ca : undefined,
+      safe,
+    });
+    text = await response.text();
+  } catch (error) {
+    throw fail(0, "got no answer", messageOf(error));
+  }
+
+  const { status } = response;
+  const json = parseJson(text);
+  // Any other body is left out of errors: the error pages of proxies carry times and ids.
+  const { NeutronError, error: keystoneError } = ErrorBody.safeParse(json).data ?? {};
+  return {
+    status,
+    headers: response.headers,
+    neutronError: NeutronError && (NeutronError.type ?? ""),
+    read(schema) {
+      const { data, error } = schema.safeParse(json);
+      if (!error) return data;
+      throw fail(status, "gave an answer that OpenStack would not", `bad ${error.issues[0]?.path.join(".") || "JSON"}`);
+    },
+    error() {
+      const { type, message } = NeutronError ?? keystoneError ?? {};
+      return fail(status, `answered ${status}`, [type, message].filter(Boolean).join(": "));
+    },
+  };
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Keystone quotes a request that it finds malformed, as Python writes it; and workerd numbers its failures. */
+function scrub(text: string, secrets: readonly (string | undefined)[]): string {
+  const spellings = secrets.flatMap((secret) =>
+    secret ? [secret, JSON.stringify(secret).slice(1, -1), secret.replace(/[\\']/g, "\\$&")] : [],
+  );
+  return spellings
+    .reduce((clean, secret) => clean.replaceAll(secret, "***"), text)
+    .replace(/;? ?reference = \w+| ?\(?(Request-ID: )?req-[\da-f-]{36}\)?/gi, "")
+    .slice(0, 2000);
+}

@@ -1,0 +1,66 @@
+import { type JsonReply, type JsonRequest, serveJson } from "../../../scripts/openstack/serve.ts";
+
+export interface Call extends JsonRequest {
+  /** Such as `PUT /v2.0/networks/ID/tags`. */
+  line: string;
+  reply?: JsonReply;
+}
+
+/** Gives the reply to a call, or nothing to drop the connection. `forward` passes the call on. */
+export type Fault = (forward: () => Promise<JsonReply>, call: Call) => Promise<JsonReply | undefined>;
+
+export const answer =
+  (status: number, body?: unknown): Fault =>
+  async () => ({ status, body });
+export const dropRequest: Fault = async () => undefined;
+export const dropReply: Fault = async (forward) => void (await forward());
+
+/**
+ * Stands in front of Keystone and Neutron. Each test has a lane of its own, a path prefix under which it sees only its
+ * own calls and injects only its own faults.
+ */
+export async function startProxy([keystone, neutron]: string[]) {
+  const lanes = new Map<string, { calls: Call[]; faults: Set<{ match: RegExp; fault: Fault; times: number }> }>();
+
+  const server = await serveJson(async (request) => {
+    const [, name, service, ...path] = request.url.pathname.split("/");
+    const { calls, faults } = lanes.get(name);
+    const url = new URL(`/${path.join("/")}${request.url.search}`, service === "identity" ? keystone : neutron);
+    const call: Call = { ...request, url, line: `${request.method} ${url.pathname.replace(/[\da-f-]{36}/, "ID")}` };
+    calls.push(call);
+
+    async function forward() {
+      const headers = Object.entries(call.headers).filter(([header]) => /^(x-|if-match|content-type)/.test(header));
+      const response = await fetch(url, { method: call.method, headers, body: JSON.stringify(call.body) });
+      // The catalog, and every link, must lead back through this lane.
+      const text = (await response.text())
+        .replaceAll(keystone, `${server.origin}/${name}/identity`)
+        .replaceAll(neutron, `${server.origin}/${name}/network`);
+      const token = response.headers.get("X-Subject-Token");
+      const body = text ? JSON.parse(text) : undefined;
+      return { status: response.status, headers: token ? { "X-Subject-Token": token } : {}, body };
+    }
+
+    const due = [...faults].find(({ match, times }) => times > 0 && match.test(call.line));
+    if (due) due.times--;
+    call.reply = await (due ? due.fault(forward, call) : forward());
+    return call.reply;
+  });
+
+  function lane(name: string) {
+    const state = { calls: [], faults: new Set() };
+    lanes.set(name, state);
+    return {
+      identityUrl: `${server.origin}/${name}/identity`,
+      calls: (match = /./): Call[] => state.calls.filter(({ line }) => match.test(line)),
+      /** Applies `fault` to the matching calls, until the function it gives is called. */
+      inject(match: RegExp, fault: Fault, times = Number.POSITIVE_INFINITY) {
+        const entry = { match, fault, times };
+        state.faults.add(entry);
+        return () => state.faults.delete(entry);
+      },
+    };
+  }
+
+  return { ...server, lane, allCalls: () => [...lanes.values()].flatMap(({ calls }) => calls) };
+}

@@ -1,0 +1,8 @@
+import { orc } from "../../../src/controllers/orc/index.ts";
+import { createOperator } from "../../../src/index.ts";
+import { buckets } from "./bucket.ts";
+import { stubs } from "./stub.ts";
+
+const operator = createOperator({ controllers: [orc, buckets, stubs] });
+export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
+export default operator;
