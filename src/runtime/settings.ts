@@ -52,13 +52,13 @@ export function resolveSettings({ name, options }: Controller, given: Record<str
   const rest = Object.fromEntries(Object.entries(given).filter(([key]) => !Object.hasOwn(Common.shape, key)));
   const common = Common.safeParse(given);
   const parsed = options.settings?.safeParse(rest);
-  // A misspelt setting would otherwise be dropped in silence.
-  const kept = parsed?.success ? (parsed.data as object) : parsed ? rest : {};
-  const declared = options.settings instanceof z.ZodObject ? options.settings.shape : {};
-  const unknown = Object.keys(rest).filter((key) => !Object.hasOwn(declared, key) && !Object.hasOwn(kept ?? {}, key));
+  // A misspelt setting would otherwise be dropped in silence. Only a plain object schema says which names it takes.
+  const { settings: schema = z.object({}) } = options;
+  const closed = schema instanceof z.ZodObject && !schema.def.catchall;
+  const unknown = closed ? Object.keys(rest).filter((key) => !Object.hasOwn(schema.shape, key)) : [];
   const problems = [
     describe([...(common.error?.issues ?? []), ...(parsed?.error?.issues ?? [])]),
-    ...(parsed && !(options.settings instanceof z.ZodObject) ? [] : unknown.map((key) => `${key}: no such setting`)),
+    ...unknown.map((key) => `${key}: no such setting`),
   ].filter(Boolean);
   const { enabled = true, dryRun = false, concurrency, timeout, namespaces } = common.data ?? {};
   return {

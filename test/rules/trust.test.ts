@@ -46,7 +46,7 @@ const delivery = (name, more) =>
 
 async function dial(cluster, credential) {
   const socket = new WebSocket(route(cluster, "tunnel"), { headers: await signedHeaders(credential, TUNNEL_BODY) });
-  const closed = once(socket, "close").then(([code, reason]) => [code, String(reason)]);
+  const closed = new Promise((resolve) => socket.on("close", (code, reason) => resolve([code, String(reason)])));
   const [challenge] = await once(socket, "message");
   const hello = (signature) =>
     socket.send(encodeFrame({ hello: { protocol: 1, signature, instance: "i", version: "0", clusterUid: "u" } }));
@@ -348,8 +348,10 @@ describe("rule 10: relay and Worker upgrade apart", () => {
       method: "POST",
       headers: { ...(await signedHeaders(await ours(), "")), "content-length": size },
     });
-    sending.on("error", () => {}).end(Buffer.alloc(size));
+    // The refusal comes before the body has been sent.
+    sending.on("error", () => {}).write("x");
     expect((await once(sending, "response"))[0].statusCode).toBe(413);
+    sending.destroy();
   });
 
   test("the relay answers a call or a question that it does not know with an error, and carries on", async () => {

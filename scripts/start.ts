@@ -1,0 +1,61 @@
+import { resolve } from "node:path";
+import { Command, InvalidArgumentError } from "commander";
+import { print } from "../src/cli/fleet/output.ts";
+import { startLocal, stopOnSignal } from "../src/cli/project/local.ts";
+import { messageOf } from "../src/kube/errors.ts";
+import { type Demo, startDemo } from "./demo/demo.ts";
+
+// npm runs this from the repository's root, but paths are the user's.
+const path = (text: string): string => resolve(process.env.INIT_CWD ?? ".", text);
+
+function port(text: string): number {
+  if (!/^\d+$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError("A port is a number up to 65535.");
+  return Number(text);
+}
+
+const flags = new Command("npm start --")
+  .description("Runs the Worker with all five controllers, and a relay, on this machine.")
+  .option(
+    "--kubeconfig <file>",
+    "manage this cluster, and install nothing (default: a throwaway one, with samples)",
+    path,
+  )
+  .option("--context <name>", "a context of the kubeconfig (default: its current one)")
+  .option("--port <number>", "the Worker's port on 127.0.0.1 (default: a free one)", port)
+  .option("--state <directory>", "keep the Worker's storage here, across restarts", path)
+  .parse()
+  .opts<{ kubeconfig?: string; context?: string; port?: number; state?: string }>();
+
+const started: { stop(): Promise<void> }[] = [];
+async function stop(): Promise<void> {
+  for (const part of started.splice(0).reverse()) await part.stop();
+}
+
+try {
+  stopOnSignal(stop);
+  let demo: Demo | undefined;
+  if (flags.kubeconfig === undefined) {
+    demo = await startDemo();
+    started.push(demo);
+  }
+  const kubeconfig = flags.kubeconfig ?? demo?.kubeconfig ?? "";
+  const local = await startLocal({ ...flags, entry: "worker.ts", kubeconfig, origins: demo?.origins });
+  started.push(local);
+  stopOnSignal(stop);
+  await local.ready();
+  await demo?.showSamples();
+
+  const { url, adminToken } = local.worker;
+  print([
+    "",
+    ...(demo ? [`export KUBECONFIG=${kubeconfig}`] : []),
+    ...(demo?.kubectlDirectory ? [`export PATH=${demo.kubectlDirectory}:$PATH`] : []),
+    `export OUTRIGGER_URL=${url}`,
+    ...(process.env.OUTRIGGER_ADMIN_TOKEN ? [] : [`export OUTRIGGER_ADMIN_TOKEN=${adminToken}`]),
+    `ready: the dashboard is at ${url}/ and metrics at http://127.0.0.1:${local.relay.port}/metrics. Ctrl-C stops it.`,
+  ]);
+} catch (error) {
+  print([`Cannot start: ${messageOf(error)}`], process.stderr);
+  await stop();
+  process.exit(1);
+}
