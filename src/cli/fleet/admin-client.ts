@@ -1,4 +1,4 @@
-import { type Command, Option } from "commander";
+import { Command, Option } from "commander";
 import { messageOf } from "../../kube/errors.ts";
 import { isRecord } from "../../kube/object.ts";
 import type { ClusterPage } from "../../worker/admin/views.ts";
@@ -16,7 +16,7 @@ export interface AdminClient {
   /** The Worker's address, with no slash at the end. */
   readonly url: string;
   /** Calls a route and gives its JSON. Throws a `Refusal` if the Worker says no. */
-  request<T>(method: string, path: string, body?: unknown): Promise<T>;
+  request<T>(method: string, path: string, body?: unknown, headers?: Record<string, string>): Promise<T>;
   /** Every page of a list of clusters, as one. */
   pages<T>(path: string): Promise<ClusterPage<T>>;
 }
@@ -50,12 +50,21 @@ export function withAdminOptions(command: Command): Command {
     );
 }
 
+export interface CommonFlags extends AdminFlags {
+  json?: boolean;
+}
+
+/** A command that talks to the Worker. */
+export function adminCommand(name: string, description: string): Command {
+  return withAdminOptions(new Command(name).description(description)).option("--json", "print the result as JSON");
+}
+
 export function adminClient(flags: AdminFlags, env: NodeJS.ProcessEnv = process.env): AdminClient {
   const url = checkedUrl(flags.url);
   const token = (env.OUTRIGGER_ADMIN_TOKEN || env.OUTRIGGER_READ_TOKEN)?.trim();
   if (!token) throw new Error("no token: set OUTRIGGER_ADMIN_TOKEN to the Worker's secret of that name");
   const lines = (env.OUTRIGGER_HEADERS ?? "").split("\n").filter((line) => !/^\s*(#|$)/.test(line));
-  const headers = Object.fromEntries([
+  const always = Object.fromEntries([
     ...lines.map((line) => parseHeader(line, "OUTRIGGER_HEADERS")),
     ...(flags.header ?? []).map((line) => parseHeader(line, "--header")),
     parseHeader(`authorization: Bearer ${token}`, "OUTRIGGER_ADMIN_TOKEN"),
@@ -63,7 +72,8 @@ export function adminClient(flags: AdminFlags, env: NodeJS.ProcessEnv = process.
   ]);
   const proxy = proxyFor(url, env);
 
-  async function send(method: string, path: string, body: string | undefined): Promise<[number, string]> {
+  async function send(method: string, path: string, body: string | undefined, more = {}): Promise<[number, string]> {
+    const headers = { ...always, ...more };
     // A redirect is not followed, as it would carry the headers elsewhere.
     const init = { method, headers, body, redirect: "manual", signal: AbortSignal.timeout(TIMEOUT_MS) } as const;
     const undici = proxy ? await import("undici") : undefined;
@@ -73,8 +83,8 @@ export function adminClient(flags: AdminFlags, env: NodeJS.ProcessEnv = process.
     return [response.status, await response.text()];
   }
 
-  async function request<T>(method: string, path: string, body?: unknown): Promise<T> {
-    const [status, text] = await send(method, path, JSON.stringify(body)).catch((error: Error) => {
+  async function request<T>(method: string, path: string, body?: unknown, more?: object): Promise<T> {
+    const [status, text] = await send(method, path, JSON.stringify(body), more).catch((error: Error) => {
       const cause = messageOf(error.cause ?? error);
       throw new Error(`cannot reach the Worker at ${url}: ${cause}; check --url or OUTRIGGER_URL`);
     });

@@ -1,0 +1,116 @@
+import { isApiError, messageOf } from "../../kube/errors.ts";
+import { type Resource, resourceName } from "../../kube/kind.ts";
+import type { KubeObject } from "../../kube/object.ts";
+import { requirementsOf } from "../../kube/selector.ts";
+import type { ApiServer } from "../../relay/api-server.ts";
+import type { Entry } from "../../relay/entry.ts";
+import { listAll } from "../../relay/listing.ts";
+import { acceptFor, pathOf } from "../../relay/paths.ts";
+import { retryOnConflict } from "../../runtime/retry.ts";
+import { discover } from "./discovery.ts";
+
+export interface Wanted {
+  finalizers: string[];
+  /** The resources that the controllers watch, if those are known. Failing to read any other is then no failure. */
+  likely: string[] | undefined;
+  namespaces: string[] | undefined;
+  webhooks: boolean;
+  dryRun: boolean;
+}
+
+export interface Released {
+  objects: { resource: string; key: string; finalizers: string[]; terminating: boolean }[];
+  webhooks: string[];
+  keptWebhooks: string[];
+  failures: string[];
+}
+
+const MANAGED = requirementsOf({ "app.kubernetes.io/managed-by": "outrigger" });
+const WEBHOOK_KINDS = ["ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"].map((kind): Resource => {
+  const plural = `${kind.toLowerCase()}s`;
+  return { group: "admissionregistration.k8s.io", version: "v1", kind, plural, namespaced: false };
+});
+const AT_ONCE = 16;
+
+/** Goes on past each failure, so that one bad object or kind keeps nothing else from being released. */
+export async function release(api: ApiServer, wanted: Wanted): Promise<Released> {
+  const { resources, failed } = await discover(api);
+  const result: Released = { objects: [], webhooks: [], keptWebhooks: [], failures: [] };
+  // These go first: with nothing behind them, they may refuse the patches below.
+  for (const resource of WEBHOOK_KINDS) {
+    await deleteWebhooks(api, resource, wanted, result).catch((error: unknown) => {
+      if (wanted.webhooks) result.failures.push(`${resource.plural}: ${messageOf(error)}`);
+    });
+  }
+  if (wanted.finalizers.length === 0) return result;
+
+  for (const { group, error } of failed) {
+    if (wanted.likely?.some((name) => name.endsWith(`.${group}`)) ?? true)
+      result.failures.push(`the API group ${group}: ${error}`);
+  }
+  // Every kind is searched, since a controller may put its finalizer on any object.
+  for (const resource of resources.filter(({ kind }) => kind !== "Event")) {
+    const name = resourceName(resource);
+    for (const namespace of wanted.namespaces ? (resource.namespaced ? wanted.namespaces : []) : [undefined]) {
+      await releaseKind(api, resource, namespace, wanted, result).catch((error: unknown) => {
+        if (wanted.likely?.includes(name) ?? true) result.failures.push(`${name}: ${messageOf(error)}`);
+      });
+    }
+  }
+  return result;
+}
+
+async function deleteWebhooks(api: ApiServer, resource: Resource, wanted: Wanted, result: Released): Promise<void> {
+  const { entries } = await listAll(api, { resource, labels: MANAGED, metadataOnly: true, managers: [] });
+  for (const { name } of entries) {
+    if (wanted.webhooks && !wanted.dryRun)
+      await api.request({ method: "DELETE", path: pathOf({ resource, name }) }).catch(unlessGone);
+    result[wanted.webhooks ? "webhooks" : "keptWebhooks"].push(`${resource.plural}/${name}`);
+  }
+}
+
+async function releaseKind(
+  api: ApiServer,
+  resource: Resource,
+  namespace: string | undefined,
+  wanted: Wanted,
+  result: Released,
+): Promise<void> {
+  const held = ({ finalizers = [] }: Entry): string[] => finalizers.filter((name) => wanted.finalizers.includes(name));
+  const { entries } = await listAll(api, { resource, namespace, metadataOnly: true, managers: [] }, (entry) =>
+    held(entry).length > 0 ? entry : undefined,
+  );
+  const waiting = entries.values();
+  async function work(): Promise<void> {
+    for (const entry of waiting) {
+      const { key, terminating } = entry;
+      try {
+        if (!wanted.dryRun) await removeFinalizers(api, resource, entry, wanted.finalizers).catch(unlessGone);
+        result.objects.push({ resource: resourceName(resource), key, finalizers: held(entry), terminating });
+      } catch (error) {
+        result.failures.push(`${resourceName(resource)} ${key}: ${messageOf(error)}`);
+      }
+    }
+  }
+  await Promise.all(Array.from({ length: AT_ONCE }, work));
+}
+
+function removeFinalizers(
+  api: ApiServer,
+  resource: Resource,
+  { namespace, name }: Entry,
+  names: string[],
+): Promise<void> {
+  const target = { path: pathOf({ resource, namespace, name }), accept: acceptFor(true) };
+  return retryOnConflict(async () => {
+    const { resourceVersion, finalizers = [] } = (JSON.parse((await api.request(target)).text) as KubeObject).metadata;
+    // The patch replaces the whole list, so it must fail if anybody has changed the object since.
+    const metadata = { resourceVersion, finalizers: finalizers.filter((finalizer) => !names.includes(finalizer)) };
+    const patch = { contentType: "application/merge-patch+json", body: JSON.stringify({ metadata }) };
+    await api.request({ ...target, ...patch, method: "PATCH", query: { fieldManager: "outrigger-release" } });
+  }, 10);
+}
+
+function unlessGone(error: unknown): void {
+  if (!isApiError(error, "NotFound")) throw error;
+}
