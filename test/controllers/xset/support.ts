@@ -1,6 +1,8 @@
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { get } from "node:https";
 import { createInterface } from "node:readline";
+import { isDeepStrictEqual } from "node:util";
 import { afterAll, beforeAll, expect, vi } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import { CollaSet, kinds, ResourceContext } from "../../../src/controllers/xset/index.ts";
@@ -177,31 +179,45 @@ export async function recordHistory({ controlPlane, kubectl }, path) {
   measure();
 
   const { token } = parse(readFileSync(controlPlane.kubeconfig, "utf8")).users[0].user;
-  const url = `${controlPlane.url}${path}?watch=1&resourceVersion=${start.metadata.resourceVersion}`;
-  const problems = [];
-  const request = get(url, { ca: controlPlane.ca, headers: { authorization: `Bearer ${token}` } }, (response) => {
-    createInterface({ input: response })
-      .on("line", (line) => {
+  const stopping = new AbortController();
+  const options = { ca: controlPlane.ca, headers: { authorization: `Bearer ${token}` }, signal: stopping.signal };
+  let version = start.metadata.resourceVersion;
+
+  // The API server closes a watch that falls behind. Resuming loses nothing, or else fails with a 410.
+  async function follow() {
+    while (!stopping.signal.aborted) {
+      const request = get(
+        `${controlPlane.url}${path}?watch=1&allowWatchBookmarks=true&resourceVersion=${version}`,
+        options,
+      );
+      const [response] = await once(
+        request.on("error", () => {}),
+        "response",
+      );
+      for await (const line of createInterface({ input: response })) {
         const { type, object } = JSON.parse(line);
-        if (type === "ERROR" || !object) return void problems.push(line);
+        if (type === "ERROR" || !object) throw new Error(`the watch failed: ${line}`);
+        version = object.metadata.resourceVersion;
+        if (type === "BOOKMARK") continue;
         if (type === "ADDED") seen.created++;
         if (type === "DELETED") seen.deleted += Number(targets.delete(uidOf(object)));
         else targets.set(uidOf(object), facts(object));
         measure();
-      })
-      .on("error", () => {})
-      .on("close", () => problems.push("the watch ended early"));
-  }).on("error", (error) => problems.push(error));
+      }
+    }
+  }
+  const problems = [];
+  follow().catch((error) => problems.push(error));
 
   return {
     /** What was seen, once the watch has caught up with the present. */
     async stop() {
       await eventually(async () => {
-        const present = (await list()).items.map((object) => [uidOf(object), facts(object)]);
-        expect(targets).toEqual(new Map(present));
+        const present = new Map((await list()).items.map((object) => [uidOf(object), facts(object)]));
+        expect(problems.length > 0 || isDeepStrictEqual(targets, present), "the watch has caught up").toBe(true);
       });
       expect(problems).toEqual([]);
-      request.destroy();
+      stopping.abort();
       return seen;
     },
   };

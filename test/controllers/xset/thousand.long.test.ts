@@ -1,6 +1,6 @@
 // Local workerd enforces none of the platform's limits, so these tests count for it.
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { container, eventually, idOf, imageOf, NEW_IMAGE, uidOf, useCluster } from "./support.ts";
 
 const REPLICAS = 1000;
@@ -8,6 +8,8 @@ const PATIENCE = 10 * 60_000;
 /** The platform allows an invocation 1,000 subrequests. A pass over this set should need far fewer. */
 const CALLS_PER_RUN = 200;
 
+// With this, workerd dies if an isolate's heap outgrows what the platform allows.
+vi.stubEnv("MINIFLARE_WORKERD_V8_FLAGS", "--max-old-space-size=128");
 const cluster = useCluster();
 
 test("a set of 1,000 scales out, updates and is deleted within the limits", { timeout: 3 * PATIENCE }, async ({
@@ -57,6 +59,7 @@ test("a set of 1,000 scales out, updates and is deleted within the limits", { ti
     await eventually(async () => expect(await web.get()).toBeUndefined(), PATIENCE);
   });
   expect(await web.entries()).toBeUndefined();
+  expect(web.runs().filter(({ outcome }) => outcome === "lost")).toEqual([]);
   expect(await history.stop()).toMatchObject({ created: REPLICAS, deleted: REPLICAS, most: REPLICAS, sharedIds: [] });
 });
 
