@@ -33,4 +33,7 @@ export {
 } from "./runtime/result.ts";
 export { retryOnConflict } from "./runtime/retry.ts";
 export { type Source, type Watch, type WatchEvent, watch } from "./runtime/source.ts";
+export { type AdmissionContext, defineMutatingWebhook, defineValidatingWebhook } from "./runtime/webhooks/admission.ts";
+export { defineConversionWebhook } from "./runtime/webhooks/conversion.ts";
+export type { Webhook } from "./runtime/webhooks/webhook.ts";
 export { createOperator, type Operator } from "./worker/operator.ts";

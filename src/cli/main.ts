@@ -7,6 +7,7 @@ import { fleetCommands } from "./fleet/commands.ts";
 import { importCommand } from "./import.ts";
 import { installCommands } from "./install/commands.ts";
 import { projectCommands } from "./project/commands.ts";
+import { webhooksCommand } from "./webhooks.ts";
 
 const program = new Command("outrigger")
   .description("Kubernetes controllers on Cloudflare Workers")
@@ -14,7 +15,7 @@ const program = new Command("outrigger")
   .showHelpAfterError("(add --help for usage)");
 const groups = {
   "Write an operator:": [...projectCommands(), crdsCommand(), importCommand()],
-  "Put a relay in a cluster:": installCommands(),
+  "Put a relay in a cluster:": [...installCommands(), webhooksCommand()],
   "Run a fleet:": fleetCommands(),
 };
 for (const [heading, commands] of Object.entries(groups)) {

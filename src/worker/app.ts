@@ -1,16 +1,19 @@
 import { Hono } from "hono";
 import { HTTPException } from "hono/http-exception";
+import { routePath } from "hono/route";
 import type { Bindings } from "../../durable-objects/bindings.ts";
 import { messageOf } from "../kube/errors.ts";
 import { ProtocolError } from "../protocol/frames.ts";
 import type { Registry } from "../runtime/registry.ts";
 import { createLogger } from "../runtime/reporting.ts";
+import type { Webhook } from "../runtime/webhooks/webhook.ts";
 import { adminRoutes } from "./admin/routes.ts";
 import { dashboardRoutes } from "./dashboard/routes.ts";
 import { type AppEnv, refuse } from "./http.ts";
 import { relayRoutes } from "./relay-routes.ts";
+import { webhookRoutes } from "./webhooks/routes.ts";
 
-export function createApp(registry: Registry): Hono<AppEnv> {
+export function createApp(registry: Registry, webhooks: ReadonlyMap<string, Webhook>): Hono<AppEnv> {
   const app = new Hono<AppEnv>();
   app.use(async (c, next) => {
     const problem = configurationProblem(c.env, registry);
@@ -19,13 +22,18 @@ export function createApp(registry: Registry): Hono<AppEnv> {
   });
   app.get("/healthz", (c) => c.json({ status: "ok" }));
   app.route("/", relayRoutes(registry));
+  app.route("/", webhookRoutes(registry, webhooks));
   app.route("/", dashboardRoutes());
   app.route("/", adminRoutes(registry));
   app.notFound((c) => c.json({ error: "no such route" }, 404));
   app.onError((error, c) => {
     if (error instanceof HTTPException) return c.json({ error: error.message }, error.status);
     if (error instanceof ProtocolError) return c.json({ error: error.message }, 400);
-    createLogger({ path: c.req.path }).error("request failed", { error, stack: error.stack });
+    // The route and not the path, which for a webhook holds its secret.
+    createLogger({ route: routePath(c), cluster: c.req.param("id") }).error("request failed", {
+      error,
+      stack: error.stack,
+    });
     return c.json({ error: "the request failed inside the Worker, whose log has the cause" }, 500);
   });
   return app;
@@ -39,6 +47,9 @@ function configurationProblem(env: Bindings, registry: Registry): string | undef
     const fix = `set it to 32 or more random characters with \`wrangler secret put ${name}\``;
     if (typeof env[name] !== "string" || env[name] === "") return `${name} is missing; ${fix}`;
     if (env[name].length < length) return `${name} is too short; ${fix}`;
+  }
+  if (env.OUTRIGGER_READ_TOKEN === env.OUTRIGGER_ADMIN_TOKEN) {
+    return "OUTRIGGER_READ_TOKEN is the same as the admin token, so it would not be read-only; give it its own value";
   }
   const unbound = (["RECONCILER", "CLUSTER_HUB", "FLEET"] as const).find((name) => !env[name]);
   if (unbound) return `wrangler.toml has no Durable Object binding named ${unbound}`;

@@ -1,10 +1,13 @@
 import { host } from "#host";
 import type { Controller } from "../runtime/controller.ts";
 import { createRegistry } from "../runtime/registry.ts";
+import { type Webhook, webhooksByName } from "../runtime/webhooks/webhook.ts";
 
 export interface OperatorOptions {
   /** Each item is a controller, or several that belong together. */
   controllers: readonly (Controller | readonly Controller[])[];
+  /** Admission and conversion webhooks. `outrigger webhooks` prints what registers them in a cluster. */
+  webhooks?: readonly Webhook[];
 }
 
 export interface Hosted {
@@ -28,5 +31,5 @@ export interface Operator extends Hosted {
  */
 export function createOperator(options: OperatorOptions): Operator {
   const registry = createRegistry(options.controllers.flat());
-  return { ...host(registry), controllers: registry.controllers };
+  return { ...host(registry, webhooksByName(options.webhooks ?? [])), controllers: registry.controllers };
 }

@@ -1,0 +1,82 @@
+import { Hono } from "hono";
+import { z } from "zod";
+import { parseDuration } from "../../kube/duration.ts";
+import { messageOf } from "../../kube/errors.ts";
+import { schemas } from "../../kube/schemas.ts";
+import { matchesSelector } from "../../kube/selector.ts";
+import { ProtocolError } from "../../protocol/frames.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { Registry } from "../../runtime/registry.ts";
+import { createLogger } from "../../runtime/reporting.ts";
+import type { Registration, Webhook } from "../../runtime/webhooks/webhook.ts";
+import { requireToken } from "../admin/auth.ts";
+import { jsonBody } from "../admin/input.ts";
+import { type AppEnv, readBody, refuse } from "../http.ts";
+import { authenticateApiServer, webhookSecret, withGeneration } from "./secret.ts";
+
+const Name = z.string().regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, "expected lower-case letters, digits and dashes");
+
+const Wanted = z.strictObject({
+  url: z
+    .url({ protocol: /^https$/, error: "an API server calls only https URLs" })
+    .regex(/^[^?#@]*$/, "an API server takes no query, fragment or user in a URL"),
+  name: Name.default("outrigger"),
+  relayNamespace: Name.default("outrigger"),
+  caBundle: z.base64().optional(),
+  /** Replaces the secrets, and keeps the old ones working for this long. */
+  rotate: z.strictObject({ overlap: schemas.duration().default("24h") }).optional(),
+});
+
+export function webhookRoutes(registry: Registry, webhooks: ReadonlyMap<string, Webhook>): Hono<AppEnv> {
+  const routes = new Hono<AppEnv>();
+
+  routes.post("/v1/clusters/:id/webhooks/:name/:secret", async (c) => {
+    const { id, labels } = await authenticateApiServer(c.env, c.req.param());
+    const name = c.req.param("name");
+    // Failures are plain text, which the API server passes on to its user.
+    const webhook = webhooks.get(name);
+    if (!webhook)
+      return c.text(`the Worker has no webhook ${name}: apply what \`outrigger webhooks\` prints again`, 500);
+    const body = await readBody(c.req.raw, LIMITS.bodyBytes);
+    const log = createLogger({ cluster: id, webhook: name });
+    try {
+      const answer = await webhook.review(body, { cluster: { id, labels }, env: c.env, log });
+      return c.body(answer, 200, { "content-type": "application/json" });
+    } catch (error) {
+      if (error instanceof ProtocolError) throw error;
+      log.error("webhook failed", { error, stack: error instanceof Error ? error.stack : undefined });
+      return c.text(messageOf(error).slice(0, LIMITS.errorLength), 500);
+    }
+  });
+
+  // A POST, because the answer holds secrets that the read-only token must not get.
+  routes.post("/v1/clusters/:id/webhooks", requireToken, async (c) => {
+    const { url, name, relayNamespace, caBundle, rotate } = await jsonBody(c.req.raw, Wanted);
+    const overlapMs = rotate && parseDuration(rotate.overlap);
+    const { id, labels, webhooks: issued } = await withGeneration(c.env, registry, c.req.param("id"), overlapMs);
+    if (!issued) refuse(409, `cluster ${id} has just been enrolled anew: try again`);
+
+    const skippedNamespaces = [...new Set(["kube-system", relayNamespace])];
+    const registrations: Registration[] = [];
+    for (const webhook of webhooks.values()) {
+      if (!matchesSelector(webhook.clusters ?? {}, labels)) continue;
+      const secret = await webhookSecret(c.env, id, webhook.name, issued.generation);
+      const address = `${url.replace(/\/+$/, "")}/v1/clusters/${id}/webhooks/${webhook.name}/${secret}`;
+      registrations.push(webhook.register({ clientConfig: { url: address, caBundle }, skippedNamespaces }));
+    }
+    return c.json({ items: manifestsOf(name, registrations) }, 200, { "cache-control": "no-store" });
+  });
+
+  return routes;
+}
+
+/** Has both configurations even if one is empty, so that applying them withdraws a webhook that is gone. */
+function manifestsOf(name: string, registrations: Registration[]): object[] {
+  const configurations = (["Mutating", "Validating"] as const).map((type) => ({
+    apiVersion: "admissionregistration.k8s.io/v1",
+    kind: `${type}WebhookConfiguration`,
+    metadata: { name, labels: { "app.kubernetes.io/managed-by": "outrigger" } },
+    webhooks: registrations.flatMap((one) => (one.type === type ? [one.entry] : [])),
+  }));
+  return [...registrations.flatMap((one) => (one.type === "Conversion" ? [one.manifest] : [])), ...configurations];
+}
