@@ -192,38 +192,39 @@ describe("conversion", () => {
   });
 });
 
-async function urlsOf(cluster, wanted) {
+async function pathsOf(cluster, wanted) {
   const { items } = await env.worker.admin("POST", `/v1/clusters/${cluster}/webhooks`, { url: edge.url, ...wanted });
   const entries = items.flatMap(({ webhooks = [] }) => webhooks);
-  return Object.fromEntries(entries.map(({ name, clientConfig }) => [name.split(".")[0], clientConfig.url]));
+  return Object.fromEntries(
+    entries.map(({ name, clientConfig }) => [name.split(".")[0], new URL(clientConfig.url).pathname]),
+  );
 }
 /** 400 means that the secret passed, and the empty body did not. */
-const statusOf = async (url, body = "{}") =>
-  (await fetch(url.replace(edge.url, env.worker.url), { method: "POST", body })).status;
+const statusOf = async (path, body = "{}") => (await fetch(env.worker.url + path, { method: "POST", body })).status;
 const enrol = (id, labels) => env.worker.admin("POST", "/v1/clusters", { id, labels });
 
 describe("secrets", () => {
   test("one opens a single webhook of a single cluster, and a wrong one touches no Durable Object", async () => {
     await enrol("other", { env: "staging" });
-    const [ours, theirs] = [await urlsOf("test"), await urlsOf("other")];
+    const [ours, theirs] = [await pathsOf("test"), await pathsOf("other")];
     expect([ours.elsewhere, await statusOf(theirs.elsewhere)]).toEqual([undefined, 400]);
-    const url = ours.replaced;
+    const path = ours.replaced;
     const hubs = () => env.worker.miniflare.listDurableObjectIds("ClusterHub");
     const before = await hubs();
     expect(before).toHaveLength(2);
     for (const wrong of [
-      url.replace("/test/", "/other/"),
-      url.replace("/test/", "/unheard-of/"),
-      url.replace("/replaced/", "/pool-limit/"),
-      url.replace(/\/(\d+)\./, "/0$1."),
-      url.slice(0, -1),
-      url.replace(/[^/]+$/, "x"),
+      path.replace("/test/", "/other/"),
+      path.replace("/test/", "/unheard-of/"),
+      path.replace("/replaced/", "/pool-limit/"),
+      path.replace(/\/(\d+)\./, "/0$1."),
+      path.slice(0, -1),
+      path.replace(/[^/]+$/, "x"),
     ]) {
       expect(await statusOf(wrong), wrong).toBe(401);
     }
     expect(await hubs()).toEqual(before);
-    expect([await statusOf(url), await statusOf(url, "not JSON")]).toEqual([400, 400]);
-    expect(JSON.stringify(env.logs)).not.toContain(url.split("/").at(-1));
+    expect([await statusOf(path), await statusOf(path, "not JSON")]).toEqual([400, 400]);
+    expect(JSON.stringify(env.logs)).not.toContain(path.split("/").at(-1));
   });
 
   test("the read-only token cannot get them", async () => {
@@ -235,23 +236,23 @@ describe("secrets", () => {
 
   test("they outlive a rotation of the relay's credential, and have a rotation of their own", async () => {
     await enrol("turning");
-    const first = (await urlsOf("turning")).replaced;
+    const first = (await pathsOf("turning")).replaced;
     await env.worker.admin("POST", "/v1/clusters/turning/rotate", { overlap: "0s" });
-    expect((await urlsOf("turning")).replaced).toBe(first);
-    const second = (await urlsOf("turning", { rotate: {} })).replaced;
+    expect((await pathsOf("turning")).replaced).toBe(first);
+    const second = (await pathsOf("turning", { rotate: {} })).replaced;
     expect([second === first, await statusOf(first)]).toEqual([false, 400]);
-    const third = (await urlsOf("turning", { rotate: { overlap: "0s" } })).replaced;
+    const third = (await pathsOf("turning", { rotate: { overlap: "0s" } })).replaced;
     expect([await statusOf(second), await statusOf(third)]).toEqual([401, 400]);
   });
 });
 
 test.concurrent("secrets die with the cluster, even if its id is enrolled again", async ({ expect }) => {
   await enrol("brief");
-  const { replaced } = await urlsOf("brief");
+  const { replaced } = await pathsOf("brief");
   expect(await statusOf(replaced)).toBe(400);
   await env.worker.admin("DELETE", "/v1/clusters/brief");
   await enrol("brief");
-  expect(await statusOf((await urlsOf("brief")).replaced)).toBe(400);
+  expect(await statusOf((await pathsOf("brief")).replaced)).toBe(400);
   await expect.poll(() => statusOf(replaced), { interval: 500 }).toBe(401);
 });
 
