@@ -24,12 +24,13 @@ body {
   background: var(--page); color: var(--text);
   font: 14px/1.45 Inter, system-ui, sans-serif; font-variant-numeric: tabular-nums; overflow-wrap: anywhere;
 }
-main { max-width: 1320px; margin: auto; padding: 24px; outline: none; }
+main { max-width: 1320px; margin: auto; padding: 24px; }
 h1 { font-size: 22px; font-weight: 650; letter-spacing: -.01em; }
 h2 { font-size: 15px; font-weight: 650; }
 a { color: var(--accent); text-decoration: none; }
 a:hover { text-decoration: underline; }
 :focus-visible { outline: 2px solid var(--accent); outline-offset: 2px; }
+main:focus-visible { outline: none; }
 code, pre, .mono { font-family: var(--mono); font-size: .92em; }
 h1.mono { font-size: 19px; }
 small { display: block; color: var(--muted); font-size: 12px; font-weight: 400; }
@@ -100,7 +101,8 @@ td.lead { width: 22%; min-width: 180px; font-weight: 550; white-space: normal; }
 td.lead .chips { display: flex; }
 td.wide { min-width: 140px; white-space: normal; }
 .number, .actions { width: 1%; text-align: right; }
-td:has(.chart) { width: 1%; }
+.trend, .status { width: 1%; }
+.trend { padding-left: 20px; }
 .title .actions { width: auto; }
 .clamp { display: -webkit-box; -webkit-box-orient: vertical; -webkit-line-clamp: 2; overflow: hidden; }
 .look-up { display: flex; flex-wrap: wrap; gap: 8px; padding: 12px 16px; border-top: 1px solid var(--line); }
@@ -146,10 +148,11 @@ pre { margin-top: 7px; padding: 8px 12px; border-radius: 6px; white-space: pre-w
   table, tbody { display: block; }
   tbody tr { display: flex; flex-wrap: wrap; gap: 9px 20px; padding: 12px 16px; border-top: 1px solid var(--line); }
   tbody tr td:nth-child(n) { width: auto; min-width: 0; padding: 0; border: 0; text-align: left; white-space: normal; }
-  td:not(.lead, .wide, .actions)::before { content: attr(data-title); display: block; color: var(--muted); font-size: 11px; }
-  td:is(.lead, .wide) { flex: 1 0 100%; }
+  td:not(.lead, .wide, .status, .actions)::before { content: attr(data-title); display: block; color: var(--muted); font-size: 11px; }
+  td.lead, td.wide { flex: 1 0 100%; }
+  td.lead:has(+ .status) { flex: 1 0 50%; }
   td.actions { margin-left: auto; align-self: end; }
-  td:has(.chart) { flex: 1 0 44%; }
+  td.trend { flex: 1 0 44%; order: 1; }
   .chart svg { flex: 1; }
   .look-up input { flex: 1 1 150px; }
   .timeline li { grid-template-columns: 76px minmax(0, 1fr); }

@@ -61,6 +61,7 @@ export function latencyChart(activity: Activity): Element {
 export function chartColumns<Row>(controllersOf: (row: Row) => readonly ControllerStatus[]): Column<Row>[] {
   const column = (title: string, draw: (activity: Activity) => Element): Column<Row> => ({
     title,
+    style: "trend",
     cell: (row) => controllersOf(row).length > 0 && draw(activityOf(controllersOf(row))),
   });
   return [column("Runs / min", rateChart), column("Latency", latencyChart)];

@@ -44,7 +44,7 @@ export function clusterBanners({ connection, unavailable, status, retired }: Clu
       : unavailable && banner("bad", `Nothing is known of its controllers: ${unavailable}.`),
     status?.webhookProblem && banner("bad", `The relay cannot deliver events: ${status.webhookProblem}`),
     status?.readOnly && banner("info", "The relay is read-only, so it refuses every write."),
-    status?.namespaces && banner("info", `The relay is limited to the namespaces ${status.namespaces.join(", ")}.`),
+    status?.namespaces && banner("info", `The relay sees only these namespaces: ${status.namespaces.join(", ")}`),
     retired.map(({ finalizer }) =>
       banner("warn", "No controller releases the finalizer ", h("code", {}, finalizer), " any more."),
     ),
@@ -71,7 +71,7 @@ export function problemList(app: App, cluster: ClusterStatus): Child {
     "outrigger doctor names each fix",
     table(rows, ({ controller, message }) => controller + message, [
       { title: "Controller", style: "lead", cell: ({ controller }) => controller },
-      { title: "Type", cell: ({ type }) => pill("waiting", type) },
+      { title: "Type", style: "status", cell: ({ type }) => pill("waiting", type) },
       { title: "Problem", style: "wide", cell: ({ message }) => message },
     ]),
   );
@@ -91,10 +91,10 @@ export function controllerTable(app: App, cluster: ClusterStatus): Child {
       { title: "Controller", style: "lead", cell: ({ name, kind }) => [name, h("small", {}, kind)] },
       {
         title: "State",
-        style: "wide",
+        style: "status",
         cell: ({ state, dryRun }) => h("span", { class: "chips" }, pill(state), dryRun && pill("dry run")),
       },
-      { title: "Errors", style: "number", cell: ({ errors }) => figure(errors) },
+      { title: "Failed runs", style: "number", cell: ({ errors }) => figure(errors) },
       ...workColumns((controller: ControllerStatus) => [controller]),
       { title: "Actions", style: "actions", cell: pauseButton },
     ]),
@@ -150,11 +150,11 @@ export function relayTable({ relays, generation }: ClusterStatus): Child {
     "",
     table(relays, ({ instance, connectedAt }) => `${instance} ${connectedAt}`, [
       { title: "Instance", style: "lead", cell: ({ instance }) => h("span", { class: "mono" }, instance) },
-      { title: "Role", cell: ({ active }) => pill(active ? "active" : "standby") },
+      { title: "Role", style: "status", cell: ({ active }) => pill(active ? "active" : "standby") },
       { title: "Version", cell: ({ version }) => h("span", { class: "mono" }, version) },
       { title: "Credential", cell: (relay) => (relay.generation === generation ? "current" : pill("waiting", "old")) },
       { title: "Connected", cell: ({ connectedAt }) => new Date(connectedAt).toLocaleString("sv") },
-      { title: "Last heard", style: "number", cell: ({ heardAt }) => formatClock(heardAt) },
+      { title: "Last heard", style: "number", cell: ({ active, heardAt }) => (active ? formatClock(heardAt) : "–") },
     ]),
   );
 }

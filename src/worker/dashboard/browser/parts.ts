@@ -52,8 +52,8 @@ export function section(title: string, note: Child, ...children: Child[]): Eleme
 
 export interface Column<Row> {
   title: string;
-  /** `number` is set right. `lead`, `wide` and `actions` take a whole line on a phone, where a row is a card. */
-  style?: "lead" | "wide" | "number" | "actions";
+  /** How it is laid out. On a phone a row is a card, in which `lead` and `wide` take a line each. */
+  style?: "lead" | "wide" | "status" | "number" | "trend" | "actions";
   cell(row: Row): Child;
 }
 

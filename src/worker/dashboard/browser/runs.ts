@@ -49,6 +49,7 @@ export function failingKeys(app: App, clusters: ClusterStatus[], limit: number):
       },
       {
         title: "Outcome",
+        style: "status",
         cell: ({ key, last }) => pill(["slowed", "paused"].includes(key.state) || !last ? key.state : last.outcome),
       },
       {
@@ -68,11 +69,11 @@ export function recentRuns({ id, status }: ClusterStatus): Child {
   return section(
     "Recent runs",
     "",
-    table(status.recent.slice(0, 15), ({ run }) => run, [
+    table(status.recent.slice(0, 10), ({ run }) => run, [
       { title: "Object", style: "lead", cell: (run) => keyLink(id, run) },
-      { title: "Controller", cell: (run) => run.controller },
-      { title: "Outcome", cell: (run) => pill(run.outcome) },
+      { title: "Outcome", style: "status", cell: (run) => pill(run.outcome) },
       { title: "Cause", style: "wide", cell: (run) => h("span", { class: "muted clamp" }, causesOf(run)) },
+      { title: "Controller", cell: (run) => run.controller },
       { title: "Writes", style: "number", cell: (run) => run.writeCount },
       { title: "Took", style: "number", cell: (run) => formatSpan(run.durationMs) },
       { title: "Started", style: "number", cell: (run) => formatWhen(run.startedAt, status.now) },

@@ -40,19 +40,21 @@ export function keyPage(app: App, { keys, now }: Why): Child {
         ? h(
             "ol",
             { class: "timeline" },
-            key.runs.map((run) => runItem(run, now)),
+            key.runs.map((run, i) => runItem(run, key.runs[i - 1], now)),
           )
         : h("p", { class: "empty" }, "The relay remembers no run of this key."),
     ),
   ];
 }
 
-export function runItem(run: RunRecord, now: number): Element {
+export function runItem(run: RunRecord, above: RunRecord | undefined, now: number): Element {
+  const repeated = run.error !== undefined && run.error === above?.error;
   const unlisted = run.writeCount - run.writes.length;
   const facts = [
     formatSpan(run.durationMs),
     (run.attempt ?? 1) > 1 && `attempt ${run.attempt}`,
     run.requeueAfterMs !== undefined && `again after ${formatSpan(run.requeueAfterMs)}`,
+    repeated && "same error",
     run.writeCount === 0 && "no writes",
     unlisted > 0 && countOf(unlisted, "more write"),
   ];
@@ -71,7 +73,7 @@ export function runItem(run: RunRecord, now: number): Element {
         h("span", {}, causesOf(run)),
         h("span", { class: "muted" }, facts.filter(Boolean).join(" · ")),
       ),
-      run.error !== undefined && h("pre", { class: "bad" }, run.error),
+      run.error !== undefined && !repeated && h("pre", { class: "bad" }, run.error),
       run.writes.map(writeLine),
     ),
   );
