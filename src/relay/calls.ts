@@ -9,7 +9,7 @@ import type { ApiServer } from "./api-server.ts";
 import { audit } from "./audit.ts";
 import { pathOf, refusal } from "./paths.ts";
 import { namespacesFor, readCached, readLive, revealsSecrets } from "./reads.ts";
-import { mayWrite, writeFor } from "./run-writes.ts";
+import { awaitLease, mayWrite, writeFor } from "./run-writes.ts";
 import type { RelayState, Run } from "./state.ts";
 import { addReads } from "./tracking.ts";
 
@@ -59,6 +59,7 @@ export async function answerCall(state: RelayState, id: RunId, { head, body }: F
   if (!run) return FENCED;
   if (head.op === "read") return read(state, run, head);
   if (head.op === "write") return writeFor(state, run, { head, body });
+  await awaitLease(state, run);
   if (!mayWrite(state, run)) return FENCED;
   return head.op === "fetch" ? callOutside(state, run, { head, body }) : { head: {}, body: "" };
 }

@@ -9,7 +9,7 @@ import { Question } from "../protocol/tunnel.ts";
 import { heldFinalizers, missingPermissions } from "./inspection.ts";
 import { isSlowed } from "./loops.ts";
 import { endDelay, isPaused, isReady, keyFor, mark } from "./queue.ts";
-import { countObjects, type RelayState, type Workload } from "./state.ts";
+import { cachedObject, countObjects, type RelayState, type Workload } from "./state.ts";
 import { isExcluded } from "./workloads.ts";
 
 const MAX_TROUBLED = 25;
@@ -63,10 +63,6 @@ async function reportOn(state: RelayState, question: Question): Promise<unknown>
   }
 }
 
-function cachedUid({ sources: [primary] }: Workload, key: ObjectKey): string | undefined {
-  return primary?.informers.map(({ entries }) => entries.get(formatKey(key))?.uid).find(Boolean);
-}
-
 function wakeKey(state: RelayState, { controller, ...target }: Key, uid: string | undefined): boolean {
   const workload = state.workloads.get(controller);
   // Out of scope its object cannot be read, and its state may be wanted again, so the key is left to sleep.
@@ -75,7 +71,7 @@ function wakeKey(state: RelayState, { controller, ...target }: Key, uid: string 
   const key = keyFor(workload, target);
   key.stored = true;
   if (uid === undefined) mark(state, key, { type: "timer" }, true);
-  else if (cachedUid(workload, target) !== uid) mark(state, key, { type: "resync" }, false);
+  else if (cachedObject(workload, target)?.uid !== uid) mark(state, key, { type: "resync" }, false);
   return true;
 }
 
@@ -83,7 +79,7 @@ function wakeKey(state: RelayState, { controller, ...target }: Key, uid: string 
 export function trigger(state: RelayState, { controller, ...target }: Key, cause: string): boolean {
   const workload = state.workloads.get(controller);
   if (!workload || !isPathSegment(target.name)) return false;
-  if (!workload.keys.has(formatKey(target)) && cachedUid(workload, target) === undefined) return false;
+  if (!workload.keys.has(formatKey(target)) && cachedObject(workload, target) === undefined) return false;
   const key = keyFor(workload, target);
   mark(state, key, { type: cause }, true);
   if (!state.awaitingEcho.has(key)) endDelay(state, key);
@@ -98,7 +94,7 @@ function keyReport(state: RelayState, workload: Workload, { namespace, name }: O
   return {
     ...identity,
     kind: workload.spec.sources[0]?.resource.kind ?? "",
-    exists: cachedUid(workload, identity) !== undefined,
+    exists: cachedObject(workload, identity) !== undefined,
     state: isPaused(state, workload, identity) ? "paused" : key?.run && waiting !== "slowed" ? "running" : waiting,
     dueAt: key?.dueAt,
     runs: runs.length === 0 && key?.failure ? [key.failure] : runs,

@@ -1,14 +1,12 @@
 import { type Resource, resourceName } from "../kube/kind.ts";
 import { deepEqual, formatKey, type ObjectKey } from "../kube/object.ts";
 import type { SourceSpec } from "../protocol/manifest.ts";
-import { isPathSegment } from "../protocol/query.ts";
 import type { Cause } from "../protocol/run.ts";
 import { type Entry, objectOf } from "./entry.ts";
 import type { Change } from "./informer.ts";
 import { endsStreak } from "./loops.ts";
 import { endDelay, forget, keyFor, mark } from "./queue.ts";
-import { hasSelectors } from "./snapshot.ts";
-import { countObjects, type RelayState, type Source, type Workload } from "./state.ts";
+import { cachedObject, countObjects, holdsFinalizer, type RelayState, type Source, type Workload } from "./state.ts";
 import { readersOf } from "./tracking.ts";
 
 /** A change, and how the keys that it wakes should hear of it. */
@@ -39,8 +37,8 @@ function routeOwn(state: RelayState, workload: Workload, source: Source, change:
   const key = workload.keys.get(entry.key);
   if (key && type === "update" && entry.generation !== old?.generation && endsStreak(key)) endDelay(state, key);
 
-  const held = entry.finalizers?.some((name) => workload.spec.finalizers.includes(name)) === true;
-  const mustFinalize = held && (type === "delete" || (entry.terminating && !old?.terminating));
+  const mustFinalize =
+    holdsFinalizer(workload, entry) && (type === "delete" || (entry.terminating && !old?.terminating));
   const mustClear =
     type === "delete" && key !== undefined && (key.stored || key.run !== undefined || key.gauges.length > 0);
   if (mustFinalize || mustClear) {
@@ -97,9 +95,7 @@ function ownerKey({ sources: [primary] }: Workload, { owner }: Entry): ObjectKey
 }
 
 /** A key with no object has nothing to reconcile. If its object is only late, that one's own event will wake it. */
-function mayExist({ keys, sources: [primary] }: Workload, key: ObjectKey): boolean {
-  const id = formatKey(key);
-  if (!isPathSegment(key.name) || !primary) return false;
+function mayExist(workload: Workload, key: ObjectKey): boolean {
   // One that left the selector and awaits `finalize` is known, but not cached.
-  return primary.informers.some(({ entries }) => entries.has(id)) || (hasSelectors(primary) && keys.has(id));
+  return cachedObject(workload, key) !== undefined || workload.keys.has(formatKey(key));
 }

@@ -27,6 +27,14 @@ export function mayWrite(state: RelayState, run: Run): boolean {
   return state.runs.get(formatRunId(run.id)) === run && state.tunnel.leased();
 }
 
+/**
+ * Waits out a lease that has lapsed only because heartbeats are slow. Refusing the run instead would deliver it again,
+ * and so add to the load that slows them. Ask `mayWrite` afterwards.
+ */
+export async function awaitLease({ runs, tunnel }: RelayState, run: Run): Promise<void> {
+  while (runs.get(formatRunId(run.id)) === run && tunnel.connected && !tunnel.leased()) await pause(20);
+}
+
 /** Makes a write for a run: in its place in an ordered group, and on the key's record. */
 export function writeFor(state: RelayState, run: Run, frame: Frame<WriteCall>): Promise<Frame<Reply>> {
   const around = state.options.hooks?.aroundWrite;
@@ -58,6 +66,7 @@ export function afterItsTurn(
 }
 
 async function perform(state: RelayState, run: Run, { head: call, body }: Frame<WriteCall>): Promise<Frame<Reply>> {
+  if (!state.tunnel.leased()) await awaitLease(state, run);
   if (!mayWrite(state, run)) return { head: { fenced: true }, body: "" };
   const { key } = run;
   const { dryRun, formerManagers } = key.workload.spec;

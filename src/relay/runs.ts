@@ -7,7 +7,7 @@ import { shortened } from "./history.ts";
 import { isSlowed, judgeRun } from "./loops.ts";
 import { awaitEcho, delay, enqueue, forget, mark } from "./queue.ts";
 import { buildSnapshot, findSubject, type Subject } from "./snapshot.ts";
-import type { Dirt, KeyState, RelayState, Run } from "./state.ts";
+import { type Dirt, holdsFinalizer, type KeyState, type RelayState, type Run } from "./state.ts";
 import { addReads, setReads } from "./tracking.ts";
 import { backoff } from "./waiting.ts";
 
@@ -70,7 +70,9 @@ export async function deliver(state: RelayState, key: KeyState, epoch: number): 
   conclude(state, run, ack, endedAt);
   if (subject?.state !== "present" && ack.outcome !== "lost" && ack.outcome !== "error") {
     key.gauges = [];
-    if (!key.dirt && !key.stored && !key.barriers) forget(state, key);
+    // No watch shows an object outside the selector, so the backstop looks in on it until it has been released.
+    if (holdsFinalizer(workload, subject?.entry)) key.dueAt ??= endedAt;
+    else if (!key.dirt && !key.stored && !key.barriers) forget(state, key);
   }
 }
 

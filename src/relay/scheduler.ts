@@ -6,7 +6,7 @@ import { forget, isPaused, isReady, keyFor, mark, takeNext } from "./queue.ts";
 import { route } from "./routing.ts";
 import { deliver } from "./runs.ts";
 import { hasSelectors } from "./snapshot.ts";
-import type { RelayState, Source, Workload } from "./state.ts";
+import { cachedObject, holdsFinalizer, type RelayState, type Source, type Workload } from "./state.ts";
 import { backoff, pause } from "./waiting.ts";
 
 /** Across all controllers. A hub takes only so many calls at once. */
@@ -40,6 +40,9 @@ function offer(state: RelayState, workload: Workload): void {
   workload.resyncAt = spec.resyncMs && Date.now() + spec.resyncMs * (1 + Math.random() / 10);
   if (!primary) return;
 
+  // A deploy can replace a cache, and what was deleted in between then has no event.
+  for (const key of workload.keys.values()) if (!cachedObject(workload, key)) mark(state, key, { type: cause }, false);
+
   // Unless `for` has a filter, its objects alone name every key.
   const filtered = !unfiltered && (primary.spec.inWorker || primary.spec.terminating);
   for (const source of filtered ? sources.filter(({ spec: { role } }) => role !== "reads") : [primary]) {
@@ -55,7 +58,7 @@ function offer(state: RelayState, workload: Workload): void {
 /** Objects that left the selector while no relay was watching still hold the finalizer. */
 async function findStrays(state: RelayState, workload: Workload, primary: Source): Promise<void> {
   const { resource } = primary.spec;
-  const { name: controller, finalizers } = workload.spec;
+  const controller = workload.spec.name;
   for (let failures = 1; workload.sources[0] === primary && state.epoch !== undefined && !state.stopping; failures++) {
     try {
       for (const { selection, entries, state: informerState } of primary.informers) {
@@ -63,8 +66,7 @@ async function findStrays(state: RelayState, workload: Workload, primary: Source
         const stray = await listAll(
           state.api,
           { resource, namespace: selection.namespace, metadataOnly: true, managers: [] },
-          (entry) =>
-            !entries.has(entry.key) && entry.finalizers?.some((name) => finalizers.includes(name)) ? entry : undefined,
+          (entry) => (!entries.has(entry.key) && holdsFinalizer(workload, entry) ? entry : undefined),
         );
         for (const entry of stray.entries) mark(state, keyFor(workload, entry), { type: "resync" }, false);
       }
@@ -90,18 +92,12 @@ export function tick(state: RelayState): void {
 export function sweep(state: RelayState, overdueMs: number): void {
   const now = Date.now();
   for (const workload of state.workloads.values()) {
-    const informers = workload.sources[0]?.informers ?? [];
     for (const key of workload.keys.values()) {
       if (key.run || key.dirt) continue;
       if (key.streak && key.streak.until < now) key.streak = undefined;
       if (key.barriers) tidyBarriers(state, key);
       if (key.dueAt !== undefined && key.dueAt + overdueMs <= now) mark(state, key, { type: "timer" }, true);
-      else if (
-        !key.stored &&
-        !key.barriers &&
-        key.reads.length === 0 &&
-        !informers.some(({ entries }) => entries.has(key.id))
-      )
+      else if (!key.stored && !key.barriers && key.dueAt === undefined && !cachedObject(workload, key))
         forget(state, key);
     }
   }

@@ -1,10 +1,11 @@
-import type { ObjectKey } from "../kube/object.ts";
+import { formatKey, type ObjectKey } from "../kube/object.ts";
 import type { ControllerSpec, Manifest, SourceSpec } from "../protocol/manifest.ts";
 import type { Query } from "../protocol/query.ts";
 import type { RunRecord, WriteRecord } from "../protocol/reports.ts";
 import type { Cause, RunId, Sample } from "../protocol/run.ts";
 import type { ApiServer } from "./api-server.ts";
 import type { Barriers } from "./barriers.ts";
+import type { Entry } from "./entry.ts";
 import type { EventWriter } from "./events.ts";
 import type { History } from "./history.ts";
 import type { Informer } from "./informer.ts";
@@ -124,6 +125,15 @@ export interface Run {
   readonly ordered: Map<number, Promise<boolean>>;
   /** What is left of each list that is being paged. */
   readonly cursors: Map<number, string[]>;
+}
+
+export function cachedObject({ sources: [primary] }: Workload, key: ObjectKey): Entry | undefined {
+  const informer = primary?.informers.find(({ selection }) => (selection.namespace ?? key.namespace) === key.namespace);
+  return informer?.entries.get(formatKey(key));
+}
+
+export function holdsFinalizer({ spec }: Workload, entry: Entry | undefined): boolean {
+  return entry?.finalizers?.some((name) => spec.finalizers.includes(name)) === true;
 }
 
 export function countObjects({ sources: [primary] }: Workload): number {

@@ -18,6 +18,11 @@ export function isExcluded({ options }: RelayState, { name }: ControllerSpec): b
 /** Brings watches and queues in line with a manifest. Caches that are still needed, and dirty keys, are kept. */
 export function adopt(state: RelayState, manifest: Manifest): void {
   const deployed = state.manifest !== undefined && state.manifest.code !== manifest.code;
+  const lacks = ({ controllers }: Manifest, name: string): boolean => !controllers.some((spec) => spec.name === name);
+  for (const name of state.options.controllers ?? []) {
+    if (!lacks(manifest, name) || (state.manifest && lacks(state.manifest, name))) continue;
+    state.log("warn", `--controller names ${name}, which the Worker does not have for this cluster`);
+  }
   state.manifest = manifest;
   const runnable = manifest.controllers.filter((spec) => !spec.problem && !isExcluded(state, spec));
   const sourcesOf = reconfigureInformers(state, runnable);
@@ -163,9 +168,9 @@ function dispatch(state: RelayState, informer: Informer, change: Change): void {
   // A standby only keeps its cache warm.
   if (state.epoch === undefined) return;
   for (const workload of state.workloads.values()) {
-    // The offer that is to come covers what a first list finds.
-    if (change.via === "first" && workload.offer) continue;
     for (const source of workload.sources) {
+      // The offer that is to come covers what a first list finds, except for those who read it.
+      if (change.via === "first" && workload.offer && source.spec.role !== "reads") continue;
       if (source.informers.includes(informer) && route(state, workload, source, change))
         queueMapping(state, workload, source, change);
     }

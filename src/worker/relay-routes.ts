@@ -4,7 +4,7 @@ import { messageOf } from "../kube/errors.ts";
 import type { ClusterRecord } from "../protocol/cluster.ts";
 import { finalizerUses } from "../protocol/finalizer-use.ts";
 import { decodeFrame, encodeFrame, linesOf } from "../protocol/frames.ts";
-import { LIMITS } from "../protocol/limits.ts";
+import { LIMITS, TIMING } from "../protocol/limits.ts";
 import { isPathSegment } from "../protocol/query.ts";
 import type { Ack, Delivery } from "../protocol/run.ts";
 import { TUNNEL_BODY } from "../protocol/signing.ts";
@@ -91,6 +91,8 @@ async function deliver({ env, cluster, origins }: Batch, delivery: Delivery, sna
   if (encoder.encode(objectName).length > LIMITS.keyBytes) {
     return { outcome: "terminal", error: `the key is over ${LIMITS.keyBytes} bytes` };
   }
+  // An epoch is the hub's time of granting it. One from the future would lock the true relay out of this key.
+  if (delivery.run.epoch > Date.now() + TIMING.signature) return { outcome: "lost", error: "no hub gave this epoch" };
   const { id, labels, settings } = cluster;
   return reconcilerOf(env, cluster, objectName).run({ delivery, snapshot, origins, cluster: { id, labels, settings } });
 }

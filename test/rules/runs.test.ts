@@ -66,6 +66,19 @@ describe("rule 2: one run per key", () => {
     expect(await stored("widget", "a")).toBeNull();
   });
 
+  test("a write waits for a lease that slow heartbeats let lapse, and is not sent without one", async () => {
+    const { run } = await stage.begin(Widget, "a");
+    const { tunnel } = stage.env.relay.state;
+    const { leased } = tunnel;
+    let asked = 0;
+    tunnel.leased = () => asked++ < 0;
+    const write = run.client.create(ConfigMap, map("m"));
+    await expect.poll(() => asked).toBeGreaterThan(10);
+    const early = await stage.get(ConfigMap, "m");
+    tunnel.leased = leased;
+    expect([early, (await write).metadata.name]).toEqual([undefined, "m"]);
+  });
+
   test("a run that times out fails with backoff and can write no more", async () => {
     const { run } = await stage.begin(Hasty, "a");
     await expect

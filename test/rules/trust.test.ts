@@ -259,6 +259,11 @@ describe("rule 9: clusters are strangers to each other", () => {
     expect(await stage.env.storage("widget", stage.key("a"))).toContain("value");
   });
 
+  test("a run from an epoch that no hub can have given is refused, or it would lock its key for good", async () => {
+    const forged = delivery("a", { run: { epoch: 2 ** 52, count: 1 } });
+    expect(answers(await post(head() + forged))).toMatchObject([{ ack: { error: "no hub gave this epoch" } }]);
+  });
+
   test("the hub challenges each socket, and an answer fits only its own nonce", async () => {
     const credential = await enrol("challenged");
     const [first, second, third] = [

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { metadataOf } from "../../src/index.ts";
 import { ConfigMap, ControllerRevision, Deployment, Event, Pod, Secret, Service } from "../../src/kinds.ts";
+import { sweep } from "../../src/relay/scheduler.ts";
 import { Latch, Lazy, Note, Part, Strict, Widget } from "../fixtures/kinds.ts";
 import { step, useStage } from "../support/stage.ts";
 
@@ -415,7 +416,10 @@ describe("finalizers", () => {
     if (how === "unseen") await stage.env.restartRelay();
     const finalize = await key.next();
     expect(finalize.handler).toBe("finalize");
-    await stage.finish(finalize);
+    // While it waits, no watch shows the object. The relay must not forget it.
+    await stage.finish(finalize, { result: "awaitChange" });
+    sweep(stage.env.relay.state, 0);
+    await stage.finish(await key.next());
     expect((await stage.get(Latch, "a")).metadata).not.toHaveProperty("finalizers");
   });
 
