@@ -1,0 +1,401 @@
+import { execFile } from "node:child_process";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { promisify } from "node:util";
+import { Webhook } from "standardwebhooks";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { ConfigMap } from "../../src/kinds.ts";
+import { findBinaries } from "../../src/testing/binaries.ts";
+import { startEnvironment } from "../../src/testing/environment.ts";
+import { createExposition } from "../../src/worker/admin/exposition.ts";
+import { Latch, Widget } from "../fixtures/kinds.ts";
+import { FINALIZER, GUARD, OLD_FINALIZER } from "./controllers.ts";
+import { commandLine, KINDS, objectsIn, scrape, WORKER } from "./support.ts";
+
+const HOSTILE = 'bad\u001b[2J\u009b\u202e"\\\nforged_metric 1';
+let env;
+let cli;
+
+beforeAll(async () => {
+  env = await startEnvironment({ worker: WORKER, crds: KINDS, controlPlane: { controllerManager: false } });
+  cli = commandLine(env.worker);
+});
+afterAll(() => env?.stop());
+
+async function fresh() {
+  const namespace = await env.namespace();
+  onTestFinished(() => env.kubectl("delete", "widgets", "--all", "--namespace", namespace));
+  return { namespace, ...objectsIn(env.client, namespace) };
+}
+
+const admin = (method, path, body?) => env.worker.admin(method, `/v1/clusters/test${path}`, body);
+
+/** Waits until the relay acts on the cluster's record as it is now. */
+async function adopted() {
+  const { revision } = await admin("GET", "");
+  await expect.poll(() => env.relay.state.manifest.revision).toBe(revision);
+}
+
+describe("reaching the Worker", () => {
+  test("a missing or wrong address or token is named, and the token never travels in the clear", async () => {
+    expect(await commandLine().exits(1, "status")).toContain("set OUTRIGGER_URL");
+    expect(await cli.exits(1, "status", "--url", "http://worker.invalid")).toContain("must begin with https://");
+    const stranger = commandLine(env.worker, { OUTRIGGER_ADMIN_TOKEN: "wrong" });
+    expect(await stranger.exits(2, "doctor")).toMatch(/ok +url.*\nfail +token: .*check OUTRIGGER_ADMIN_TOKEN/);
+  });
+
+  test("extra headers get past a gate like Cloudflare Access, whose redirect is not followed", async () => {
+    const paths = [];
+    const gate = createServer(async ({ url, headers }, response) => {
+      paths.push(url);
+      if (headers["cf-access-client-id"] !== "id" || headers["cf-access-client-secret"] !== "secret")
+        return response.writeHead(302, { location: "/login" }).end();
+      const answer = await fetch(env.worker.url + url, { headers: { authorization: headers.authorization } });
+      const body = await answer.json();
+      response.writeHead(answer.status).end(JSON.stringify({ ...body, now: body.now + 200_000 }));
+    });
+    await once(gate.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => gate.close().closeAllConnections());
+    const url = `http://127.0.0.1:${gate.address().port}`;
+    const gated = commandLine(env.worker, { OUTRIGGER_URL: url, OUTRIGGER_HEADERS: "CF-Access-Client-Secret: secret" });
+
+    expect(await gated.exits(1, "cluster", "list")).toContain("Cloudflare Access");
+    expect(paths).not.toContain("/login");
+    // The gate also makes the Worker's clock look fast.
+    const report = await gated.exits(2, "doctor", "--header", "CF-Access-Client-Id: id");
+    expect(report).toMatch(/warn +clock: this machine's is 3m behind/);
+    expect(report).toMatch(/fail +test clock: the relay's is 3m behind/);
+  });
+
+  test("no admin route answers without the token", async () => {
+    const reads = ["", "/status", "/why", "/finalizers", "/permissions"].map((path) => `GET /v1/clusters/test${path}`);
+    const changes = ["rotate", "rebind", "forget", "pause", "resume", "reconcile", "triggers/mirror"];
+    for (const route of [
+      ...["/v1/clusters", "/v1/status", "/v1/controllers", "/metrics"].map((path) => `GET ${path}`),
+      ...reads,
+      ...changes.map((path) => `POST /v1/clusters/test/${path}`),
+      ...["POST /v1/clusters", "PATCH /v1/clusters/test", "DELETE /v1/clusters/test?force=true"],
+      "DELETE /v1/clusters/test/triggers/mirror",
+    ]) {
+      const [method, path] = route.split(" ");
+      expect((await fetch(env.worker.url + path, { method })).status, route).toBe(401);
+    }
+  });
+});
+
+describe("clusters", () => {
+  test("the commands that `cluster add` and `rotate` print store a credential that the Worker accepts", async () => {
+    const { kubectl } = await findBinaries();
+    async function paste(output) {
+      const script = output.split("Install the relay")[0].match(/^ {2}.*$/gm);
+      const variables = { PATH: process.env.PATH, KUBECONFIG: env.controlPlane.kubeconfig, KUBECTL: kubectl };
+      await promisify(execFile)("sh", ["-ec", `kubectl() { "$KUBECTL" "$@"; }\n${script.join("\n")}`], {
+        env: variables,
+      });
+    }
+    const doctor = () => cli.exits(2, "doctor", "edge", "--kubeconfig", env.controlPlane.kubeconfig);
+
+    const added = await cli.ok("cluster", "add", "edge", "--label", "env=prod", "--location", "weur");
+    expect(added).toContain(`worker.url=${env.worker.url} --set-string cluster.id=edge`);
+    await paste(added);
+    expect(await doctor()).toMatch(/no relay has connected yet.*the Worker accepts the credential/s);
+    await paste(await cli.ok("cluster", "rotate", "edge", "--overlap", "0"));
+    expect(await doctor()).toContain("the Worker accepts the credential");
+    expect(await cli.ok("cluster", "list")).toMatch(/edge +new +0 +- +weur +0 +env=prod\ntest +connected +1/);
+    expect(await cli.exits(1, "cluster", "add", "edge")).toContain("already enrolled");
+    await cli.ok("cluster", "remove", "edge");
+    await env.worker.admin("POST", "/v1/clusters", { id: "edge" });
+    onTestFinished(() => env.worker.admin("DELETE", "/v1/clusters/edge"));
+    expect(await doctor()).toMatch(/fail +edge secret: .*revoked\n +fix: `outrigger cluster rotate edge`/);
+  });
+
+  test("a fleet larger than a page is listed whole, and metric shards cover it once", async () => {
+    const ids = Array.from({ length: 105 }, (_, i) => `many-${String(i).padStart(3, "0")}`);
+    for (const id of ids) await env.worker.admin("POST", "/v1/clusters", { id });
+    onTestFinished(() => Promise.all(ids.map((id) => env.worker.admin("DELETE", `/v1/clusters/${id}?force=true`))));
+
+    expect((await env.worker.admin("GET", "/v1/status?limit=5000")).next).toBe("many-099");
+    const { clusters } = JSON.parse(await cli.exits(2, "status", "--json"));
+    expect(clusters.map(({ id }) => id)).toEqual([...ids, "test"]);
+    const shards = [];
+    for (const shard of [0, 1])
+      shards.push((await scrape(env.worker, `?shards=2&shard=${shard}`)).match(/(?<=_up\{cluster=")[^"]+/g));
+    expect(shards.flat().sort()).toEqual([...ids, "test"]);
+    expect(Math.min(...shards.map(({ length }) => length))).toBeGreaterThan(25);
+  });
+
+  test.each([
+    ["POST", "/v1/clusters", { id: "Bad_Id" }, /400.*lower-case/],
+    ["POST", "/v1/clusters", { id: "ok", labels: { "a b": "c" } }, /400.*not a valid label key/],
+    ["POST", "/v1/clusters", { id: "ok", settings: { mirror: { suffix: 1 } } }, /400.*suffix/],
+    ["GET", "/v1/clusters/nowhere/status", undefined, /404.*not enrolled/],
+    ["PATCH", "/v1/clusters/test", { settings: { mirror: { sufix: "" } } }, /400.*sufix: no such setting/],
+    [
+      "PATCH",
+      "/v1/clusters/test",
+      { settings: { miror: { enabled: false } } },
+      /400.*this cluster has mirror, rollout/,
+    ],
+    ["PATCH", "/v1/clusters/test", { settings: { late: { enabled: false } } }, /400.*selector of late/],
+    ["POST", "/v1/clusters/test/rotate", { overlap: "soon" }, /400.*overlap/],
+    ["POST", "/v1/clusters/test/rotate", { overlap: "-1h" }, /400.*overlap/],
+    ["POST", "/v1/clusters/test/pause", { controller: "miror" }, /404.*no controller is named miror/],
+    ["POST", "/v1/clusters/test/pause", { controller: "mirror", name: "a" }, /400.*needs a namespace/],
+    ["POST", "/v1/clusters/test/pause", { controller: "mirror", namespace: "a" }, /400.*needs the name/],
+    ["POST", "/v1/clusters/test/reconcile", { controller: "mirror", namespace: "a", name: "b" }, /404.*no object a\/b/],
+  ])("%s %s refuses %j and changes nothing", async (method, path, body, problem) => {
+    const records = async () => (await env.worker.admin("GET", "/v1/clusters")).clusters.map((one) => one.revision);
+    const before = await records();
+    await expect(env.worker.admin(method, path, body)).rejects.toThrow(problem);
+    expect(await records()).toEqual(before);
+  });
+});
+
+describe("steering", () => {
+  test("an override redelivers the controller's keys, and so does removing it", async () => {
+    const { put, shows } = await fresh();
+    await put(Widget, "a", { text: "hi" });
+    await shows(Widget, "a", "test:hi");
+    expect(await cli.exits(1, "cluster", "set", "test", "--set", "mirror.suffix=5")).toContain("expected string");
+    await cli.ok("cluster", "set", "test", "--set", "mirror.suffix=!", "--set", "mirror.concurrency=3");
+    await shows(Widget, "a", "test:hi!");
+    const { settings } = await cli.json("cluster", "set", "test", "--unset", "mirror.suffix");
+    expect(settings).toEqual({ mirror: { concurrency: 3 } });
+    await shows(Widget, "a", "test:hi");
+    expect((await cli.json("cluster", "set", "test", "--unset", "mirror.*")).settings).toEqual({});
+  });
+
+  test("a dry run writes nothing, and `why` shows what it would change", async () => {
+    const { namespace, put, shows, get } = await fresh();
+    await put(Widget, "a", { text: "old" });
+    await shows(Widget, "a", "test:old");
+    await admin("PATCH", "", { settings: { mirror: { dryRun: true } } });
+    onTestFinished(() => admin("PATCH", "", { settings: { mirror: null } }));
+    await adopted();
+    await put(Widget, "a", { text: "new" });
+    await env.settle({ namespace });
+    const why = await cli.ok("why", "test", "widget", `${namespace}/a`);
+    expect(why).toMatch(/dry run.*would: apply configmaps \S+\/a \(200\)\n +\{"data":\{"text":"test:new"\}/s);
+    expect((await get(ConfigMap, "a")).data.text).toBe("test:old");
+  });
+
+  test("a paused object waits while its neighbour runs, and catches up when resumed", async () => {
+    const { namespace, put, shows, get } = await fresh();
+    await cli.ok("pause", "test", "Widget", `${namespace}/held`);
+    await adopted();
+    await put(Widget, "held", { text: "1" });
+    await put(Widget, "free", { text: "1" });
+    await shows(Widget, "free", "test:1");
+    expect(await cli.exits(2, "reconcile", "test", "mirror", `${namespace}/held`)).toContain("it is paused");
+    expect(await cli.ok("why", "test", "widgets", `${namespace}/held`)).toContain("once it is resumed");
+    expect((await get(Widget, "held")).status).toBeUndefined();
+    await cli.ok("resume", "test", "mirror", `${namespace}/held`);
+    await shows(Widget, "held", "test:1");
+  });
+
+  test("a cluster's pause outlives the relay, and resuming only a part of it is refused", async () => {
+    const { namespace, put, shows } = await fresh();
+    await Promise.all([admin("POST", "/pause", {}), admin("POST", "/pause", { controller: "latch" })]);
+    await env.restartRelay();
+    await put(Widget, "a", { text: "1" });
+    const status = await cli.ok("status", "test");
+    expect(status).toMatch(/test +mirror +paused/);
+    expect(status).toContain("fix: outrigger resume test latch");
+    expect(await cli.exits(1, "resume", "test", "mirror")).toContain("all of cluster test is paused");
+    expect(env.runs({ namespace })).toEqual([]);
+    expect(await cli.ok("resume", "test", "--all")).toContain("Nothing is paused");
+    await shows(Widget, "a", "test:1");
+  });
+
+  test("a trigger secret runs its controller's keys, opens nothing else, and can be revoked", async () => {
+    const { namespace, put, shows } = await fresh();
+    await put(Widget, "a", { text: "1" });
+    await shows(Widget, "a", "test:1");
+    const { url, secret, generation } = await cli.json("trigger", "add", "test", "mirror");
+    const spare = await admin("POST", "/triggers/mirror");
+    async function send(to, { key = secret, time = new Date(), body = JSON.stringify({ namespace, name: "a" }) } = {}) {
+      const headers = {
+        "webhook-id": "msg_1",
+        "webhook-timestamp": String(Math.floor(time / 1000)),
+        "webhook-signature": new Webhook(key).sign("msg_1", time, body),
+        "outrigger-generation": String(generation),
+        authorization: `Bearer ${key}`,
+      };
+      return (await fetch(to, { method: "POST", headers, body })).status;
+    }
+    const manual = () => env.runs({ namespace }).filter(({ causes }) => causes.some(({ type }) => type === "manual"));
+
+    expect(await send(url)).toBe(202);
+    await expect.poll(manual).toHaveLength(1);
+    expect(await send(`${url}?namespace=${namespace}&name=a`, { body: "the sender's own payload" })).toBe(202);
+    await expect.poll(manual).toHaveLength(2);
+    expect(await send(url, { body: "{}" })).toBe(400);
+    expect(await send(url, { time: new Date(Date.now() - 600_000) })).toBe(401);
+    for (const path of [
+      `/v1/triggers/test/latch/${generation}`,
+      spare.path,
+      "/v1/clusters/test/events",
+      "/v1/clusters/test/pause",
+    ])
+      expect(await send(env.worker.url + path), path).toBe(401);
+    expect(JSON.stringify(await env.worker.admin("GET", "/v1/status"))).not.toContain("whsec_");
+
+    await cli.ok("trigger", "revoke", "test", "mirror", String(generation));
+    expect(await send(url)).toBe(401);
+    expect(await send(env.worker.url + spare.path, { key: spare.secret })).toBe(202);
+    expect(await cli.json("trigger", "list", "test")).toEqual({
+      triggers: [{ controller: "mirror", generation: spare.generation }],
+    });
+  });
+});
+
+describe("seeing", () => {
+  test("`why` gives each run's cause, writes and outcome, and the next one due", async () => {
+    const { namespace, put } = await fresh();
+    await put(Widget, "a", { text: "1", every: "3h" });
+    await env.settle({ namespace });
+    await cli.ok("reconcile", "test", "mirror", `${namespace}/a`);
+    await env.settle({ namespace });
+    const why = await cli.ok("why", "test", "Widget", `${namespace}/a`);
+    expect(why).toContain("Next run: in 3h");
+    expect(why).toMatch(
+      /success in \d+m?s.*cause: manual.*cause: create of Widget.*write: apply configmaps \S+ \(201\)/s,
+    );
+    expect(await cli.exits(1, "why", "test", "Widget", `${namespace}/b`)).toContain("knows of no Widget");
+  });
+
+  test("a failing key sets the exit code, and its text stays text in the terminal and in metrics", async () => {
+    const { namespace, put } = await fresh();
+    await put(Widget, "a", { text: HOSTILE, fail: true, count: true });
+    await env.settle({ namespace });
+    const why = ["why", "test", "mirror", `${namespace}/a`];
+    const outputs = [await cli.exits(2, "status"), await cli.exits(2, ...why), await cli.exits(2, ...why, "--json")];
+    for (const output of outputs) {
+      expect(output).toContain("bad\\u001b[2J\\u009b\\u202e");
+      expect(output.replaceAll("\n", "")).toMatch(/^[ -~]+$/);
+      expect(output).not.toMatch(/^forged/m);
+    }
+    expect(JSON.parse(outputs[2]).keys[0].runs[0].error).toBe(HOSTILE);
+
+    const metrics = await scrape(env.worker);
+    expect(metrics).toContain('outrigger_failing_keys{cluster="test",controller="mirror"} 1\n');
+    expect(metrics).toContain('\\"\\\\\\nforged_metric 1"}');
+    const samples = metrics.split("\n").filter((line) => line && !line.startsWith("#"));
+    expect(
+      samples.filter((line) => !/^\w+\{cluster="test"(,\w+="([^"\\]|\\["\\n])*")*\} [\d.e+-]+$/.test(line)),
+    ).toEqual([]);
+  });
+
+  test("a relay's metrics can neither pose as another cluster's nor spoil the scrape", () => {
+    const series = (labels, suffix = "") => ({ suffix, labels, value: 1 });
+    const family = (name, type, ...all) => ({ name, type, help: "one\ntwo", series: all });
+    const exposition = createExposition();
+    exposition.add("a", [family("up", "gauge", series({ cluster: "b" }), series({ "a b": "" }), series({}, " 1\nx"))]);
+    exposition.add("b", [family("up", "counter", series({})), family("x 1\ny", "gauge"), family("z", "gauge\nw")]);
+    expect(exposition.text()).toBe('# HELP up one\\ntwo\n# TYPE up gauge\nup{cluster="a",exported_cluster="b"} 1\n');
+  });
+
+  test("`doctor` passes a sound cluster, and names a missing CRD and missing permissions", async () => {
+    await env.settle();
+    expect(await cli.ok("doctor")).toMatch(/ok +test crds.*ok +test rbac.*ok +test credential.*ok +test clock/s);
+
+    await env.kubectl("create", "serviceaccount", "reader", "--namespace", "kube-system");
+    const rules = [{ apiGroups: ["*"], resources: ["*"], verbs: ["get", "list", "watch"] }];
+    await env.apply({
+      apiVersion: "rbac.authorization.k8s.io/v1",
+      kind: "ClusterRole",
+      metadata: { name: "reader" },
+      rules,
+    });
+    await env.kubectl(
+      "create",
+      "clusterrolebinding",
+      "reader",
+      "--clusterrole=reader",
+      "--serviceaccount=kube-system:reader",
+    );
+    const token = (await env.kubectl("create", "token", "reader", "--namespace", "kube-system")).trim();
+    await env.restartRelay({ kubeconfig: await env.controlPlane.kubeconfigFor(token) });
+    onTestFinished(() => env.restartRelay({ kubeconfig: env.controlPlane.kubeconfig }));
+    await admin("PATCH", "", { labels: { late: "yes" } });
+    onTestFinished(() => admin("PATCH", "", { labels: { late: null } }));
+    await expect.poll(async () => JSON.stringify(await admin("GET", "/status"))).toContain("missing-crd");
+
+    const report = await cli.exits(2, "doctor", "test");
+    expect(report).toMatch(/fail +test crds: late: .*lates\.test\.outrigger\.dev.*\n +fix: install the CRD/);
+    expect(report).toMatch(/fail +test rbac: mirror may not (\w+, ){3}\w+ configmaps\n +fix: .*outrigger manifests/);
+    expect(report).not.toMatch(/ok +test (crds|rbac)/);
+  });
+});
+
+describe("leaving", () => {
+  const alone = commandLine();
+  const release = (...args) => ["release", "--kubeconfig", env.controlPlane.kubeconfig, ...args];
+
+  test("finalizers of a disabled or removed controller are reported past a restart, until released", async () => {
+    const { namespace, put, get } = await fresh();
+    await put(Latch, "a");
+    await expect.poll(async () => (await get(Latch, "a")).metadata.finalizers).toEqual([FINALIZER]);
+    expect(await cli.exits(1, "cluster", "remove", "test")).toMatch(
+      new RegExp(`${FINALIZER} .* ${namespace}/a.*--force`, "s"),
+    );
+    const stranded = `fail  test finalizers: nothing releases ${FINALIZER}, which blocks deleting latches.test.outrigger.dev ${namespace}/a`;
+
+    await admin("PATCH", "", { settings: { latch: { enabled: false } } });
+    await adopted();
+    expect(await cli.exits(2, "doctor")).toContain(stranded);
+    await cli.ok("cluster", "forget", "test", "latch");
+    expect((await admin("GET", "/finalizers")).finalizers).toEqual([]);
+    await admin("PATCH", "", { settings: { latch: null } });
+    await adopted();
+
+    await env.worker.deploy({ entry: "test/fleet/worker-without-latch.ts" });
+    await env.restartRelay();
+    expect(await cli.exits(2, "status")).toContain(stranded);
+    await alone.ok(...release("--finalizer", FINALIZER));
+    expect(await cli.json("status")).toMatchObject({ healthy: true, findings: [] });
+    expect((await admin("GET", "")).retired).toEqual([]);
+  });
+
+  test("`release` needs no Worker, removes our webhooks and finalizers, and leaves everybody else's", async () => {
+    await env.relay.stop();
+    const { namespace, put, get } = await fresh();
+    const [before, after] = ["example.com/before", "example.com/after"];
+    await put(Latch, "shared", {}, { finalizers: [before, OLD_FINALIZER, after, FINALIZER] });
+    await put(Latch, "leaving", {}, { finalizers: [FINALIZER] });
+    await env.client.delete(Latch, { namespace, name: "leaving" });
+    await env.client.create(ConfigMap, { metadata: { namespace, name: "guarded", finalizers: [GUARD] } });
+    // With nothing behind it, this refuses every update of a Latch.
+    const hook = {
+      ...{ name: "latch.test.outrigger.dev", admissionReviewVersions: ["v1"], sideEffects: "None" },
+      clientConfig: { service: { namespace, name: "absent" } },
+      rules: [{ apiGroups: [Latch.group], apiVersions: ["*"], resources: ["latches"], operations: ["UPDATE"] }],
+    };
+    const configuration = (type, name, manager, webhooks = []) => ({
+      ...{ apiVersion: "admissionregistration.k8s.io/v1", kind: `${type}WebhookConfiguration`, webhooks },
+      metadata: { name, labels: { "app.kubernetes.io/managed-by": manager } },
+    });
+    await env.apply([
+      configuration("Validating", "ours", "outrigger", [hook]),
+      configuration("Mutating", "ours", "outrigger"),
+      configuration("Validating", "theirs", "helm"),
+    ]);
+    const touch = () => env.kubectl("annotate", "latch", "shared", "a=b", "--namespace", namespace, "--dry-run=server");
+    await expect.poll(() => touch().catch(String)).toContain("failed calling webhook");
+    const webhooks = () =>
+      env.kubectl("get", "validatingwebhookconfigurations,mutatingwebhookconfigurations", "-o", "name");
+
+    const plan = await alone.json(...release("--module", WORKER, "--dry-run"));
+    expect(plan.objects.map(({ key }) => key.split("/")[1]).sort()).toEqual(["guarded", "leaving", "shared"]);
+    expect(plan.webhooks).toHaveLength(2);
+    expect((await get(ConfigMap, "guarded")).metadata.finalizers).toEqual([GUARD]);
+    const narrow = await alone.exits(2, ...release("--finalizer", FINALIZER, "--namespace", namespace));
+    expect(narrow).toMatch(/kept validatingwebhookconfigurations\/ours.*failed: latches\S+ \S+: .*webhook/s);
+
+    expect(await alone.ok(...release("--module", WORKER))).toContain("3 objects and 2 webhook configurations changed");
+    expect((await get(Latch, "shared")).metadata.finalizers).toEqual([before, after]);
+    expect(await get(Latch, "leaving")).toBeUndefined();
+    expect((await get(ConfigMap, "guarded")).metadata.finalizers).toBeUndefined();
+    expect((await webhooks()).trim()).toMatch(/^\S+\/theirs$/);
+  });
+});
