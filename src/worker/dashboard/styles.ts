@@ -97,7 +97,7 @@ td { border-top: 1px solid var(--line); }
 :is(th, td):first-child { padding-left: 16px; }
 :is(th, td):last-child { padding-right: 16px; }
 tbody tr:hover { background: color-mix(in srgb, var(--raised) 55%, transparent); }
-td.lead { width: 22%; min-width: 180px; font-weight: 550; white-space: normal; }
+td.lead { width: 22%; min-width: 140px; font-weight: 550; white-space: normal; }
 td.lead .chips { display: flex; }
 td.wide { min-width: 140px; white-space: normal; }
 .number, .actions { width: 1%; text-align: right; }
@@ -109,7 +109,7 @@ td.wide { min-width: 140px; white-space: normal; }
 .look-up input { flex: 0 1 300px; min-width: 0; }
 
 .chart { display: flex; align-items: center; gap: 8px; font-size: 13px; }
-.chart svg { flex: none; width: clamp(60px, 10vw, 135px); height: 28px; overflow: visible; }
+.chart svg { flex: none; width: clamp(56px, 24vw - 180px, 135px); height: 28px; overflow: visible; }
 .chart span { min-width: 46px; }
 .chart .axis { stroke: var(--line); }
 .chart .runs { fill: var(--accent); opacity: .75; }
@@ -137,7 +137,7 @@ pre { margin-top: 7px; padding: 8px 12px; border-radius: 6px; white-space: pre-w
 .sign-in :is(input, button) { min-height: 38px; }
 .sign-in .banner { margin: 4px 0; }
 
-@media (max-width: 900px) {
+@media (max-width: 1000px) {
   main { padding: 14px 12px; }
   .top { padding: 0 4px 0 12px; gap: 0; }
   .top .brand span, .top nav a:first-child:not(:last-child), thead, td:empty { display: none; }

@@ -1,0 +1,230 @@
+import { execFile } from "node:child_process";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import type { Browser } from "playwright-core";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { type Environment, startEnvironment } from "../../src/testing/index.ts";
+import { withDeclaredPermissions } from "../support/scenarios.ts";
+import { launchChromium, signIn } from "./chromium.ts";
+import { Probe, Site } from "./kinds.ts";
+
+const HOSTILE = `<img src=x onerror="document.title='taken'"></td><script>document.title='taken'</script>${"w".repeat(300)}`;
+const LONG_NAME = `${"long".repeat(15)}.${"name".repeat(15)}`;
+const PLACES = {
+  fleet: ["#", "Clusters"],
+  cluster: ["#cluster=test", "Problems"],
+  key: [`#cluster=test&controller=site&namespace=default&name=${LONG_NAME}`, "Timeline"],
+};
+let env: Environment;
+let browser: Browser;
+let directory: string;
+
+/** The hardest case for the page's script: wrangler's own bundle, with every name changed. */
+async function bundleWithWrangler() {
+  const args = ["deploy", "test/dashboard/operator.ts", "--dry-run", "--minify", "--outdir", directory];
+  const quiet = { WRANGLER_SEND_METRICS: "false", WRANGLER_HIDE_BANNER: "true" };
+  await promisify(execFile)("node_modules/.bin/wrangler", args, { env: { ...process.env, ...quiet } });
+  return join(directory, "operator.js");
+}
+
+const putSite = (name, spec) =>
+  env.apply({ apiVersion: Site.apiVersion, kind: "Site", metadata: { name }, spec: { text: "hello", ...spec } });
+
+beforeAll(async () => {
+  directory = await mkdtemp(join(tmpdir(), "outrigger-"));
+  env = await startEnvironment({
+    worker: await bundleWithWrangler(),
+    crds: [Site, Probe],
+    labels: { env: "staging" },
+    vars: { OUTRIGGER_READ_TOKEN: "reader" },
+    controlPlane: { controllerManager: false },
+    beforeRelay: withDeclaredPermissions,
+  });
+  const role = JSON.parse(await env.kubectl("get", "clusterrole", "relay", "-o=json"));
+  const rules = role.rules.map((rule) => ({ ...rule, verbs: rule.verbs.filter((verb) => verb !== "delete") }));
+  await env.kubectl("patch", "clusterrole", "relay", "--type=merge", "-p", JSON.stringify({ rules }));
+  await env.worker.admin("POST", "/v1/clusters", { id: "unborn" });
+  await putSite("fine");
+  await putSite(LONG_NAME, { error: HOSTILE });
+  await env.settle();
+  browser = await launchChromium();
+});
+
+afterAll(async () => {
+  await browser?.close();
+  await env?.stop();
+  await rm(directory, { recursive: true, force: true });
+});
+
+/** A page whose test fails if it throws, breaks its policy or asks for anything from elsewhere. */
+async function open({ token = env.worker.adminToken, hash = "", clock = false, ...options } = {}) {
+  const page = await browser.newPage(options);
+  page.setDefaultTimeout(60_000);
+  const faults = [];
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("console", (line) => /Content.Security|Trusted/i.test(line.text()) && faults.push(line.text()));
+  page.on("request", (request) => request.url().startsWith(env.worker.url) || faults.push(request.url()));
+  onTestFinished(async () => {
+    await page.close();
+    expect(faults).toEqual([]);
+  });
+  if (clock) await page.clock.install();
+  await page.goto(`${env.worker.url}/${hash}`);
+  if (token) await signIn(page, token);
+  return page;
+}
+
+const region = (page, name) => page.getByRole("region", { name, exact: true });
+const button = (page, name) => page.getByRole("button", { name, exact: true });
+const textOf = (locator) => expect.poll(() => locator.innerText());
+
+async function visit(page, [hash, section]) {
+  await page.goto(`${env.worker.url}/${hash}`);
+  await region(page, section).waitFor();
+}
+
+test("signing in needs a token, outlasts a reload, and leaves nothing for scripts to find", async () => {
+  const page = await open({ token: "" });
+  await page.getByLabel("Admin or read-only token").fill("wrong");
+  await button(page, "Sign in").click();
+  await textOf(page.getByRole("alert")).toContain("neither the admin token nor");
+  await signIn(page, env.worker.adminToken);
+  await page.reload();
+  await region(page, "Clusters").waitFor();
+  expect(await page.evaluate("[document.cookie, localStorage.length, sessionStorage.length]")).toEqual(["", 0, 0]);
+  await button(page, "Sign out").click();
+  await button(page, "Sign in").waitFor();
+  expect(await page.context().cookies()).toEqual([]);
+});
+
+test("failing keys come first, then each cluster's state and what it lacks", async () => {
+  const page = await open();
+  await textOf(region(page, "Clusters")).toMatch(/test.*connected.*1 missing CRD.*\d+\.\d+\.\d+.*unborn.*new/s);
+  expect(await page.locator("h2").allInnerTexts()).toEqual(["Failing keys", "Clusters", "Controllers"]);
+  await page.getByRole("link", { name: "test", exact: true }).click();
+  await textOf(region(page, "Problems")).toMatch(/backups\.example\.com.*may not delete configmaps/s);
+  const site = region(page, "Controllers").getByRole("row", { name: /^site/ });
+  expect(await site.getByRole("img").first().getAttribute("aria-label")).toMatch(
+    /^[1-9]\d* runs in ten minutes, [1-9]/,
+  );
+  await page.goto(`${env.worker.url}/#cluster=nobody`);
+  await textOf(page.getByRole("alert")).toContain("cluster nobody is not enrolled");
+});
+
+test.each(["light", "dark"])(
+  "in %s, at every width, a cluster's text stays text and in its place",
+  async (colorScheme) => {
+    const page = await open({ colorScheme });
+    for (const [name, place] of Object.entries(PLACES)) {
+      await visit(page, place);
+      await textOf(page.locator("main")).toContain(HOSTILE);
+      expect(await page.locator("main img, main script").count()).toBe(0);
+      for (const width of [1280, 1010, 360]) {
+        await page.setViewportSize({ width, height: 800 });
+        const overflowing = `[...document.querySelectorAll("html, .card")].filter((e) => e.scrollWidth > e.clientWidth)`;
+        expect(await page.evaluate(`${overflowing}.map((e) => e.ariaLabel ?? "page")`), `${name} ${width}`).toEqual([]);
+        const folder = process.env.OUTRIGGER_SCREENSHOTS;
+        if (folder)
+          await page.screenshot({ path: join(folder, `${name}-${colorScheme}-${width}.png`), fullPage: true });
+      }
+    }
+    const red = Number(/\d+/.exec(await page.evaluate("getComputedStyle(document.body).backgroundColor")));
+    expect(red > 128).toBe(colorScheme === "light");
+  },
+);
+
+test("a key is found, reconciled, paused and resumed from the keyboard, which keeps its focus", async () => {
+  const page = await open({ hash: "#cluster=test" });
+  await page.getByLabel("Object", { exact: true }).fill("default/fine");
+  await page.keyboard.press("Enter");
+  await textOf(region(page, "Timeline")).toContain("apply configmaps default/fine");
+  await page.keyboard.press("Tab");
+  await page.keyboard.press("Enter");
+  await textOf(region(page, "Timeline")).toContain("manual");
+
+  const paused = async () => (await env.worker.admin("GET", "/v1/clusters/test")).paused;
+  await page.keyboard.press("Tab");
+  await page.keyboard.press("Enter");
+  await button(page, "Resume default/fine").waitFor();
+  expect(await paused()).toEqual([{ controller: "site", namespace: "default", name: "fine" }]);
+  await page.keyboard.press("Enter");
+  await button(page, "Pause default/fine").waitFor();
+  expect(await paused()).toEqual([]);
+});
+
+test("a controller and a cluster are paused and resumed, and a refusal is shown", async () => {
+  const page = await open({ hash: "#cluster=test" });
+  await button(page, "Pause site").click();
+  await textOf(region(page, "Controllers").getByRole("row", { name: /^site/ })).toContain("paused");
+  await visit(page, PLACES.key);
+  await page.getByRole("button", { name: /^Resume/ }).click();
+  await textOf(page.getByRole("status")).toContain("all of site is paused");
+  await visit(page, PLACES.cluster);
+  await button(page, "Resume site").click();
+  await button(page, "Pause cluster test").click();
+  await button(page, "Resume cluster test").click();
+  await button(page, "Pause cluster test").waitFor();
+  expect((await env.worker.admin("GET", "/v1/clusters/test")).paused).toEqual([]);
+});
+
+test("a read-only session has nothing to steer with", async () => {
+  const page = await open({ token: "reader" });
+  for (const place of Object.values(PLACES)) {
+    await visit(page, place);
+    expect(await page.getByRole("button", { name: /^(Pause|Resume|Reconcile)/ }).count()).toBe(0);
+  }
+});
+
+test("it follows the cluster without disturbing what is being typed", async () => {
+  const page = await open({ hash: "#cluster=test" });
+  await page.getByLabel("Object", { exact: true }).fill("half-");
+  await putSite("broken", { theme: "absent" });
+  await textOf(region(page, "Failing keys")).toContain('"absent" does not exist');
+  await putSite("broken");
+  await textOf(region(page, "Failing keys")).not.toContain("absent");
+  await page.keyboard.type("typed");
+  expect(await page.getByLabel("Object", { exact: true }).inputValue()).toBe("half-typed");
+});
+
+test("it makes no request while hidden or switched off", async () => {
+  const page = await open({ clock: true });
+  await region(page, "Clusters").waitFor();
+  await page.evaluate(`{
+    const real = fetch;
+    window.calls = 0;
+    window.fetch = (...args) => (calls++, real(...args));
+  }`);
+  // A headless page is never really hidden.
+  const hide = (hidden) =>
+    page.evaluate(`
+      Object.defineProperty(document, "hidden", { value: ${hidden}, configurable: true });
+      document.dispatchEvent(new Event("visibilitychange"));`);
+  const callsIn = async (ms) => {
+    await page.evaluate("calls = 0");
+    await page.clock.runFor(ms);
+    return page.evaluate("calls");
+  };
+  await hide(true);
+  expect(await callsIn(600_000)).toBe(0);
+  await hide(false);
+  await expect.poll(() => callsIn(5000)).toBeGreaterThan(0);
+  await button(page, "Live").click();
+  expect(await callsIn(600_000)).toBe(0);
+});
+
+test("it says when it is out of date, recovers, and asks for the token when the session ends", async () => {
+  const page = await open();
+  await region(page, "Clusters").waitFor();
+  await page.context().setOffline(true);
+  await textOf(page.getByRole("alert")).toMatch(/Not updated since .*cannot be reached/);
+  expect(await region(page, "Clusters").isVisible()).toBe(true);
+  await page.context().setOffline(false);
+  await textOf(page.getByRole("alert")).toBe("");
+  await env.relay.stop();
+  await textOf(region(page, "Clusters")).toContain("away");
+  await page.context().clearCookies();
+  await textOf(page.getByRole("alert")).toContain("Your session has ended");
+  expect(await page.locator("body").innerText()).not.toContain("unborn");
+});
