@@ -201,6 +201,16 @@ test("error text holds no credential and nothing that varies", async () => {
   expect(await text(() => Promise.reject(new Error("internal error; reference = k3j4")))).toMatch(/internal error$/);
 });
 
+test("a call that hangs is given up in time to report it", async ({ onTestFinished }) => {
+  vi.useFakeTimers();
+  onTestFinished(() => vi.useRealTimers());
+  const fetch = (_, { signal }) =>
+    new Promise((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
+  const result = send({ cloud: { auth: {} }, fetch }, { method: "GET", url: "http://neutron.invalid/" }).catch(String);
+  await vi.advanceTimersByTimeAsync(30_000);
+  expect(await result).toContain("got no answer: waited 30 s");
+});
+
 test.each([
   ["2001:DB8:0:0:0:0:0:01", "2001:db8::1"],
   ["2001:0db8::/064", "2001:db8::/64"],

@@ -185,7 +185,6 @@ describe.concurrent("the lifecycle", () => {
       world.env.faults.onWrite(({ namespace, body }) => namespace === s.name && !!body?.status?.[field], replace);
       await s.network();
       await eventually(async () => (await s.get(Network))?.spec.resource.name).toBe(`${s.name}-2`);
-      await eventually(async () => (await s.get(Network)).status?.id).toBeDefined();
       const { id } = await s.settled(Network);
       expect(await s.inNeutron("networks", `${s.name}-2`)).toMatchObject([{ id }]);
       expect(await s.inNeutron("networks")).toHaveLength(1);

@@ -103,9 +103,9 @@ export async function startWorld(configure) {
         const seen = { object: undefined };
         const look = async () => {
           seen.object = await get(kind, name);
-          return seen.object?.status?.conditions;
+          return seen.object?.status;
         };
-        await eventually(look, { timeout: 90_000 }).toMatchObject(conditions);
+        await eventually(look, { timeout: 90_000 }).toMatchObject({ id: expect.any(String), conditions });
         return seen.object.status;
       },
     };

@@ -68,7 +68,7 @@ function availabilityOf(
 /** Whether the last pass over this generation ended for good, in success or in a terminal error. */
 export function isAtRest({ metadata, status }: LifecycleObject): boolean {
   const progressing = findCondition(status?.conditions, "Progressing");
-  // Success with no id is no record of ours: it was copied or restored from elsewhere.
+  // Success with no id is out of date: a run cleared the id and got no further, or status was copied from elsewhere.
   if (progressing?.reason === "Success" && !status?.id) return false;
   return !!progressing && progressing.status !== "True" && progressing.observedGeneration === metadata.generation;
 }

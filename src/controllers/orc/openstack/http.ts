@@ -40,6 +40,9 @@ export class OpenStackError extends Error {
   }
 }
 
+/** Well within a run's timeout, so that a cloud that hangs is still reported in status. */
+const PATIENCE_SECONDS = 30;
+
 const Explanation = z.object({ type: z.string().optional(), message: z.string() });
 const ErrorBody = z.object({ NeutronError: Explanation, error: Explanation }).partial();
 
@@ -57,6 +60,8 @@ export async function send({ cloud, ca, fetch }: Link, { method, url, headers, b
     );
   }
 
+  const deadline = new AbortController();
+  const timer = setTimeout(() => deadline.abort(new Error(`waited ${PATIENCE_SECONDS} s`)), PATIENCE_SECONDS * 1000);
   let response: Response;
   let text: string;
   try {
@@ -70,10 +75,13 @@ export async function send({ cloud, ca, fetch }: Link, { method, url, headers, b
       body: body === undefined ? undefined : JSON.stringify(body),
       ca: tls ? ca : undefined,
       safe,
+      signal: deadline.signal,
     });
     text = await response.text();
   } catch (error) {
     throw fail(0, "got no answer", messageOf(error));
+  } finally {
+    clearTimeout(timer);
   }
 
   const { status } = response;
