@@ -142,8 +142,8 @@ describe("a crash at any point leaves exactly one of each, and deletion leaves n
   });
 });
 
-describe.concurrent("the lifecycle", () => {
-  test("an unparsable resyncPeriod is terminal, and no obstacle to deletion", async () => {
+describe("the lifecycle", () => {
+  test.concurrent("an unparsable resyncPeriod is terminal, and no obstacle to deletion", async () => {
     const s = await world.scene();
     await s.network();
     await s.settled(Network);
@@ -155,7 +155,7 @@ describe.concurrent("the lifecycle", () => {
     expect(await s.inNeutron("networks")).toEqual([]);
   });
 
-  test("a terminal error whose status write fails is still shown", async () => {
+  test.concurrent("a terminal error whose status write fails is still shown", async () => {
     const s = await world.scene();
     world.env.faults.onWrite(({ namespace, subresource }) => namespace === s.name && !!subresource, { status: 503 });
     await s.network({}, { resyncPeriod: "daily" });
@@ -163,7 +163,7 @@ describe.concurrent("the lifecycle", () => {
     expect(s.runs("network")[0].outcome).toBe("error");
   });
 
-  test("an edit made while the id is being written is not reported as done", async () => {
+  test.concurrent("an edit made while the id is being written is not reported as done", async () => {
     const s = await world.scene();
     world.env.faults.onWrite(
       ({ namespace, body }) => namespace === s.name && !!body?.status?.id,
@@ -173,7 +173,7 @@ describe.concurrent("the lifecycle", () => {
     await eventually(() => s.inNeutron("networks"), { interval: 500 }).toMatchObject([{ description: "late" }]);
   });
 
-  test.each(["id", "conditions"])(
+  test.concurrent.each(["id", "conditions"])(
     "an object that replaces another in mid-run is not left with its %s",
     async (field) => {
       const s = await world.scene();
@@ -191,7 +191,7 @@ describe.concurrent("the lifecycle", () => {
     },
   );
 
-  test("nothing starts to use a Secret that is being deleted, and changing secretName releases it", async () => {
+  test.concurrent("nothing starts to use a Secret that is being deleted, and changing secretName releases it", async () => {
     const s = await world.scene();
     await s.network();
     await s.settled(Network);
@@ -204,7 +204,7 @@ describe.concurrent("the lifecycle", () => {
     await s.settled(Subnet);
   });
 
-  test("deleting the namespace leaves nothing behind", async () => {
+  test.concurrent("deleting the namespace leaves nothing behind", async () => {
     const s = await world.scene();
     await Promise.all([s.network(), s.subnet()]);
     await s.settled(Subnet);
@@ -213,7 +213,7 @@ describe.concurrent("the lifecycle", () => {
     expect([await s.inNeutron("networks"), await s.inNeutron("subnets")]).toEqual([[], []]);
   });
 
-  test("deletion does not wait for what only creation needs", async () => {
+  test.concurrent("deletion does not wait for what only creation needs", async () => {
     const s = await world.scene();
     await world.env.client.create(Stub, { metadata: s.key(), spec: { behaviour: "terminal" } });
     await s.available(Stub, { status: "True" });
@@ -223,7 +223,7 @@ describe.concurrent("the lifecycle", () => {
     await s.gone(Stub);
   });
 
-  test("an actuator that creates nothing is a transient error", async () => {
+  test.concurrent("an actuator that creates nothing is a transient error", async () => {
     const s = await world.scene();
     await world.env.client.create(Stub, { metadata: s.key(), spec: { behaviour: "no-resource" } });
     await s.transient(Stub, "gave no resource");
@@ -231,7 +231,7 @@ describe.concurrent("the lifecycle", () => {
     await s.gone(Stub);
   });
 
-  test("a kind whose status would drop the id is refused", () => {
+  test.concurrent("a kind whose status would drop the id is refused", () => {
     const kind = defineKind({
       group: "example.com",
       version: "v1",
@@ -242,8 +242,8 @@ describe.concurrent("the lifecycle", () => {
   });
 });
 
-describe.concurrent("Neutron", () => {
-  test("a network that is not ACTIVE is polled until it is", async () => {
+describe("Neutron", () => {
+  test.concurrent("a network that is not ACTIVE is polled until it is", async () => {
     const s = await world.scene();
     const clear = s.inject(/^POST \/v2.0|networks\/ID$/, async (forward) => {
       const { status, body } = await forward();
@@ -258,7 +258,7 @@ describe.concurrent("Neutron", () => {
     await s.settled(Network);
   });
 
-  test("a proxy's 404 does not make it forget a network", async () => {
+  test.concurrent("a proxy's 404 does not make it forget a network", async () => {
     const s = await world.scene();
     await s.network();
     await s.settled(Network);
@@ -270,7 +270,7 @@ describe.concurrent("Neutron", () => {
     expect(await s.inNeutron("networks")).toEqual([]);
   });
 
-  test("another project's shared namesake is not adopted, but can be imported", async () => {
+  test.concurrent("another project's shared namesake is not adopted, but can be imported", async () => {
     const s = await world.scene();
     const theirs = { name: s.name, shared: true };
     await world.admin("POST", "networks", { network: theirs });
@@ -285,7 +285,7 @@ describe.concurrent("Neutron", () => {
     expect((await s.settled(Network, "public")).id).toBe(external.id);
   });
 
-  test("an unset Network field is reset or left alone, as documented", async () => {
+  test.concurrent("an unset Network field is reset or left alone, as documented", async () => {
     const s = await world.scene();
     const set = {
       description: "x",
@@ -311,7 +311,7 @@ describe.concurrent("Neutron", () => {
     });
   });
 
-  test("addresses that Neutron respells settle, and Subnet fields update", async () => {
+  test.concurrent("addresses that Neutron respells settle, and Subnet fields update", async () => {
     const s = await world.scene();
     await s.network();
     await s.subnet({
@@ -344,7 +344,7 @@ describe.concurrent("Neutron", () => {
     await s.gone(Network);
   });
 
-  test("a Subnet's orphan is deleted even though its Network is not available", async () => {
+  test.concurrent("a Subnet's orphan is deleted even though its Network is not available", async () => {
     const s = await world.scene();
     loseId(world, s, "subnets");
     await Promise.all([s.network(), s.subnet()]);
@@ -358,8 +358,8 @@ describe.concurrent("Neutron", () => {
   });
 });
 
-describe.concurrent("credentials", () => {
-  test("a broken clouds.yaml is named in a condition, and the object deletes at once", async () => {
+describe("credentials", () => {
+  test.concurrent("a broken clouds.yaml is named in a condition, and the object deletes at once", async () => {
     const s = await world.scene({ secret: false });
     await s.secret({ data: { "clouds.yaml": `clouds:\n  openstack:\n    auth:\n\tpassword: ${world.password}\n` } });
     await s.network();
@@ -369,7 +369,7 @@ describe.concurrent("credentials", () => {
     expect(await s.get(Network)).toBeUndefined();
   });
 
-  test("a UTF-16 clouds.yaml with CRLF and an unversioned URL works in the Worker", async () => {
+  test.concurrent("a UTF-16 clouds.yaml with CRLF and an unversioned URL works in the Worker", async () => {
     const s = await world.scene({ secret: false });
     const text = world.openstack.cloudsYaml.replaceAll(`${world.openstack.origins[0]}/v3`, `${s.identityUrl}/`);
     await s.secret({ data: { "clouds.yaml": Buffer.from(`\uFEFF${text.replaceAll("\n", "\r\n")}`, "utf16le") } });
@@ -377,7 +377,7 @@ describe.concurrent("credentials", () => {
     await s.settled(Network);
   });
 
-  test("a private CA is trusted only once it is in the Secret's key cacert, or in the setting caBundle", async () => {
+  test.concurrent("a private CA is trusted only once it is in the Secret's key cacert, or in the setting caBundle", async () => {
     const s = await world.scene({ secret: false });
     const auth = { auth_url: `${s.identityUrl.replace(world.proxy.origin, tls.origin)}/v3` };
     await s.secret({ auth, data: { cacert: "not PEM" } });
@@ -392,15 +392,15 @@ describe.concurrent("credentials", () => {
   });
 });
 
-describe.concurrent("a second actuator", () => {
+describe("a second actuator", () => {
   const create = (s, quota) => world.env.client.create(Bucket, { metadata: s.key(), spec: { resource: { quota } } });
 
-  test("is the one that the docs show", async () => {
+  test.concurrent("is the one that the docs show", async () => {
     const source = (await readFile("test/controllers/orc/bucket.ts", "utf8")).replace(/^(import .*\n)+\n/, "");
     expect(await readFile("docs/outside-resources.md", "utf8")).toContain(source);
   });
 
-  test("creates, updates, re-creates and deletes", async () => {
+  test.concurrent("creates, updates, re-creates and deletes", async () => {
     const s = await world.scene();
     await create(s, 1);
     const { id } = await s.settled(Bucket);
@@ -414,7 +414,7 @@ describe.concurrent("a second actuator", () => {
     expect(api.withQuota(2)).toEqual([]);
   });
 
-  test("makes one bucket however often the create is repeated, across an eviction", async () => {
+  test.concurrent("makes one bucket however often the create is repeated, across an eviction", async () => {
     const s = await world.scene();
     api.lost.add(10);
     api.unlisted.add(10);
@@ -427,7 +427,7 @@ describe.concurrent("a second actuator", () => {
     await s.delete(Bucket);
   });
 
-  test("deletes a bucket whose id it never recorded", async () => {
+  test.concurrent("deletes a bucket whose id it never recorded", async () => {
     const s = await world.scene();
     loseId(world, s, "buckets");
     await create(s, 20);

@@ -39,8 +39,8 @@ async function expectNoRetry(s, controller) {
   expect(timers(s.runs(controller))).toEqual([]);
 }
 
-describe.concurrent("creating", () => {
-  test("1: the sample settles, with one POST each and upstream's finalizers and managers", async () => {
+describe("creating", () => {
+  test.concurrent("1: the sample settles, with one POST each and upstream's finalizers and managers", async () => {
     const s = await world.scene();
     const [net, sub] = await applySample(s);
     const [network, subnet] = [await s.settled(Network, net), await s.settled(Subnet, sub)];
@@ -65,7 +65,7 @@ describe.concurrent("creating", () => {
     expect(await owners(Network, net, '"f:id"')).toEqual(["Update networkcontroller"]);
   });
 
-  test("2: waits for its Secret without a finalizer, then settles unprompted", async () => {
+  test.concurrent("2: waits for its Secret without a finalizer, then settles unprompted", async () => {
     const s = await world.scene({ secret: false });
     await s.network();
     await s.waiting(Network, `Waiting for Secret/${SECRET} to be created`);
@@ -76,7 +76,7 @@ describe.concurrent("creating", () => {
     expect(timers(s.runs("network"))).toEqual([]);
   });
 
-  test("3: a Subnet waits for its Network without polling, and guards it only once it is available", async () => {
+  test.concurrent("3: a Subnet waits for its Network without polling, and guards it only once it is available", async () => {
     const s = await world.scene();
     await s.subnet();
     await s.waiting(Subnet, `Waiting for Network/${s.name} to be created`);
@@ -91,7 +91,7 @@ describe.concurrent("creating", () => {
     expect(timers(s.runs("subnet"))).toEqual([]);
   });
 
-  test("5: adopts the network whose id was lost", async () => {
+  test.concurrent("5: adopts the network whose id was lost", async () => {
     const s = await world.scene();
     const restore = loseId(world, s);
     await s.network();
@@ -103,7 +103,7 @@ describe.concurrent("creating", () => {
     expect(s.calls(CREATE)).toHaveLength(1);
   });
 
-  test("6: deletes the orphan of an object that never recorded its id", async () => {
+  test.concurrent("6: deletes the orphan of an object that never recorded its id", async () => {
     const s = await world.scene();
     loseId(world, s);
     await s.network();
@@ -114,7 +114,7 @@ describe.concurrent("creating", () => {
     expect(await s.inNeutron("networks")).toEqual([]);
   });
 
-  test("7: a failed list is an error, never a reason to create", async () => {
+  test.concurrent("7: a failed list is an error, never a reason to create", async () => {
     const s = await world.scene();
     const restore = loseId(world, s);
     await s.network();
@@ -128,7 +128,7 @@ describe.concurrent("creating", () => {
     expect(s.calls(CREATE)).toHaveLength(1);
   });
 
-  test("8: refuses to adopt one of two namesakes, a page apart", async () => {
+  test.concurrent("8: refuses to adopt one of two namesakes, a page apart", async () => {
     const s = await world.scene();
     await Promise.all([makeNetwork({ name: s.name }), makeNetwork({ name: s.name })]);
     s.inject(LIST, (forward, { url }) => {
@@ -141,7 +141,7 @@ describe.concurrent("creating", () => {
     expect(s.calls(NEUTRON_WRITE)).toEqual([]);
   });
 
-  test("13: a conflict in Neutron is terminal until the spec is corrected", async () => {
+  test.concurrent("13: a conflict in Neutron is terminal until the spec is corrected", async () => {
     const s = await world.scene();
     await s.network();
     await s.subnet({
@@ -156,7 +156,7 @@ describe.concurrent("creating", () => {
     await s.settled(Subnet);
   });
 
-  test.each([
+  test.concurrent.each([
     ["400", answer(400), "answered 400"],
     ["500", answer(500), "answered 500"],
     ["over quota", answer(409, { NeutronError: { type: "OverQuota", message: "Quota exceeded" } }), "Quota exceeded"],
@@ -173,7 +173,7 @@ describe.concurrent("creating", () => {
     expect(await s.inNeutron("networks")).toMatchObject([{ id }]);
   });
 
-  test("14: a create whose reply is lost is adopted, not sent again", async () => {
+  test.concurrent("14: a create whose reply is lost is adopted, not sent again", async () => {
     const s = await world.scene();
     s.inject(CREATE, dropReply);
     await s.network();
@@ -182,8 +182,8 @@ describe.concurrent("creating", () => {
   });
 });
 
-describe.concurrent("importing", () => {
-  test("9: by id, it settles and never writes to Neutron", async () => {
+describe("importing", () => {
+  test.concurrent("9: by id, it settles and never writes to Neutron", async () => {
     const s = await world.scene();
     const { id } = await makeNetwork({ name: "theirs", description: "by hand" });
     await s.imported(Network, { id });
@@ -191,7 +191,7 @@ describe.concurrent("importing", () => {
     expect(s.calls(NEUTRON_WRITE)).toEqual([]);
   });
 
-  test("9: by an id that does not exist, it gives up", async () => {
+  test.concurrent("9: by an id that does not exist, it gives up", async () => {
     const s = await world.scene();
     await s.imported(Network, { id: crypto.randomUUID() });
     const message = "referenced resource does not exist in OpenStack";
@@ -200,7 +200,7 @@ describe.concurrent("importing", () => {
     expect(s.calls(/networks/)).toHaveLength(1);
   });
 
-  test("10: by filter, it polls every 15 s and takes only the match", async () => {
+  test.concurrent("10: by filter, it polls every 15 s and takes only the match", async () => {
     const s = await world.scene();
     await s.imported(Network, { filter: { name: s.name, tags: ["a", "b"], notTagsAny: ["old"] } });
     await s.waiting(Network, "Waiting for OpenStack resource to be created externally");
@@ -217,7 +217,7 @@ describe.concurrent("importing", () => {
     expect((await s.settled(Network)).id).toBe(id);
   });
 
-  test("11: by a filter with two matches, it fails until the filter is narrowed", async () => {
+  test.concurrent("11: by a filter with two matches, it fails until the filter is narrowed", async () => {
     const s = await world.scene();
     await makeNetwork({ name: s.name });
     const { id } = await makeNetwork({ name: s.name, description: "this one" });
@@ -230,8 +230,8 @@ describe.concurrent("importing", () => {
   });
 });
 
-describe.concurrent("updating", () => {
-  test("12: description and tags change with one PUT each, and no 412", async () => {
+describe("updating", () => {
+  test.concurrent("12: description and tags change with one PUT each, and no 412", async () => {
     const s = await world.scene();
     await s.network();
     const { revisionNumber } = (await s.settled(Network)).resource;
@@ -243,7 +243,7 @@ describe.concurrent("updating", () => {
     ]);
   });
 
-  test("19: a resync restores a changed name, and re-creates a deleted network", async () => {
+  test.concurrent("19: a resync restores a changed name, and re-creates a deleted network", async () => {
     const s = await world.scene();
     await s.network({}, { resyncPeriod: "10s" });
     const { id } = await s.settled(Network);
@@ -256,7 +256,7 @@ describe.concurrent("updating", () => {
     expect(Math.max(...timers(s.runs("network")))).toSatisfy((ms) => ms >= 10_000 && ms < 12_000);
   });
 
-  test("20: an imported network that is deleted is unrecoverable", async () => {
+  test.concurrent("20: an imported network that is deleted is unrecoverable", async () => {
     const s = await world.scene();
     const { id } = await makeNetwork({ name: s.name });
     await s.imported(Network, { id }, { resyncPeriod: "2s" });
@@ -268,7 +268,7 @@ describe.concurrent("updating", () => {
     expect(s.calls(NEUTRON_WRITE)).toEqual([]);
   });
 
-  test("21: an outage makes availability unknown, and keeps the id", async () => {
+  test.concurrent("21: an outage makes availability unknown, and keeps the id", async () => {
     const s = await world.scene();
     await s.network({}, { resyncPeriod: "2s" });
     const { id } = await s.settled(Network);
@@ -280,7 +280,7 @@ describe.concurrent("updating", () => {
     await s.edit(Network, { resyncPeriod: null });
   });
 
-  test.each([
+  test.concurrent.each([
     ["error", { outcome: "error", error: "second failed" }, { reason: "TransientError", message: "second failed" }],
     ["nothing", { requeueAfterMs: 1000 }, { reason: "Progressing", message: "first waits\nthird waits" }],
     ["terminal", { outcome: "terminal" }, { reason: "InvalidConfiguration", message: "second gave up" }],
@@ -297,8 +297,8 @@ describe.concurrent("updating", () => {
   });
 });
 
-describe.concurrent("deleting", () => {
-  test("15: a Network outlasts its Subnet, in Neutron too", async () => {
+describe("deleting", () => {
+  test.concurrent("15: a Network outlasts its Subnet, in Neutron too", async () => {
     const s = await world.scene();
     await Promise.all([s.network(), s.subnet()]);
     await s.settled(Subnet);
@@ -312,7 +312,7 @@ describe.concurrent("deleting", () => {
     expect(s.calls(/^DELETE/).map(({ line }) => line)).toEqual(["DELETE /v2.0/subnets/ID", "DELETE /v2.0/networks/ID"]);
   });
 
-  test("16: deleting Secret, Network and Subnet together leaves nothing", async () => {
+  test.concurrent("16: deleting Secret, Network and Subnet together leaves nothing", async () => {
     const s = await world.scene();
     const [net, sub] = await applySample(s);
     await s.settled(Subnet, sub);
@@ -322,7 +322,7 @@ describe.concurrent("deleting", () => {
     expect([await s.inNeutron("networks", net), await s.inNeutron("subnets", sub)]).toEqual([[], []]);
   });
 
-  test.each(["detach", "unmanaged"])("17: %s leaves the network in Neutron", async (policy) => {
+  test.concurrent.each(["detach", "unmanaged"])("17: %s leaves the network in Neutron", async (policy) => {
     const s = await world.scene();
     if (policy === "detach") await s.network({}, { managedOptions: { onDelete: "detach" } });
     else await s.imported(Network, { id: (await makeNetwork({ name: s.name })).id });
@@ -333,7 +333,7 @@ describe.concurrent("deleting", () => {
     expect(await s.inNeutron("networks")).toHaveLength(1);
   });
 
-  test("18: a network in use keeps its finalizer until the port goes", async () => {
+  test.concurrent("18: a network in use keeps its finalizer until the port goes", async () => {
     const s = await world.scene();
     await s.network();
     const port = await world.neutron("POST", "ports", { port: { network_id: (await s.settled(Network)).id } });

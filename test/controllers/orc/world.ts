@@ -16,7 +16,10 @@ export const LOGIN = /^POST \/v3\/auth\/tokens/;
 export type World = Awaited<ReturnType<typeof startWorld>>;
 export type Scene = Awaited<ReturnType<World["scene"]>>;
 
-/** An OpenStack behind a fault proxy, and a cluster whose options `configure` gives. */
+/**
+ * An OpenStack behind a fault proxy, and a cluster whose options `configure` gives. The real Neutron answers one
+ * request at a time, so make tests concurrent but not their suites, which would multiply the queue.
+ */
 export async function startWorld(configure) {
   const openstack = await startOpenStack();
   const proxy = await startProxy(openstack.origins);
