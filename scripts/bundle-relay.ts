@@ -1,9 +1,57 @@
 // Makes the one file that the relay's image holds. Usage: node scripts/bundle-relay.ts [dist/relay.mjs]
 import { fileURLToPath } from "node:url";
-import { build, type Metafile } from "esbuild";
+import { build, type Metafile, type Plugin } from "esbuild";
 
 /** What the image passes to Node before the bundle's path. */
-export const NODE_FLAGS: readonly string[] = ["--max-semi-space-size=4"];
+export const NODE_FLAGS: readonly string[] = [
+  // A small young generation, and a heap that is given back soon after a burst.
+  "--optimize-for-size",
+  // undici's HTTP parser is WebAssembly, and optimising it leaves megabytes with each of V8's threads.
+  "--no-wasm-dynamic-tiering",
+  "--no-wasm-tier-up",
+  "--v8-pool-size=1",
+];
+
+/**
+ * Indexes that pull in much that the relay never calls, and what stands in for each. Node keeps a program's source
+ * in memory, so this counts twice. Importing a name that is left out here fails the build.
+ */
+const TRIMMED = [
+  {
+    from: /[\\/]zod[\\/]/,
+    path: /\/locales\/index\.js$/,
+    contents: `export { default as en } from "../locales/en.js";`,
+  },
+  {
+    from: /client-node[\\/]dist[\\/]config\.js$/,
+    path: /^\.\/gen\/index\.js$/,
+    contents: "export let createConfiguration, ServerConfiguration;",
+  },
+  {
+    from: /./,
+    path: /^undici$/,
+    contents: `
+      import Dispatcher from "undici/lib/dispatcher/dispatcher.js";
+      import request from "undici/lib/api/api-request.js";
+      import connect from "undici/lib/api/api-connect.js";
+      Object.assign(Dispatcher.prototype, { request, connect });
+      export { default as Agent } from "undici/lib/dispatcher/agent.js";
+      export { default as ProxyAgent } from "undici/lib/dispatcher/proxy-agent.js";`,
+  },
+];
+
+const trim: Plugin = {
+  name: "trim",
+  setup(bundler) {
+    for (const [i, { from, path, contents }] of TRIMMED.entries()) {
+      const namespace = `trimmed-${i}`;
+      bundler.onResolve({ filter: path }, ({ importer, resolveDir }) =>
+        from.test(importer) ? { path: "index", namespace, pluginData: resolveDir } : undefined,
+      );
+      bundler.onLoad({ filter: /^/, namespace }, ({ pluginData }) => ({ contents, resolveDir: pluginData }));
+    }
+  },
+};
 
 export async function bundleRelay(outFile: string): Promise<Metafile> {
   const { metafile } = await build({
@@ -15,6 +63,7 @@ export async function bundleRelay(outFile: string): Promise<Metafile> {
     format: "esm",
     platform: "node",
     target: "node22",
+    plugins: [trim],
     logLevel: "warning",
     banner: { js: 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);' },
   });

@@ -17,8 +17,9 @@ export async function serve(state: RelayState, { host, port }: { host: string; p
       );
     if (path !== "/readyz") return answer(404, "try /healthz, /readyz or /metrics\n");
     // A standby is ready too, or a rolling update would never proceed.
-    if (!state.tunnel.connected || !state.manifest || state.stopping)
-      return answer(503, "not connected to the Worker\n");
+    if (state.stopping) return answer(503, "stopping\n");
+    if (!state.tunnel.connected || !state.manifest)
+      return answer(503, `${state.tunnel.problem ?? state.webhook.problem ?? "connecting to the Worker"}\n`);
     return answer(200, state.epoch === undefined ? "standby\n" : "active\n");
   });
   await once(server.listen(port, host), "listening");

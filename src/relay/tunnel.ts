@@ -17,6 +17,8 @@ import { pause } from "./waiting.ts";
 export interface Tunnel {
   /** The hub has given this relay a role. */
   readonly connected: boolean;
+  /** Why it is not connected, once that is known. */
+  readonly problem: string | undefined;
   /** Whether this is the active relay, and the hub has been heard from too recently to have promoted another. */
   leased(): boolean;
   /** A run that began at this time found no relay at the hub. If our socket is older than that, it is dead. */
@@ -53,6 +55,7 @@ export function startTunnel(options: TunnelOptions): Tunnel {
   let socket: WebSocket | undefined;
   let connectedAt: number | undefined;
   let active = false;
+  let problem: string | undefined;
   /** Both clocks, since the monotonic one stops while a machine is suspended and the other can be set back. */
   let lease = { monotonic: 0, wall: 0 };
 
@@ -143,6 +146,7 @@ export function startTunnel(options: TunnelOptions): Tunnel {
       if (!role) return;
       const fresh = connectedAt === undefined;
       connectedAt ??= Date.now();
+      problem = undefined;
       active = role.epoch !== undefined;
       options.onRole(role.epoch, fresh);
       if (active) extend(claimed);
@@ -175,16 +179,25 @@ export function startTunnel(options: TunnelOptions): Tunnel {
     });
   }
 
+  function explain(why: unknown): string {
+    const route = uplink.proxy ? ` through the proxy ${new URL(uplink.proxy).host}` : "";
+    const untrusted = /SELF_SIGNED|UNABLE_TO_(GET_ISSUER|VERIFY)/.test(String((why as { code?: unknown }).code));
+    const fix = untrusted ? "; if a private authority signed it, give the relay --ca-file" : "";
+    // Node's own advice names a flag that the image does not take.
+    const cause = messageOf(why).replace(/; if the root CA.*/, "");
+    return `no tunnel to the Worker at ${url.origin}${route}: ${cause}${fix}`;
+  }
+
   /** A refused relay waits for minutes, but not once it has been given another credential. */
-  async function rest(ms: number, { generation }: Credential): Promise<void> {
+  async function rest(ms: number, tried: Credential): Promise<void> {
     for (const until = Date.now() + ms; Date.now() < until && !stop.signal.aborted; ) {
-      if ((await uplink.credential()).generation !== generation) return;
+      if ((await uplink.credential()) !== tried) return;
       await pause(Math.min(1000, until - Date.now()), stop.signal);
     }
   }
 
   const running = (async () => {
-    for (let failures = 0, problem = ""; !stop.signal.aborted; ) {
+    for (let failures = 0; !stop.signal.aborted; ) {
       const credential = await uplink.credential();
       let reason: unknown;
       try {
@@ -192,21 +205,20 @@ export function startTunnel(options: TunnelOptions): Tunnel {
         const headers = await uplink.headersFor(TUNNEL_BODY);
         if (!stop.signal.aborted)
           reason = await connect(credential, headers, clusterUid).then(
-            (why) => new Error(`no tunnel to the Worker at ${url.origin}`, { cause: why }),
+            (why) => new Error(explain(why), { cause: why }),
           );
       } catch (error) {
         reason = error;
       }
-      if (connectedAt !== undefined) problem = "";
       if (connectedAt !== undefined && Date.now() - connectedAt > STEADY_MS) failures = 0;
       const wasConnected = connectedAt !== undefined;
       connectedAt = undefined;
       if (stop.signal.aborted) return;
-      const cause = (reason as Error).cause;
+      const { cause, message } = reason as Error;
       if (cause === ROTATED) continue;
       const wait = retryDelay(cause, ++failures);
-      if (messageOf(reason) !== problem) log("warn", messageOf(reason));
-      problem = messageOf(reason);
+      if (message !== problem) log("warn", message);
+      problem = message;
       // A link that flaps must still be back within the lease, or the standby would take over each time.
       await rest(wasConnected && !(cause instanceof Rejection) ? Math.min(wait, 2000) : wait, credential);
     }
@@ -215,6 +227,9 @@ export function startTunnel(options: TunnelOptions): Tunnel {
   return {
     get connected() {
       return connectedAt !== undefined;
+    },
+    get problem() {
+      return problem;
     },
     leased,
     doubt(since) {

@@ -8,6 +8,7 @@ import { backoff } from "./waiting.ts";
 /** How to reach the Worker and prove who is calling. Webhooks and the tunnel share it. */
 export interface Uplink {
   urlOf(route: "events" | "tunnel"): URL;
+  /** The same object for as long as its text is the same. */
   credential(): Promise<Credential>;
   headersFor(body: string): Promise<Record<string, string>>;
   readonly ca: string[] | undefined;
@@ -28,14 +29,17 @@ export async function createUplink(options: RelayOptions): Promise<Uplink> {
   const cluster = ClusterId.safeParse(options.cluster);
   if (!cluster.success) throw new TypeError(`"${options.cluster}": ${cluster.error.issues[0]?.message}`);
 
-  const read = async (): Promise<Credential> => parseCredential(await options.credential());
-  let current = await read();
+  let text = await options.credential();
+  let current = await parseCredential(text);
   let readAt = Date.now();
   async function credential(): Promise<Credential> {
-    if (Date.now() - readAt > REREAD_MS) {
-      readAt = Date.now();
+    if (Date.now() - readAt <= REREAD_MS) return current;
+    readAt = Date.now();
+    try {
+      const latest = await options.credential();
+      if (latest !== text) [text, current] = [latest, await parseCredential(latest)];
+    } catch {
       // A file that is being replaced may be missing for a moment.
-      current = await read().catch(() => current);
     }
     return current;
   }

@@ -7,6 +7,8 @@ Environment:
   OUTRIGGER_CREDENTIAL   the cluster's credential, in place of --credential-file
   OUTRIGGER_HEADERS      headers for the Worker, one "Name: value" on each line
   HTTPS_PROXY, NO_PROXY  a proxy on the way to the Worker, and the hosts that bypass it
+  OUTRIGGER_SERVICE_ACCOUNT_DIR
+                         holds the Pod's token and ca.crt, if they are mounted elsewhere
 
 It logs JSON lines, and runs until SIGTERM or SIGINT, when it hands over to its standby.`;
 

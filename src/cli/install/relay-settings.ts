@@ -3,6 +3,7 @@ import { validateHeaderName, validateHeaderValue } from "node:http";
 import { join } from "node:path";
 import { messageOf } from "../../kube/errors.ts";
 import { cut } from "../../protocol/frames.ts";
+import { decodeText } from "../../relay/credentials.ts";
 import type { RelayOptions } from "../../relay/options.ts";
 import { proxyFor } from "./proxy.ts";
 
@@ -63,7 +64,7 @@ export function checkedNamespace(name: string): string {
 function read(file: string, what: string): string {
   let text: string;
   try {
-    text = readFileSync(file, "utf8");
+    text = decodeText(readFileSync(file));
   } catch (error) {
     throw new Error(`cannot read ${what}: ${messageOf(error)}`);
   }
