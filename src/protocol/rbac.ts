@@ -27,3 +27,28 @@ export function rulesOf(grants: readonly Grant[]): PolicyRule[] {
     };
   });
 }
+
+const READ_VERBS = ["get", "list", "watch"];
+
+/**
+ * The rules of a relay's ClusterRole, and of its Role in each namespace if it is limited to some.
+ * deploy/chart/templates/rbac.yaml does the same.
+ */
+export function relayRules(
+  grants: readonly Grant[],
+  { scoped, readOnly }: { scoped: boolean; readOnly: boolean },
+): { cluster: PolicyRule[]; namespace: PolicyRule[] } {
+  const kept = grants.flatMap((grant) => {
+    // A relay that is limited to namespaces writes nothing outside them.
+    const onlyReads = readOnly || (scoped && grant.clusterScoped);
+    const verbs = onlyReads
+      ? READ_VERBS.filter((verb) => grant.verbs.some((one) => one === verb || one === "*"))
+      : grant.verbs;
+    return verbs.length > 0 ? [{ ...grant, verbs }] : [];
+  });
+  const inRole = ({ clusterScoped }: Grant): boolean => scoped && !clusterScoped;
+  return {
+    cluster: [IDENTITY_RULE, ...rulesOf(kept.filter((grant) => !inRole(grant)))],
+    namespace: rulesOf(kept.filter(inRole)),
+  };
+}

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
+import { manifestsCommand } from "./manifests-command.ts";
 import { relayCommand } from "./relay-command.ts";
 
 export function installCommands(): Command[] {
-  return [relayCommand()];
+  return [relayCommand(), manifestsCommand()];
 }

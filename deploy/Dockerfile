@@ -1,0 +1,18 @@
+# The relay's image. From the repository's root: docker build -f deploy/Dockerfile -t <repository>:<version> .
+ARG BASE=node:24-slim
+
+# The bundle is plain JavaScript, so one build serves every platform.
+FROM --platform=$BUILDPLATFORM ${BASE} AS build
+WORKDIR /build
+COPY package.json package-lock.json ./
+RUN npm ci --omit=dev --ignore-scripts
+COPY scripts/bundle-relay.ts scripts/
+COPY src src/
+RUN node scripts/bundle-relay.ts relay.mjs
+
+FROM ${BASE}
+COPY --from=build /build/relay.mjs /app/relay.mjs
+# A number, so that the kubelet can tell it is not root.
+USER 65532:65532
+# The flags are NODE_FLAGS of scripts/bundle-relay.ts, which says what each is for.
+ENTRYPOINT ["node", "--optimize-for-size", "--no-wasm-dynamic-tiering", "--no-wasm-tier-up", "--v8-pool-size=1", "/app/relay.mjs"]
