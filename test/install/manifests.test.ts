@@ -1,0 +1,106 @@
+import { mkdtemp, readFile, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { parse, parseAllDocuments } from "yaml";
+import { bundleRelay, NODE_FLAGS } from "../../scripts/bundle-relay.ts";
+import { chartGrants, GRANTS_FILE } from "../../scripts/generate-chart-grants.ts";
+import { grantsByController } from "../../src/cli/install/grants.ts";
+import { manifestsFor } from "../../src/cli/install/manifests.ts";
+import { IDENTITY_RULE } from "../../src/protocol/rbac.ts";
+import { VERSION } from "../../src/relay/version.ts";
+import { dockerfile, OPERATOR } from "./pod.ts";
+
+const print = (flags) =>
+  manifestsFor({ operator: OPERATOR, namespace: "outrigger", secret: "outrigger-relay", ...flags });
+
+/** Each role's rules as `resource: verbs`, under its kind and namespace. */
+async function roles(flags) {
+  const objects = parseAllDocuments(await print({ rbacOnly: true, ...flags })).map((document) => document.toJS());
+  const [first, ...rest] = objects.filter(({ rules }) => rules);
+  expect(first.rules.shift()).toEqual(IDENTITY_RULE);
+  return Object.fromEntries(
+    [first, ...rest].map(({ kind, metadata, rules }) => [
+      metadata.namespace ?? kind,
+      Object.fromEntries(rules.map(({ resources, verbs }) => [resources.join(), verbs.join(" ")])),
+    ]),
+  );
+}
+
+test("a chosen controller gets what it declares, and nothing of the others'", async () => {
+  expect(await roles({ controller: ["greeting"] })).toEqual({
+    ClusterRole: {
+      configmaps: "create delete get list patch update watch",
+      events: "create patch",
+      widgets: "get list watch",
+      "widgets/finalizers": "update",
+      "widgets/status": "patch update",
+    },
+  });
+});
+
+test("with namespaces, the ClusterRole keeps only reads of kinds that have no namespace", async () => {
+  const { ClusterRole, a, b } = await roles({ watchNamespace: ["a", "b"] });
+  expect(ClusterRole).toEqual({ namespaces: "get" });
+  expect(a).toMatchObject({ secrets: "get", parts: "*", widgets: "get list watch" });
+  expect(a).not.toHaveProperty("namespaces");
+  expect(b).toEqual(a);
+});
+
+test("read-only leaves no verb that writes, even inside a wildcard", async () => {
+  expect((await roles({ controller: ["errand"], readOnly: true })).ClusterRole).toEqual({
+    configmaps: "get list",
+    namespaces: "get",
+    notes: "get list watch",
+    parts: "get list watch",
+    secrets: "get",
+  });
+});
+
+test("two definitions of one name get the permissions of both", () => {
+  const grant = (verb) => ({ group: "", resource: "pods", verbs: [verb], clusterScoped: false });
+  const declared = ["list", "get"].map((verb) => ({ name: "twin", grants: [grant(verb)] }));
+  expect(grantsByController(declared, [])).toEqual({ twin: [{ ...grant(), verbs: ["get", "list"] }] });
+});
+
+test.for([
+  [
+    { rbacOnly: true, controller: ["greting"] },
+    'no controller is named "greting"; there are: errand, greeting, ticket',
+  ],
+  [{ rbacOnly: true, operator: undefined }, /--url, or a module with --operator/],
+  [{ rbacOnly: true, operator: "test/fixtures/kinds.ts" }, /exports no operator/],
+  [{ cluster: "a" }, /needs --url and --image/],
+  [{ cluster: "a", image: "r:1", url: "http://127.0.0.1:8787" }, /only over https/],
+  [{ cluster: "Not Valid" }, /--cluster "Not Valid"/],
+  [{ allowOrigin: ["keystone:5000/v3"] }, /--allow-origin needs a scheme/],
+  [{ helmValues: true, image: "relay@sha256:abc" }, /needs a tag/],
+])("%j is refused", async ([flags, message]) => {
+  await expect(print(flags)).rejects.toThrow(message);
+});
+
+test("the chart and the Dockerfile keep step with the code", async () => {
+  expect(parse(await readFile("deploy/chart/Chart.yaml", "utf8"))).toMatchObject({
+    version: VERSION,
+    appVersion: VERSION,
+  });
+  const { entrypoint, result, copies } = await dockerfile();
+  expect(entrypoint).toEqual(["node", ...NODE_FLAGS, result[1]]);
+  const admitted = (await readFile(".dockerignore", "utf8")).match(/(?<=^!).+/gm);
+  expect(admitted).toEqual(copies.flatMap((paths) => paths.slice(0, -1)));
+});
+
+test("the chart's default permissions are those of the shipped controllers", async () => {
+  expect(await readFile(GRANTS_FILE, "utf8"), "run `node scripts/generate-chart-grants.ts`").toBe(await chartGrants());
+});
+
+test("the bundle holds the relay alone", async () => {
+  const directory = await mkdtemp(join(tmpdir(), "outrigger-"));
+  onTestFinished(() => rm(directory, { recursive: true }));
+  const [{ inputs, bytes }, ...others] = Object.values((await bundleRelay(join(directory, "relay.mjs"))).outputs);
+  const strangers =
+    /^src\/(runtime|worker|controllers|testing)\/|node_modules\/(hono|esbuild|wrangler|miniflare)\/|dist\/gen\/apis/;
+  expect(Object.keys(inputs).filter((path) => strangers.test(path))).toEqual([]);
+  expect(others).toEqual([]);
+  expect(bytes).toBeLessThan(1_500_000);
+});
