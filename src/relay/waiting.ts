@@ -7,7 +7,7 @@ export function backoff(failures: number, base: number, max: number): number {
 
 /** Waits for a time, or until the signal is aborted. */
 export async function pause(ms: number, signal?: AbortSignal): Promise<void> {
-  await sleep(ms, undefined, { signal }).catch(() => {});
+  await sleep(Math.max(0, ms), undefined, { signal }).catch(() => {});
 }
 
 /** Sets an entry, and drops the oldest one if the map has grown past `limit`. */

@@ -2,6 +2,7 @@ import { ApiError, messageOf } from "../kube/errors.ts";
 import { type Call, type Passed, Reply } from "../protocol/calls.ts";
 import { decodeFrame, encodeFrame, type Frame, linesOf } from "../protocol/frames.ts";
 import { LIMITS } from "../protocol/limits.ts";
+import { untilAborted } from "./outside.ts";
 
 /** Carries the calls of one run to the relay. */
 export interface Transport {
@@ -103,11 +104,13 @@ export function createTransport(
       return entries.forEach((entry) => void entry.reject(error));
     }
     try {
-      const passed = await send(entries.map(({ line }) => line).join(""));
+      const passed = await untilAborted(send(entries.map(({ line }) => line).join("")), signal);
       if ("failure" in passed) return entries.forEach((entry) => void lose(entry, passed.failure));
       const lines = linesOf(passed.text);
       entries.forEach((entry, i) => void settle(entry, decodeFrame(Reply, lines[i] ?? "")));
     } catch (error) {
+      // A handler that only awaits a slow call must settle when it is aborted. The relay holds the key for its writes.
+      if (signal.aborted) return entries.forEach((entry) => void entry.reject(signal.reason));
       for (const entry of entries) lose(entry, "unanswered", ` (${messageOf(error)})`);
     }
   }

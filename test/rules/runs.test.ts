@@ -48,6 +48,24 @@ describe("rule 2: one run per key", () => {
     expect(await (await key.next()).client.get(ConfigMap, "late", { live: true })).toBeUndefined();
   });
 
+  test("a superseded run that is only waiting for a call is let go, and its object is not reset", async () => {
+    const { key, run } = await stage.begin(Widget, "a");
+    const { promise: answered, resolve } = Promise.withResolvers();
+    stage.env.faults.onWrite(
+      () => true,
+      () => {
+        stage.link.cut("webhook");
+        return answered;
+      },
+    );
+    await expect(run.client.create(ConfigMap, map("slow"))).rejects.toThrow("a newer run took over");
+    run.end();
+    resolve();
+    await stage.finish(await key.next());
+    expect(stage.runs("widget", "a")).toMatchObject([{ outcome: "success" }]);
+    expect(await stage.get(ConfigMap, "slow")).toBeUndefined();
+  });
+
   test("the relay refuses the writes of a run that it has given up on, though the run does not know", async () => {
     const { run } = await stage.begin(Widget, "a");
     stage.link.block("webhook");
