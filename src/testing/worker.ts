@@ -15,6 +15,10 @@ export interface WorkerOptions {
   /** Where Durable Objects keep their storage. */
   stateDirectory: string;
   onLog?(line: LogLine): void;
+  /** @internal Also serves on a socket of workerd's own, at `miniflare.unsafeGetDirectURL()`. */
+  direct?: boolean;
+  /** @internal Never evicts an idle Durable Object. */
+  keepInMemory?: boolean;
 }
 
 /** An operator in real workerd, on loopback. */
@@ -52,7 +56,11 @@ export async function startWorker(options: WorkerOptions): Promise<LocalWorker> 
   };
 
   async function configuration(): Promise<MiniflareOptions> {
-    const durable = (className: string) => ({ className, useSQLite: true });
+    const durable = (className: string) => ({
+      className,
+      useSQLite: true,
+      unsafePreventEviction: options.keepInMemory,
+    });
     const shared = { modules: true, compatibilityDate: COMPATIBILITY_DATE };
     return convertV4MiniflareOptions({
       workers: [
@@ -60,6 +68,7 @@ export async function startWorker(options: WorkerOptions): Promise<LocalWorker> 
           ...shared,
           name: WORKER_NAME,
           script: await bundle(entry),
+          unsafeDirectSockets: options.direct ? [{ host: "127.0.0.1" }] : undefined,
           bindings: JSON.parse(JSON.stringify(vars)),
           durableObjects: {
             RECONCILER: durable("Reconciler"),

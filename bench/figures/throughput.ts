@@ -1,0 +1,80 @@
+import { available, type Contender, LABELS, type Name, ROUND_TRIP_MS } from "../contenders.ts";
+import { deploy } from "../deployment.ts";
+import { alternate, type ByName, burstRound, byName, enterSynced, type Round, summaries } from "../measure.ts";
+import { type Outcome, ratioRow } from "../results.ts";
+import type { Stage } from "../stage.ts";
+import { figure, quantile } from "../stats.ts";
+import { plans, type Workload, widgets } from "../workloads.ts";
+
+/** Kopf is slow enough for this part of the objects to show its rate. */
+const KOPF_SHARE = 0.2;
+
+export async function throughput(stage: Stage): Promise<Outcome> {
+  const { objects } = stage.options;
+  const names = available(stage, "ours", "runtime", "delayed", "runtimeDefault", "bare", "kopf");
+  const rounds = await race(stage, "widgets", widgets, names, objects);
+  const rates = summaries(rounds, ({ perSecond }) => perSecond);
+  const name = `Changes/s, ${figure(objects)} objects`;
+  const against = (other: Name, words: string, atLeast?: number) =>
+    ratioRow(name, [rates.ours, rates[other]], "/s", words, atLeast ? { atLeast } : undefined);
+  return {
+    rows: [
+      against("runtime", "controller-runtime at equal concurrency", 0.9),
+      against("runtimeDefault", "controller-runtime's default", 1.5),
+      against("kopf", "Kopf"),
+      against("bare", "a bare client"),
+      ratioRow(`Changes/s, ${ROUND_TRIP_MS} ms round trip`, [rates.delayed, rates.ours], "/s", "our rate without it", {
+        atLeast: 0.9,
+      }),
+    ],
+    series: { title: name, better: "higher", values: rates },
+    tables: [{ title: "For each change in a burst", cells: spentCells(rounds) }],
+    rounds,
+  };
+}
+
+export async function kubevirt(stage: Stage): Promise<Outcome> {
+  const { plans: count } = stage.options;
+  const rounds = await race(stage, "kubevirt", plans, available(stage, "ours", "bare"), count);
+  const { ours, bare } = summaries(rounds, ({ perSecond }) => perSecond);
+  const name = `Child statuses reaching ${figure(count)} KubeVirt plans`;
+  return { rows: [ratioRow(name, [ours, bare], "/s", "a bare client", { atLeast: 0.7 })], rounds };
+}
+
+async function race(
+  stage: Stage,
+  worker: "widgets" | "kubevirt",
+  workload: Workload,
+  names: Name[],
+  objects: number,
+): Promise<ByName<Round[]>> {
+  const deployment = await deploy(stage, worker);
+  const contenders: Contender[] = [];
+  for (const name of names) {
+    const count = name === "kopf" ? Math.ceil(objects * KOPF_SHARE) : objects;
+    contenders.push(await enterSynced(stage, name, deployment, count, workload));
+  }
+  return byName(
+    await alternate(stage.options.rounds, contenders, async (contender, round) => {
+      const result = await burstRound(stage, contender, `${worker}-${round + 1}`);
+      await contender.population.verify();
+      return result;
+    }),
+  );
+}
+
+function spentCells(rounds: ByName<Round[]>): string[][] {
+  const processes = ["API server", "etcd", "load generator", "relay", "workerd", "proxy", "peer"];
+  const body = (Object.entries(rounds) as [Name, Round[]][]).map(([name, some]) => {
+    const median = (pick: (round: Round) => number | undefined, scale = 1): string => {
+      const values = some.flatMap((round) => pick(round) ?? []);
+      return values.length > 0 ? (scale * quantile(values, 0.5)).toFixed(2) : "";
+    };
+    return [
+      LABELS[name],
+      ...processes.map((process) => median(({ cpuSeconds }) => cpuSeconds[process], 1000)),
+      ...(["runs", "posts", "hubCalls"] as const).map((count) => median(({ usage }) => usage?.[count])),
+    ];
+  });
+  return [["", ...processes.map((process) => `${process}, CPU ms`), "Runs", "Webhooks", "Hub calls"], ...body];
+}

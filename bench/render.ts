@@ -1,0 +1,46 @@
+// Puts results in docs/performance.md. Usage: node bench/render.ts <results.json>...
+// A figure in a later file replaces the same figure in an earlier one.
+import { mkdir, readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { chart } from "./chart.ts";
+import { inOrder, markdownTable, type Results, rowCells } from "./results.ts";
+
+export async function writeDocs(runs: readonly Results[], docs = join(import.meta.dirname, "../docs")): Promise<void> {
+  const figures = inOrder(Object.assign({}, ...runs.map((run) => run.figures)));
+  const series = Object.values(figures).flatMap((outcome) => outcome.series ?? []);
+  const tablesOf = (name: string): string[] =>
+    figures[name]?.tables?.map(({ title, cells }) => `${title}:\n\n${markdownTable(cells)}`) ?? [];
+  const blocks = {
+    results: [
+      ...(series.length > 0 ? ["![Outrigger beside its peers](images/performance.svg)"] : []),
+      markdownTable(rowCells({ figures })),
+      ...runs.map(provenance),
+    ],
+    cpu: tablesOf("throughput"),
+    cost: tablesOf("cost"),
+  };
+
+  const page = join(docs, "performance.md");
+  let text = await readFile(page, "utf8");
+  for (const [name, paragraphs] of Object.entries(blocks)) {
+    const [open, close] = [`<!-- ${name} -->`, `<!-- /${name} -->`];
+    const [from, to] = [text.indexOf(open), text.indexOf(close)];
+    if (from < 0 || to < from) throw new Error(`${page} needs the lines ${open} and ${close}`);
+    text = `${text.slice(0, from)}${open}\n${paragraphs.join("\n\n") || "Not measured."}\n${text.slice(to)}`;
+  }
+  await writeFile(page, text);
+  if (series.length === 0) return;
+  await mkdir(join(docs, "images"), { recursive: true });
+  await writeFile(join(docs, "images", "performance.svg"), chart(series));
+}
+
+function provenance({ date, command, machine, versions, skipped }: Results): string {
+  const software = Object.entries(versions).map(([name, version]) => `${name} ${version}`);
+  const missing = Object.entries(skipped).map(([name, why]) => ` Skipped ${name}: ${why}.`);
+  return `Measured on ${date.slice(0, 10)} with \`${command}\`, on ${machine}: ${software.join(", ")}.${missing.join("")}`;
+}
+
+if (import.meta.main) {
+  const files = process.argv.length > 2 ? process.argv.slice(2) : ["bench/out/results.json"];
+  await writeDocs(await Promise.all(files.map(async (file) => JSON.parse(await readFile(file, "utf8")))));
+}

@@ -1,0 +1,24 @@
+/** What a Worker has used of each thing that Cloudflare bills. */
+export const NO_USAGE = {
+  workerRequests: 0,
+  /** Those of the Worker's requests that were webhooks. */
+  posts: 0,
+  runs: 0,
+  /** Calls on a Reconciler, runs and alarms included. */
+  reconcilerRequests: 0,
+  hubCalls: 0,
+  socketMessages: 0,
+  rowsWritten: 0,
+  /** For each object, the time during which it had an event in progress, summed over the objects. */
+  reconcilerMs: 0,
+  hubMs: 0,
+};
+export type Usage = typeof NO_USAGE;
+
+export const METER_PATH = "/bench/meter";
+
+export interface Reading {
+  usage: Usage;
+  /** Events in progress. Their time is not in `usage` yet. */
+  busy: number;
+}
