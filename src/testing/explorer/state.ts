@@ -1,45 +1,9 @@
-import { isApiError } from "../../kube/errors.ts";
 import { parseJson, stringifyJson } from "../../kube/json.ts";
-import type { Resource } from "../../kube/kind.ts";
 import { formatKey, type KubeObject } from "../../kube/object.ts";
-import type { ApiServer } from "../../relay/api-server.ts";
-import { objectOf } from "../../relay/entry.ts";
-import { listAll } from "../../relay/listing.ts";
 import type { Scenario } from "./scenario.ts";
 
 /** What a trial has left, with nothing in it that differs between two correct runs. Generated names can be shared. */
 export type State = Map<string, unknown[]>;
-
-/** The objects in a trial's namespaces, and the cluster-scoped ones that are named after the first of them. */
-export async function readObjects(
-  api: ApiServer,
-  resources: Iterable<Resource>,
-  namespaces: readonly string[],
-): Promise<KubeObject[]> {
-  const lists = [...resources].flatMap((resource) =>
-    (resource.namespaced ? namespaces : [undefined]).map(async (namespace) => {
-      try {
-        const { entries } = await listAll(api, { resource, namespace, managers: [] });
-        return entries.filter(({ name }) => namespace ?? name.includes(namespaces[0] ?? "")).map(objectOf);
-      } catch (error) {
-        // A review can be created, and not listed.
-        if (isApiError(error, "NotServed", "MethodNotAllowed")) return [];
-        throw error;
-      }
-    }),
-  );
-  return (await Promise.all(lists)).flat();
-}
-
-/** Whether the garbage collector still has work among these objects. */
-export function awaitsCollection(objects: readonly KubeObject[], resources: Iterable<Resource>): boolean {
-  const uids = new Set(objects.map(({ metadata }) => metadata.uid));
-  const kinds = new Set([...resources].flatMap(({ kind, namespaced }) => (namespaced ? kind : [])));
-  return objects.some(
-    ({ metadata: { ownerReferences = [], deletionTimestamp } }) =>
-      !deletionTimestamp && ownerReferences.some(({ kind, uid }) => kinds.has(kind) && !uids.has(uid)),
-  );
-}
 
 const UID = /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g;
 const TIME = /\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)/g;

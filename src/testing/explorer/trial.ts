@@ -11,12 +11,12 @@ import { directClient } from "../direct-client.ts";
 import type { Environment } from "../environment.ts";
 import { resourceAt } from "../faults.ts";
 import { applyManifests } from "../manifests.ts";
-import { catchUp } from "../settle.ts";
 import { waitFor } from "../wait.ts";
 import { differences } from "./difference.ts";
+import { look } from "./look.ts";
 import { type Fault, nameWrite, type StepRecord } from "./plan.ts";
 import { type Scenario, type Step, stepsOf, type Trial } from "./scenario.ts";
-import { awaitsCollection, readObjects, type State, stateOf } from "./state.ts";
+import { type State, stateOf } from "./state.ts";
 import { type Stage, strikeStep, strikeWrite } from "./strike.ts";
 
 export interface Outcome {
@@ -42,6 +42,7 @@ export interface TrialOptions {
 /** How long a difference must last, in case something that the explorer cannot see is still at work. */
 const PATIENCE_MS = 2000;
 const POLL_MS = 100;
+const WATCH_MS = 20;
 
 /** Plays a scenario once in a fresh namespace, and stops at the first step that ends other than `expected`. */
 export async function playTrial({ env, scenario, resources, expected, fault }: TrialOptions): Promise<Outcome> {
@@ -105,30 +106,29 @@ export async function playTrial({ env, scenario, resources, expected, fault }: T
   async function rest({ until }: Step): Promise<State> {
     let previous: { state: State; uids: string } | undefined;
     for (const deadline = Date.now() + timeoutMs; ; ) {
+      // Giving the watches a moment usually saves a round of lists.
+      await sleep(WATCH_MS);
       await stage.idle();
       while (ongoing.length > 0) await ongoing.shift();
       const writesBefore = writeCount;
       const reached = until ? await until(trial) : true;
-      const objects = await readObjects(env.api, resources.values(), namespaces);
       const observed = await scenario.observe?.(trial);
-      const collecting = env.controlPlane.hasControllerManager && awaitsCollection(objects, resources.values());
+      const { objects, shown, orphans } = await look(env, [...resources.values()], namespaces);
       const uids = objects.map(({ metadata }) => metadata.uid).join();
       const state = stateOf(objects, observed, { namespace, prefixes, normalize: scenario.normalize });
-
-      await Promise.all(namespaces.map((name) => catchUp(env.api, env.relay.state, name)));
       for (const key of ourKeys()) if (key.dueAt !== undefined) mark(env.relay.state, key, { type: "timer" }, true);
       await stage.idle();
 
       // Some writes change nothing, and some fail every time.
       const changes = previous ? differences(previous.state, state) : [];
       const still = writeCount === writesBefore || (previous?.uids === uids && changes.length === 0);
-      if (still && reached && !collecting && ongoing.length === 0) return state;
+      if (still && shown && reached && !orphans && ongoing.length === 0) return state;
       if (Date.now() > deadline) {
-        const why = !reached ? "`until` stayed false" : collecting ? "garbage was not collected" : "it kept changing";
+        const why = !reached ? "`until` stayed false" : orphans ? "orphans were not collected" : "it kept changing";
         throw new Error([`no rest after ${timeoutMs} ms: ${why}`, ...changes].join("\n"));
       }
       previous = { state, uids };
-      if (still) await sleep(POLL_MS);
+      if (still && shown) await sleep(POLL_MS);
     }
   }
 
