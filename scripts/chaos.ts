@@ -1,0 +1,65 @@
+// Edits objects in two clusters while breaking everything around them, and checks that Outrigger keeps its promises.
+import { randomInt } from "node:crypto";
+import { appendFileSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { Command, InvalidArgumentError } from "commander";
+import { messageOf } from "../src/kube/errors.ts";
+import { FAULTS } from "./chaos/faults.ts";
+import { CHECKS, createFindings } from "./chaos/findings.ts";
+import { runChaos } from "./chaos/run.ts";
+
+const MAX_SHOWN = 5;
+
+const atLeast =
+  (least: number) =>
+  (text: string): number => {
+    if (/^\d+$/.test(text) && Number(text) >= least) return Number(text);
+    throw new InvalidArgumentError(`Give a whole number, ${least} or more.`);
+  };
+
+const flags = new Command("npm run chaos --")
+  .option("--seed <number>", "picks the faults, their order and the edits (default: random)", atLeast(0))
+  .option("--faults <count>", "how many to stage; every kind comes at least once", atLeast(FAULTS.length), 1000)
+  .option("--deadline <seconds>", "an edit that has not taken effect by then is lost", atLeast(1), 180)
+  .option("--sabotage", "break the Worker and the relay on purpose, to show that the checks can fail")
+  .parse()
+  .opts<{ seed?: number; faults: number; deadline: number; sabotage?: boolean }>();
+const { seed = randomInt(1e9), faults, deadline, sabotage = false } = flags;
+
+const startedAt = Date.now();
+const logDirectory = mkdtempSync(join(tmpdir(), "outrigger-chaos-"));
+const logFile = join(logDirectory, "log.jsonl");
+const log = (line: object): void =>
+  appendFileSync(logFile, `${JSON.stringify({ at: Date.now() - startedAt, ...line })}\n`);
+const say = (line: string): void =>
+  console.log(`${String(Math.round((Date.now() - startedAt) / 1000)).padStart(4)} s  ${line}`);
+const findings = createFindings((check, problem) => {
+  log({ level: "error", message: check, problem });
+  if (findings.of(check).length < MAX_SHOWN) say(`FAILED, ${check}: ${problem}`);
+});
+
+const cleanUps: (() => unknown)[] = [];
+let passed = false;
+say(`Seed ${seed}. The log is ${logFile}`);
+try {
+  const figures = await runChaos({
+    ...{ seed, faults, findings, say, log },
+    deadlineMs: deadline * 1000,
+    sabotaged: sabotage,
+    onStop: (cleanUp) => cleanUps.push(cleanUp),
+  });
+  const verdicts = CHECKS.map((check) => [
+    check,
+    findings.of(check).length ? `FAILED (${findings.of(check).length})` : "none",
+  ]);
+  console.log();
+  for (const [name, value] of [...Object.entries(figures), ...verdicts]) console.log(`${name?.padEnd(36)}${value}`);
+  passed = CHECKS.every((check) => findings.of(check).length === 0);
+} catch (error) {
+  say(`The run could not go on: ${messageOf(error)}`);
+}
+for (const cleanUp of cleanUps.reverse()) await Promise.try(cleanUp).catch(() => {});
+if (passed) rmSync(logDirectory, { recursive: true });
+console.log(passed ? "\nPassed." : `\nFailed. Read ${logFile}, or repeat it with --seed ${seed} --faults ${faults}`);
+process.exit(passed ? 0 : 1);

@@ -1,0 +1,223 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { isApiError, type KubeObject, type ObjectOf } from "../../src/index.ts";
+import { ConfigMap } from "../../src/kinds.ts";
+import type { ApiServer } from "../../src/relay/api-server.ts";
+import { directClient } from "../../src/testing/direct-client.ts";
+import { Parcel, Ticket } from "./controllers.ts";
+import type { Findings } from "./findings.ts";
+import { eventually } from "./patience.ts";
+import { pick, type Random } from "./random.ts";
+
+/**
+ * The users of one cluster. They edit an object again only once its last edit has taken effect, so a change that is
+ * lost cannot be hidden by the next.
+ */
+export interface Workload {
+  /** Every name that has been used. */
+  readonly names: readonly string[];
+  /** For each edit that has taken effect, how long that took. */
+  readonly latencies: readonly number[];
+  /** False while the CRD of Tickets is away. */
+  hasTickets: boolean;
+  /** Edits until the signal is aborted. */
+  flow(signal: AbortSignal): Promise<void>;
+  edit(): Promise<unknown>;
+  /** Deletes a Parcel and creates it again. Gives the new one's resourceVersion. */
+  recreate(): Promise<number>;
+  /** Resolves when every edit so far has taken effect or been reported as lost. */
+  caughtUp(): Promise<void>;
+  /** Checks every object, edited or not, against the Worker's last release. */
+  checkAll(release: number): Promise<void>;
+  deleteAll(): Promise<void>;
+  stop(): void;
+}
+
+export interface WorkloadOptions {
+  cluster: string;
+  api: ApiServer;
+  random: Random;
+  findings: Findings;
+  deadlineMs: number;
+}
+
+const OBJECTS = 40;
+const EDIT_GAP_MS = 250;
+const LOOK_GAP_MS = 700;
+const namespace = "default";
+
+export async function startWorkload({
+  cluster,
+  api,
+  random,
+  findings,
+  deadlineMs,
+}: WorkloadOptions): Promise<Workload> {
+  const client = directClient(api);
+  const names: string[] = [];
+  const latencies: number[] = [];
+  /** The value that each living Parcel was last given. */
+  const wanted = new Map<string, number>();
+  /** Edits that have yet to take effect. `madeAt` is absent while one is being made. */
+  const pending = new Map<string, { madeAt?: number; counted: boolean; over: PromiseWithResolvers<void> }>();
+  const generatedFor = new Map<string, string>();
+  let release: number | undefined;
+  let values = 0;
+  let stopped = false;
+
+  const insist = (write: () => Promise<unknown>) => eventually("an edit to be taken", () => write().then(() => true));
+
+  async function change(name: string, make: () => Promise<unknown>, counted = true): Promise<void> {
+    const edit = { counted, over: Promise.withResolvers<void>() };
+    pending.set(name, edit);
+    await make();
+    Object.assign(edit, { madeAt: Date.now() });
+  }
+
+  async function put(name: string): Promise<number> {
+    const value = ++values;
+    wanted.set(name, value);
+    const { metadata } = await eventually("an edit to be taken", () =>
+      client.apply(Parcel, { metadata: { namespace, name }, spec: { value } }),
+    );
+    return Number(metadata.resourceVersion);
+  }
+
+  function add(): Promise<void> {
+    const name = `p${names.length}`;
+    names.push(name);
+    return change(name, () => put(name));
+  }
+
+  async function remove(name: string): Promise<void> {
+    await insist(() => client.delete(Parcel, { namespace, name }));
+    wanted.delete(name);
+  }
+
+  /** The edit begins in the turn that picks the name, so that no two get the same one. */
+  async function changeAny(make: (name: string) => Promise<unknown>): Promise<void> {
+    const idle = (): string[] => [...wanted.keys()].filter((name) => !pending.has(name));
+    while (idle().length === 0) await sleep(EDIT_GAP_MS);
+    const name = pick(random, idle()) as string;
+    await change(name, () => make(name));
+  }
+
+  function edit(): Promise<unknown> {
+    const roll = random();
+    return changeAny(async (name) => {
+      if (roll < 0.5) await put(name);
+      else if (roll < 0.7) for (let i = 0; i < 3; i++) await put(name);
+      else if (roll < 0.8) await insist(() => client.delete(ConfigMap, { namespace, name }));
+      else if (roll < 0.88)
+        await insist(() => client.patch(ConfigMap, { namespace, name }, { data: { value: "?" } }).catch(unlessGone));
+      else await Promise.all([remove(name), add()]);
+    });
+  }
+
+  function problemOf(name: string, { parcels, tickets, maps }: Awaited<ReturnType<typeof read>>): string | undefined {
+    const value = wanted.get(name);
+    const [parcel, ticket] = [parcels.get(name), tickets.get(name)];
+    if (value === undefined) return ticket && "its Ticket is not released";
+    const children = [...maps.values()].filter((map) => ownerOf(map) === parcel?.metadata.uid);
+    const isCurrent = (object: ObjectOf<typeof Parcel | typeof Ticket> | undefined): boolean =>
+      object?.status?.value === value && (release ?? object.status.release) === object.status.release;
+    if (!children.some(({ metadata }) => metadata.generateName)) return "it lacks its generated child";
+    if (!children.some(({ data }) => data?.value === String(value))) return `its child does not hold ${value}`;
+    if (!isCurrent(parcel)) return `its status is ${JSON.stringify(parcel?.status)}, and its value ${value}`;
+    if (self.hasTickets && !isCurrent(ticket)) return `its Ticket has ${JSON.stringify(ticket?.status)}, not ${value}`;
+    return undefined;
+  }
+
+  async function read() {
+    const byName = <T extends KubeObject>(objects: T[]) => new Map(objects.map((one) => [one.metadata.name, one]));
+    // Children first, so that one whose owner is not listed afterwards is surely an orphan.
+    const maps = byName(await client.list(ConfigMap, { namespace }));
+    const parcels = byName(await client.list(Parcel, { namespace }));
+    return { maps, parcels, tickets: byName(self.hasTickets ? await client.list(Ticket, { namespace }) : []) };
+  }
+
+  async function look(): Promise<void> {
+    const startedAt = Date.now();
+    const world = await read();
+    const { maps, parcels, tickets } = world;
+    for (const map of maps.values()) {
+      const { name, generateName } = map.metadata;
+      const first = generatedFor.get(ownerOf(map)) ?? name;
+      if (generateName) generatedFor.set(ownerOf(map), first);
+      if (generateName && first !== name) findings.add("duplicate child", `${cluster}: ${name} beside ${first}`);
+    }
+    for (const [name, { status }] of parcels)
+      if (status?.amnesia) findings.add("lost change", `${cluster} ${name}: its stored state was lost or another's`);
+
+    for (const [name, { madeAt, counted, over }] of pending) {
+      if (madeAt === undefined || madeAt >= startedAt) continue;
+      const problem = problemOf(name, world);
+      if (problem && startedAt - madeAt < deadlineMs) continue;
+      if (problem) findings.add("lost change", `${cluster} ${name}: ${deadlineMs / 1000} s after an edit, ${problem}`);
+      else if (counted) latencies.push(Date.now() - madeAt);
+      pending.delete(name);
+      over.resolve();
+    }
+
+    // The real garbage collector can sit out a restart of the API server for half a minute, so this stands in for it.
+    const uids = new Set([...parcels.values()].map(({ metadata }) => metadata.uid));
+    const orphans = [...maps.values()].filter((map) => ownerOf(map) && !uids.has(ownerOf(map)));
+    const spent = [...tickets.values()].filter(
+      ({ metadata }) => !wanted.has(metadata.name) && !metadata.deletionTimestamp,
+    );
+    const missing = self.hasTickets ? [...wanted.keys()].filter((name) => !tickets.has(name)) : [];
+    await Promise.allSettled([
+      ...orphans.map((map) => client.delete(ConfigMap, map)),
+      ...spent.map((ticket) => client.delete(Ticket, ticket)),
+      ...missing.map((name) => client.create(Ticket, { metadata: { namespace, name }, spec: {} })),
+    ]);
+  }
+
+  async function changeAll(make: (name: string) => Promise<unknown>): Promise<void> {
+    await self.caughtUp();
+    await Promise.all([...wanted.keys()].map((name) => change(name, () => make(name), false)));
+    await self.caughtUp();
+  }
+
+  const self: Workload = {
+    ...{ names, latencies, edit },
+    hasTickets: true,
+    async flow(signal) {
+      for (; !signal.aborted; await sleep(EDIT_GAP_MS)) await edit();
+    },
+    async recreate() {
+      let version = 0;
+      await changeAny(async (name) => {
+        await insist(() => client.delete(Parcel, { namespace, name }));
+        version = await put(name);
+      });
+      return version;
+    },
+    async caughtUp() {
+      await Promise.all([...pending.values()].map(({ over }) => over.promise));
+    },
+    checkAll(last) {
+      release = last;
+      return changeAll(async () => {});
+    },
+    deleteAll: () => changeAll(remove),
+    stop() {
+      stopped = true;
+    },
+  };
+
+  for (let i = 0; i < OBJECTS; i++) await add();
+  void (async () => {
+    for (; !stopped; await sleep(LOOK_GAP_MS)) {
+      await eventually(`${cluster} to answer`, async () => stopped || look().then(() => true));
+    }
+  })();
+  return self;
+}
+
+function ownerOf({ metadata }: KubeObject): string {
+  return metadata.ownerReferences?.[0]?.uid ?? "";
+}
+
+function unlessGone(error: unknown): void {
+  if (!isApiError(error, "NotFound")) throw error;
+}
