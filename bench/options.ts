@@ -16,7 +16,7 @@ export type Figure = (typeof FIGURES)[number];
 const PEERS = ["controller-runtime", "controller-runtime-default", "kopf", "bare", "delayed"] as const;
 
 const FULL = { rounds: 3, objects: 1000, large: 10_000, plans: 400, relays: 100, samples: 50 };
-const QUICK: typeof FULL = { rounds: 1, objects: 300, large: 1000, plans: 100, relays: 10, samples: 20 };
+const QUICK: typeof FULL = { rounds: 1, objects: 200, large: 1000, plans: 100, relays: 10, samples: 20 };
 
 export type Options = typeof FULL & {
   only: readonly Figure[];

@@ -40,8 +40,10 @@ export async function idle(stage: Stage, started: () => void): Promise<Outcome> 
   await sleep(DEFAULT_TIMING.versionCheck - 2000);
   while ((await read()).posts === before.posts && Date.now() < giveUpAt) await sleep(250);
   const windowMs = Date.now() - start;
-  await sleep(250);
-  const counted = mapValues(await read(), (count, name) => count - before[name]);
+  const { socketMessages } = await read();
+  // The check is counted as it arrives. What it causes, such as waking the hub, comes after.
+  await sleep(SETTLE_MS);
+  const counted = mapValues({ ...(await read()), socketMessages }, (count, name) => count - before[name]);
 
   const monthly = (priceOf(counted).total * MONTH_MS) / windowMs;
   const seen = `heartbeats ${counted.socketMessages}, Worker requests ${counted.workerRequests}, hub calls ${counted.hubCalls}`;
