@@ -42,7 +42,8 @@ async function examine(client: AdminClient, id: string | undefined, installation
   const found: Finding[] = [];
   let check = "url";
   try {
-    await client.request("GET", "/healthz");
+    const { status } = await client.request<{ status?: unknown }>("GET", "/healthz");
+    if (status !== "ok") throw new Error(`${client.url} is not an Outrigger Worker; check --url or OUTRIGGER_URL`);
     found.push({ level: "ok", check, message: `the Worker at ${client.url} is set up` });
 
     check = "token";
