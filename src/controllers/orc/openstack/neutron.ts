@@ -68,7 +68,7 @@ export async function openCollection<Resource extends NeutronResource>(
 
     async *list(filters) {
       const set = Object.entries(filters).filter(([, value]) => value !== undefined);
-      let query = `?${new URLSearchParams(set.map(([name, value]) => [name, String(value)]))}`;
+      let query = `?${new URLSearchParams(set.map(([name, value]): [string, string] => [name, String(value)]))}`;
       for (;;) {
         const answer = expect(await call("GET", query), 200);
         const page = field(answer, plural, z.array(schema));
