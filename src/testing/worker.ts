@@ -1,15 +1,18 @@
 import { randomBytes } from "node:crypto";
-import { resolve } from "node:path";
-import { build } from "esbuild";
 import { convertV4MiniflareOptions, Miniflare, type MiniflareOptions } from "miniflare";
+import { type Bundle, bundle, SCRIPT } from "./bundle.ts";
 import { reservePort } from "./ports.ts";
+import { COMPATIBILITY_DATE, readProject } from "./project.ts";
 
 export type LogLine = { level: string; message: string } & Record<string, unknown>;
 
 export interface WorkerOptions {
-  /** The module that exports the operator. */
+  /** A wrangler configuration, or the module that exports the operator. */
   entry: string;
-  /** Variables and secrets. The two that Outrigger needs are made up unless given; `undefined` leaves one out. */
+  /**
+   * Variables and secrets, over those of the configuration. The two that Outrigger needs are made up unless given here;
+   * `undefined` passes nothing.
+   */
   vars?: Record<string, unknown>;
   port?: number;
   /** Where Durable Objects keep their storage. */
@@ -25,20 +28,20 @@ export interface WorkerOptions {
 export interface LocalWorker {
   readonly url: string;
   readonly adminToken: string;
+  /** @internal */
   readonly miniflare: Miniflare;
-  /** The module that is deployed now. */
+  /** @internal What is deployed now. */
   readonly entry: string;
   /** Calls an admin route, and gives its JSON. Throws unless it succeeds. */
   admin<T = unknown>(method: string, path: string, body?: unknown): Promise<T>;
-  /** What the Reconciler of this name stores, as JSON, or `undefined` if it stores nothing. */
+  /** @internal What the Reconciler of this name stores, as JSON, or `undefined` if it stores nothing. */
   inspect(name: string): Promise<string | undefined>;
-  /** Restarts workerd with freshly built code, keeping the port and the storage. */
+  /** Restarts workerd with freshly built code, keeping the port and the storage. If that fails, the old code stays. */
   deploy(changes?: Partial<Pick<WorkerOptions, "entry" | "vars">>): Promise<void>;
   stop(): Promise<void>;
 }
 
 export const WORKER_NAME = "outrigger";
-export const COMPATIBILITY_DATE = "2026-12-01";
 
 /** A stub held from Node would keep its object from being evicted, so a second Worker does the asking. */
 const INSPECTOR = `export default {
@@ -55,44 +58,15 @@ export async function startWorker(options: WorkerOptions): Promise<LocalWorker> 
     ...options.vars,
   };
 
-  async function configuration(): Promise<MiniflareOptions> {
-    const durable = (className: string) => ({
-      className,
-      useSQLite: true,
-      unsafePreventEviction: options.keepInMemory,
-    });
-    const shared = { modules: true, compatibilityDate: COMPATIBILITY_DATE };
-    return convertV4MiniflareOptions({
-      workers: [
-        {
-          ...shared,
-          name: WORKER_NAME,
-          script: await bundle(entry),
-          unsafeDirectSockets: options.direct ? [{ host: "127.0.0.1" }] : undefined,
-          bindings: JSON.parse(JSON.stringify(vars)),
-          durableObjects: {
-            RECONCILER: durable("Reconciler"),
-            CLUSTER_HUB: durable("ClusterHub"),
-            FLEET: durable("Fleet"),
-          },
-        },
-        {
-          ...shared,
-          name: "inspector",
-          script: INSPECTOR,
-          durableObjects: { RECONCILER: { className: "Reconciler", scriptName: WORKER_NAME } },
-        },
-      ],
-      host: "127.0.0.1",
-      port,
-      // Otherwise starting asks Cloudflare for a sample of request metadata.
-      cf: false,
-      resourcePersistencePath: options.stateDirectory,
-      handleStructuredLogs: ({ level, message }) => options.onLog?.(parseLine(level, message)),
-    });
+  let current: MiniflareOptions;
+  let miniflare: Miniflare;
+  try {
+    current = await configure({ ...options, port, vars });
+    miniflare = new Miniflare(current);
+  } catch (error) {
+    await reservation?.release();
+    throw error;
   }
-
-  const miniflare = new Miniflare(await configuration());
   async function stop(): Promise<void> {
     await miniflare.dispose();
     await reservation?.release();
@@ -131,39 +105,71 @@ export async function startWorker(options: WorkerOptions): Promise<LocalWorker> 
     },
 
     async deploy(changes = {}) {
-      entry = changes.entry ?? entry;
-      vars = { ...vars, ...changes.vars };
-      await miniflare.setOptions(await configuration());
+      const next = { entry: changes.entry ?? entry, vars: { ...vars, ...changes.vars } };
+      const configuration = await configure({ ...options, port, ...next });
+      try {
+        await miniflare.setOptions(configuration);
+      } catch (error) {
+        await miniflare.setOptions(current).catch(() => {});
+        throw error;
+      }
       await miniflare.ready;
+      ({ entry, vars } = next);
+      current = configuration;
     },
   };
+}
+
+async function configure(options: WorkerOptions): Promise<MiniflareOptions> {
+  const { entry, vars, port, stateDirectory, onLog, direct, keepInMemory } = options;
+  const project = await readProject(entry);
+  const { script, locate } = await bundle(project);
+  const durableObjects = Object.entries(project.options.durableObjects ?? {}).map(([binding, object]) => [
+    binding,
+    keepInMemory && typeof object === "object" ? { ...object, unsafePreventEviction: true } : object,
+  ]);
+  return convertV4MiniflareOptions({
+    workers: [
+      {
+        ...project.options,
+        name: WORKER_NAME,
+        compatibilityDate: project.options.compatibilityDate ?? COMPATIBILITY_DATE,
+        modules: true,
+        script,
+        scriptPath: SCRIPT,
+        durableObjects: Object.fromEntries(durableObjects),
+        unsafeDirectSockets: direct ? [{ host: "127.0.0.1" }] : undefined,
+        bindings: { ...project.options.bindings, ...JSON.parse(JSON.stringify(vars)) },
+      },
+      {
+        name: "inspector",
+        compatibilityDate: COMPATIBILITY_DATE,
+        modules: true,
+        script: INSPECTOR,
+        durableObjects: { RECONCILER: { className: "Reconciler", scriptName: WORKER_NAME } },
+      },
+      ...project.helpers,
+    ],
+    host: "127.0.0.1",
+    port,
+    // Otherwise starting asks Cloudflare for a sample of request metadata.
+    cf: false,
+    resourcePersistencePath: stateDirectory,
+    handleStructuredLogs: ({ level, message }) => onLog?.(parseLine(level, message, locate)),
+  });
 }
 
 export function randomSecret(): string {
   return randomBytes(24).toString("base64url");
 }
 
-/** Builds the entry with the conditions that wrangler uses. */
-async function bundle(entry: string): Promise<string> {
-  const { outputFiles } = await build({
-    entryPoints: [resolve(entry)],
-    bundle: true,
-    write: false,
-    format: "esm",
-    target: "es2024",
-    conditions: ["workerd", "worker", "browser"],
-    external: ["cloudflare:*", "node:*"],
-    logLevel: "silent",
-  });
-  return outputFiles[0]?.text ?? "";
-}
-
-function parseLine(level: string, message: string): LogLine {
+function parseLine(level: string, message: string, locate: Bundle["locate"]): LogLine {
   try {
     const line = JSON.parse(message) as Partial<LogLine> | null;
+    if (typeof line?.stack === "string") line.stack = locate(line.stack);
     if (typeof line?.message === "string") return { level, ...line, message: line.message };
   } catch {
     // Plain text from workerd, or from a controller's own console call.
   }
-  return { level, message };
+  return { level, message: locate(message) };
 }

@@ -1,0 +1,75 @@
+import { randomBytes } from "node:crypto";
+import type { Kind } from "../kube/kind.ts";
+import type { KubeObject, ObjectKey } from "../kube/object.ts";
+import { connect } from "../relay/api-server.ts";
+import type { Controller } from "../runtime/controller.ts";
+import { startControlPlane } from "./control-plane.ts";
+import { directClient } from "./direct-client.ts";
+import type { Environment, EnvironmentOptions } from "./environment.ts";
+import { applyManifests, installCrds, type Manifests } from "./manifests.ts";
+import { type Memory, type Reconciled, type ReconcileOptions, reconcileOnce } from "./reconcile-once.ts";
+
+export type ClusterOptions = Pick<EnvironmentOptions, "crds" | "controlPlane">;
+
+/** A real control plane with no operator. Nothing is reconciled until the test says so. */
+export interface Cluster
+  extends Pick<Environment, "client" | "controlPlane" | "namespace" | "apply" | "installCrds" | "kubectl" | "stop"> {
+  /**
+   * Runs a controller once, in this process, on the object as it is now. A failed run is reported, not thrown. The
+   * object's stored state and count of attempts carry over to the next call.
+   */
+  reconcileOnce(
+    controller: Controller,
+    target: ObjectKey | KubeObject,
+    options?: ReconcileOptions,
+  ): Promise<Reconciled>;
+}
+
+/**
+ * Starts a control plane for calling one reconcile at a time, with no Worker and no relay.
+ *
+ * @example
+ * const cluster = await startCluster({ crds: [Greeting] });
+ * const { outcome, writes } = await cluster.reconcileOnce(greetings, { namespace: "default", name: "world" });
+ */
+export async function startCluster(options: ClusterOptions = {}): Promise<Cluster> {
+  const cluster = await startBareCluster(options);
+  try {
+    await cluster.installCrds(options.crds ?? []);
+    await cluster.controlPlane.startControllerManager();
+    return cluster;
+  } catch (error) {
+    await cluster.stop();
+    throw error;
+  }
+}
+
+/** Leaves it to the caller to install the CRDs, and then to start the controller manager. */
+export async function startBareCluster({ crds = [], ...options }: ClusterOptions): Promise<Cluster> {
+  const controlPlane = await startControlPlane({ controllerManager: "later", ...options.controlPlane });
+  const api = await connect(controlPlane).catch(async (error: unknown) => {
+    await controlPlane.stop();
+    throw error;
+  });
+  let stopping: Promise<void> | undefined;
+  const stop = (): Promise<void> => (stopping ??= api.close().finally(controlPlane.stop));
+  const memories = new Map<string, Memory>();
+  const apply = (manifests: Manifests): Promise<void> => applyManifests(api, manifests);
+  const kinds = crds.filter((item): item is Kind => typeof item === "object" && "plural" in item);
+  return {
+    ...{ controlPlane, apply, stop },
+    client: directClient(api, kinds),
+    kubectl: controlPlane.kubectl,
+    installCrds: (more) => installCrds(api, more),
+    reconcileOnce: (controller, target, given = {}) =>
+      reconcileOnce(api, memories, controller, "metadata" in target ? target.metadata : target, given),
+
+    async namespace() {
+      const name = `test-${randomBytes(4).toString("hex")}`;
+      // Pods need this account, which the controller manager would make only a moment later.
+      const account = { apiVersion: "v1", kind: "ServiceAccount", metadata: { name: "default", namespace: name } };
+      await apply([{ apiVersion: "v1", kind: "Namespace", metadata: { name } }, account]);
+      return name;
+    },
+  };
+}

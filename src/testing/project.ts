@@ -1,0 +1,64 @@
+import { existsSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import type { BuildOptions } from "esbuild";
+import type { V4WorkerOptions, V4WorkerOptionsShape } from "miniflare";
+
+/** What it takes to build and run a Worker. */
+export interface Project {
+  /** The path of its module. */
+  main: string;
+  /** What its configuration says about the bundle. */
+  build: Pick<BuildOptions, "define" | "alias" | "tsconfig">;
+  /** Its compatibility settings, variables and bindings, in Miniflare's terms. */
+  options: V4WorkerOptionsShape;
+  /** Workers that stand behind some kinds of binding. */
+  helpers: V4WorkerOptions[];
+}
+
+export const COMPATIBILITY_DATE = "2026-12-01";
+
+export function isConfiguration(path: string): boolean {
+  return /\.(toml|jsonc?)$/.test(path);
+}
+
+/** Reads a wrangler configuration, with the `.dev.vars` beside it. A module gets the least that an operator needs. */
+export async function readProject(entry: string): Promise<Project> {
+  if (!existsSync(entry))
+    throw new Error(`${resolve(entry)} does not exist: name a wrangler.toml, or a Worker's module`);
+  if (!isConfiguration(entry)) {
+    const durable = (className: string) => ({ className, useSQLite: true });
+    const durableObjects = {
+      RECONCILER: durable("Reconciler"),
+      CLUSTER_HUB: durable("ClusterHub"),
+      FLEET: durable("Fleet"),
+    };
+    return { main: resolve(entry), build: {}, options: { durableObjects }, helpers: [] };
+  }
+
+  // Loading wrangler is slow, so a module does without.
+  const wrangler = await import("wrangler");
+  const config = wrangler.unstable_readConfig({ config: resolve(entry) }, { hideWarnings: true });
+  const { main, define, workerOptions, externalWorkers } = wrangler.unstable_getMiniflareWorkerOptions(
+    config,
+    process.env.CLOUDFLARE_ENV,
+    { overrides: { enableContainers: false } },
+  );
+  if (!main) throw new Error(`${entry} has no \`main\`: set it to the module that exports the operator`);
+  // The bundle is one script, so there are no files for rules to match.
+  const { modulesRules, ...options } = workerOptions;
+  const tsconfig = config.tsconfig && resolve(dirname(entry), config.tsconfig);
+  return {
+    main,
+    build: { define, alias: config.alias, tsconfig },
+    options: options as V4WorkerOptionsShape,
+    helpers: externalWorkers,
+  };
+}
+
+/** The files beside the code that `readProject` depends on, whether or not they exist. */
+export function configurationFiles(entry: string): string[] {
+  if (!isConfiguration(entry)) return [];
+  const suffixes = process.env.CLOUDFLARE_ENV ? ["", `.${process.env.CLOUDFLARE_ENV}`] : [""];
+  const secrets = suffixes.flatMap((suffix) => [`.dev.vars${suffix}`, `.env${suffix}`]);
+  return [entry, ...secrets.map((name) => join(dirname(entry), name))].map((path) => resolve(path));
+}
