@@ -1,0 +1,14 @@
+#!/usr/bin/env node
+import { existsSync } from "node:fs";
+
+// A checkout runs its sources. The package holds only the build, since Node strips no types under node_modules.
+const source = new URL("../src/cli/main.ts", import.meta.url);
+const inCheckout = existsSync(source);
+const [major, minor] = process.versions.node.split(".").map(Number);
+
+if (major < 22 || (major === 22 && minor < 19) || (inCheckout && !process.features.typescript)) {
+  const wanted = `Node 22.19 or later${inCheckout ? ", with TypeScript support" : ""}`;
+  console.error(`outrigger: this needs ${wanted} (found: ${process.version}). See https://nodejs.org/en/download`);
+  process.exit(1);
+}
+await import(inCheckout ? source.href : "../dist/src/cli/main.js");

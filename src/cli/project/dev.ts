@@ -1,0 +1,141 @@
+import { existsSync } from "node:fs";
+import { delimiter, dirname } from "node:path";
+import { messageOf } from "../../kube/errors.ts";
+import { type Kind, resourceName } from "../../kube/kind.ts";
+import { findBinaries } from "../../testing/binaries.ts";
+import { bundle } from "../../testing/bundle.ts";
+import { type Cluster, startBareCluster } from "../../testing/cluster.ts";
+import { type Project, readProject } from "../../testing/project.ts";
+import { print } from "../fleet/output.ts";
+import { type Local, startLocal, stopOnSignal } from "./local.ts";
+import { kindsOfOperator } from "./operator-kinds.ts";
+import { watchProject } from "./watch.ts";
+
+export interface DevFlags {
+  kubeconfig?: string;
+  context?: string;
+  apply?: string[];
+  port?: number;
+  state?: string;
+}
+
+const CONFIGURATIONS = ["wrangler.json", "wrangler.jsonc", "wrangler.toml"];
+
+/** Wraps a failure that no edit would cure. */
+class Fatal extends Error {}
+
+function fatal(cause: unknown): never {
+  throw new Fatal("cannot start", { cause });
+}
+
+/** Runs until a signal ends it. A mistake in the user's code is printed, and waits for the next save. */
+export async function dev(worker: string | undefined, flags: DevFlags): Promise<void> {
+  const entry = worker ?? CONFIGURATIONS.find((name) => existsSync(name));
+  if (entry === undefined) {
+    throw new Error("there is no wrangler.toml here: name one or a Worker's module, or start with `outrigger init`");
+  }
+  if (flags.context !== undefined && flags.kubeconfig === undefined) {
+    throw new Error("--context needs --kubeconfig: name the file that holds that context");
+  }
+  const missing = [entry, flags.kubeconfig, ...(flags.apply ?? [])].find(
+    (path) => path !== undefined && !existsSync(path),
+  );
+  if (missing !== undefined) throw new Error(`${missing} does not exist`);
+
+  let cluster: Cluster | undefined;
+  let local: Local | undefined;
+  const unapplied = [...(flags.apply ?? [])];
+  async function stop(): Promise<void> {
+    await local?.stop();
+    await cluster?.stop();
+  }
+  stopOnSignal(stop);
+
+  const failed = Promise.withResolvers<never>();
+
+  async function load(entry: string): Promise<void> {
+    const project = await readProject(entry);
+    const { script } = await bundle(project);
+    adoptSecrets(project);
+    // Node reports a bad declaration more clearly than workerd, but only workerd can say that the code does not load.
+    let unreadable: unknown;
+    const kinds = await kindsOfOperator(script).catch((error: unknown) => {
+      unreadable = error;
+      return [];
+    });
+
+    if (cluster) await installEach(cluster, kinds);
+    else if (flags.kubeconfig === undefined) await startThrowaway(kinds).catch(fatal);
+    if (cluster && !unreadable) {
+      await cluster.apply(unapplied.splice(0)).catch((error: unknown) => print([`not applied: ${messageOf(error)}`]));
+    }
+
+    await (local ? reload(local) : start(entry)).catch((error: unknown) => {
+      if ((error as { code?: string }).code === "ERR_RUNTIME_FAILURE") throw unreadable ?? error;
+      if (local) throw error;
+      fatal(error);
+    });
+    if (cluster && unreadable) print([`no CRDs installed: ${messageOf(unreadable)}`]);
+  }
+
+  async function startThrowaway(kinds: Kind[]): Promise<void> {
+    const progress = (line: string): void => print([line]);
+    progress("Starting a throwaway control plane…");
+    cluster = await startBareCluster({ controlPlane: { progress } });
+    await installEach(cluster, kinds);
+    await cluster.controlPlane.startControllerManager();
+  }
+
+  async function start(entry: string): Promise<void> {
+    const kubeconfig = flags.kubeconfig ?? cluster?.controlPlane.kubeconfig ?? "";
+    const started = await startLocal({ ...flags, entry, kubeconfig });
+    local = started;
+    stopOnSignal(stop);
+    // A cluster that is away must not hold up reloads.
+    void started.ready().then(() => announce(started, cluster));
+  }
+
+  const stopWatching = await watchProject(entry, () =>
+    load(entry).catch((error: unknown) => {
+      if (error instanceof Fatal) return failed.reject(error.cause);
+      const next = local ? "the last good code keeps running" : "waiting for a fix";
+      print([...messageOf(error).split("\n"), `not loaded: ${next}`]);
+    }),
+  );
+  await failed.promise.finally(async () => {
+    await stopWatching();
+    await stop();
+  });
+}
+
+async function reload({ worker }: Local): Promise<void> {
+  await worker.deploy();
+  print(["reloaded"]);
+}
+
+/** `startLocal` takes these from the environment, and otherwise makes them up. */
+function adoptSecrets({ options }: Project): void {
+  for (const name of ["OUTRIGGER_SECRET", "OUTRIGGER_ADMIN_TOKEN"]) {
+    const value = options.bindings?.[name];
+    if (typeof value === "string") process.env[name] ||= value;
+  }
+}
+
+/** One at a time, since a kind that can have no CRD, such as an aggregated API's, should not stop the others. */
+async function installEach(cluster: Cluster, kinds: Kind[]): Promise<void> {
+  for (const [name, versions] of Map.groupBy(kinds, resourceName)) {
+    await cluster.installCrds(versions).catch((error: unknown) => print([`no CRD for ${name}: ${messageOf(error)}`]));
+  }
+}
+
+async function announce({ worker }: Local, cluster: Cluster | undefined): Promise<void> {
+  const tools = cluster && dirname((await findBinaries()).kubectl);
+  print([
+    "",
+    ...(cluster ? [`export KUBECONFIG=${cluster.controlPlane.kubeconfig}`] : []),
+    ...(tools && !process.env.PATH?.split(delimiter).includes(tools) ? [`export PATH=${tools}:$PATH`] : []),
+    `export OUTRIGGER_URL=${worker.url}`,
+    ...(process.env.OUTRIGGER_ADMIN_TOKEN ? [] : [`export OUTRIGGER_ADMIN_TOKEN=${worker.adminToken}`]),
+    `ready: the dashboard is at ${worker.url}/. Saving a file reloads the Worker, and Ctrl-C stops it.`,
+  ]);
+}

@@ -1,0 +1,28 @@
+import { context, type Plugin } from "esbuild";
+import { BUILD_OPTIONS } from "../../testing/bundle.ts";
+import { configurationFiles, readProject } from "../../testing/project.ts";
+
+/**
+ * Calls `changed` now, and after each change to the Worker's configuration or to a file that it imports, never twice
+ * at once. Gives a function that stops it. esbuild does the watching, as it knows which missing files would matter.
+ */
+export async function watchProject(entry: string, changed: () => Promise<void>): Promise<() => Promise<void>> {
+  const project: Plugin = {
+    name: "project",
+    setup(bundler) {
+      bundler.onResolve({ filter: /^project$/ }, ({ kind }) =>
+        kind === "entry-point" ? { path: entry, namespace: "project" } : undefined,
+      );
+      bundler.onLoad({ filter: /^/, namespace: "project" }, async () => {
+        // `changed` will come upon the same error, and report it.
+        const found = await readProject(entry).catch(() => undefined);
+        const contents = found ? `export * from ${JSON.stringify(found.main)};` : "";
+        return { contents, resolveDir: process.cwd(), watchFiles: configurationFiles(entry) };
+      });
+      bundler.onEnd(changed);
+    },
+  };
+  const watcher = await context({ ...BUILD_OPTIONS, entryPoints: ["project"], plugins: [project] });
+  await watcher.watch();
+  return () => watcher.dispose();
+}
