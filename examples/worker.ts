@@ -1,0 +1,8 @@
+import { createOperator } from "outrigger";
+import { dnsRecords } from "./dns-records/controller.ts";
+import { secretMirror } from "./secret-mirror/controller.ts";
+
+const operator = createOperator({ controllers: [secretMirror, dnsRecords] });
+
+export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
+export default operator;

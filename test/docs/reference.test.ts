@@ -1,0 +1,98 @@
+import { readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { projectCommands } from "../../src/cli/project/commands.ts";
+import { defineController, parseDuration } from "../../src/index.ts";
+import { ConfigMap } from "../../src/kinds.ts";
+import { LIMITS } from "../../src/protocol/limits.ts";
+import { DEFAULTS } from "../../src/runtime/controller.ts";
+import { resolveSettings } from "../../src/runtime/settings.ts";
+import * as testing from "../../src/testing/index.ts";
+
+const read = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), "utf8");
+const api = read("docs/api.md");
+const kit = read("docs/testing.md");
+const captures = (text, pattern) => [...text.matchAll(pattern)].map(([, found]) => found);
+
+function section(page, heading) {
+  const text = page.split(/^#+ /m).find((part) => part.startsWith(`${heading}\n`));
+  if (!text) throw new Error(`no section is headed ${heading}`);
+  return text;
+}
+
+/** The names that start a code span. */
+const namesIn = (text) => captures(text.replace(/```[\s\S]*?```/g, ""), /`(?:new )?([\w-]*)[^`]*`/g);
+const firstColumn = (text) => namesIn(captures(text, /^\| (.*?) \|/gm).join(" "));
+const secondCell = (text, start) =>
+  text
+    .split("\n")
+    .find((line) => line.startsWith(`| ${start}`))
+    ?.split(" | ")[1];
+
+function membersOf(path, name) {
+  const [, body] = new RegExp(`^export interface ${name}\\b[^\\n]*\\{\\n([\\s\\S]*?)^\\}`, "m").exec(read(path));
+  return captures(body.replace(/@internal.*\n.*/g, ""), /^ {2}(?:readonly )?(\w+)[?:(<]/gm);
+}
+
+test("the reference names every export", () => {
+  const lists = captures(read("src/index.ts"), /^export (?:type )?\{([^}]*)\}/gm);
+  const exported = lists.flatMap((list) => captures(list, /(\w+)\s*(?:,|$)/g));
+  expect(exported).toEqual(expect.arrayContaining(["defineController", "Client"]));
+  expect(exported.filter((name) => !namesIn(api).includes(name))).toEqual([]);
+});
+
+test("the test kit's page names every function", () => {
+  expect(Object.keys(testing).filter((name) => !namesIn(kit).includes(name))).toEqual([]);
+});
+
+test.for([
+  ["ControllerOptions", "src/runtime/controller.ts", section(api, "Controllers")],
+  ["FinalizerOptions", "src/runtime/controller.ts", section(api, "Finalizers")],
+  ["WatchOptions", "src/runtime/source.ts", section(api, "Sources")],
+  ["Context", "src/runtime/context.ts", section(api, "Context")],
+  ["Client", "src/runtime/client-types.ts", section(api, "Client")],
+  ["EnvironmentOptions", "src/testing/environment.ts", section(kit, "The whole operator").split("| Member")[0]],
+  ["Environment", "src/testing/environment.ts", section(kit, "The whole operator").split("| Member")[1]],
+  ["Reconciled", "src/testing/reconcile-once.ts", section(kit, "One reconcile")],
+])("the table of %s lists its members, and no others", ([name, path, text]) => {
+  expect(firstColumn(text).sort()).toEqual(membersOf(path, name).sort());
+});
+
+test("the defaults are the code's", () => {
+  const options = section(api, "Controllers");
+  expect(secondCell(options, "`concurrency`")).toBe(`\`${DEFAULTS.concurrency}\``);
+  expect(secondCell(options, "`timeout`")).toBe(`\`${DEFAULTS.timeout}\``);
+  expect(secondCell(options, "`backoff`")).toBe(`\`${DEFAULTS.backoff.base}\` to \`${DEFAULTS.backoff.max}\``);
+  expect(parseDuration(/up to `(\w+)`/.exec(options)[1])).toBe(LIMITS.timeoutMs);
+
+  const resolved = resolveSettings(defineController({ name: "a", for: ConfigMap, reconcile() {} }), {});
+  for (const name of ["enabled", "dryRun"]) {
+    expect(secondCell(section(api, "Settings"), `\`${name}\``)).toBe(`\`${resolved[name]}\``);
+  }
+});
+
+test("the settings are those that every controller has", () => {
+  const [, common] = /const Common = z.object\(\{([\s\S]*?)^\}/m.exec(read("src/runtime/settings.ts"));
+  expect(firstColumn(section(api, "Settings")).sort()).toEqual(captures(common, /^ {2}(\w+):/gm).sort());
+});
+
+test("the limits are the code's", () => {
+  const values = [...section(api, "Limits").matchAll(/\| (\d+)(?: ([KM])iB)? \|$/gm)];
+  const names =
+    "callsPerRun callsPerMessage objectSize listSize storeSize fetchBytes readsPerKind eventsPerRun samplesPerRun";
+  expect(values.map(([, amount, unit]) => amount * ({ K: 2 ** 10, M: 2 ** 20 }[unit] ?? 1))).toEqual(
+    names.split(" ").map((name) => LIMITS[name]),
+  );
+});
+
+test("the metrics are the relay's", () => {
+  const pattern = /["`]((?:controller_runtime|workqueue|outrigger|process)_\w+)["`]/g;
+  expect(new Set(captures(section(api, "Metrics"), pattern))).toEqual(
+    new Set(captures(read("src/relay/metrics.ts"), pattern)),
+  );
+});
+
+test("the flags of `dev` are the command's", () => {
+  const { options } = projectCommands().find((command) => command.name() === "dev");
+  const documented = firstColumn(section(read("docs/tutorial.md"), "`outrigger dev`")).filter(Boolean);
+  expect(documented.sort()).toEqual(options.map(({ long }) => long).sort());
+});
