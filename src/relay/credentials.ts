@@ -4,6 +4,7 @@ import { isIPv6 } from "node:net";
 import { dirname, join, resolve } from "node:path";
 import type { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { messageOf } from "../kube/errors.ts";
+import { checkedBundle } from "./outside.ts";
 
 export interface CredentialSource {
   /** Default: the Pod's service account. */
@@ -48,6 +49,7 @@ export function createCredentials({ kubeconfig, context }: CredentialSource): (r
     const { headers, auth, ca, cert, key, servername, rejectUnauthorized } = options;
     if (auth) headers.Authorization = `Basic ${Buffer.from(auth).toString("base64")}`;
     if (headers.Authorization) headers.Authorization = headers.Authorization.trim();
+    if (ca) checkedBundle(String(ca), `the certificate authority in ${kubeconfig}`);
     const tls = { ca, cert, key, servername, rejectUnauthorized };
     return { server: new URL(cluster.server), headers, tls, proxy: cluster.proxyUrl };
   }
@@ -78,7 +80,7 @@ async function readServiceAccount(): Promise<Access> {
   return {
     server: new URL(`https://${isIPv6(host) ? `[${host}]` : host}:${port}`),
     headers: { Authorization: `Bearer ${(await read("token")).trim()}` },
-    tls: { ca: await read("ca.crt") },
+    tls: { ca: checkedBundle(await read("ca.crt"), "the service account's ca.crt") },
     proxy: undefined,
   };
 }

@@ -5,6 +5,7 @@ import { afterAll, expect, test } from "vitest";
 import { proxyFor } from "../../src/cli/install/proxy.ts";
 import { relayCommand } from "../../src/cli/install/relay-command.ts";
 import { relayOptionsOf } from "../../src/cli/install/relay-settings.ts";
+import { createCredentials } from "../../src/relay/credentials.ts";
 
 const directory = mkdtempSync(join(tmpdir(), "outrigger-"));
 afterAll(() => rmSync(directory, { recursive: true }));
@@ -79,4 +80,18 @@ test.for([
 test("a proxy of another kind is refused without showing its password", () => {
   const choose = () => proxyFor("https://a.test", { HTTPS_PROXY: "socks5://me:s3cret@proxy.test" });
   expect(choose).toThrow(/^HTTPS_PROXY must be(?!.*s3cret)/);
+});
+
+test.for([
+  [{ "certificate-authority-data": "not base64!" }, /certificate authority in \S+ holds no PEM certificate/],
+  [{ "certificate-authority": "absent.pem" }, /cannot sign in with the kubeconfig/],
+])("a kubeconfig with %j is refused at the start", async ([authority, message]) => {
+  const config = {
+    clusters: [{ name: "c", cluster: { server: "https://cluster.test", ...authority } }],
+    users: [{ name: "u", user: { token: "t" } }],
+    contexts: [{ name: "c", context: { cluster: "c", user: "u" } }],
+  };
+  await expect(createCredentials({ kubeconfig: file("kubeconfig", JSON.stringify(config)) })()).rejects.toThrow(
+    message,
+  );
 });
