@@ -1,7 +1,9 @@
 import { createServer as createHttpServer } from "node:http";
 import { createServer } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vitest";
 import { ConfigMap } from "../../src/kinds.ts";
+import { TIMING } from "../../src/protocol/limits.ts";
 import { startEnvironment, waitFor } from "../../src/testing/index.ts";
 import { Gadget, Note, Widget } from "../fixtures/kinds.ts";
 import { relayProcesses } from "../install/relay-process.ts";
@@ -108,6 +110,21 @@ test("a relay that thaws after its standby took over drops the write that was wa
   await change("and back");
   await shows("and back");
   expect(epochsOf(active).at(-1)).toBeGreaterThan(epochsOf(standby)[0]);
+});
+
+test("a relay that thaws with its socket still open, but its lease over, forwards no write", async () => {
+  const namespace = await env.namespace();
+  const relay = relays.start({ args: [`--namespace=${namespace}`] });
+  const release = await holdRun(namespace);
+
+  relay.signal("SIGSTOP");
+  release();
+  await sleep(TIMING.lease);
+  relay.signal("SIGCONT");
+
+  const names = async () => (await env.client.list(ConfigMap, { namespace })).map(({ metadata }) => metadata.name);
+  expect(await waitFor("a write", async () => (await names())[0])).toBe("fresh");
+  expect(await names()).toEqual(["fresh"]);
 });
 
 test("a flapping link changes no roles, and redelivers only the key that changed", async () => {
