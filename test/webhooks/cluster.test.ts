@@ -282,3 +282,15 @@ test("registering again withdraws the webhooks that a deploy has dropped", async
   await register();
   await expect.poll(attempt).toBe("");
 });
+
+test("a call that cannot connect shows its URL, and `release` then frees the cluster with no Worker", async () => {
+  const attempt = () => failureOf(create(Parcel, undefined, { spec: { weight: 2 } }, { generateName: "freed-" }));
+  await env.worker.deploy({ entry: "test/webhooks/operator.ts" });
+  await register();
+  edge.server.closeAllConnections();
+  edge.server.close();
+  await expect.poll(attempt).toContain((await pathsOf("test"))["parcel-defaults"]);
+  const where = ["--kubeconfig", env.controlPlane.kubeconfig, "--finalizer=example.com/hold", "--webhooks"];
+  await run(process.execPath, ["src/cli/main.ts", "release", ...where]);
+  await expect.poll(attempt).toBe("");
+});
