@@ -152,7 +152,12 @@ pre { margin-top: 7px; padding: 8px 12px; border-radius: 6px; white-space: pre-w
   td.lead, td.wide { flex: 1 0 100%; }
   td.lead:has(+ .status) { flex: 1 0 50%; }
   td.actions { margin-left: auto; align-self: end; }
-  td.trend { flex: 1 0 44%; order: 1; }
+  td.trend { flex: 1 0 44%; }
+  /* A controller's name, state and button share its first line. */
+  tr:has(.status):has(.trend) :is(.lead, .status, .actions) { order: -2; align-self: center; }
+  tr:has(.status):has(.trend) .lead { flex-basis: 25%; }
+  tr:has(.status):has(.trend)::before { content: ""; order: -1; flex: 1 0 100%; }
+  .top nav a:not(:last-child) { flex: none; max-width: 55%; }
   .chart svg { flex: 1; }
   .look-up input { flex: 1 1 150px; }
   .timeline li { grid-template-columns: 76px minmax(0, 1fr); }
