@@ -287,10 +287,15 @@ test("a call that cannot connect shows its URL, and `release` then frees the clu
   const attempt = () => failureOf(create(Parcel, undefined, { spec: { weight: 2 } }, { generateName: "freed-" }));
   await env.worker.deploy({ entry: "test/webhooks/operator.ts" });
   await register();
+  await expect.poll(() => failureOf(create(PoolV1, "stranded", { spec: { size: 1 } }))).toBe("");
   edge.server.closeAllConnections();
   edge.server.close();
   await expect.poll(attempt).toContain((await pathsOf("test"))["parcel-defaults"]);
   const where = ["--kubeconfig", env.controlPlane.kubeconfig, "--finalizer=example.com/hold", "--webhooks"];
-  await run(process.execPath, ["src/cli/main.ts", "release", ...where]);
+  // It also says that it could not search the kind whose conversion is out of reach.
+  await expect(run(process.execPath, ["src/cli/main.ts", "release", ...where])).rejects.toMatchObject({
+    code: 2,
+    stdout: expect.stringMatching(/failed: pools\.test\.outrigger\.dev: conversion webhook.*2 webhook configurations/s),
+  });
   await expect.poll(attempt).toBe("");
 });
