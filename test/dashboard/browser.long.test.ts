@@ -169,6 +169,17 @@ test("a controller and a cluster are paused and resumed, and a refusal is shown"
   expect((await env.worker.admin("GET", "/v1/clusters/test")).paused).toEqual([]);
 });
 
+test("a dry run shows what it would have changed", async () => {
+  const dryRun = (on) => env.worker.admin("PATCH", "/v1/clusters/test", { settings: { site: { dryRun: on } } });
+  await dryRun(true);
+  onTestFinished(() => dryRun(false));
+  const page = await open({ hash: "#cluster=test" });
+  await textOf(region(page, "Controllers")).toContain("dry run");
+  await putSite("fine", { text: "rehearsed" });
+  await visit(page, ["#cluster=test&controller=site&namespace=default&name=fine", "Timeline"]);
+  await textOf(region(page, "Timeline")).toMatch(/dry run.*would change.*rehearsed/s);
+});
+
 test("a read-only session has nothing to steer with", async () => {
   const page = await open({ token: "reader" });
   for (const place of Object.values(PLACES)) {
