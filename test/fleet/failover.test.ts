@@ -112,15 +112,26 @@ test("a relay that thaws after its standby took over drops the write that was wa
   expect(epochsOf(active).at(-1)).toBeGreaterThan(epochsOf(standby)[0]);
 });
 
-test("a relay that thaws with its socket still open, but its lease over, forwards no write", async () => {
+test("a relay whose heartbeats no longer reach the hub forwards no write once its lease is over", async () => {
+  const sockets = [];
+  const link = await listening(
+    createServer((socket) => {
+      sockets.push(socket);
+      splice(socket, new URL(env.worker.url).port);
+    }),
+  );
+  onTestFinished(link.close);
   const namespace = await env.namespace();
-  const relay = relays.start({ args: [`--namespace=${namespace}`] });
+  relays.start({ args: [`--namespace=${namespace}`], workerUrl: `http://127.0.0.1:${link.port}` });
   const release = await holdRun(namespace);
 
-  relay.signal("SIGSTOP");
-  release();
+  // Only the way to the Worker goes silent, so the run's write still arrives.
+  for (const socket of sockets) socket.unpipe();
   await sleep(TIMING.lease);
-  relay.signal("SIGCONT");
+  release();
+  // Time to do wrong. No outcome depends on its length.
+  await sleep(TIMING.heartbeat);
+  link.cut();
 
   const names = async () => (await env.client.list(ConfigMap, { namespace })).map(({ metadata }) => metadata.name);
   expect(await waitFor("a write", async () => (await names())[0])).toBe("fresh");
