@@ -21,6 +21,7 @@ export interface RunOrder {
 /** How long an aborted handler gets to return before the object resets itself. */
 const SETTLE_MS = 3000;
 const HUB_RETRY_MS = 30_000;
+const RUN_WAIT_MS = 500;
 
 /** One for each key. It runs that key's reconciles one at a time, and keeps its timer and its state. */
 export class Reconciler extends DurableObject<Bindings> {
@@ -29,6 +30,7 @@ export class Reconciler extends DurableObject<Bindings> {
   #newest: RunId | undefined;
   /** The platform lets calls in while one awaits, so taking turns is up to us. */
   #current: { run: Run; over: Promise<unknown> } | undefined;
+  #onRunEnd: (() => void) | undefined;
 
   constructor(ctx: DurableObjectState, env: Bindings, registry: Registry) {
     super(ctx, env);
@@ -126,6 +128,7 @@ export class Reconciler extends DurableObject<Bindings> {
 
     const over = Promise.allSettled([ack, run.settled]).then(() => {
       this.#current = undefined;
+      this.#onRunEnd?.();
     });
     this.#current = { run, over };
     return ack;
@@ -146,8 +149,13 @@ export class Reconciler extends DurableObject<Bindings> {
     const { cluster, key } = parseReconcilerName(this.ctx.id.name ?? "");
     try {
       const uid = record.timer ? undefined : record.uid;
+      const ran = new Promise<void>((resolve) => {
+        this.#onRunEnd = resolve;
+      });
       const answer = await hubOf(this.env, { id: cluster }).ask({ about: "wake", key, uid });
       if ("failure" in answer && answer.failure === "removed") return await storage.clear();
+      // The run will most often set the alarm itself, and waiting for it costs far less than a row.
+      if (record.timer && "text" in answer) await within(RUN_WAIT_MS, ran);
       // A relay that is away delivers the key when it returns, so waking each day is enough.
       await storage.rearm();
     } catch (error) {
@@ -156,4 +164,15 @@ export class Reconciler extends DurableObject<Bindings> {
       await storage.rearm(HUB_RETRY_MS);
     }
   }
+}
+
+/** Waits for `work`, but no longer than `ms`, and leaves no timer behind to keep the object awake. */
+function within(ms: number, work: Promise<void>): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, ms);
+    void work.then(() => {
+      clearTimeout(timer);
+      resolve();
+    });
+  });
 }

@@ -11,6 +11,7 @@ import { backoff, pause } from "./waiting.ts";
 
 /** Across all controllers. A hub takes only so many calls at once. */
 const MAX_RUNNING = 1000;
+const GATHER_MS = 25;
 
 /** Starts all that can start, taking one key from each controller in turn. */
 export function schedule(state: RelayState): void {
@@ -21,7 +22,7 @@ export function schedule(state: RelayState): void {
   if (!state.webhook.open || !state.tunnel.leased()) return;
 
   for (const workload of ready) sendMappings(state, workload);
-  let open = ready.filter((workload) => !isPaused(state, workload));
+  let open = ready.filter((workload) => !isPaused(state, workload) && !isGathering(state, workload));
   while (open.length > 0 && state.runs.size < MAX_RUNNING) {
     open = open.filter((workload) => {
       const key = workload.running < workload.spec.concurrency ? takeNext(state, workload) : undefined;
@@ -29,6 +30,26 @@ export function schedule(state: RelayState): void {
       return key !== undefined;
     });
   }
+}
+
+/**
+ * With a backlog, runs end one by one, and refilling each place at once would make batches of one. So wait a moment
+ * for a quarter of them. A key that finds room, with none ahead of it, never waits.
+ */
+function isGathering(state: RelayState, workload: Workload): boolean {
+  const { concurrency } = workload.spec;
+  const free = concurrency - workload.running;
+  const now = performance.now();
+  if (free <= 0) return true;
+  if (free >= Math.min(concurrency / 4, workload.urgent.size + workload.background.size) || now >= (workload.gatherUntil ?? Infinity)) {
+    workload.gatherUntil = undefined;
+    return false;
+  }
+  if (workload.gatherUntil === undefined) {
+    workload.gatherUntil = now + GATHER_MS;
+    setTimeout(state.pump, GATHER_MS + 2).unref();
+  }
+  return true;
 }
 
 /** Offers every object as a create, at low priority. */

@@ -69,6 +69,8 @@ export interface Workload {
   readonly background: Set<KeyState>;
   running: number;
   admitted: number;
+  /** The `performance.now()` until which admission waits for a fuller batch. */
+  gatherUntil: number | undefined;
   /** Who read what, by resource and index term. */
   readonly readers: Map<string, Set<KeyState>>;
   readonly mappings: Map<string, PendingMapping>;

@@ -91,6 +91,7 @@ function newWorkload(spec: ControllerSpec): Workload {
     background: new Set(),
     running: 0,
     admitted: 0,
+    gatherUntil: undefined,
     readers: new Map(),
     mappings: new Map(),
     mappingsInFlight: new Set(),
