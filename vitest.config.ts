@@ -4,8 +4,10 @@ const LONG_TESTS = "test/**/*.long.test.ts";
 const long = process.env.OUTRIGGER_LONG_TESTS === "1";
 
 export default defineConfig({
+  // Examples import "outrigger", which examples/tsconfig.json points at the sources.
+  resolve: { tsconfigPaths: true },
   test: {
-    include: [long ? LONG_TESTS : "test/**/*.test.ts"],
+    include: long ? [LONG_TESTS] : ["test/**/*.test.ts", "examples/**/*.test.ts"],
     exclude: [...configDefaults.exclude, ...(long ? [] : [LONG_TESTS])],
     globalSetup: "test/global-setup.ts",
     // Most files start a control plane and workerd. The limits are generous because they only end a hang.

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { defineKind } from "../src/index.ts";
 
 export const Widget = defineKind({

@@ -1,5 +1,5 @@
 import { DurableObject } from "cloudflare:workers";
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf } from "../src/kube/errors.ts";
 import { deepEqual } from "../src/kube/object.ts";
 import type { Passed } from "../src/protocol/calls.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { TIMING } from "../src/protocol/limits.ts";
 
 /** Which relay is the active one. The hub stores this. */

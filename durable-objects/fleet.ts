@@ -1,5 +1,5 @@
 import { DurableObject } from "cloudflare:workers";
-import { z } from "zod";
+import * as z from "zod";
 import { FinalizerUse, sameUse } from "../src/protocol/finalizer-use.ts";
 import { PROTOCOL } from "../src/protocol/limits.ts";
 import type { Bindings } from "./bindings.ts";

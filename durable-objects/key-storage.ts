@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { deepEqual } from "../src/kube/object.ts";
 import { PROTOCOL } from "../src/protocol/limits.ts";
 import { RunId } from "../src/protocol/run.ts";

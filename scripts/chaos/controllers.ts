@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type Controller, defineController, defineKind, requeueAfter, watch } from "../../src/index.ts";
 import { ConfigMap } from "../../src/kinds.ts";
 

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { stringify } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 import type { OpenStack } from "./index.ts";
 import { type JsonReply, type JsonRequest, serveJson } from "./serve.ts";
 import { createNeutron } from "./stand-in-neutron.ts";

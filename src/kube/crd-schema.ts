@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { JSONSchemaProps } from "./api-types.ts";
 import { withChecks } from "./crd-checks.ts";
 import { toRe2 } from "./crd-pattern.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { Query, ResourceRef } from "./query.ts";
 
 export const ReadCall = z.object({

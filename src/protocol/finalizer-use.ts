@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { ControllerSpec } from "./manifest.ts";
 import { ResourceRef, sameResource } from "./query.ts";
 

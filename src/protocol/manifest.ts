@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { Requirements, ResourceRef } from "./query.ts";
 
 export const Role = z.enum(["for", "owns", "reads", "watches"]);

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Resource } from "../kube/kind.ts";
 import { formatSelector } from "../kube/selector.ts";
 

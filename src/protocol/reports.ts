@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { Cause, Key, Outcome } from "./run.ts";
 
 // What a relay tells administrators. Times are milliseconds since 1970, and all text may come from the cluster.

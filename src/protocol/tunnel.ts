@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { FinalizerUse } from "./finalizer-use.ts";
 import { Key, RunId } from "./run.ts";
 

@@ -41,7 +41,10 @@ function isGathering(state: RelayState, workload: Workload): boolean {
   const free = concurrency - workload.running;
   const now = performance.now();
   if (free <= 0) return true;
-  if (free >= Math.min(concurrency / 4, workload.urgent.size + workload.background.size) || now >= (workload.gatherUntil ?? Infinity)) {
+  if (
+    free >= Math.min(concurrency / 4, workload.urgent.size + workload.background.size) ||
+    now >= (workload.gatherUntil ?? Infinity)
+  ) {
     workload.gatherUntil = undefined;
     return false;
   }

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { parseDuration } from "../kube/duration.ts";
 import { messageOf } from "../kube/errors.ts";
 import { own } from "../kube/object.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { parseJson, stringifyJson } from "../kube/json.ts";
 import { own } from "../kube/object.ts";
 import { LIMITS } from "../protocol/limits.ts";

@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import type { Kind } from "../kube/kind.ts";
 import type { ObjectKey } from "../kube/object.ts";
@@ -8,10 +7,10 @@ import type { RelayOptions } from "../relay/options.ts";
 import { type Relay, startRelay } from "../relay/relay.ts";
 import { trigger } from "../relay/reports.ts";
 import type { Client } from "../runtime/client-types.ts";
-import { type ControlPlane, type ControlPlaneOptions, startControlPlane } from "./control-plane.ts";
-import { directClient } from "./direct-client.ts";
+import { startCluster } from "./cluster.ts";
+import type { ControlPlane, ControlPlaneOptions } from "./control-plane.ts";
 import { createFaults, type Faults } from "./faults.ts";
-import { applyManifests, installCrds, type Manifests } from "./manifests.ts";
+import type { Manifests } from "./manifests.ts";
 import { catchUp, settle } from "./settle.ts";
 import { waitFor } from "./wait.ts";
 import { type LocalWorker, type LogLine, startWorker, WORKER_NAME } from "./worker.ts";
@@ -19,7 +18,7 @@ import { type LocalWorker, type LogLine, startWorker, WORKER_NAME } from "./work
 type RelayChoices = Partial<Omit<RelayOptions, "log" | "hooks">>;
 
 export interface EnvironmentOptions {
-  /** The module that exports the operator. */
+  /** The module that exports the operator, or the wrangler.toml that names it. */
   worker: string;
   /** Kinds to generate CRDs from, and files or folders of CRDs. */
   crds?: readonly (Kind | string | object)[];
@@ -106,12 +105,11 @@ async function assemble(
     if (process.env.OUTRIGGER_TEST_LOGS) process.stderr.write(`${JSON.stringify(line)}\n`);
   };
 
-  const controlPlane = await startControlPlane({ controllerManager: "later", ...options.controlPlane });
-  cleanUps.push(controlPlane.stop);
+  const { reconcileOnce, ...cluster } = await startCluster(options);
+  const { controlPlane, apply } = cluster;
+  cleanUps.push(cluster.stop);
   const api = await connect(controlPlane);
   cleanUps.push(api.close);
-  await installCrds(api, options.crds ?? []);
-  await controlPlane.startControllerManager();
 
   const vars = { OUTRIGGER_SETTINGS: options.settings, ...options.vars };
   const worker = await startWorker({
@@ -127,7 +125,6 @@ async function assemble(
   });
 
   const { faults, hooks } = createFaults();
-  const apply = (manifests: Manifests): Promise<void> => applyManifests(api, manifests);
   let relayOptions: RelayOptions = {
     ...{ workerUrl: worker.url, cluster: CLUSTER, credential: () => credential, kubeconfig: controlPlane.kubeconfig },
     ...options.relay,
@@ -166,28 +163,15 @@ async function assemble(
   });
 
   return {
-    ...{ faults, logs, controlPlane, worker, api, apply, runs, stop },
-    client: directClient(
-      api,
-      (options.crds ?? []).filter((item): item is Kind => typeof item === "object" && "plural" in item),
-    ),
+    ...cluster,
+    ...{ faults, logs, worker, api, runs, stop },
     get relay() {
       return relay;
     },
     get relayOptions() {
       return relayOptions;
     },
-    kubectl: controlPlane.kubectl,
-    installCrds: (crds) => installCrds(api, crds),
     metrics: () => relay.state.metrics.text(),
-
-    async namespace() {
-      const name = `test-${randomBytes(4).toString("hex")}`;
-      // Pods need this account, which the controller manager would make only a moment later.
-      const account = { apiVersion: "v1", kind: "ServiceAccount", metadata: { name: "default", namespace: name } };
-      await apply([{ apiVersion: "v1", kind: "Namespace", metadata: { name } }, account]);
-      return name;
-    },
 
     async reconcile(controller, { namespace, name }) {
       const known = (): boolean => trigger(relay.state, { controller, namespace, name }, "timer");

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { expect, onTestFinished, test } from "vitest";
 import { WebSocket } from "ws";
-import { z } from "zod";
+import * as z from "zod";
 import { Holder } from "../../durable-objects/election.ts";
 import { KeyRecord } from "../../durable-objects/key-storage.ts";
 import { Call, Reply } from "../../src/protocol/calls.ts";

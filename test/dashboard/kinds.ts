@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { defineKind } from "../../src/index.ts";
 
 const spec = z.object({ text: z.string(), theme: z.string().optional(), error: z.string().optional() });

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { counter, defineController, requeueAfter, TerminalError } from "../../src/index.ts";
 import { ConfigMap } from "../../src/kinds.ts";
 import { Gadget, Latch, Late, Widget } from "../fixtures/kinds.ts";

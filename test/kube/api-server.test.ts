@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { build } from "esbuild";
 import * as fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { z } from "zod";
+import * as z from "zod";
 import { generateApiTypes } from "../../scripts/generate-api-types.ts";
 import * as builtIn from "../../src/kinds.ts";
 import { crds } from "../../src/kube/crd.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { z } from "zod";
+import * as z from "zod";
 import { Pod } from "../../src/kinds.ts";
 import { crds } from "../../src/kube/crd.ts";
 import { defineKind } from "../../src/kube/kind.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { z } from "zod";
+import * as z from "zod";
 import { findCondition, removeCondition, setCondition } from "../../src/kube/conditions.ts";
 import { SchemaError } from "../../src/kube/errors.ts";
 import { defineKind, metadataOf, pluralOf, resourceName, validate } from "../../src/kube/kind.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { createOperator, defineKind, deletionGuard } from "../../src/index.ts";
 import { Secret } from "../../src/kinds.ts";
 import { App, FINALIZER, Tier } from "./guard-kinds.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { defineKind, schemas } from "../../src/index.ts";
 
 const pool = { group: "test.outrigger.dev", kind: "Pool" };

@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { extname } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Command } from "commander";
 import { resourceName } from "../../kube/kind.ts";
@@ -20,7 +21,7 @@ interface Flags {
   json?: boolean;
 }
 
-const SHIPPED = fileURLToPath(new URL("../../../worker.ts", import.meta.url));
+const SHIPPED = fileURLToPath(new URL(`../../../worker${extname(import.meta.url)}`, import.meta.url));
 
 const NOTES = `
 Stop or pause the controllers first, or they add their finalizers again. No clean-up runs: an object that is being

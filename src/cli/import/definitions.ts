@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { CrdManifest } from "../../kube/crd.ts";
 import { deepEqual, isRecord } from "../../kube/object.ts";
 import type { Input } from "./read-files.ts";

@@ -27,7 +27,7 @@ export function moduleSource(crds: readonly CrdManifest[], { descriptions }: { d
   return [
     "// Written by `outrigger import`.",
     `import { ${[...imports].join(", ")} } from "outrigger";`,
-    ...(/\bz\.\w+\(/.test(body) ? ['import { z } from "zod";'] : []),
+    ...(/\bz\.\w+\(/.test(body) ? ['import * as z from "zod";'] : []),
     `\n${body}`,
   ].join("\n");
 }

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { defineKind, type ObjectOf } from "../../index.ts";
 
 // Gardener serves these kinds from its own API server. The schemas name only the fields that the controller uses and

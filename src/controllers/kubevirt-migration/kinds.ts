@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { defineKind, type ObjectOf, schemas } from "../../index.ts";
 
 const api = { group: "migrations.kubevirt.io", version: "v1alpha1" };

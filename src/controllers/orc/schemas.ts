@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type Kind, schemas } from "../../index.ts";
 
 /** The fields and CRD options that every OpenStack kind shares. */

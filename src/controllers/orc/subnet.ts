@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { deepEqual, type ObjectOf, watch } from "../../index.ts";
 import {
   commonQuery,

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { defineController, parseDuration, requeueAfter, schemas, TerminalError } from "../../index.ts";
 import { Deployment, Role, RoleBinding, ServiceAccount } from "../../kinds.ts";
 import { coversGeneration, createConfig, listConfigs, pruneConfigs } from "./configs.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { defineKind, type ObjectOf, schemas } from "../../index.ts";
 import type { PodTemplateSpec, ResourceRequirements } from "../../kinds.ts";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type Context, counter, gauge, histogram } from "../../index.ts";
 import type { Redkey, RedkeyConfig } from "./kinds.ts";
 

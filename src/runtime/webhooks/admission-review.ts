@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf, SchemaError } from "../../kube/errors.ts";
 import { parseJson, stringifyJson } from "../../kube/json.ts";
 import { type Kind, validate } from "../../kube/kind.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { parseJson } from "../../kube/json.ts";
 import { isRecord, type KubeObject } from "../../kube/object.ts";
 import { ProtocolError } from "../../protocol/frames.ts";

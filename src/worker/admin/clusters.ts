@@ -1,5 +1,5 @@
 import { Hono } from "hono";
-import { z } from "zod";
+import * as z from "zod";
 import { fleetOf, hubOf } from "../../../durable-objects/bindings.ts";
 import { parseDuration } from "../../kube/duration.ts";
 import { schemas } from "../../kube/schemas.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Bindings } from "../../../durable-objects/bindings.ts";
 import { deepEqual, own } from "../../kube/object.ts";
 import { isQualifiedName } from "../../kube/selector.ts";

@@ -1,5 +1,5 @@
 import { type Context, Hono } from "hono";
-import { z } from "zod";
+import * as z from "zod";
 import { type Bindings, fleetOf } from "../../../durable-objects/bindings.ts";
 import { messageOf } from "../../kube/errors.ts";
 import { describeController } from "../../runtime/manifest.ts";

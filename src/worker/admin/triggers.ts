@@ -1,5 +1,5 @@
 import { Hono } from "hono";
-import { z } from "zod";
+import * as z from "zod";
 import { type Bindings, fleetOf } from "../../../durable-objects/bindings.ts";
 import { deriveSecret, parseCredential, signatureProblem } from "../../protocol/signing.ts";
 import type { Registry } from "../../runtime/registry.ts";

@@ -5,7 +5,7 @@ import { connect } from "node:net";
 import { pipeline } from "node:stream";
 import { createServer, type Server } from "node:tls";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { z } from "zod";
+import * as z from "zod";
 import { defineLifecycle, Network, Subnet } from "../../../src/controllers/orc/index.ts";
 import { Project, Router, RouterInterface } from "../../../src/controllers/orc/kinds.ts";
 import { defineKind, timestamp } from "../../../src/index.ts";

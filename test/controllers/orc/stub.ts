@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { defineLifecycle } from "../../../src/controllers/orc/index.ts";
 import { defineKind, TerminalError } from "../../../src/index.ts";
 import { Bucket } from "./bucket.ts";

@@ -1,5 +1,5 @@
 // A second adapter, which shares nothing with CollaSet: a Herd of Sheep, decorated by Collars.
-import { z } from "zod";
+import * as z from "zod";
 import { defineXSet } from "../../../src/controllers/xset/index.ts";
 import { defineKind, watch } from "../../../src/index.ts";
 import { ConfigMap } from "../../../src/kinds.ts";

@@ -1,5 +1,5 @@
 import { LineCounter, parseAllDocuments } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 
 const value = z
   .string({ error: "must be a single value; put it in quotes if it starts with [ or {" })

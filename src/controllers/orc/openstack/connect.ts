@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf, parseDuration, schemas, TerminalError } from "../../../index.ts";
 import { Secret } from "../../../kinds.ts";
 import type { Network, Subnet } from "../kinds.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type Context, messageOf } from "../../../index.ts";
 import type { Cloud } from "./clouds.ts";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Cloud } from "./clouds.ts";
 import { type Link, send } from "./http.ts";
 import { loginBody } from "./identity.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { TerminalError } from "../../../index.ts";
 import { type Answer, type Call, type Link, send } from "./http.ts";
 import { sessionFor } from "./keystone.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { deepEqual, type ObjectMeta } from "../../../index.ts";
 import type { Pod } from "../../../kinds.ts";
 import type { Bare, InPlaceUpdater } from "../engine/adapter.ts";

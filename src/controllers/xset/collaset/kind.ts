@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { defineKind, type ObjectOf, schemas } from "../../../index.ts";
 import type { PersistentVolumeClaim, PodTemplateSpec } from "../../../kinds.ts";
 import type { Bare } from "../engine/adapter.ts";

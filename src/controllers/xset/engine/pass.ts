@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type Context, type KubeObject, messageOf } from "../../../index.ts";
 import type { Decorations, HookContext, XSetStatus } from "./adapter.ts";
 import type { Adapter } from "./complete-adapter.ts";

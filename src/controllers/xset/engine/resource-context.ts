@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { defineKind, type ObjectOf } from "../../../index.ts";
 import type { ContextKeys, ContextStorage } from "./adapter.ts";
 

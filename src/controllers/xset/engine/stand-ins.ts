@@ -1,5 +1,5 @@
 // A set only asks. In KusionStack other controllers grant operations and delete marked targets; here these two do.
-import { z } from "zod";
+import * as z from "zod";
 import {
   type Client,
   type Controller,
