@@ -188,6 +188,8 @@ describe("orc", () => {
         // Neutron counts its own updates, and picks a segment for each network.
         delete status?.resource?.revisionNumber;
         delete status?.resource?.provider;
+        // A Network's status is Neutron's answer at its last pass, which may come before or after its subnet is made.
+        delete status?.resource?.subnets;
       },
     }),
   );
