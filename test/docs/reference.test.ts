@@ -9,8 +9,9 @@ import { resolveSettings } from "../../src/runtime/settings.ts";
 import * as testing from "../../src/testing/index.ts";
 
 const read = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), "utf8");
-const api = read("docs/api.md");
-const kit = read("docs/testing.md");
+const unpadded = (page) => page.replace(/ +\|/g, " |");
+const api = unpadded(read("docs/api.md"));
+const kit = unpadded(read("docs/testing.md"));
 const captures = (text, pattern) => [...text.matchAll(pattern)].map(([, found]) => found);
 
 function section(page, heading) {
