@@ -49,13 +49,17 @@ export async function parseCredential(text: string): Promise<Credential> {
 }
 
 /** The headers of a Standard Webhook, and the generation that tells the Worker which key to derive. */
-export async function signedHeaders({ generation, key }: Credential, body: string): Promise<Record<string, string>> {
+export async function signedHeaders(
+  { generation, key }: Credential,
+  body: string,
+  hmac: (key: CryptoKey, text: string) => string | Promise<string> = sign,
+): Promise<Record<string, string>> {
   const id = `msg_${crypto.randomUUID()}`;
   const time = Math.floor(Date.now() / 1000);
   return {
     "webhook-id": id,
     "webhook-timestamp": String(time),
-    "webhook-signature": `v1,${await sign(key, `${id}.${time}.${body}`)}`,
+    "webhook-signature": `v1,${await hmac(key, `${id}.${time}.${body}`)}`,
     [GENERATION_HEADER]: String(generation),
   };
 }

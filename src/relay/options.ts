@@ -33,6 +33,7 @@ export interface RelayOptions {
   /** Where to serve /healthz, /readyz and /metrics. Default: nowhere. */
   listen?: { host: string; port: number } | undefined;
   log?: Log;
+  /** @internal */
   timing?: Partial<Timing>;
   hooks?: Hooks;
 }

@@ -1,3 +1,4 @@
+import { createHmac, KeyObject } from "node:crypto";
 import { rootCertificates } from "node:tls";
 import { ClusterId } from "../protocol/cluster.ts";
 import { type Credential, parseCredential, signedHeaders } from "../protocol/signing.ts";
@@ -16,6 +17,11 @@ export interface Uplink {
 }
 
 const REREAD_MS = 2000;
+
+/** Node's WebCrypto signs on another thread, and the way there and back takes longer than the signing. */
+function hmac(key: Credential["key"], text: string): string {
+  return createHmac("sha256", KeyObject.from(key)).update(text).digest("base64");
+}
 
 export async function createUplink(options: RelayOptions): Promise<Uplink> {
   const base = URL.parse(options.workerUrl);
@@ -47,7 +53,7 @@ export async function createUplink(options: RelayOptions): Promise<Uplink> {
   return {
     urlOf: (route) => new URL(`${base.pathname.replace(/\/+$/, "")}/v1/clusters/${cluster.data}/${route}`, base),
     credential,
-    headersFor: async (body) => ({ ...options.headers, ...(await signedHeaders(await credential(), body)) }),
+    headersFor: async (body) => ({ ...options.headers, ...(await signedHeaders(await credential(), body, hmac)) }),
     ca: options.ca ? [...rootCertificates, checkedBundle(options.ca, "the extra CA file")] : undefined,
     proxy: options.proxy,
   };

@@ -86,10 +86,13 @@ export interface ControllerOptions<T extends KubeObject, Settings, State, M exte
 export interface Controller {
   readonly name: string;
   readonly kind: Kind;
-  /** `for` comes first. */
+  /** @internal `for` comes first. */
   readonly sources: readonly (Watch & { role: Role })[];
+  /** @internal */
   readonly finalizer: FinalizerOptions | undefined;
+  /** @internal */
   readonly fieldManager: { name: string; formerly: readonly string[] };
+  /** @internal */
   readonly options: ControllerOptions<KubeObject, unknown, unknown, MetricDeclarations>;
 }
 

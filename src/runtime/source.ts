@@ -30,6 +30,7 @@ export interface WatchOptions<T> {
 /** A kind and how to watch it. */
 export interface Watch<T extends KubeObject = KubeObject> {
   readonly watched: Kind<KubeObject, T>;
+  /** @internal */
   readonly options: WatchOptions<T>;
 }
 
