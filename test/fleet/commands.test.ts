@@ -88,7 +88,9 @@ describe("clusters", () => {
     const { kubectl } = await findBinaries();
     async function paste(output) {
       const script = output.split("Install the relay")[0].match(/^ {2}.*$/gm);
-      const variables = { PATH: process.env.PATH, KUBECONFIG: env.controlPlane.kubeconfig, KUBECTL: kubectl };
+      // With no home, kubectl would keep its cache in the working directory.
+      const { kubeconfig, directory } = env.controlPlane;
+      const variables = { PATH: process.env.PATH, HOME: directory, KUBECONFIG: kubeconfig, KUBECTL: kubectl };
       await promisify(execFile)("sh", ["-ec", `kubectl() { "$KUBECTL" "$@"; }\n${script.join("\n")}`], {
         env: variables,
       });

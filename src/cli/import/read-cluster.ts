@@ -1,6 +1,3 @@
-import * as http from "node:http";
-import * as https from "node:https";
-import { text } from "node:stream/consumers";
 import { CustomResourceDefinition } from "../../kinds.ts";
 import type { CrdManifest } from "../../kube/crd.ts";
 import { messageOf } from "../../kube/errors.ts";
@@ -34,25 +31,13 @@ export async function readCluster(cluster: Cluster, names: readonly string[]): P
   return [{ origin, documents: chosen.map((crd) => ({ ...crd, apiVersion, kind })) }];
 }
 
-async function get({ kubeconfig, context }: Cluster, path: string): Promise<string> {
-  // The library is slow to load, and importing files does not need it.
-  const { KubeConfig } = await import("@kubernetes/client-node");
-  const config = new KubeConfig();
-  config.loadFromFile(kubeconfig);
-  if (context) config.setCurrentContext(context);
-  const server = config.getCurrentCluster()?.server;
-  if (!server) throw new Error(`it has no context "${config.getCurrentContext() ?? ""}"; choose one with --context`);
-
-  const options: https.RequestOptions = {};
-  await config.applyToHTTPSOptions(options);
-  const url = new URL(server.replace(/\/+$/, "") + path);
-  const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
-    const transport = url.protocol === "http:" ? http : https;
-    transport.get(url, { ...options, signal: AbortSignal.timeout(120_000) }, resolve).on("error", reject);
-  });
-  const body = await text(response);
-  if (response.statusCode === 200) return body;
-  throw new Error(
-    `${response.statusCode} ${/"message":\s*"((?:[^"\\]|\\.)*)"/.exec(body)?.[1] ?? response.statusMessage}`,
-  );
+async function get(cluster: Cluster, path: string): Promise<string> {
+  // This is slow to load, and importing files does not need it.
+  const { connect } = await import("../../relay/api-server.ts");
+  const api = await connect(cluster);
+  try {
+    return (await api.request({ path, timeoutMs: 120_000 })).text;
+  } finally {
+    await api.close();
+  }
 }
