@@ -1,17 +1,13 @@
 import { resolve } from "node:path";
-import { Command, InvalidArgumentError } from "commander";
+import { Command } from "commander";
 import { print } from "../src/cli/fleet/output.ts";
+import { port } from "../src/cli/project/commands.ts";
 import { startLocal, stopOnSignal } from "../src/cli/project/local.ts";
 import { messageOf } from "../src/kube/errors.ts";
 import { type Demo, startDemo } from "./demo/demo.ts";
 
 // npm runs this from the repository's root, but paths are the user's.
 const path = (text: string): string => resolve(process.env.INIT_CWD ?? ".", text);
-
-function port(text: string): number {
-  if (!/^\d+$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError("A port is a number up to 65535.");
-  return Number(text);
-}
 
 const flags = new Command("npm start --")
   .description("Runs the Worker with all five controllers, and a relay, on this machine.")

@@ -160,8 +160,7 @@ export function failureOf(code: number, text: string, retryAfter?: string | stri
     ),
     retryAfterMs: seconds >= 0 ? seconds * 1000 : undefined,
   };
-  if (code === 401)
-    return { ...failure, reason: "Unauthorized", message: "the API server rejects the relay's credentials" };
+  if (code === 401) return { ...failure, reason: "Unauthorized", message: "the API server rejects the credentials" };
   // A missing object is named in the details. A missing kind is not.
   if (code === 404 && !status.details?.name) return { ...failure, reason: "NotServed" };
   return method !== "GET" && (code === 502 || code === 504) ? { ...failure, reason: "UnknownOutcome" } : failure;

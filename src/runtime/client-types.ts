@@ -124,8 +124,11 @@ export interface Client {
   /** Gives `false` if the object was already gone. */
   delete(kind: Kind, target: Target, options?: DeleteOptions): Promise<boolean>;
 
-  /** Deletes the objects of `kind` that `owner` controls, except those in `keep`, and gives the ones deleted. */
-  prune(kind: Kind, options: { owner: KubeObject; keep?: readonly Target[] }): Promise<KubeObject[]>;
+  /**
+   * Deletes the objects of `kind` that `owner` controls, except those in `keep`, and gives the ones deleted. If the
+   * kind is watched with labels, pass them, or each call lists it from the API server.
+   */
+  prune(kind: Kind, options: { owner: KubeObject; keep?: readonly Target[]; labels?: Selector }): Promise<KubeObject[]>;
 
   /** Adds a finalizer to any object, if absent, without disturbing the others. */
   addFinalizer<T extends KubeObject>(

@@ -129,14 +129,17 @@ export function createClient(session: Session): Client {
       }
     },
 
-    async prune(kind, { owner, keep = [] }) {
+    async prune(kind, { owner, keep = [], labels }) {
       const inOwners = (target: Target) =>
         typeof target === "string" ? { namespace: owner.metadata.namespace, name: target } : target;
       const kept = new Set(keep.map((target) => formatKey(named(kind, inOwners(target)) as ObjectKey)));
       const watched = session.sources?.find((source) => sameResource(source.watched, kind))?.watched;
       // Read it in the form that the snapshot holds.
       const whole = watched && !watched.metadataOnly && !isSecret(kind);
-      const children = await session.read(whole ? watched : metadataOf(kind), { owner: owner.metadata.uid });
+      const children = await session.read(
+        whole ? watched : metadataOf(kind),
+        listQuery(session, kind, { owner, labels }),
+      );
       const unwanted = children.filter(({ metadata }) => !metadata.deletionTimestamp && !kept.has(formatKey(metadata)));
       const deleted = await Promise.all(unwanted.map((child) => client.delete(kind, child)));
       return unwanted.filter((_, i) => deleted[i]);

@@ -170,7 +170,7 @@ describe("a cluster's CRDs", () => {
   test("a wrong name or a refusal is explained", async () => {
     await expect(fromCluster("kilns")).rejects.toThrow(/no CRD or group named kilns.*kilns\.live\.example\.com/);
     const kubeconfig = await plane.kubeconfigFor("not-a-token");
-    await expect(outrigger(["import", "--kubeconfig", kubeconfig])).rejects.toThrow("Unauthorized");
+    await expect(outrigger(["import", "--kubeconfig", kubeconfig])).rejects.toThrow("rejects the credentials");
   });
 });
 

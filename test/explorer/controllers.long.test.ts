@@ -253,6 +253,17 @@ describe("xset", () => {
     }),
   );
 
+  test("a Pod is recreated for an update", LONG, () =>
+    explore({
+      steps: [
+        create({ replicas: 1, updateStrategy: { podUpgradePolicy: "Recreate" } }),
+        change({ template: template("3.10") }),
+      ],
+      faults: ["cut-off"],
+      normalize,
+    }),
+  );
+
   test("a Pod with a claim is replaced, and then lost", LONG, () => {
     const claim = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
     const volumeClaimTemplates = [{ metadata: { name: "data" }, spec: claim }];

@@ -108,7 +108,10 @@ describe("clusters", () => {
     await cli.ok("cluster", "remove", "edge");
     await env.worker.admin("POST", "/v1/clusters", { id: "edge" });
     onTestFinished(() => env.worker.admin("DELETE", "/v1/clusters/edge"));
-    expect(await doctor()).toMatch(/fail +edge secret: .*revoked\n +fix: `outrigger cluster rotate edge`/);
+    // The Worker trusts what it knew of a credential for a little longer.
+    await expect
+      .poll(doctor, { timeout: 90_000 })
+      .toMatch(/fail +edge secret: .*revoked\n +fix: `outrigger cluster rotate edge`/);
   });
 
   test("a fleet larger than a page is listed whole, and metric shards cover it once", async () => {

@@ -36,7 +36,7 @@ function notEmpty(text: string): string {
   return text;
 }
 
-function port(text: string): number {
+export function port(text: string): number {
   if (!/^\d+$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError("A port is a number up to 65535.");
   return Number(text);
 }

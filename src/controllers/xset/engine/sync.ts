@@ -59,6 +59,13 @@ async function allocateIds(pass: SyncedPass, listed: Member[]): Promise<void> {
   const { pool, spec, events, revisions } = pass;
   const surplus = surplusEntries(pool.entries, listed, spec.replicas);
   pool.release(surplus);
+  // A pass that was cut off after a create never recorded it. The target itself is the proof.
+  for (const { id, terminating, revision, inUpdate } of listed) {
+    const entry = pool.get(id);
+    if (!entry || terminating) continue;
+    entry.justCreate = false;
+    if (revision === entry.revision && !inUpdate) entry.recreateUpdate = false;
+  }
   pool.add(restoredEntries(pool.entries, listed, revisions.current.metadata.name));
   await pool.save((foreign) => newEntries(pool.entries, foreign, spec.replicas - pool.entries.length, rolloutOf(pass)));
   if (surplus.length > 0) events.warning("ResourceContextClean", `Dropped ${surplus.length} unused instance ID(s)`);
