@@ -138,7 +138,7 @@ describe("bad input", () => {
     const unreachable = relays.start({ kubeconfig: await file("dead.yaml", JSON.stringify(config)) });
     const rejected = relays.start({ kubeconfig: await env.controlPlane.kubeconfigFor("wrong") });
     await unreachable.says(new RegExp(`no answer from the API server at ${server}`));
-    await rejected.says(/the API server rejects the relay's credentials/);
+    await rejected.says(/the API server rejects the credentials/);
     expect((await unreachable.get("/healthz")).status).toBe(200);
     expect((await unreachable.get("/readyz")).status).toBe(503);
     unreachable.signal("SIGINT");
