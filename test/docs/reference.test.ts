@@ -9,9 +9,8 @@ import { resolveSettings } from "../../src/runtime/settings.ts";
 import * as testing from "../../src/testing/index.ts";
 
 const read = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), "utf8");
-const unpadded = (page) => page.replace(/ +\|/g, " |");
-const api = unpadded(read("docs/api.md"));
-const kit = unpadded(read("docs/testing.md"));
+const api = read("docs/api.md");
+const kit = read("docs/testing.md");
 const captures = (text, pattern) => [...text.matchAll(pattern)].map(([, found]) => found);
 
 function section(page, heading) {
@@ -76,13 +75,24 @@ test("the settings are those that every controller has", () => {
   expect(firstColumn(section(api, "Settings")).sort()).toEqual(captures(common, /^ {2}(\w+):/gm).sort());
 });
 
-test("the limits are the code's", () => {
-  const values = [...section(api, "Limits").matchAll(/\| (\d+)(?: ([KM])iB)? \|$/gm)];
-  const names =
-    "callsPerRun callsPerMessage objectSize listSize storeSize fetchBytes readsPerKind eventsPerRun samplesPerRun";
-  expect(values.map(([, amount, unit]) => amount * ({ K: 2 ** 10, M: 2 ** 20 }[unit] ?? 1))).toEqual(
-    names.split(" ").map((name) => LIMITS[name]),
-  );
+test.for([
+  ["Webhook body", "bodyBytes"],
+  ["Items in a batch", "batchItems"],
+  ["An object", "objectSize"],
+  ["Depth", "jsonDepth"],
+  ["A key's name", "keyBytes"],
+  ["A list", "listSize"],
+  ["A snapshot", "snapshotSize"],
+  ["Stored state", "storeSize"],
+  ["Tunnel messages", "callsPerRun"],
+  ["An outside call", "fetchBytes"],
+  ["Tracked reads", "readsPerKind"],
+  ["Metric samples", "samplesPerRun"],
+  ["Events", "eventsPerRun"],
+])("the limit of %s is the code's", ([row, name]) => {
+  const cell = secondCell(section(read("docs/reliability.md"), "Limits"), row);
+  const [, amount, unit] = /^([\d,]+)(?: ([KM])iB)?/.exec(cell);
+  expect(amount.replace(",", "") * ({ K: 2 ** 10, M: 2 ** 20 }[unit] ?? 1)).toBe(LIMITS[name]);
 });
 
 test("the metrics are the relay's", () => {
