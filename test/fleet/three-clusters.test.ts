@@ -152,10 +152,13 @@ test("a credential is rotated with no outage, and the old one ends with its over
   const { relay, credential: old } = green;
   const { epoch } = relay.state;
   const [logged, ran] = [relay.logs.length, relay.runs.length];
-  const next = await cli.ok("cluster", "rotate", "green", "--credential-only");
+  const mislaid = await cli.ok("cluster", "rotate", "green", "--credential-only");
   await works(green, "during the overlap");
   expect(await cli.ok("doctor", "green")).toContain("a relay still uses the old one");
   expect(await cli.exits(1, "cluster", "rotate", "green")).toContain("from before the last rotation");
+  const next = await cli.ok("cluster", "rotate", "green", "--force", "--credential-only");
+  await expect.poll(() => knock(green, mislaid)).toBe(401);
+  await works(green, "still on the old one");
 
   green.credential = next;
   const { generation } = await parseCredential(next);

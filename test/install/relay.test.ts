@@ -101,6 +101,16 @@ describe("the way to the Worker", () => {
     await reconciles(env, namespace, "through a secure proxy");
   });
 
+  test("is the command's way too", async () => {
+    const worker = await closing(guardedWorker(env, { "x-token": "t" }, { password: "p@ss" }));
+    const listed = await outrigger(["cluster", "list", `--url=${worker.url}`, "--header=X-Token: t"], {
+      OUTRIGGER_ADMIN_TOKEN: env.worker.adminToken,
+      HTTPS_PROXY: worker.proxy,
+      NODE_EXTRA_CA_CERTS: caFile,
+    });
+    expect(listed).toMatch(/^test +/m);
+  });
+
   test("names each thing that is missing on it", async () => {
     const worker = await closing(guardedWorker(env, { "x-token": "t" }, { password: "right" }));
     const start = (args, variables) =>
