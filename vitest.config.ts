@@ -10,8 +10,9 @@ export default defineConfig({
     include: long ? [LONG_TESTS] : ["test/**/*.test.ts", "examples/**/*.test.ts"],
     exclude: [...configDefaults.exclude, ...(long ? [] : [LONG_TESTS])],
     globalSetup: "test/global-setup.ts",
-    // Most files start a control plane and workerd. The limits are generous because they only end a hang.
-    maxWorkers: 2,
+    // Most files start a control plane and workerd, and then often wait. The long ones keep two cores busy alone.
+    maxWorkers: long ? 2 : 3,
+    // Generous, because they only end a hang.
     testTimeout: 120_000,
     hookTimeout: 240_000,
     expect: { poll: { timeout: 45_000, interval: 50 } },
