@@ -26,12 +26,17 @@ export async function writeDocs(runs: readonly Results[], docs = join(import.met
     const [open, close] = [`<!-- ${name} -->`, `<!-- /${name} -->`];
     const [from, to] = [text.indexOf(open), text.indexOf(close)];
     if (from < 0 || to < from) throw new Error(`${page} needs the lines ${open} and ${close}`);
-    text = `${text.slice(0, from)}${open}\n${paragraphs.join("\n\n") || "Not measured."}\n${text.slice(to)}`;
+    text = `${text.slice(0, from)}${open}\n${unpadded(paragraphs.join("\n\n")) || "Not measured."}\n${text.slice(to)}`;
   }
   await writeFile(page, text);
   if (series.length === 0) return;
   await mkdir(join(docs, "images"), { recursive: true });
   await writeFile(join(docs, "images", "performance.svg"), chart(series));
+}
+
+/** Tables are padded for the terminal. In a file, one wider cell would rewrite every row. */
+function unpadded(text: string): string {
+  return text.replace(/ +\|/g, " |").replace(/-{4,}/g, "---");
 }
 
 function provenance({ date, command, machine, versions, skipped }: Results): string {

@@ -3,7 +3,7 @@ import * as z from "zod";
 import { messageOf } from "../src/kube/errors.ts";
 import { deepEqual } from "../src/kube/object.ts";
 import type { Passed } from "../src/protocol/calls.ts";
-import { acceptsGeneration, ClusterRecord } from "../src/protocol/cluster.ts";
+import { acceptsGeneration, ClusterRecord, type RelayView } from "../src/protocol/cluster.ts";
 import { cut, decodeFrame, encodeFrame } from "../src/protocol/frames.ts";
 import { PROTOCOL, TIMING } from "../src/protocol/limits.ts";
 import type { RunId } from "../src/protocol/run.ts";
@@ -30,15 +30,6 @@ const Attachment = z.object({
 });
 type Attachment = z.infer<typeof Attachment>;
 
-export interface RelayInfo {
-  instance: string;
-  version: string;
-  generation: number;
-  active: boolean;
-  connectedAt: number;
-  heardAt: number;
-}
-
 /** Room for two replicas, a rolling update, and sockets that are half closed. */
 const MAX_SOCKETS = 16;
 
@@ -53,7 +44,7 @@ export class ClusterHub extends DurableObject<Bindings> {
     ctx.setWebSocketAutoResponse(new WebSocketRequestResponsePair(PING, PONG));
   }
 
-  describe(): { record: ClusterRecord; relays: RelayInfo[] } | undefined {
+  describe(): { record: ClusterRecord; relays: RelayView[] } | undefined {
     const relays = this.#sockets().flatMap(({ socket, relay, generation, connectedAt }) => {
       const active = relay?.instance === this.#holder?.instance;
       return relay ? [{ ...relay, generation, active, connectedAt, heardAt: this.#heardAt(socket, connectedAt) }] : [];

@@ -48,6 +48,17 @@ export const ClusterRecord = z.object({
 });
 export type ClusterRecord = z.infer<typeof ClusterRecord>;
 
+/** A relay that is connected, as its hub sees it. */
+export interface RelayView {
+  instance: string;
+  version: string;
+  /** Of the credential that it connected with. */
+  generation: number;
+  active: boolean;
+  connectedAt: number;
+  heardAt: number;
+}
+
 export function acceptsGeneration(
   record: Pick<ClusterRecord, "generation" | "previous">,
   generation: number,

@@ -11,7 +11,7 @@ import type { MetricDeclarations } from "./metrics.ts";
 import type { Result } from "./result.ts";
 import { asWatch, type Source, type Watch } from "./source.ts";
 
-// A run spends most of its time on the wire, so it takes many at once to keep a distant API server busy.
+/** @internal A run spends most of its time on the wire, so it takes many at once to keep the API server busy. */
 export const DEFAULTS = { concurrency: 64, timeout: "1m", backoff: { base: "250ms", max: "5m" } } as const;
 
 export type Verb = "get" | "list" | "watch" | "create" | "update" | "patch" | "delete" | (string & {});

@@ -1,7 +1,7 @@
 import { type Bindings, fleetOf, hubOf } from "../../../durable-objects/bindings.ts";
 import type { Listed } from "../../../durable-objects/fleet.ts";
 import { messageOf } from "../../kube/errors.ts";
-import { ClusterId, type ClusterRecord } from "../../protocol/cluster.ts";
+import { ClusterId, type ClusterRecord, type RelayView } from "../../protocol/cluster.ts";
 import { type FinalizerUse, finalizerUses, sameUse } from "../../protocol/finalizer-use.ts";
 import { decodeFrame, linesOf } from "../../protocol/frames.ts";
 import { TIMING } from "../../protocol/limits.ts";
@@ -9,7 +9,7 @@ import { REPORTS, type Report, Reported } from "../../protocol/reports.ts";
 import type { Question } from "../../protocol/tunnel.ts";
 import type { Registry } from "../../runtime/registry.ts";
 import { refuse } from "../http.ts";
-import type { ClusterView, RelayView } from "./views.ts";
+import type { ClusterView } from "./views.ts";
 
 /** How long a look at the whole fleet waits for any one hub or relay. */
 export const GLANCE_MS = 2000;

@@ -1,20 +1,10 @@
-import type { ClusterRecord } from "../../protocol/cluster.ts";
+import type { ClusterRecord, RelayView } from "../../protocol/cluster.ts";
 import type { FinalizerUse } from "../../protocol/finalizer-use.ts";
 import type { ControllerSpec } from "../../protocol/manifest.ts";
 import type { HeldFinalizers, KeyReport, MissingPermissions, RelayStatus } from "../../protocol/reports.ts";
 import type { Key } from "../../protocol/run.ts";
 
 // What the admin routes answer. Times are milliseconds since 1970. A failure is `{"error": "..."}`.
-
-export interface RelayView {
-  instance: string;
-  version: string;
-  /** Of the credential that it connected with. */
-  generation: number;
-  active: boolean;
-  connectedAt: number;
-  heardAt: number;
-}
 
 /** `GET /v1/clusters/{id}`, and the answer to `PATCH`, `rebind`, `pause` and `resume`. It holds no secret. */
 export interface ClusterView extends ClusterRecord {
