@@ -36,7 +36,10 @@ const NEVER_SENT =
   /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ERR_TLS_.*|.*CERT.*|UNABLE_TO_VERIFY.*)$/;
 
 /** Throws at once if the kubeconfig cannot be used. The server itself is not contacted yet. */
-export async function connect(source: CredentialSource): Promise<ApiServer> {
+export async function connect(
+  source: CredentialSource,
+  onWarning?: (header: string, path: string) => void,
+): Promise<ApiServer> {
   const credentials = createCredentials(source);
   await credentials();
   let pool: { access: Access; identity: string; dispatcher: Dispatcher } | undefined;
@@ -85,6 +88,7 @@ export async function connect(source: CredentialSource): Promise<ApiServer> {
         },
         ...{ method, body, signal, headersTimeout: timeoutMs, bodyTimeout: timeoutMs },
       });
+      for (const header of [response.headers.warning ?? []].flat()) onWarning?.(header, request.path);
       if (response.statusCode < 300) return response;
 
       const failure = failureOf(

@@ -16,6 +16,7 @@ import type { RelayState } from "./state.ts";
 import { startTunnel } from "./tunnel.ts";
 import { createUplink } from "./uplink.ts";
 import { pause } from "./waiting.ts";
+import { warningLogger } from "./warnings.ts";
 import { createWebhook } from "./webhook.ts";
 import { adopt, clear } from "./workloads.ts";
 
@@ -40,7 +41,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
   const timing = { ...DEFAULT_TIMING, ...options.timing };
   const uplink = await createUplink(options);
   const outside = createOutside(options.origins ?? [], timing.fetch);
-  const direct = await connect(options);
+  const direct = await connect(options, warningLogger(log));
   const api = options.hooks?.wrapApi?.(direct) ?? direct;
   const stopped = new AbortController();
   let pumping = false;

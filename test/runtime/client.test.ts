@@ -111,6 +111,18 @@ describe("the client", () => {
     expect(await run.do("edit", note, { text: "ours" })).toBeUndefined();
   });
 
+  test("what the API server warns of is logged, once", async () => {
+    const { run } = await stage.begin(Widget, "a");
+    for (const name of ["m", "n"]) await run.client.create(ConfigMap, { ...map(name), dat: {}, binary: {} });
+    const warnings = stage.env.logs
+      .map(({ message }) => message)
+      .filter((message) => /warns: unknown field "(dat|binary)"/.test(message));
+    expect(warnings.sort()).toEqual([
+      'the API server warns: unknown field "binary"',
+      'the API server warns: unknown field "dat"',
+    ]);
+  });
+
   test("calls made together share a message", async () => {
     const { run } = await stage.begin(Widget, "a");
     await run.do("all", ...Array.from({ length: 40 }, (_, i) => step("client.create", ConfigMap, map(`m${i}`))));
