@@ -2,9 +2,9 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { Agent, request as forward } from "node:https";
 import type { AddressInfo } from "node:net";
-import { pipeline } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import type { ControlPlane } from "../../src/testing/index.ts";
+import { passOn } from "./pass-on.ts";
 import { eventually } from "./patience.ts";
 import type { Writers } from "./writers.ts";
 
@@ -53,7 +53,7 @@ export async function startGate({ url, ca }: ControlPlane, writers: Writers): Pr
       if (reply.statusCode === 401) seen.rejectedTokens++;
       response.writeHead(reply.statusCode ?? 502, reply.headers).flushHeaders();
       if (isWatch) reply.on("data", (chunk: Buffer) => chunk.includes('"code":410') && seen.expiredWatches++);
-      pipeline(reply, response, () => {});
+      passOn(reply, response);
     });
     upstream.on("error", (error: NodeJS.ErrnoException) => {
       answered();

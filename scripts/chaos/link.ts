@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { createServer, request as forward } from "node:http";
 import type { AddressInfo } from "node:net";
-import { pipeline } from "node:stream";
 import { WebSocket, WebSocketServer } from "ws";
 import { PING, PONG } from "../../src/protocol/tunnel.ts";
+import { passOn } from "./pass-on.ts";
 import { eventually } from "./patience.ts";
 
 export type LinkFault = "cut" | "half-open" | "pings-only";
@@ -35,7 +35,7 @@ export async function startLink(workerUrl: string): Promise<Link> {
     const { method, headers } = request;
     const upstream = forward(workerUrl + request.url, { method, headers }, (reply) => {
       response.writeHead(reply.statusCode ?? 502, reply.headers);
-      pipeline(reply, response, () => {});
+      passOn(reply, response);
     });
     upstream.on("error", () => response.destroy());
     webhooks.add(response);
