@@ -45,6 +45,11 @@ export interface InformerOptions {
 }
 
 const UNSERVED_POLL_MS = 3000;
+/**
+ * Failures that have nothing to do with our place in the watch; 0 is no answer. Any other might recur at that place
+ * for ever, as the 500 does for an event whose previous value etcd has compacted.
+ */
+const PASSING = [0, 401, 403, 429, 502, 503, 504];
 
 export function startInformer(
   selection: Selection,
@@ -173,7 +178,7 @@ export function startInformer(
     // Our version is too old, or (after a restore) too new; or an event was malformed, and cannot be skipped.
     const lostPlace = !isApiError(error) || error.code === 410 || /too large resource version/i.test(error.message);
     const verb = mustList ? "list" : "watch";
-    mustList ||= lostPlace;
+    mustList ||= lostPlace || !PASSING.includes(error.code);
     if (isApiError(error) && lostPlace) return failures === 1 ? 0 : backoff(failures, 100, 30_000);
     const type = isApiError(error, "Forbidden", "Refused") ? "forbidden" : "unreachable";
     report({ type, message: `cannot ${verb} ${name}: ${messageOf(error)}` });

@@ -81,6 +81,11 @@ test.for([
     "a version ahead of the server",
     (watch) => watch.json(504, { reason: "Timeout", message: "Timeout: Too large resource version: 10, current: 3" }),
   ],
+  [
+    "an event that etcd can no longer supply",
+    (watch) => watch.response.end(event("ERROR", { code: 500, message: "etcd event received with PrevKv=nil" })),
+  ],
+  ["a version that the server cannot use", (watch) => watch.json(400, { reason: "BadRequest" })],
   ["a malformed event", (watch) => watch.response.write("{nonsense\n")],
 ])("after %s it lists again, and infers deletions by name and uid", async ([, fault]) => {
   const { changes, next, watch, informer } = await watching();
@@ -90,6 +95,12 @@ test.for([
   list.list("30", [object("b", "25", "another"), object("c", "26")]);
   expect((await next()).query.resourceVersion).toBe("30");
   expect(changes).toEqual(["delete a", "delete b", "create b", "create c"]);
+});
+
+test.for([403, 503, 504])("after a %i it watches again from where it was", async (code) => {
+  const { next, watch } = await watching();
+  watch.json(code, {});
+  expect((await next()).query).toMatchObject({ watch: "true", resourceVersion: "10" });
 });
 
 test("a list whose token expires starts over, and deletes nothing on the strength of a part", async () => {
