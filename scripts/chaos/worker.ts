@@ -33,6 +33,12 @@ function spring(name: string, binding?: Trap["binding"]): Trap | undefined {
   return trap && Object.assign(trap, { sprung: true });
 }
 
+/**
+ * The calls that failed last time. Traps are set faster than a relay redials, so if each call could spring one, they
+ * would queue up into an outage with no end.
+ */
+const justFailed = new Set<string>();
+
 function unreliable(env: Env, binding: keyof Env): Env[keyof Env] {
   return {
     getByName(name, options) {
@@ -40,8 +46,9 @@ function unreliable(env: Env, binding: keyof Env): Env[keyof Env] {
       const call =
         (method: string) =>
         async (...args: unknown[]): Promise<unknown> => {
-          const trap = spring(name, binding);
+          const trap = justFailed.delete(`${name} ${method}`) ? undefined : spring(name, binding);
           if (!trap) return stub[method]?.(...args);
+          if (binding === "CLUSTER_HUB") justFailed.add(`${name} ${method}`);
           if (trap.delivered) stub[method]?.(...args).catch(() => {});
           throw Object.assign(new Error(`a staged ${trap.fault} error`), { [trap.fault]: true });
         };
