@@ -1,35 +1,15 @@
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, test } from "vitest";
 import * as gardener from "../../src/controllers/gardener-migration/index.ts";
 import * as kubevirt from "../../src/controllers/kubevirt-migration/index.ts";
 import * as orc from "../../src/controllers/orc/index.ts";
 import * as redkey from "../../src/controllers/redkey/index.ts";
-import * as xset from "../../src/controllers/xset/index.ts";
 import { findCondition } from "../../src/index.ts";
-import { Deployment, Pod, Role, Secret } from "../../src/kinds.ts";
-import { type Environment, exploreFaults, waitFor } from "../../src/testing/index.ts";
-import { startKubelet } from "../../src/testing/kubelet.ts";
+import { Deployment, Role, Secret } from "../../src/kinds.ts";
 import { Stub } from "../controllers/orc/stub.ts";
 import { SECRET, startWorld, type World } from "../controllers/orc/world.ts";
-import { scenarioEnvironment } from "../support/scenarios.ts";
+import { exploreAndCount, LONG, useExplorer } from "./exploring.ts";
 
 const STATUS = { subresource: "status" };
-const LONG = { timeout: 1_800_000 };
-
-async function exploreAndCount(name, env, scenario) {
-  const { writes, passed, missed } = await exploreFaults(env, { concurrency: 8, ...scenario });
-  console.log(`${name}: ${writes} writes, ${passed.length} faults passed, ${missed.length} missed`);
-  if (!process.env.OUTRIGGER_REPLAY) expect(passed.length).toBeGreaterThan(3 * Math.max(writes, missed.length));
-}
-
-/** Starts an environment for the enclosing suite, and gives a function that explores a scenario in it. */
-function useExplorer(name, kinds) {
-  let env: Environment;
-  beforeAll(async () => {
-    env = await scenarioEnvironment(name, { worker: `test/controllers/${name}/worker.ts`, kinds });
-  });
-  afterAll(() => env?.stop());
-  return (scenario) => exploreAndCount(name, env, scenario);
-}
 
 describe("gardener-migration", () => {
   const explore = useExplorer("gardener-migration", gardener.kinds);
@@ -193,90 +173,4 @@ describe("orc", () => {
       },
     }),
   );
-});
-
-describe("xset", () => {
-  const explore = useExplorer("xset", xset.kinds);
-  const { CollaSet } = xset;
-  const web = (namespace) => ({ namespace, name: "web" });
-  const labels = { app: "web" };
-  const template = (tag) => ({
-    metadata: { labels },
-    spec: { containers: [{ name: "main", image: `registry.k8s.io/pause:${tag}` }] },
-  });
-
-  const isUpToDate = ({ metadata, spec, status }) =>
-    metadata.deletionTimestamp || status.containerStatuses?.[0].image === spec.containers[0].image;
-
-  /** The kubelet runs only while a step waits for it, so finished trials cost nothing. */
-  async function serving({ client, namespace }) {
-    const kubelet = startKubelet(client, { namespace, intervalMs: 50 });
-    const settled = async () => (await client.list(Pod, { namespace })).every(isUpToDate);
-    await waitFor("the kubelet to report", settled).finally(kubelet.stop);
-    const { metadata, spec, status } = await client.get(CollaSet, web(namespace));
-    return (
-      status?.observedGeneration === metadata.generation &&
-      [status.replicas, status.updatedAvailableReplicas].every((count) => count === spec.replicas) &&
-      status.operatingReplicas === 0
-    );
-  }
-  const create = (spec) => ({
-    act: ({ client, namespace }) =>
-      client.create(CollaSet, {
-        metadata: web(namespace),
-        spec: { selector: { matchLabels: labels }, template: template("3.9"), ...spec },
-      }),
-    until: serving,
-    // Each template that is seen leaves a ControllerRevision.
-    mustBeSeen: true,
-  });
-  const change = (spec) => ({
-    act: ({ client, namespace }) => client.patch(CollaSet, web(namespace), { spec }),
-    until: serving,
-  });
-  const remove = ({ client, namespace }) => client.delete(CollaSet, web(namespace));
-
-  /** The values of lifecycle labels are times in nanoseconds. */
-  function normalize({ metadata: { labels = {} } }) {
-    for (const name of Object.keys(labels)) labels[name] = labels[name].replace(/^\d{19}$/, "<time>");
-  }
-
-  test("a set is created, updated in place, scaled in and deleted", LONG, () =>
-    explore({
-      steps: [
-        create({ replicas: 2, updateStrategy: { podUpgradePolicy: "InPlaceIfPossible" } }),
-        change({ template: template("3.10") }),
-        change({ replicas: 0 }),
-        remove,
-      ],
-      normalize,
-    }),
-  );
-
-  test("a Pod is recreated for an update", LONG, () =>
-    explore({
-      steps: [
-        create({ replicas: 1, updateStrategy: { podUpgradePolicy: "Recreate" } }),
-        change({ template: template("3.10") }),
-      ],
-      faults: ["cut-off"],
-      normalize,
-    }),
-  );
-
-  test("a Pod with a claim is replaced, and then lost", LONG, () => {
-    const claim = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
-    const volumeClaimTemplates = [{ metadata: { name: "data" }, spec: claim }];
-    return explore({
-      steps: [
-        create({ replicas: 1, volumeClaimTemplates, updateStrategy: { podUpgradePolicy: "Replace" } }),
-        { ...change({ template: template("3.10") }), mustBeSeen: true },
-        {
-          act: async ({ client, namespace }) => client.delete(Pod, (await client.list(Pod, { namespace }))[0]),
-          until: serving,
-        },
-      ],
-      normalize,
-    });
-  });
 });

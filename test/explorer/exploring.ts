@@ -1,0 +1,24 @@
+import { afterAll, beforeAll, expect } from "vitest";
+import { type Environment, exploreFaults } from "../../src/testing/index.ts";
+import { scenarioEnvironment } from "../support/scenarios.ts";
+
+export const LONG = { timeout: 1_800_000 };
+
+export async function exploreAndCount(name, env, scenario) {
+  const { writes, passed, missed } = await exploreFaults(env, { concurrency: 8, ...scenario });
+  console.log(`${name}: ${writes} writes, ${passed.length} faults passed, ${missed.length} missed`);
+  if (process.env.OUTRIGGER_REPLAY) return;
+  // A fault that never struck proves nothing, so most must have.
+  expect(passed.length).toBeGreaterThan(3 * missed.length);
+  expect(passed.length + missed.length).toBeGreaterThanOrEqual((scenario.faults?.length ?? 4) * writes);
+}
+
+/** Starts an environment for the enclosing suite, and gives a function that explores a scenario in it. */
+export function useExplorer(name, kinds) {
+  let env: Environment;
+  beforeAll(async () => {
+    env = await scenarioEnvironment(name, { worker: `test/controllers/${name}/worker.ts`, kinds });
+  });
+  afterAll(() => env?.stop());
+  return (scenario) => exploreAndCount(name, env, scenario);
+}
