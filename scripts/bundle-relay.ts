@@ -4,8 +4,9 @@ import { build, type Metafile, type Plugin } from "esbuild";
 
 /** What the image passes to Node before the bundle's path. */
 export const NODE_FLAGS: readonly string[] = [
-  // A small young generation, and a heap that is given back soon after a burst.
-  "--optimize-for-size",
+  // By default the heap grows to several times what is live. Tighter than this, collecting takes a third of the CPU.
+  "--max-semi-space-size=4",
+  "--heap-growing-percent=30",
   // undici's HTTP parser is WebAssembly, and optimising it leaves megabytes with each of V8's threads.
   "--no-wasm-dynamic-tiering",
   "--no-wasm-tier-up",
