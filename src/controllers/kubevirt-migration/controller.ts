@@ -37,6 +37,8 @@ export const kubevirtMigration = defineController({
   watches: [watch(Child, { map: parentsOf })],
   reads: [NamespaceMetadata],
   rbac: [{ kind: Child, verbs: ["create", "patch"] }],
+  // One run does all there is to do, so the echo of its status would only double the bill.
+  ignoreOwnWrites: true,
   settings: z.strictObject({ recheckInterval: schemas.duration().default("10s") }),
 
   async reconcile(parent, { client, settings }) {
