@@ -218,6 +218,16 @@ test("the entries of a wide plan share their calls to the cluster", async () => 
   expect(env.runs(p.key)[0].calls).toBeLessThan(names.length / 2);
 });
 
+test("a child's progress costs one run, and the parent's new status none", async () => {
+  const p = await plan().create(["a"]);
+  await env.settle();
+  const before = env.runs(p.key).length;
+  await p.report("a", { completedOutOf: "1/1" });
+  await expect.poll(p.status).toEqual({ namespaces: [{ name: "a", completedOutOf: "1/1" }] });
+  await env.settle();
+  expect(env.runs(p.key).slice(before)).toMatchObject([{ writes: [{ subresource: "status" }] }]);
+});
+
 test("a recheckInterval of 0 sets no timer", async () => {
   const parent = await (await plan().create(["ghost"])).get();
   const run = (recheckInterval) =>
