@@ -85,6 +85,7 @@ test.for([
   ["A snapshot", "snapshotSize"],
   ["Stored state", "storeSize"],
   ["Tunnel messages", "callsPerRun"],
+  ["API calls", "callsPerMessage"],
   ["An outside call", "fetchBytes"],
   ["Tracked reads", "readsPerKind"],
   ["Metric samples", "samplesPerRun"],
