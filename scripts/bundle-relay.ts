@@ -4,7 +4,7 @@ import { build, type Metafile, type Plugin } from "esbuild";
 
 /** What the image passes to Node before the bundle's path. */
 export const NODE_FLAGS: readonly string[] = [
-  // By default the heap grows to several times what is live. Tighter than this, collecting takes a third of the CPU.
+  // By default the heap grows to several times what is live. --optimize-for-size saves more, at much more CPU.
   "--max-semi-space-size=4",
   "--heap-growing-percent=30",
   // undici's HTTP parser is WebAssembly, and optimising it leaves megabytes with each of V8's threads.
