@@ -63,7 +63,10 @@ export interface Environment {
 
   /** The runs so far, oldest first. */
   runs(filter?: RunFilter): RunRecord[];
-  /** Runs a key now, as its timer would, and gives the record of that run. */
+  /**
+   * Runs a key now, as its timer would, and gives the record of that run. The run sees every change made before this
+   * call, unless `faults.delayWatches` is in force.
+   */
   reconcile(controller: string, key: ObjectKey): Promise<RunRecord>;
   /** Waits until every change has been seen and no key is waiting or running. Timers do not count. */
   settle(scope?: { namespace?: string }): Promise<void>;
@@ -174,6 +177,8 @@ async function assemble(
     metrics: () => relay.state.metrics.text(),
 
     async reconcile(controller, { namespace, name }) {
+      // A test that makes the cache lag wants a run on that stale cache.
+      if (!faults.lagging()) await catchUp(api, relay.state);
       const known = (): boolean => trigger(relay.state, { controller, namespace, name }, "timer");
       let after = 0;
       await waitFor(`${controller} to know of ${name}`, () => {

@@ -41,6 +41,8 @@ export interface Faults {
   intercept(matches: (write: PendingWrite) => unknown, interceptor: Interceptor): () => void;
   /** @internal Holds back the watches of one resource, or of all, until the returned function is called. */
   holdWatches(resource?: string): () => void;
+  /** @internal Whether any watch is being delayed or held. */
+  lagging(): boolean;
 }
 
 /** `send` makes the write, with a fault if given one. */
@@ -147,6 +149,7 @@ export function createFaults(): { faults: Faults; hooks: Hooks } {
         }),
       intercept: (matches, interceptor) => addTo(staged, { matches, interceptor }),
       holdWatches: (resource) => addTo(holds, { resource }),
+      lagging: () => delayMs > 0 || holds.size > 0,
       delayWatches(ms) {
         delayMs = ms;
       },

@@ -2,7 +2,7 @@ import { isApiError } from "../kube/errors.ts";
 import { compareVersions } from "../kube/object.ts";
 import type { ApiServer } from "../relay/api-server.ts";
 import type { Informer } from "../relay/informer.ts";
-import { listAll } from "../relay/listing.ts";
+import { listAll, type Selection } from "../relay/listing.ts";
 import { isPaused, isReady } from "../relay/queue.ts";
 import type { RelayState } from "../relay/state.ts";
 import { waitFor } from "./wait.ts";
@@ -10,36 +10,46 @@ import { waitFor } from "./wait.ts";
 /** Waits until the relay's watches have shown all that the API server holds now. */
 export async function catchUp(api: ApiServer, state: RelayState, namespace?: string): Promise<void> {
   await waitFor("the relay to get its manifest", () => state.manifest);
-  const shown = async (informer: Informer): Promise<boolean> => {
-    const { selection, entries, problem } = informer;
+  await Promise.all([...state.informers].map(([id, { selection }]) => catchUpWith(id, selection)));
+
+  async function catchUpWith(id: string, selection: Selection): Promise<void> {
     const scope = selection.resource.namespaced ? (selection.namespace ?? namespace) : undefined;
-    if (problem?.type === "forbidden") return true;
-    try {
-      const listed = await listAll(api, { ...selection, namespace: scope, metadataOnly: true, index: [] });
-      const keys = new Set(listed.entries.map(({ key }) => key));
-      const stale = [...entries.values()].some(
-        (entry) =>
-          (scope ?? entry.namespace) === entry.namespace &&
-          !keys.has(entry.key) &&
-          (compareVersions(entry.version, listed.version) ?? 0) <= 0,
-      );
-      const behind = listed.entries.some(
-        ({ key, version }) => (compareVersions(entries.get(key)?.version ?? informer.version, version) ?? -1) < 0,
-      );
-      return informer.current && !stale && !behind;
-    } catch (error) {
-      if (isApiError(error, "NotServed")) return informer.state === "unserved";
-      throw error;
-    }
-  };
-  await Promise.all(
-    [...state.informers].map(([id, { selection }]) =>
-      waitFor(`the watch of ${selection.resource.plural} to catch up`, () => {
-        const informer = state.informers.get(id);
-        return !informer || shown(informer);
-      }),
-    ),
+    let listed: Listed | undefined;
+    await waitFor(`the watch of ${selection.resource.plural} to catch up`, async () => {
+      const informer = state.informers.get(id);
+      if (!informer || informer.problem?.type === "forbidden") return true;
+      try {
+        // Under constant edits a watch may never reach the newest list, so keep to one while the watch is sound.
+        if (!listed || !informer.current) {
+          listed = await listAll(api, { ...selection, namespace: scope, metadataOnly: true, index: [] });
+        }
+        return hasReached(informer, listed, scope);
+      } catch (error) {
+        if (isApiError(error, "NotServed")) return informer.state === "unserved";
+        throw error;
+      }
+    });
+  }
+}
+
+type Listed = Awaited<ReturnType<typeof listAll>>;
+
+function hasReached(
+  { entries, current, version: shown }: Informer,
+  listed: Listed,
+  scope: string | undefined,
+): boolean {
+  const keys = new Set(listed.entries.map(({ key }) => key));
+  const stale = [...entries.values()].some(
+    (entry) =>
+      (scope ?? entry.namespace) === entry.namespace &&
+      !keys.has(entry.key) &&
+      (compareVersions(entry.version, listed.version) ?? 0) <= 0,
   );
+  const behind = listed.entries.some(
+    ({ key, version }) => (compareVersions(entries.get(key)?.version ?? shown, version) ?? -1) < 0,
+  );
+  return current && !stale && !behind;
 }
 
 /** What keeps the relay from being quiet, if anything. Timers do not count, nor do keys that cannot run. */
