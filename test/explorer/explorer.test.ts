@@ -1,15 +1,18 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { ConfigMap } from "../../src/kinds.ts";
 import { exploreFaults, startEnvironment } from "../../src/testing/index.ts";
+import { catchUp } from "../../src/testing/settle.ts";
 import { kinds } from "./flawed.ts";
 
 let env;
 /** An outside API. For each path it keeps the distinct idempotency keys that were posted, and tells their number. */
 const orders = new Map();
+let shopOpen = Promise.resolve();
 const shop = createServer(async (request, response) => {
+  await shopOpen;
   const keys = orders.get(request.url) ?? new Set();
   if (request.method === "POST") orders.set(request.url, keys.add(await text(request)));
   response.end(String(keys.size));
@@ -90,6 +93,26 @@ test.each([
   const { passed, missed } = await exploreFaults(env, scenario(kinds[`Right${name}`]));
   expect(missed).toEqual([]);
   expect(passed).toHaveLength(count);
+});
+
+test("a watch that catches up between two equal looks does not make a trial seem at rest", async () => {
+  // The first look comes before the controller has seen its object. The second comes after, but before it has written.
+  const { promise, resolve } = Promise.withResolvers();
+  shopOpen = promise;
+  env.faults.delayWatches(Number.POSITIVE_INFINITY);
+  onTestFinished(env.faults.clear);
+  onTestFinished(resolve);
+  let looks = 0;
+  async function observe() {
+    if (++looks !== 2) return;
+    env.faults.delayWatches(0);
+    await catchUp(env.api, env.relay.state);
+  }
+  const normalize = () => void (looks === 2 && resolve());
+
+  const steps = [create(kinds.RightBuyer)];
+  const { passed } = await exploreFaults(env, { steps, observe, normalize, faults: ["cut-off"] });
+  expect(passed).toHaveLength(1);
 });
 
 test("a scenario that differs from itself is refused until it is normalized", async () => {

@@ -104,7 +104,7 @@ export async function playTrial({ env, scenario, resources, expected, fault }: T
 
   /** At rest, the watches have shown everything, and running the keys whose timers are set changes nothing. */
   async function rest({ until }: Step): Promise<State> {
-    let previous: { state: State; uids: string } | undefined;
+    let previous: { state: State; uids: string; answered: boolean } | undefined;
     for (const deadline = Date.now() + timeoutMs; ; ) {
       // Giving the watches a moment usually saves a round of lists.
       await sleep(WATCH_MS);
@@ -114,20 +114,23 @@ export async function playTrial({ env, scenario, resources, expected, fault }: T
       const reached = until ? await until(trial) : true;
       const observed = await scenario.observe?.(trial);
       const { objects, shown, orphans } = await look(env, [...resources.values()], namespaces);
+      const writesAtLook = writeCount;
       const uids = objects.map(({ metadata }) => metadata.uid).join();
       const state = stateOf(objects, observed, { namespace, prefixes, normalize: scenario.normalize });
       for (const key of ourKeys()) if (key.dueAt !== undefined) mark(env.relay.state, key, { type: "timer" }, true);
       await stage.idle();
 
-      // Some writes change nothing, and some fail every time.
+      // Some writes change nothing, and some fail every time. Two equal looks prove that only if the controllers had
+      // seen the first, and had answered it with writes.
       const changes = previous ? differences(previous.state, state) : [];
-      const still = writeCount === writesBefore || (previous?.uids === uids && changes.length === 0);
+      const futile = previous?.answered && previous.uids === uids && changes.length === 0;
+      const still = writeCount === writesBefore || futile;
       if (still && shown && reached && !orphans && ongoing.length === 0) return state;
       if (Date.now() > deadline) {
         const why = !reached ? "`until` stayed false" : orphans ? "orphans were not collected" : "it kept changing";
         throw new Error([`no rest after ${timeoutMs} ms: ${why}`, ...changes].join("\n"));
       }
-      previous = { state, uids };
+      previous = { state, uids, answered: shown && writeCount > writesAtLook };
       if (still && shown) await sleep(POLL_MS);
     }
   }
