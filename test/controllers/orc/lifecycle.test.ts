@@ -465,6 +465,8 @@ test("Projects and Routers are awaited, guarded and used once their CRDs appear"
   });
   const hold = "example.com/hold";
   await client.patch(RouterInterface, s.key(link), { metadata: { finalizers: [hold] }, spec: { routerRef: "other" } });
+  // Watches of two kinds keep no order, and a Subnet that is up to date does not look again.
+  await s.quiet();
   await s.edit(Subnet, { resyncPeriod: "0" });
   await s.waiting(Subnet, `Waiting for routerinterface/${link} to be deleted`);
 
