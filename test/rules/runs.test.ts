@@ -192,9 +192,13 @@ describe("rule 3: a run sees its key's earlier writes", () => {
   test("a write whose reply is lost is reported as unknown, never replayed, and seen by the next run", async () => {
     const { key, run } = await stage.begin(Widget, "a");
     stage.env.faults.delayWatches(Number.POSITIVE_INFINITY);
-    stage.env.faults.onWrite(
+    const stop = stage.env.faults.intercept(
       ({ verb }) => verb === "create",
-      () => stage.link.cut("tunnel"),
+      (_, send) => {
+        stop();
+        // A cut before the write has landed may stop the relay from sending it at all.
+        return send().finally(() => stage.link.cut("tunnel"));
+      },
     );
     const create = run.client.create(ConfigMap, { metadata: { generateName: "child-" } }, { owner: run.object });
     await expect(create).rejects.toMatchObject({ reason: "UnknownOutcome" });

@@ -187,7 +187,8 @@ describe("the lifecycle", () => {
       await eventually(async () => (await s.get(Network))?.spec.resource.name).toBe(`${s.name}-2`);
       const { id } = await s.settled(Network);
       expect(await s.inNeutron("networks", `${s.name}-2`)).toMatchObject([{ id }]);
-      expect(await s.inNeutron("networks")).toHaveLength(1);
+      // The first network may be left or cleaned up, but never taken over and renamed.
+      expect(s.calls(CREATE).at(-1).reply.body.network).toMatchObject({ id, name: `${s.name}-2` });
     },
   );
 
