@@ -15,6 +15,9 @@ import { baseLabels, ROBIN_RULES, robinMetadata, robinName, robinPod } from "./r
 /** Kubernetes keeps this annotation on every Deployment, so it is neither written nor removed. */
 const REVISION = "deployment.kubernetes.io/revision";
 
+/** In the order of deletion: the Deployment first, while its pod still has its rights. */
+const ROBIN_KINDS = [Deployment, RoleBinding, Role, ServiceAccount];
+
 type Keys = Record<string, string | undefined>;
 type Labelled = { labels?: Keys; annotations?: Keys };
 
@@ -75,13 +78,18 @@ export async function ensureDeployment(context: RedkeyContext, redkey: Redkey, s
   if (!deepEqual(state(before), state(after))) metrics.deploymentChanges.add(1, { action: "patch" });
 }
 
-/** Deletes those of Robin's objects that pass `test`, the Deployment first, while its pod still has its rights. */
+export async function hasWholeRobin(client: Client, redkey: Redkey): Promise<boolean> {
+  const objects = await Promise.all(ROBIN_KINDS.map((kind) => client.get<KubeObject>(kind, robinName(redkey))));
+  return objects.every(Boolean);
+}
+
+/** Deletes those of Robin's objects that pass `test`. */
 export async function deleteRobin(
   client: Client,
   redkey: Redkey,
   test: (object: KubeObject, redkey: Redkey) => boolean,
 ): Promise<void> {
-  for (const kind of [Deployment, RoleBinding, Role, ServiceAccount]) {
+  for (const kind of ROBIN_KINDS) {
     const object = await client.get<KubeObject>(kind, robinName(redkey));
     if (object && test(object, redkey)) await client.delete(kind, object);
   }

@@ -282,6 +282,21 @@ describe("scenarios", () => {
       expect(await c.gauge("redkey_config_phase", "config_phase")).toEqual({});
     },
   );
+
+  test.each(["Foreground", "Background"])(
+    "14: deleted in the %s, nothing comes back though its children are seen to go first",
+    async (propagationPolicy) => {
+      const c = await ready();
+      const before = c.writes().length;
+      const release = env.faults.holdWatches(`${Redkey.plural}.${Redkey.group}`);
+      await env.client.delete(Redkey, c.key, { propagationPolicy });
+      await expect.poll(async () => [await c.robinKinds(), await c.configs()]).toEqual([[], []]);
+      await expect.poll(() => JSON.stringify(c.runs().map(({ causes }) => causes))).toMatch(/delete/i);
+      release();
+      await c.settled();
+      expect(c.writes().slice(before)).toEqual([]);
+    },
+  );
 });
 
 // Last, as a new relay starts its counters again.
