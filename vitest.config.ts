@@ -10,6 +10,7 @@ export default defineConfig({
     include: long ? [LONG_TESTS] : ["test/**/*.test.ts", "examples/**/*.test.ts"],
     exclude: [...configDefaults.exclude, ...(long ? [] : [LONG_TESTS])],
     globalSetup: "test/global-setup.ts",
+    setupFiles: "test/support/shared-servers/setup.ts",
     // Most files start a control plane and workerd, and then often wait. The long ones keep two cores busy alone.
     maxWorkers: long ? 2 : 3,
     // Generous, because they only end a hang.

@@ -6,7 +6,7 @@ import type { Deployment } from "./deployment.ts";
 import type { Population } from "./population.ts";
 import { type Pids, startHelper } from "./processes/children.ts";
 import type { Stage } from "./stage.ts";
-import { type Workload, widgets } from "./workloads.ts";
+import { type Key, type Workload, widgets } from "./workloads.ts";
 
 export const ROUND_TRIP_MS = 40;
 export const CONCURRENCY = DEFAULTS.concurrency;
@@ -21,6 +21,11 @@ export const LABELS = {
 };
 export type Name = keyof typeof LABELS;
 
+interface Sent {
+  socketMessages: number;
+  bytes: number;
+}
+
 /** A controller at work on objects of its own, in a namespace of its own. */
 export interface Contender {
   name: Name;
@@ -30,8 +35,8 @@ export interface Contender {
   startedAt: number;
   deployment?: Deployment;
   inspectorPort?: number | undefined;
-  /** The messages that the relay has sent on its socket, as the proxy saw them. */
-  socketMessages?: (() => Promise<number>) | undefined;
+  /** What the relay has sent, as the proxy saw it. */
+  sent?: (() => Promise<Sent>) | undefined;
 }
 
 /** Those of the names that were asked for and can be run. */
@@ -58,7 +63,19 @@ export async function enter(
   workload = widgets,
 ): Promise<Contender> {
   const namespace = await stage.namespace();
-  const population = await stage.populate(workload, [namespace], objects);
+  return start(stage, name, deployment, await stage.populate(workload, [namespace], objects), workload);
+}
+
+/** Starts a controller on objects that exist. It ends with the stage. */
+export async function start(
+  stage: Stage,
+  name: Name,
+  deployment: Deployment,
+  population: Population,
+  workload = widgets,
+  peerArgs: string[] = [],
+): Promise<Contender> {
+  const { namespace } = population.keys[0] as Key;
   if (name === "ours" || name === "delayed") return enterOurs(stage, name, deployment, namespace, population);
 
   const contender = { name, population, startedAt: performance.now() };
@@ -74,7 +91,7 @@ export async function enter(
       ? ["-B", "-m", "kopf", "run", "--standalone", "--quiet", join(import.meta.dirname, "peers/kopf/handlers.py")]
       : [`--workers=${name === "runtime" ? CONCURRENCY : 1}`];
   const env = { KUBECONFIG: stage.controlPlane.kubeconfig };
-  const pid = stage.spawn(peer.program, [...args, `--namespace=${namespace}`], env, population.fail);
+  const pid = stage.spawn(peer.program, [...args, ...peerArgs, `--namespace=${namespace}`], env, population.fail);
   return { ...contender, pids: { peer: pid } };
 }
 
@@ -87,7 +104,7 @@ async function enterOurs(
 ): Promise<Contender> {
   const proxy =
     name === "delayed"
-      ? await startHelper<number>("delay-proxy.ts", [new URL(deployment.url).port, String(ROUND_TRIP_MS)])
+      ? await startHelper<number, Sent>("delay-proxy.ts", [new URL(deployment.url).port, String(ROUND_TRIP_MS)])
       : undefined;
   if (proxy) stage.defer(proxy.stop);
   const inspector = stage.options.profile ? await reservePort() : undefined;
@@ -105,10 +122,13 @@ async function enterOurs(
   const startedAt = performance.now();
   const relay = stage.spawn(process.execPath, args, env, population.fail);
   return {
-    ...{ name, population, deployment, startedAt },
+    name,
+    population,
+    deployment,
+    startedAt,
     pids: { relay, workerd: deployment.pid, ...(proxy && { proxy: proxy.pid }) },
     inspectorPort: inspector?.port,
-    socketMessages: proxy && (() => proxy.ask("count")),
+    sent: proxy && (() => proxy.ask("count")),
   };
 }
 
@@ -118,7 +138,7 @@ function bareClient({ api }: Stage, workload: Workload, population: Population):
   let working = 0;
   async function work(): Promise<void> {
     working++;
-    for (let reply = queue.shift(); reply; reply = queue.shift()) await workload.react(api, reply);
+    for (let reply = queue.shift(); reply; reply = queue.shift()) await workload.react?.(api, reply);
     working--;
   }
   return (reply) => {

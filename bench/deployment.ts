@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import { startWorker, WORKER_NAME } from "../src/testing/worker.ts";
+import { type LocalWorker, startWorker, WORKER_NAME } from "../src/testing/worker.ts";
 import { findChild } from "./processes/children.ts";
 import type { Stage } from "./stage.ts";
 import { METER_PATH, type Reading } from "./usage.ts";
@@ -13,8 +13,9 @@ export interface Deployment {
   url: string;
   pid: number;
   evicts: boolean;
-  /** Gives the cluster's credential. */
+  /** Enrols the cluster the first time, and gives its credential. */
   enrol(id: string): Promise<string>;
+  admin: LocalWorker["admin"];
   read(): Promise<Reading>;
   logBytes(): number;
 }
@@ -25,7 +26,7 @@ export const EVICTION_MS = 11_000;
 /** Unless `evict` is set, Durable Objects stay in memory, so that their eviction cannot fall in a peer's round. */
 export async function deploy(
   stage: Stage,
-  name: "widgets" | "timers" | "kubevirt",
+  name: "widgets" | "timers" | "kubevirt" | "placements" | "crowd" | "pools",
   { evict = stage.options.cold } = {},
 ): Promise<Deployment> {
   const directory = await mkdtemp(join(stage.controlPlane.directory, "worker-"));
@@ -46,11 +47,17 @@ export async function deploy(
   });
   stage.defer(worker.stop);
   const { origin: url } = await worker.miniflare.unsafeGetDirectURL(WORKER_NAME);
+  const credentials = new Map<string, string>();
   return {
     url,
     pid: findChild(workerd),
     evicts: evict,
-    enrol: async (id) => (await worker.admin<{ credential: string }>("POST", "/v1/clusters", { id })).credential,
+    async enrol(id) {
+      if (!credentials.has(id))
+        credentials.set(id, (await worker.admin<{ credential: string }>("POST", "/v1/clusters", { id })).credential);
+      return credentials.get(id) as string;
+    },
+    admin: worker.admin,
     read: async () => (await fetch(url + METER_PATH)).json() as Promise<Reading>,
     logBytes: () => statSync(log).size,
   };

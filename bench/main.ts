@@ -4,19 +4,25 @@ import { createRequire } from "node:module";
 import { availableParallelism, cpus, loadavg, totalmem } from "node:os";
 import { join } from "node:path";
 import { bundleRelay } from "../scripts/bundle-relay.ts";
+import { connect } from "../src/apiserver/api-server.ts";
 import { messageOf } from "../src/kube/errors.ts";
-import { connect } from "../src/relay/api-server.ts";
 import { startControlPlane } from "../src/testing/control-plane.ts";
 import { installCrds } from "../src/testing/manifests.ts";
 import { cost } from "./figures/cost.ts";
+import { crowd } from "./figures/crowd.ts";
 import { fleet } from "./figures/fleet.ts";
 import { idle, memory } from "./figures/idle.ts";
+import { labels } from "./figures/labels.ts";
 import { latency } from "./figures/latency.ts";
+import { placements } from "./figures/placements.ts";
 import { scale } from "./figures/scale.ts";
+import { npmStart } from "./figures/start.ts";
 import { sync } from "./figures/sync.ts";
 import { kubevirt, throughput } from "./figures/throughput.ts";
+import { uploads } from "./figures/uploads.ts";
 import { type Figure, parseOptions } from "./options.ts";
 import { buildControllerRuntime, buildKopf, type Peer } from "./peers/build.ts";
+import { Pool } from "./pool.ts";
 import { findChild } from "./processes/children.ts";
 import { writeDocs } from "./render.ts";
 import { inOrder, markdownTable, type Outcome, type Results, rowCells } from "./results.ts";
@@ -24,7 +30,21 @@ import { onStage, type Rig, type Stage } from "./stage.ts";
 import { plans, widgets } from "./workloads.ts";
 
 /** In the order in which they run. Objects are never deleted, so the figure that makes the most comes last. */
-const IN_TURN = { throughput, latency, sync, kubevirt, memory, cost, fleet, scale };
+const IN_TURN = {
+  throughput,
+  latency,
+  sync,
+  kubevirt,
+  start: npmStart,
+  memory,
+  cost,
+  fleet,
+  placements,
+  uploads,
+  labels,
+  scale,
+  crowd,
+};
 
 const argv = process.argv.slice(2);
 const options = parseOptions(argv);
@@ -48,9 +68,9 @@ const controlPlane = await startControlPlane({ controllerManager: false, progres
 const api = await connect(controlPlane);
 try {
   const bundle = join(controlPlane.directory, "relay.mjs");
-  await Promise.all([bundleRelay(bundle), installCrds(api, [...widgets.kinds, ...plans.kinds])]);
+  await Promise.all([bundleRelay(bundle), installCrds(api, [...widgets.kinds, ...plans.kinds, Pool])]);
   // The bundle is minified, and a profile of it would name nothing.
-  const relayProgram = options.profile ? join(import.meta.dirname, "../src/cli/install/relay-main.ts") : bundle;
+  const relayProgram = options.profile ? join(import.meta.dirname, "../src/relay/main.ts") : bundle;
   const pids = {
     "API server": findChild("--etcd-servers"),
     etcd: findChild("--listen-peer-urls"),

@@ -5,9 +5,14 @@ export const FIGURES = [
   "latency",
   "sync",
   "kubevirt",
+  "start",
   "memory",
   "scale",
+  "crowd",
+  "uploads",
+  "labels",
   "fleet",
+  "placements",
   "cost",
   "idle",
 ] as const;
@@ -15,8 +20,8 @@ export type Figure = (typeof FIGURES)[number];
 /** What can run beside Outrigger. `delayed` is Outrigger itself, behind the proxy. */
 const PEERS = ["controller-runtime", "controller-runtime-default", "kopf", "bare", "delayed"] as const;
 
-const FULL = { rounds: 3, objects: 1000, large: 10_000, plans: 400, relays: 100, samples: 50 };
-const QUICK: typeof FULL = { rounds: 1, objects: 200, large: 1000, plans: 100, relays: 10, samples: 20 };
+const FULL = { rounds: 5, objects: 1000, large: 10_000, plans: 400, relays: 100, clusters: 1000, samples: 50 };
+const QUICK: typeof FULL = { rounds: 1, objects: 200, large: 1000, plans: 100, relays: 10, clusters: 50, samples: 20 };
 
 export type Options = typeof FULL & {
   only: readonly Figure[];
@@ -29,16 +34,19 @@ export type Options = typeof FULL & {
 
 export function parseOptions(argv: string[]): Options {
   const command = new Command("npm run bench --")
-    .description("Measures Outrigger beside its peers, on a control plane of its own. See docs/performance.md.")
+    .description(
+      "Measures Outrigger beside its peers, on a control plane of its own. See docs/internals/performance.md.",
+    )
     .option("--quick", "smaller sizes and one round: under three minutes")
     .option("--only <figures>", `some of ${FIGURES.join(",")}`, someOf(FIGURES), FIGURES)
     .option("--peers <names>", `some of ${PEERS.join(",")}, or none`, someOf(PEERS), PEERS);
   const sizes: Record<keyof typeof FULL, string> = {
     rounds: "turns for each contender",
     objects: "objects in throughput, sync and cost",
-    large: "objects in scale",
-    plans: "plans in kubevirt",
-    relays: "relays in fleet",
+    large: "objects in scale; crowd has twice as many Pods, and labels half as many keys",
+    plans: "plans in kubevirt and start",
+    relays: "relays in fleet and placements",
+    clusters: "stand-in clusters in placements",
     samples: "changes in a round of latency",
   };
   for (const name of Object.keys(sizes) as (keyof typeof FULL)[])
@@ -47,7 +55,7 @@ export function parseOptions(argv: string[]): Options {
     .option("--cold", "let workerd evict Durable Objects, and wait for that before each of our rounds", false)
     .option("--profile", "run the relay from source, and save a CPU profile of each round", false)
     .option("--out <folder>", "for results.json and profiles", "bench/out")
-    .option("--write-docs", "put the results in docs/performance.md", false)
+    .option("--write-docs", "put the results in docs/internals/performance.md", false)
     .parse(argv, { from: "user" })
     .opts();
   return { ...(quick ? QUICK : FULL), ...given } as Options;

@@ -1,4 +1,4 @@
-import type { ApiServer } from "../src/relay/api-server.ts";
+import type { ApiServer } from "../src/apiserver/api-server.ts";
 import type { Key, Stored, Workload } from "./workloads.ts";
 
 /** The load generator: some objects, the changes made to them, and one watch that sees each change take effect. */
@@ -23,7 +23,7 @@ export interface Population {
 }
 
 /** Twice a controller's concurrency, for half its writes, so that the load stays ahead of it. */
-const LOAD_CONCURRENCY = 64;
+export const LOAD_CONCURRENCY = 64;
 const STALL_MS = 120_000;
 
 export async function createPopulation(
@@ -128,7 +128,11 @@ export async function createPopulation(
   return self;
 }
 
-async function inParallel<T>(items: readonly T[], width: number, work: (item: T) => Promise<unknown>): Promise<void> {
+export async function inParallel<T>(
+  items: readonly T[],
+  width: number,
+  work: (item: T) => Promise<unknown>,
+): Promise<void> {
   const queue = items.values();
   await Promise.all(
     Array.from({ length: width }, async () => {

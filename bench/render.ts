@@ -1,4 +1,4 @@
-// Puts results in docs/performance.md. Usage: node bench/render.ts <results.json>...
+// Puts results in docs/internals/performance.md. Usage: node bench/render.ts <results.json>...
 // A figure in a later file replaces the same figure in an earlier one.
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
@@ -12,7 +12,7 @@ export async function writeDocs(runs: readonly Results[], docs = join(import.met
     figures[name]?.tables?.map(({ title, cells }) => `${title}:\n\n${markdownTable(cells)}`) ?? [];
   const blocks = {
     results: [
-      ...(series.length > 0 ? ["![Outrigger beside its peers](images/performance.svg)"] : []),
+      ...(series.length > 0 ? ["![Outrigger beside its peers](../images/performance.svg)"] : []),
       markdownTable(rowCells({ figures })),
       ...runs.map(provenance),
     ],
@@ -20,7 +20,7 @@ export async function writeDocs(runs: readonly Results[], docs = join(import.met
     cost: tablesOf("cost"),
   };
 
-  const page = join(docs, "performance.md");
+  const page = join(docs, "internals/performance.md");
   let text = await readFile(page, "utf8");
   for (const [name, paragraphs] of Object.entries(blocks)) {
     const [open, close] = [`<!-- ${name} -->`, `<!-- /${name} -->`];

@@ -1,11 +1,11 @@
-import type { ApiServer } from "../src/relay/api-server.ts";
+import type { ApiServer } from "../src/apiserver/api-server.ts";
 import type { ControlPlane } from "../src/testing/control-plane.ts";
 import { createSandbox } from "../src/testing/processes.ts";
 import type { Options } from "./options.ts";
 import type { Peer } from "./peers/build.ts";
 import { createPopulation, type Population } from "./population.ts";
 import { findChild, type Pids } from "./processes/children.ts";
-import type { Workload } from "./workloads.ts";
+import { post, type Workload } from "./workloads.ts";
 
 /** What all figures share. */
 export interface Rig {
@@ -42,11 +42,9 @@ export async function onStage<T>(rig: Rig, play: (stage: Stage) => Promise<T>): 
       defer,
       async namespace() {
         const name = `bench-${String(++namespaces).padStart(4, "0")}`;
-        await rig.api.request({
-          method: "POST",
-          path: "/api/v1/namespaces",
-          body: JSON.stringify({ metadata: { name } }),
-        });
+        await post(rig.api, "/api/v1/namespaces", { metadata: { name } });
+        // A Pod needs this, and no controller manager is running to make it.
+        await post(rig.api, `/api/v1/namespaces/${name}/serviceaccounts`, { metadata: { name: "default" } });
         return name;
       },
       populate: (workload, names, each) => createPopulation(rig.api, workload, names, each, over.signal),

@@ -22,3 +22,13 @@ export interface Reading {
   /** Events in progress. Their time is not in `usage` yet. */
   busy: number;
 }
+
+/** What the Worker of the placements figure counts. */
+export interface PlacementUsage {
+  /** To the Worker and to Durable Objects, as Cloudflare bills them. */
+  requests: number;
+  rowsWritten: number;
+  /** The most calls to Durable Objects that one invocation has made. */
+  mostSubrequests: number;
+  busy: number;
+}

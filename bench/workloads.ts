@@ -1,6 +1,6 @@
+import type { ApiServer } from "../src/apiserver/api-server.ts";
 import { kinds as planKinds } from "../src/controllers/kubevirt-migration/index.ts";
 import type { Kind } from "../src/kube/kind.ts";
-import type { ApiServer } from "../src/relay/api-server.ts";
 import { Widget } from "./widget.ts";
 
 export interface Key {
@@ -18,8 +18,8 @@ export interface Workload {
   /** These two give the API server's reply. */
   create(api: ApiServer, key: Key, text: string): Promise<string>;
   change(api: ApiServer, key: Key, text: string): Promise<string>;
-  /** Makes a controller's writes, knowing them in advance. */
-  react(api: ApiServer, reply: string): Promise<void>;
+  /** Makes a controller's writes, knowing them in advance. A workload without this has no bare client. */
+  react?(api: ApiServer, reply: string): Promise<void>;
   /** Reads a namespace afresh, and gives the text of each object for which all is as a controller should leave it. */
   audit(api: ApiServer, namespace: string): Promise<Map<string, string | undefined>>;
 }
@@ -29,18 +29,18 @@ export interface Stored {
   metadata: Key & { uid: string; generation: number; resourceVersion: string; ownerReferences?: { uid: string }[] };
   spec?: { text?: string };
   data?: { text?: string };
-  status?: { observedGeneration?: number; suffix?: string; namespaces?: { suffix?: string }[] };
+  status?: { seen?: string; observedGeneration?: number; suffix?: string; namespaces?: { suffix?: string }[] };
 }
 
-const pathIn = (base: string, plural: string) => (namespace?: string, name?: string) =>
+export const pathIn = (base: string, plural: string) => (namespace?: string, name?: string) =>
   `${base}${namespace ? `/namespaces/${namespace}` : ""}/${plural}${name ? `/${name}` : ""}`;
-const pathOf = ({ apiVersion, plural }: Kind) => pathIn(`/apis/${apiVersion}`, plural);
-const typeOf = ({ apiVersion, kind }: Kind) => ({ apiVersion, kind });
+export const pathOf = ({ apiVersion, plural }: Kind) => pathIn(`/apis/${apiVersion}`, plural);
+export const typeOf = ({ apiVersion, kind }: Kind) => ({ apiVersion, kind });
 
-const post = async (api: ApiServer, path: string, body: object): Promise<string> =>
+export const post = async (api: ApiServer, path: string, body: object): Promise<string> =>
   (await api.request({ method: "POST", path, body: JSON.stringify(body) })).text;
 
-const merge = async (api: ApiServer, path: string, body: object): Promise<string> =>
+export const merge = async (api: ApiServer, path: string, body: object): Promise<string> =>
   (
     await api.request({
       method: "PATCH",
@@ -59,7 +59,7 @@ const apply = (api: ApiServer, path: string, body: object): Promise<unknown> =>
     body: JSON.stringify(body),
   });
 
-const list = async (api: ApiServer, path: string): Promise<Stored[]> =>
+export const list = async (api: ApiServer, path: string): Promise<Stored[]> =>
   JSON.parse((await api.request({ path })).text).items;
 
 const widgetPath = pathOf(Widget);

@@ -1,5 +1,5 @@
 # The relay's image. From the repository's root: docker build -f deploy/Dockerfile -t <repository>:<version> .
-ARG BASE=node:24-slim
+ARG BASE=docker.io/library/node:24.24.0-slim
 
 # The bundle is plain JavaScript, so one build serves every platform.
 FROM --platform=$BUILDPLATFORM ${BASE} AS build
@@ -14,5 +14,5 @@ FROM ${BASE}
 COPY --from=build /build/relay.mjs /app/relay.mjs
 # A number, so that the kubelet can tell it is not root.
 USER 65532:65532
-# The flags are NODE_FLAGS of scripts/bundle-relay.ts, which says what each is for.
+# The flags are those of src/relay/node-flags.ts, which says what each is for.
 ENTRYPOINT ["node", "--max-semi-space-size=4", "--heap-growing-percent=30", "--no-wasm-dynamic-tiering", "--no-wasm-tier-up", "--v8-pool-size=1", "/app/relay.mjs"]

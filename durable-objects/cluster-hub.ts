@@ -2,11 +2,13 @@ import { DurableObject } from "cloudflare:workers";
 import * as z from "zod";
 import { messageOf } from "../src/kube/errors.ts";
 import { deepEqual } from "../src/kube/object.ts";
+import type { Assignment, AssignmentNews } from "../src/protocol/assignments.ts";
 import type { Passed } from "../src/protocol/calls.ts";
 import { acceptsGeneration, ClusterRecord, type RelayView } from "../src/protocol/cluster.ts";
+import type { FailingKey } from "../src/protocol/evidence.ts";
 import { cut, decodeFrame, encodeFrame } from "../src/protocol/frames.ts";
 import { PROTOCOL, TIMING } from "../src/protocol/limits.ts";
-import type { RunId } from "../src/protocol/run.ts";
+import type { Key, RunId } from "../src/protocol/run.ts";
 import {
   deriveCredential,
   GENERATION_HEADER,
@@ -15,9 +17,14 @@ import {
   signChallenge,
 } from "../src/protocol/signing.ts";
 import { CLOSE, type FromHub, FromRelay, type Hello, PING, PONG, type Question } from "../src/protocol/tunnel.ts";
-import type { Bindings } from "./bindings.ts";
+import type { Presence } from "../src/runtime/placements/members.ts";
+import { Assignments } from "./assignments.ts";
 import { decideClaim, Holder } from "./election.ts";
 import { createExchanges } from "./exchanges.ts";
+import { FailingKeys } from "./failing-keys.ts";
+import { keptTextsOf } from "./kept-texts.ts";
+
+type HubSecrets = { OUTRIGGER_SECRET: string };
 
 /** What a socket carries through hibernation. */
 const Attachment = z.object({
@@ -27,29 +34,51 @@ const Attachment = z.object({
   connectedAt: z.number(),
   /** Set once it has met the challenge. */
   relay: z.object({ instance: z.string(), version: z.string() }).optional(),
+  /** Whether that relay understands placements. Absent if the code that greeted it did not know of them. */
+  placements: z.boolean().optional(),
 });
 type Attachment = z.infer<typeof Attachment>;
 
+const Absence = z.object({ since: z.number() });
+
 /** Room for two replicas, a rolling update, and sockets that are half closed. */
 const MAX_SOCKETS = 16;
+/** The rest go without their error, so that the message does not hold up heartbeats on a thin link. */
+const ERRORS_HANDED_OVER = 200;
 
 /** One for each cluster. It holds the cluster's record, picks its active relay, and passes messages to that one. */
-export class ClusterHub extends DurableObject<Bindings> {
+export class ClusterHub extends DurableObject<HubSecrets> {
   readonly #exchanges = createExchanges();
+  /** On a thin link a heartbeat can wait behind other messages, so each of those counts as a sign of life too. */
+  readonly #lastMessageAt = new WeakMap<WebSocket, number>();
+  readonly #failing = new FailingKeys(this.ctx.storage.kv);
+  readonly #assignments = new Assignments(this.ctx.storage.kv);
   #record = ClusterRecord.optional().parse(this.ctx.storage.kv.get("cluster"));
   #holder = Holder.optional().parse(this.ctx.storage.kv.get("holder"));
 
-  constructor(ctx: DurableObjectState, env: Bindings) {
+  constructor(ctx: DurableObjectState, env: HubSecrets) {
     super(ctx, env);
     ctx.setWebSocketAutoResponse(new WebSocketRequestResponsePair(PING, PONG));
   }
 
-  describe(): { record: ClusterRecord; relays: RelayView[] } | undefined {
+  describe(): { record: ClusterRecord; relays: RelayView[]; awaySince?: number | undefined } | undefined {
     const relays = this.#sockets().flatMap(({ socket, relay, generation, connectedAt }) => {
       const active = relay?.instance === this.#holder?.instance;
       return relay ? [{ ...relay, generation, active, connectedAt, heardAt: this.#heardAt(socket, connectedAt) }] : [];
     });
-    return this.#record && { record: this.#record, relays };
+    return this.#record && { record: this.#record, relays, awaySince: this.#noteAbsence() };
+  }
+
+  /**
+   * Since when the cluster has had no active relay, if it has none and once had. A restart of the hub drops sockets
+   * without a word, and then this is the time of the first look.
+   */
+  #noteAbsence(): number | undefined {
+    if (!this.#holder || this.#active()) return undefined;
+    const stored = Absence.optional().parse(this.ctx.storage.kv.get("away"));
+    if (stored) return stored.since;
+    this.ctx.storage.kv.put("away", { version: PROTOCOL, since: Date.now() });
+    return Date.now();
   }
 
   /** Stores the record unless it has changed since `basedOn`, its revision then, or 0 for a new cluster. */
@@ -63,7 +92,7 @@ export class ClusterHub extends DurableObject<Bindings> {
       this.#close(socket, CLOSE.refused, "the cluster was rebound");
     this.#closeRevoked();
     this.#tell(this.#sockets(), { revision: record.revision });
-    if (record.previous && record.previous.until > Date.now()) await this.ctx.storage.setAlarm(record.previous.until);
+    await this.#armForNextEnd(record);
     return record;
   }
 
@@ -71,17 +100,77 @@ export class ClusterHub extends DurableObject<Bindings> {
     this.#record = undefined;
     this.#holder = undefined;
     this.#closeRevoked();
+    this.#failing.reset();
     await this.ctx.storage.deleteAll();
   }
 
-  /** The overlap of a rotation has ended. */
-  override alarm(): void {
+  noteFailing(key: Key, error: string): void {
+    if (this.#record) this.#failing.add(key, error);
+  }
+
+  noteRecovered(key: Key): void {
+    this.#failing.remove(key);
+  }
+
+  failingKeys(): FailingKey[] {
+    return this.#failing.list();
+  }
+
+  /** The overlap of a rotation has ended, or a pause has. */
+  override async alarm(): Promise<void> {
     this.#closeRevoked();
+    const record = this.#record;
+    if (!record) return;
+    const paused = record.paused.filter(({ until }) => until === undefined || until > Date.now());
+    if (paused.length < record.paused.length) await this.put({ ...record, paused }, record.revision);
+    else await this.#armForNextEnd(record);
+  }
+
+  async #armForNextEnd({ previous, paused }: ClusterRecord): Promise<void> {
+    const ends = paused.flatMap(({ until }) => until ?? []);
+    if (previous && previous.until > Date.now()) ends.push(previous.until);
+    if (ends.length > 0) await this.ctx.storage.setAlarm(Math.min(...ends));
+  }
+
+  /**
+   * Notes that a placement concerns this cluster, and says whether a relay is there to act on it. With `mustRun` its key
+   * runs now. It also runs when a relay that was away returns, which is how the placement hears of that.
+   */
+  assign(order: Omit<Assignment, "stamp">, mustRun: boolean): Presence {
+    if (!this.#record) return "away";
+    for (const { socket, relay, placements } of this.#sockets()) {
+      if (relay && placements === undefined) this.#close(socket, CLOSE.replaced, "the hub has been upgraded");
+    }
+    const active = this.#active();
+    // A standby sends no heartbeats, so its silence counts only from its promotion, whose time is its epoch.
+    const heardAt = active ? Math.max(this.#heardAt(active.socket, active.connectedAt), this.#holder?.epoch ?? 0) : 0;
+    const away = Date.now() - heardAt >= TIMING.silence;
+    if (mustRun || away || !this.#assignments.find(order.name))
+      this.#announce({ set: [this.#assignments.renew(order)] });
+    return away ? "away" : active?.placements ? "connected" : "outdated";
+  }
+
+  /** The cluster has carried out an order to remove a placement. */
+  unassign(name: string, stamp: number): void {
+    if (this.#assignments.delete(name, stamp)) this.#announce({ set: [], unset: [name] });
+  }
+
+  #announce(placements: AssignmentNews): void {
+    this.#tell(
+      this.#sockets().filter((one) => one.placements),
+      { placements },
+    );
   }
 
   /** Passes on the calls of a run. Never retried: a write may have happened. */
   async call(run: RunId, calls: string): Promise<Passed> {
-    return this.#exchange((id) => encodeFrame({ calls: { id, run } } satisfies FromHub) + calls, TIMING.call);
+    const kept = keptTextsOf(this.ctx.id.toString());
+    const message = (id: string): string =>
+      encodeFrame({ calls: { id, run, texts: kept.id } } satisfies FromHub) + calls;
+    const passed = await this.#exchange(message, TIMING.call);
+    if ("failure" in passed) return passed;
+    const text = kept.expand(passed.text);
+    return text === undefined ? { failure: "unanswered" } : { text };
   }
 
   async ask(question: Question, timeoutMs: number = TIMING.call): Promise<Passed | { failure: "removed" }> {
@@ -103,14 +192,16 @@ export class ClusterHub extends DurableObject<Bindings> {
     this.ctx.acceptWebSocket(socket);
     const nonce = crypto.randomUUID();
     socket.serializeAttachment({ version: PROTOCOL, nonce, generation, connectedAt: Date.now() } satisfies Attachment);
-    this.#tell([{ socket }], { challenge: nonce });
+    this.#tell([{ socket }], { challenge: nonce, takesParts: true });
     return new Response(null, { status: 101, webSocket: client });
   }
 
   override async webSocketMessage(socket: WebSocket, message: string | ArrayBuffer): Promise<void> {
     try {
       const [first, rest] = cut(typeof message === "string" ? message : "", "\n");
-      const { hello, claim, release, reply } = decodeFrame(FromRelay, first).head;
+      const { hello, claim, release, reply, part } = decodeFrame(FromRelay, first).head;
+      this.#lastMessageAt.set(socket, Date.now());
+      if (part !== undefined) return this.#exchanges.answerInPart(socket, part, rest);
       if (reply !== undefined) return this.#exchanges.answer(socket, reply, rest);
       if (socket.readyState !== WebSocket.OPEN) return;
       const attachment = Attachment.parse(socket.deserializeAttachment());
@@ -134,6 +225,7 @@ export class ClusterHub extends DurableObject<Bindings> {
 
   override webSocketClose(socket: WebSocket): void {
     this.#close(socket, 1000, "closed");
+    this.#noteAbsence();
     // A standby's claim starts the wait for the holder, so prompt one now.
     if (!this.#active())
       this.#tell(
@@ -164,7 +256,9 @@ export class ClusterHub extends DurableObject<Bindings> {
     for (const other of this.#sockets()) {
       if (other.relay?.instance === instance) this.#close(other.socket, CLOSE.replaced, "it connected again");
     }
-    socket.serializeAttachment({ ...attachment, relay: { instance, version } } satisfies Attachment);
+    const placements = hello.placements === true;
+    socket.serializeAttachment({ ...attachment, relay: { instance, version }, placements } satisfies Attachment);
+    if (placements) this.#tell([{ socket }], { placements: { complete: true, set: this.#assignments.list() } });
     if (record.uid === undefined) await this.put({ ...record, uid: hello.clusterUid }, record.revision);
     else this.#tell([{ socket }], { revision: record.revision });
     this.#claim(socket, instance);
@@ -177,7 +271,15 @@ export class ClusterHub extends DurableObject<Bindings> {
     const deposed = holder.lostAt !== undefined || holder.instance !== active?.relay?.instance;
     if (active && deposed) this.#close(active.socket, CLOSE.silent, "no heartbeat");
     this.#setHolder(holder);
+    if ("epoch" in role) this.ctx.storage.kv.delete("away");
     this.#tell([{ socket }], { role });
+    if ("epoch" in role) this.#handOverFailures();
+  }
+
+  /** Tells a relay that has just been promoted which keys are failing, since a pause may keep it from finding out. */
+  #handOverFailures(): void {
+    const keys = this.#failing.list().map(({ error, ...key }, i) => (i < ERRORS_HANDED_OVER ? { ...key, error } : key));
+    if (keys.length > 0) void this.ask({ about: "failing", keys });
   }
 
   #setHolder(holder: Holder): void {
@@ -210,7 +312,8 @@ export class ClusterHub extends DurableObject<Bindings> {
   }
 
   #heardAt(socket: WebSocket, connectedAt: number): number {
-    return this.ctx.getWebSocketAutoResponseTimestamp(socket)?.getTime() ?? connectedAt;
+    const heartbeat = this.ctx.getWebSocketAutoResponseTimestamp(socket)?.getTime() ?? connectedAt;
+    return Math.max(heartbeat, this.#lastMessageAt.get(socket) ?? 0);
   }
 
   #tell(sockets: { socket: WebSocket }[], message: FromHub): void {

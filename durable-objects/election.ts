@@ -11,13 +11,14 @@ export const Holder = z.object({
 });
 export type Holder = z.infer<typeof Holder>;
 
-export interface Verdict {
+export interface ClaimDecision {
   holder: Holder;
   role: { epoch: number } | { retryMs: number };
 }
 
 /**
- * Answers a relay that wants to be the active one. `heardAt` is the holder's last heartbeat, if it has a socket.
+ * Answers a relay that wants to be the active one. The holder is the relay that is active now. `heardAt` is the time of
+ * its last heartbeat, or `undefined` if it has no socket.
  *
  * A holder that lost its socket keeps its place for one lease. That is as long as it may still forward writes, and it
  * lets a link flap without a new epoch, which would offer every object again.
@@ -27,13 +28,13 @@ export function decideClaim(
   claimant: string,
   heardAt: number | undefined,
   now: number,
-): Verdict {
+): ClaimDecision {
   if (holder?.instance === claimant)
     return { holder: { epoch: holder.epoch, instance: claimant }, role: { epoch: holder.epoch } };
   if (holder?.instance !== undefined) {
-    if (heardAt !== undefined && now - heardAt < TIMING.silence) {
-      return { holder, role: { retryMs: TIMING.silence - (now - heardAt) } };
-    }
+    // A standby sends no heartbeats, so its silence counts only from its promotion, whose time is its epoch.
+    const silentMs = heardAt === undefined ? Infinity : Math.max(0, now - Math.max(heardAt, holder.epoch));
+    if (silentMs < TIMING.silence) return { holder, role: { retryMs: TIMING.silence - silentMs } };
     const lostAt = holder.lostAt ?? now;
     if (now - lostAt < TIMING.lease)
       return { holder: { ...holder, lostAt }, role: { retryMs: lostAt + TIMING.lease - now } };

@@ -1,8 +1,17 @@
 import { DurableObject } from "cloudflare:workers";
 import * as z from "zod";
+import type { AuditEntry, NamedToken } from "../src/protocol/access.ts";
+import type { ClusterRecord } from "../src/protocol/cluster.ts";
 import { FinalizerUse, sameUse } from "../src/protocol/finalizer-use.ts";
 import { PROTOCOL } from "../src/protocol/limits.ts";
-import type { Bindings } from "./bindings.ts";
+import type { MappedStack } from "../src/runtime/observe/stacks.ts";
+import { type AuditFilter, AuditLog, type AuditResult } from "./audit-log.ts";
+import { Directory } from "./directory.ts";
+import type { HubBinding } from "./hub-binding.ts";
+import type { PlacementBinding } from "./placement-binding.ts";
+import type { FleetSurvey } from "./placement-changes.ts";
+import { SourceMaps } from "./source-maps.ts";
+import { type StoredToken, TokenStore } from "./token-store.ts";
 
 const Counter = z.object({ last: z.int() });
 const Row = z.object({ finalizers: z.array(FinalizerUse).default([]) });
@@ -15,8 +24,16 @@ export interface Listed {
   finalizers: FinalizerUse[];
 }
 
-/** The list of clusters. Their records are in their hubs, so no reconcile ever waits for this object. */
-export class Fleet extends DurableObject<Bindings> {
+/**
+ * The lists of clusters and placements, the named tokens, the audit record and the source maps. A cluster's own record
+ * is in its hub, so a reconcile waits for this object only when it makes a placement or changes its selectors.
+ */
+export class Fleet extends DurableObject<HubBinding & PlacementBinding> {
+  readonly #tokens = new TokenStore(this.ctx.storage.kv);
+  readonly #sourceMaps = new SourceMaps(this.ctx.storage.kv);
+  readonly #audit = new AuditLog(this.ctx.storage.kv);
+  readonly #directory = new Directory(this.ctx.storage, this.env, () => this.list().map(({ id }) => id));
+
   /** In the order of their ids. */
   list({ after, limit }: { after?: string | undefined; limit?: number } = {}): Listed[] {
     const rows = this.ctx.storage.kv.list({ prefix: PREFIX, startAfter: after && PREFIX + after, limit });
@@ -44,6 +61,28 @@ export class Fleet extends DurableObject<Bindings> {
 
   remove(id: string): void {
     this.ctx.storage.kv.delete(PREFIX + id);
+    this.#directory.forget(id);
+  }
+
+  /** Call this once a cluster has been enrolled or relabelled, so that placements hear of it. */
+  noteLabels({ id, labels, revision }: Pick<ClusterRecord, "id" | "labels" | "revision">): void {
+    if (this.find(id)) this.#directory.note({ id, labels, revision });
+  }
+
+  survey(): Promise<FleetSurvey | undefined> {
+    return this.#directory.survey();
+  }
+
+  registerPlacement(name: string, source: string): boolean {
+    return this.#directory.register(name, source);
+  }
+
+  listPlacements(page: { after?: string | undefined; limit?: number }): string[] {
+    return this.#directory.names(page);
+  }
+
+  override alarm(): Promise<void> {
+    return this.#directory.alarm();
   }
 
   /** Once a controller is out of the code, this is the only trace of what it may have left behind. */
@@ -59,6 +98,48 @@ export class Fleet extends DurableObject<Bindings> {
   forgetFinalizers(id: string, uses: FinalizerUse[]): void {
     const known = this.find(id)?.finalizers;
     if (known) this.#store(id, without(known, uses));
+  }
+
+  /** The id before each further page of `size` clusters, so that a caller can ask for all pages at once. */
+  pageStarts(size: number): string[] {
+    const ids = this.list().map(({ id }) => id);
+    return ids.filter((_, i) => (i + 1) % size === 0 && i + 1 < ids.length);
+  }
+
+  putSourceMap(code: string, json: string, probe: string): ReturnType<SourceMaps["put"]> {
+    return this.#sourceMaps.put(code, json, probe);
+  }
+
+  mapStack(code: string, stack: string): MappedStack | undefined {
+    return this.#sourceMaps.map(code, stack);
+  }
+
+  addToken(token: StoredToken): ReturnType<TokenStore["add"]> {
+    return this.#tokens.add(token);
+  }
+
+  findToken(name: string): StoredToken | undefined {
+    return this.#tokens.find(name);
+  }
+
+  listTokens(): NamedToken[] {
+    return this.#tokens.list();
+  }
+
+  revokeToken(name: string): boolean {
+    return this.#tokens.revoke(name);
+  }
+
+  beginAudit(entry: Omit<AuditEntry, "id">): number {
+    return this.#audit.begin(entry);
+  }
+
+  finishAudit(id: number, result: AuditResult): void {
+    this.#audit.finish(id, result);
+  }
+
+  listAudit(filter: AuditFilter): AuditEntry[] {
+    return this.#audit.list(filter);
   }
 
   #store(id: string, finalizers: FinalizerUse[]): void {

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { deepEqual } from "../src/kube/object.ts";
+import { Evidence } from "../src/protocol/evidence.ts";
 import { PROTOCOL } from "../src/protocol/limits.ts";
 import { RunId } from "../src/protocol/run.ts";
 import { Kept } from "../src/runtime/store.ts";
@@ -13,6 +14,7 @@ export const KeyRecord = z.object({
   uid: z.string().optional(),
   timer: z.object({ due: z.number(), failures: z.int() }).optional(),
   kept: Kept,
+  failure: Evidence.optional(),
 });
 export type KeyRecord = z.infer<typeof KeyRecord>;
 
@@ -37,7 +39,7 @@ export function openKeyStorage(storage: DurableObjectStorage): KeyStorage {
 
     async write(next: Omit<KeyRecord, "version">): Promise<void> {
       const before = self.record;
-      if (!next.timer && deepEqual(next.kept, {})) return before && self.clear();
+      if (!next.timer && !next.failure && deepEqual(next.kept, {})) return before && self.clear();
       if (before && deepEqual({ ...before, ...next, run: before.run }, before)) return;
       self.record = { version: PROTOCOL, ...next };
       // With no await between them, the row and its alarm are committed together.

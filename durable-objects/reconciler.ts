@@ -1,15 +1,25 @@
 import { DurableObject } from "cloudflare:workers";
 import { messageOf } from "../src/kube/errors.ts";
 import type { ClusterRecord } from "../src/protocol/cluster.ts";
-import { type Ack, type Delivery, formatRunId, isNewer, type RunId } from "../src/protocol/run.ts";
+import type { Evidence } from "../src/protocol/evidence.ts";
+import { type Ack, type Delivery, formatRunId, isNewer, type Key, type RunId } from "../src/protocol/run.ts";
+import type { Logger } from "../src/runtime/context.ts";
 import type { Controller } from "../src/runtime/controller.ts";
-import type { Registry } from "../src/runtime/registry.ts";
+import { nextEvidence } from "../src/runtime/observe/evidence.ts";
+import { RunObserver } from "../src/runtime/observe/observer.ts";
+import type { TracingBindings } from "../src/runtime/observe/spans.ts";
+import type { DeployBindings, Registry } from "../src/runtime/registry.ts";
 import { createLogger } from "../src/runtime/reporting.ts";
-import { type Run, startRun } from "../src/runtime/run.ts";
-import { nextTimer } from "../src/runtime/schedule.ts";
-import type { Resolved } from "../src/runtime/settings.ts";
-import { type Bindings, hubOf, parseReconcilerName } from "./bindings.ts";
+import { type RunHandle, startRun } from "../src/runtime/run.ts";
+import { askAgainIn, nextTimer } from "../src/runtime/schedule.ts";
+import type { ResolvedSettings } from "../src/runtime/settings.ts";
+import { hubOf } from "./hub-binding.ts";
 import { type KeyRecord, type KeyStorage, openKeyStorage } from "./key-storage.ts";
+import { type PlacementBindings, Placements } from "./placement-host.ts";
+import { createProbe } from "./probe.ts";
+import { parseReconcilerName } from "./reconciler-name.ts";
+
+type ReconcilerBindings = PlacementBindings & TracingBindings & DeployBindings;
 
 export interface RunOrder {
   delivery: Delivery;
@@ -24,15 +34,18 @@ const HUB_RETRY_MS = 30_000;
 const RUN_WAIT_MS = 500;
 
 /** One for each key. It runs that key's reconciles one at a time, and keeps its timer and its state. */
-export class Reconciler extends DurableObject<Bindings> {
+export class Reconciler extends DurableObject<ReconcilerBindings> {
   readonly #registry: Registry;
   readonly #storage: KeyStorage;
+  readonly #probe = createProbe(this.ctx.storage);
   #newest: RunId | undefined;
   /** The platform lets calls in while one awaits, so taking turns is up to us. */
-  #current: { run: Run; over: Promise<unknown> } | undefined;
+  #current: { run: RunHandle; over: Promise<unknown> } | undefined;
+  /** The error that this instance last told the hub of. */
+  #notedError: string | undefined;
   #onRunEnd: (() => void) | undefined;
 
-  constructor(ctx: DurableObjectState, env: Bindings, registry: Registry) {
+  constructor(ctx: DurableObjectState, env: ReconcilerBindings, registry: Registry) {
     super(ctx, env);
     this.#registry = registry;
     this.#storage = openKeyStorage(ctx.storage);
@@ -54,7 +67,7 @@ export class Reconciler extends DurableObject<Bindings> {
     return { ...(await this.#execute(order, found.controller, found.settings)), code };
   }
 
-  async #endCurrent({ run, over }: { run: Run; over: Promise<unknown> }): Promise<void> {
+  async #endCurrent({ run, over }: { run: RunHandle; over: Promise<unknown> }): Promise<void> {
     run.supersede();
     const reset = setTimeout(
       () => this.ctx.abort("a reconcile ignored its abort signal and never returned"),
@@ -67,7 +80,7 @@ export class Reconciler extends DurableObject<Bindings> {
   #execute(
     { delivery, snapshot, cluster, origins }: RunOrder,
     controller: Controller,
-    settings: Resolved,
+    settings: ResolvedSettings,
   ): Promise<Ack> {
     const storage = this.#storage;
     const rowsBefore = storage.rowsWritten;
@@ -76,18 +89,26 @@ export class Reconciler extends DurableObject<Bindings> {
     const log = createLogger({ cluster: cluster.id, ...delivery.key, run: formatRunId(delivery.run) });
     let draft: Omit<KeyRecord, "version"> = { run: delivery.run, kept: {} };
     let gone = false;
+    const observer = new RunObserver({ cluster: cluster.id, delivery, code: this.#registry.code(this.env) }, this.env);
+    const before = storage.record;
 
     const run = startRun({
-      ...{ controller, delivery, snapshot, origins, settings, log },
+      controller,
+      delivery,
+      snapshot,
+      origins,
+      settings,
+      log: observer.logger(log),
       cluster: { id: cluster.id, labels: cluster.labels },
       env: this.env,
-      send: (message) => hub.call(delivery.run, message),
+      send: observer.sender((message) => hub.call(delivery.run, message)),
+      placementHost: new Placements(this.env),
       open(uid) {
         gone = uid === undefined;
         const record = gone || storage.record?.uid === uid ? storage.record : undefined;
         // The timer of a deleted object is not that of its `gone` hook.
         const timer = record?.uid === uid ? record?.timer : undefined;
-        draft = { run: delivery.run, uid, timer, kept: record?.kept ?? {} };
+        draft = { run: delivery.run, uid, timer, kept: record?.kept ?? {}, failure: before?.failure };
         return { kept: draft.kept, attempt: (timer?.failures ?? 0) + 1 };
       },
       save(kept) {
@@ -96,16 +117,26 @@ export class Reconciler extends DurableObject<Bindings> {
       },
     });
 
-    const ack = run.ended.then(async ({ delayMs, stack, ...report }): Promise<Ack> => {
+    const ack = run.ended.then(async ({ delayMs, stack: rawStack, ...report }): Promise<Ack> => {
       const now = Date.now();
       const timerFired = delivery.causes.some(({ type }) => type === "timer");
-      const { outcome, error, attempt, calls } = report;
+      const { outcome, attempt, calls } = report;
+      const [error, stack] = [report.error, rawStack].map((text) => text && observer.secrets.redact(text));
       const timer = nextTimer({ outcome, delayMs }, draft.timer, controller.options.backoff, {
         now,
         timerFired,
         random: Math.random(),
       });
-      if (outcome !== "lost") await storage.write({ ...draft, timer, kept: gone && !timer ? {} : draft.kept });
+      if (outcome !== "lost") {
+        const forgotten = gone && !timer;
+        const failed = (outcome === "error" || outcome === "terminal") && !forgotten;
+        const streak = before?.uid === draft.uid ? before?.failure : undefined;
+        const failure = failed
+          ? nextEvidence(streak, observer.evidence(now, error, stack), timer !== draft.timer)
+          : undefined;
+        await this.#store({ ...draft, timer, kept: forgotten ? {} : draft.kept, failure }, hub, delivery.key, log);
+      }
+      this.ctx.waitUntil(observer.exportSpans({ at: now, outcome, attempt, error }, log));
       const requeueAfterMs = timer && Math.max(0, timer.due - now);
       const fields = {
         causes: delivery.causes,
@@ -120,6 +151,8 @@ export class Reconciler extends DurableObject<Bindings> {
       log[outcome === "lost" ? "warn" : error ? "error" : "info"]("run", fields);
       return {
         ...report,
+        error,
+        logs: observer.logs.length > 0 ? observer.logs : undefined,
         requeueAfterMs,
         stored: storage.record !== undefined,
         rowsWritten: storage.rowsWritten - rowsBefore,
@@ -134,6 +167,42 @@ export class Reconciler extends DurableObject<Bindings> {
     return ack;
   }
 
+  /**
+   * Writes the row, and keeps the hub's note of a failing key in step with it. The note is made after the row and
+   * removed before it, so it never outlives the only record that it exists.
+   */
+  async #store(next: Omit<KeyRecord, "version">, hub: ReturnType<typeof hubOf>, key: Key, log: Logger): Promise<void> {
+    const error = next.failure?.error;
+    if (error === undefined && this.#storage.record?.failure) {
+      this.#notedError = undefined;
+      // If this fails, the run is lost and delivered again.
+      await hub.noteRecovered(key);
+    }
+    await this.#storage.write(next);
+    if (error === undefined || error === this.#notedError) return;
+    try {
+      await hub.noteFailing(key, error);
+      this.#notedError = error;
+    } catch (cause) {
+      log.warn("the cluster's hub did not take note of a failure", { error: cause });
+    }
+  }
+
+  /**
+   * A relay that takes over delivers every key that has an object, so a key whose timer found no relay can sleep for a
+   * day. That does not hold where the filter of `for` may reject the object, or where there is no object any more.
+   */
+  #mayBeOverlooked({ controller }: Key, { uid }: KeyRecord): boolean {
+    const filters = ({ name, sources: [primary] }: Controller): boolean =>
+      name === controller && Boolean(primary?.options.filter ?? primary?.options.terminating);
+    return uid === undefined || this.#registry.controllers.some(filters);
+  }
+
+  /** The last failure, unless a run has ended without one since. */
+  evidence(): Evidence | undefined {
+    return this.#storage.record?.failure;
+  }
+
   /** What this key stores and when it will next wake, as JSON, or `undefined` if it holds nothing at all. */
   async inspect(): Promise<string | undefined> {
     const rows = Object.fromEntries(this.ctx.storage.kv.list());
@@ -141,8 +210,17 @@ export class Reconciler extends DurableObject<Bindings> {
     return alarm === null && Object.keys(rows).length === 0 ? undefined : JSON.stringify({ ...rows, alarm });
   }
 
+  probeHold(until: number): Promise<boolean> {
+    return this.#probe.holdUntil(until);
+  }
+
+  probeAlarm(patienceMs: number): Promise<number | undefined> {
+    return this.#probe.timeAlarm(patienceMs);
+  }
+
   /** Asks the relay to deliver the key, so that every run starts the same way, with a fresh snapshot. */
   override async alarm(): Promise<void> {
+    this.#probe.alarmFired();
     const storage = this.#storage;
     const { record } = storage;
     if (!record) return storage.clear();
@@ -156,8 +234,9 @@ export class Reconciler extends DurableObject<Bindings> {
       if ("failure" in answer && answer.failure === "removed") return await storage.clear();
       // The run will most often set the alarm itself, and waiting for it costs far less than a row.
       if (record.timer && "text" in answer) await within(RUN_WAIT_MS, ran);
-      // A relay that is away delivers the key when it returns, so waking each day is enough.
-      await storage.rearm();
+      await storage.rearm(
+        record.timer && this.#mayBeOverlooked(key, record) ? askAgainIn(record.timer, Date.now()) : undefined,
+      );
     } catch (error) {
       // The platform gives up on an alarm that keeps throwing.
       createLogger({ cluster, ...key }).warn("the cluster's hub did not take a timer", { error: messageOf(error) });

@@ -6,6 +6,7 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import manifest from "../package.json" with { type: "json" };
 import { bundleRelay } from "./bundle-relay.ts";
+import { packRelay } from "./pack-relay.ts";
 
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
 
@@ -34,5 +35,5 @@ async function buildRelay(directory: string): Promise<void> {
 if (process.argv[1] === fileURLToPath(import.meta.url)) {
   const dist = join(ROOT, "dist");
   await rm(dist, { recursive: true, force: true });
-  await Promise.all([buildModules(dist), buildRelay(join(dist, "relay"))]);
+  await Promise.all([buildModules(dist), buildRelay(join(dist, "relay")), packRelay()]);
 }

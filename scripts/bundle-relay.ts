@@ -2,16 +2,7 @@
 import { fileURLToPath } from "node:url";
 import { build, type Metafile, type Plugin } from "esbuild";
 
-/** What the image passes to Node before the bundle's path. */
-export const NODE_FLAGS: readonly string[] = [
-  // By default the heap grows to several times what is live. --optimize-for-size saves more, at much more CPU.
-  "--max-semi-space-size=4",
-  "--heap-growing-percent=30",
-  // undici's HTTP parser is WebAssembly, and optimising it leaves megabytes with each of V8's threads.
-  "--no-wasm-dynamic-tiering",
-  "--no-wasm-tier-up",
-  "--v8-pool-size=1",
-];
+export { NODE_FLAGS } from "../src/relay/node-flags.ts";
 
 /**
  * Indexes that pull in much that the relay never calls, and what stands in for each. Node keeps a program's source
@@ -22,11 +13,6 @@ const TRIMMED = [
     from: /[\\/]zod[\\/]/,
     path: /\/locales\/index\.js$/,
     contents: `export { default as en } from "../locales/en.js";`,
-  },
-  {
-    from: /client-node[\\/]dist[\\/]config\.js$/,
-    path: /^\.\/gen\/index\.js$/,
-    contents: "export let createConfiguration, ServerConfiguration;",
   },
   {
     from: /./,
@@ -56,7 +42,7 @@ const trim: Plugin = {
 
 export async function bundleRelay(outFile: string): Promise<Metafile> {
   const { metafile } = await build({
-    entryPoints: [fileURLToPath(new URL("../src/cli/install/relay-main.ts", import.meta.url))],
+    entryPoints: [fileURLToPath(new URL("../src/relay/main.ts", import.meta.url))],
     outfile: outFile,
     bundle: true,
     minify: true,

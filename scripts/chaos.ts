@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Command, InvalidArgumentError } from "commander";
 import { messageOf } from "../src/kube/errors.ts";
-import { FAULTS } from "./chaos/faults.ts";
+import { FAULTS, type FaultKind } from "./chaos/faults.ts";
 import { CHECKS, createFindings } from "./chaos/findings.ts";
 import { runChaos } from "./chaos/run.ts";
 
@@ -18,20 +18,36 @@ const atLeast =
     throw new InvalidArgumentError(`Give a whole number, ${least} or more.`);
   };
 
-const flags = new Command("npm run chaos --")
+function addKind(name: string, earlier: FaultKind[] = []): FaultKind[] {
+  const kind = FAULTS.find((one) => one.name === name);
+  if (kind) return [...earlier, kind];
+  throw new InvalidArgumentError(`The kinds are: ${FAULTS.map((one) => one.name).join("; ")}.`);
+}
+
+const command = new Command("npm run chaos --")
   .option("--seed <number>", "picks the faults, their order and the edits (default: random)", atLeast(0))
-  .option("--faults <count>", "how many to stage; every kind comes at least once", atLeast(FAULTS.length), 1000)
+  .option("--faults <count>", "how many to stage; every kind comes at least once", atLeast(1), 1000)
+  .option("--only <kind>", "stage only this kind of fault; may be repeated", addKind)
   .option("--deadline <seconds>", "an edit that has not taken effect by then is lost", atLeast(1), 180)
+  .option("--recovery <seconds>", "the time that an edit may take once the last fault has ended", atLeast(0), 15)
   .option("--sabotage", "break the Worker and the relay on purpose, to show that the checks can fail")
-  .parse()
-  .opts<{ seed?: number; faults: number; deadline: number; sabotage?: boolean }>();
-const { seed = randomInt(1e9), faults, deadline, sabotage = false } = flags;
+  .parse();
+const flags = command.opts<{
+  seed?: number;
+  faults: number;
+  only?: FaultKind[];
+  deadline: number;
+  recovery: number;
+  sabotage?: boolean;
+}>();
+const { seed = randomInt(1e9), faults, only: kinds = FAULTS, deadline, recovery, sabotage = false } = flags;
+if (faults < kinds.length) command.error(`--faults must be ${kinds.length} or more, so that every kind comes once`);
 
 const startedAt = Date.now();
 const logDirectory = mkdtempSync(join(tmpdir(), "outrigger-chaos-"));
 const logFile = join(logDirectory, "log.jsonl");
 const log = (line: object): void =>
-  appendFileSync(logFile, `${JSON.stringify({ at: Date.now() - startedAt, ...line })}\n`);
+  appendFileSync(logFile, `${JSON.stringify({ ms: Date.now() - startedAt, ...line })}\n`);
 const say = (line: string): void =>
   console.log(`${String(Math.round((Date.now() - startedAt) / 1000)).padStart(4)} s  ${line}`);
 const findings = createFindings((check, problem) => {
@@ -44,7 +60,13 @@ let passed = false;
 say(`Seed ${seed}. The log is ${logFile}`);
 try {
   const figures = await runChaos({
-    ...{ seed, faults, findings, say, log },
+    seed,
+    faults,
+    kinds,
+    findings,
+    say,
+    log,
+    recoveryMs: recovery * 1000,
     deadlineMs: deadline * 1000,
     sabotaged: sabotage,
     onStop: (cleanUp) => cleanUps.push(cleanUp),

@@ -16,7 +16,27 @@ import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 
 const ROOT = resolve(import.meta.dirname, "..");
-const PROMISED = ["LICENSE", "docs/tutorial.md", "deploy/chart/Chart.yaml", "dist/relay/Dockerfile"];
+const PROMISED = [
+  "LICENSE",
+  "docs/guides/tutorial.md",
+  "deploy/chart/Chart.yaml",
+  "deploy/chart/files/relay.mjs.br",
+  "dist/relay/Dockerfile",
+];
+const WEBHOOK = `import jwt from "jsonwebtoken";
+import { defineMutatingWebhook } from "outrigger";
+import { Greeting } from "./greeting.ts";
+
+export const signed = defineMutatingWebhook({
+  name: "signed",
+  for: Greeting,
+  failurePolicy: "Fail",
+  mutate({ metadata, spec }) {
+    const token = jwt.sign({ name: spec.name }, "a-key", { noTimestamp: true });
+    metadata.annotations = { ...metadata.annotations, "example.com/signed": token };
+  },
+});
+`;
 const scratch = realpathSync(mkdtempSync(join(tmpdir(), "outrigger-package-")));
 
 // What `npm run` says about the checkout must not reach the installs elsewhere.
@@ -36,6 +56,19 @@ function run(cwd: string, program: string, ...args: string[]): string {
   if (status !== 0) throw new Error(`${command} failed in ${cwd}:\n${error?.message ?? ""}${stdout}${stderr}`);
   console.log(`  ${command} (${Math.round((Date.now() - started) / 1000)} s)`);
   return stdout;
+}
+
+/** Gives the new project a webhook that uses a CommonJS library. */
+function addWebhook(project: string): void {
+  const edit = (name: string, change: (text: string) => string): void =>
+    writeFileSync(join(project, name), change(readFileSync(join(project, name), "utf8")));
+  writeFileSync(join(project, "src/webhook.ts"), WEBHOOK);
+  edit(
+    "worker.ts",
+    (text) =>
+      `import { signed } from "./src/webhook.ts";\n${text.replace("[greetings]", "[greetings], webhooks: [signed]")}`,
+  );
+  edit("wrangler.toml", (text) => text.replace("compatibility_flags = [", '$&"nodejs_compat", '));
 }
 
 function need(holds: unknown, problem: string): void {
@@ -75,11 +108,14 @@ function check(way: string): void {
   const { dependencies } = JSON.parse(readFileSync(join(project, "package.json"), "utf8"));
   need(dependencies.outrigger === spec, `the project depends on ${dependencies.outrigger}, not on ${spec}`);
 
-  run(project, "npm", "install");
+  run(project, "npm", "install", "jsonwebtoken@9", "@types/jsonwebtoken@9");
+  addWebhook(project);
   const installed = join(project, "node_modules/outrigger");
   for (const path of PROMISED) need(existsSync(join(installed, path)), `the package lacks ${path}`);
   need(realpathSync(installed) === installed, "Outrigger was linked, not copied");
   need(!existsSync(join(installed, "node_modules/zod")), "Outrigger has a zod of its own");
+  const runtimes = run(project, "npm", "ls", "workerd", "--all", "--parseable").trim().split("\n");
+  need(runtimes.length === 1, `workerd is installed more than once: ${runtimes.join(", ")}`);
   need(
     run(project, "node", join(installed, "dist/relay/relay.mjs"), "--help").includes("Usage"),
     "the relay gives no help",
@@ -90,6 +126,18 @@ function check(way: string): void {
   const upload = /Total Upload.*/.exec(run(project, "npx", "wrangler", "deploy", "--dry-run"));
   need(upload, "wrangler did not say what it would upload");
   console.log(`  ${upload?.[0]}`);
+  // A folder is packed as a tarball is, so joining with it would show nothing new.
+  if (way === "folder") return;
+  run(
+    ROOT,
+    "env",
+    "OUTRIGGER_LONG_TESTS=1",
+    `OUTRIGGER_PROJECT=${project}`,
+    "npm",
+    "test",
+    "--",
+    "test/install/package",
+  );
 }
 
 try {

@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { Command } from "commander";
+import { Command, Option } from "commander";
 import { print } from "../src/cli/fleet/output.ts";
 import { port } from "../src/cli/project/commands.ts";
 import { startLocal, stopOnSignal } from "../src/cli/project/local.ts";
@@ -19,16 +19,23 @@ const flags = new Command("npm start --")
   .option("--context <name>", "a context of the kubeconfig (default: its current one)")
   .option("--port <number>", "the Worker's port on 127.0.0.1 (default: a free one)", port)
   .option("--state <directory>", "keep the Worker's storage here, across restarts", path)
+  .addOption(
+    new Option("--fleet", "start three throwaway clusters, and show a placement's rollout across them").conflicts([
+      "kubeconfig",
+      "context",
+      "port",
+      "state",
+    ]),
+  )
   .parse()
-  .opts<{ kubeconfig?: string; context?: string; port?: number; state?: string }>();
+  .opts<{ kubeconfig?: string; context?: string; port?: number; state?: string; fleet?: boolean }>();
 
 const started: { stop(): Promise<void> }[] = [];
 async function stop(): Promise<void> {
   for (const part of started.splice(0).reverse()) await part.stop();
 }
 
-try {
-  stopOnSignal(stop);
+async function startOneCluster(): Promise<void> {
   let demo: Demo | undefined;
   if (flags.kubeconfig === undefined) {
     demo = await startDemo();
@@ -50,6 +57,20 @@ try {
     ...(process.env.OUTRIGGER_ADMIN_TOKEN ? [] : [`export OUTRIGGER_ADMIN_TOKEN=${adminToken}`]),
     `ready: the dashboard is at ${url}/ and metrics at http://127.0.0.1:${local.relay.port}/metrics. Ctrl-C stops it.`,
   ]);
+}
+
+async function startThreeClusters(): Promise<void> {
+  // Loaded only here, so that the usual start stays as quick as it is.
+  const { showRollouts, startFleetDemo } = await import("./demo/fleet.ts");
+  const fleet = await startFleetDemo();
+  started.push(fleet);
+  stopOnSignal(stop);
+  print(await showRollouts(fleet));
+}
+
+try {
+  stopOnSignal(stop);
+  await (flags.fleet ? startThreeClusters() : startOneCluster());
 } catch (error) {
   print([`Cannot start: ${messageOf(error)}`], process.stderr);
   await stop();

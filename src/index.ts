@@ -15,13 +15,18 @@ export {
   timestamp,
 } from "./kube/object.ts";
 export { controllerOf, ownerReference } from "./kube/owner.ts";
+export { parseQuantity } from "./kube/quantity.ts";
 export { schemas } from "./kube/schemas.ts";
 export { type LabelSelector, matchesSelector, type Selector } from "./kube/selector.ts";
+export type { ObjectManifest } from "./runtime/apply-set/manifest.ts";
+export { type AppliedSet, ApplySetError } from "./runtime/apply-set/types.ts";
 export type { Client } from "./runtime/client-types.ts";
 export type { Context, Env } from "./runtime/context.ts";
 export { type Controller, defineController, type Permission } from "./runtime/controller.ts";
 export { deletionGuard } from "./runtime/guard.ts";
 export { counter, gauge, histogram, type Metrics } from "./runtime/metrics.ts";
+export type { Placed } from "./runtime/placements/fleet-types.ts";
+export type { PlacementSpec } from "./runtime/placements/spec.ts";
 export {
   awaitChange,
   continueNow,
@@ -33,6 +38,7 @@ export {
 } from "./runtime/result.ts";
 export { retryOnConflict } from "./runtime/retry.ts";
 export { type Source, type Watch, type WatchEvent, watch } from "./runtime/source.ts";
+export { ThisCluster } from "./runtime/this-cluster.ts";
 export { type AdmissionContext, defineMutatingWebhook, defineValidatingWebhook } from "./runtime/webhooks/admission.ts";
 export { defineConversionWebhook } from "./runtime/webhooks/conversion.ts";
 export type { Webhook } from "./runtime/webhooks/webhook.ts";

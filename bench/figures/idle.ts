@@ -3,24 +3,25 @@ import { DEFAULT_TIMING } from "../../src/relay/options.ts";
 import { deploy } from "../deployment.ts";
 import { enterSynced } from "../measure.ts";
 import { dollars, priceOf } from "../prices.ts";
-import { residentMb } from "../processes/children.ts";
+import { restingMemory } from "../resting-memory.ts";
 import { judge, type Outcome } from "../results.ts";
 import type { Stage } from "../stage.ts";
-import { figure, mapValues } from "../stats.ts";
+import { mapValues, summarize, withSpread } from "../stats.ts";
+import { widgets } from "../workloads.ts";
 
 const MONTH_MS = 30 * 24 * 3600 * 1000;
 const SETTLE_MS = 5000;
 
 /** A relay that has connected, synced one object, and has nothing more to do. */
 export async function memory(stage: Stage): Promise<Outcome> {
-  const { pids } = await enterSynced(stage, "ours", await deploy(stage, "widgets"), 1);
-  await sleep(SETTLE_MS);
-  const mb = residentMb(pids.relay ?? 0);
-  return {
-    rows: [
-      { figure: "Relay memory, idle", target: "≤ 100 MB", measured: `${figure(mb)} MB`, ...judge(mb, { atMost: 100 }) },
-    ],
-  };
+  const deployment = await deploy(stage, "widgets");
+  const population = await stage.populate(widgets, [await stage.namespace()], 1);
+  const rounds: number[] = [];
+  while (rounds.length < stage.options.rounds)
+    rounds.push((await restingMemory(stage, "ours", deployment, population)).mb);
+  const mb = summarize(rounds);
+  const row = { figure: "Relay memory, idle", target: "≤ 100 MB", measured: withSpread(mb, " MB") };
+  return { rows: [{ ...row, ...judge(mb.median, { atMost: 100 }) }], rounds };
 }
 
 /** Counts from a relay's last run until its first version check. `started` says that the rest is only waiting. */
@@ -30,7 +31,7 @@ export async function idle(stage: Stage, started: () => void): Promise<Outcome> 
   // The proxy counts the socket's messages, because the platform answers heartbeats without running the hub.
   const read = async () => ({
     ...(await deployment.read()).usage,
-    socketMessages: (await contender.socketMessages?.()) ?? 0,
+    socketMessages: (await contender.sent?.())?.socketMessages ?? 0,
   });
   const before = await read();
   const start = Date.now();

@@ -47,7 +47,7 @@ export async function latency(stage: Stage): Promise<Outcome> {
   const name = "p50 change to status";
   return {
     rows: [
-      ratioRow(name, [ours, runtime], " ms", "controller-runtime", { atMost: 1.25 }),
+      ratioRow(name, [ours, runtime], " ms", "controller-runtime", { atMost: 1.15 }),
       ratioRow(name, [ours, kopf], " ms", "Kopf"),
       {
         figure: `${name}, ${ROUND_TRIP_MS} ms round trip`,

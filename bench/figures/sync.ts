@@ -33,7 +33,7 @@ export async function sync(stage: Stage): Promise<Outcome> {
   const name = `First sync of ${figure(objects)} objects`;
   const peer = "controller-runtime at equal concurrency";
   return {
-    rows: [ratioRow(name, [values.ours, values.runtime], "/s", peer, { atLeast: 0.6 })],
+    rows: [ratioRow(name, [values.ours, values.runtime], "/s", peer, { atLeast: 0.9 })],
     series: { title: `${name}, objects/s`, better: "higher", values },
     rounds,
   };

@@ -19,7 +19,7 @@ export async function throughput(stage: Stage): Promise<Outcome> {
     ratioRow(name, [rates.ours, rates[other]], "/s", words, atLeast ? { atLeast } : undefined);
   return {
     rows: [
-      against("runtime", "controller-runtime at equal concurrency", 0.9),
+      against("runtime", "controller-runtime at equal concurrency", 1),
       against("runtimeDefault", "controller-runtime's default", 1.5),
       against("kopf", "Kopf"),
       against("bare", "a bare client"),
@@ -38,7 +38,7 @@ export async function kubevirt(stage: Stage): Promise<Outcome> {
   const rounds = await race(stage, "kubevirt", plans, available(stage, "ours", "bare"), count);
   const { ours, bare } = summaries(rounds, ({ perSecond }) => perSecond);
   const name = `Child statuses reaching ${figure(count)} KubeVirt plans`;
-  return { rows: [ratioRow(name, [ours, bare], "/s", "a bare client", { atLeast: 0.7 })], rounds };
+  return { rows: [ratioRow(name, [ours, bare], "/s", "a bare client", { atLeast: 0.8 })], rounds };
 }
 
 async function race(

@@ -36,20 +36,23 @@ export function residentMb(pid: number): number {
   return (Number(ps("-o", "rss=", "-p", String(pid))) * 1024) / 1e6;
 }
 
-export interface Helper<Answer> {
+export interface Helper<Greeting, Answer> {
   pid: number;
   /** What it sent when it had started. */
-  greeting: Answer;
+  greeting: Greeting;
   ask(message: Serializable): Promise<Answer>;
   stop(): Promise<void>;
 }
 
 /** Runs a script of this folder, which ends with this process at the latest. */
-export async function startHelper<Answer>(script: string, args: string[] = []): Promise<Helper<Answer>> {
+export async function startHelper<Greeting, Answer = Greeting>(
+  script: string,
+  args: string[] = [],
+): Promise<Helper<Greeting, Answer>> {
   const child = fork(join(import.meta.dirname, script), args, { execArgv: [] });
   const exited = once(child, "exit");
   const failed = exited.then(([code]) => Promise.reject(new Error(`${script} ended with code ${code}`)));
-  const next = async (): Promise<Answer> => (await Promise.race([once(child, "message"), failed]))[0];
+  const next = async <Message>(): Promise<Message> => (await Promise.race([once(child, "message"), failed]))[0];
   return {
     pid: child.pid ?? 0,
     greeting: await next(),

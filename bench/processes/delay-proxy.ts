@@ -1,11 +1,12 @@
 // A loopback TCP proxy that adds a round trip. Arguments: the port behind it, and the round trip in milliseconds.
-// It sends its parent its port, and then answers each message with the number of socket messages it has passed up.
+// It sends its parent its port, and then answers each message with the socket messages and the bytes that it has passed up.
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 
 const [port = 0, roundTripMs = 0] = process.argv.slice(2).map(Number);
 /** TCP and TLS 1.3 each take a round trip before the first request can go. */
 const HANDSHAKE_MS = 2 * roundTripMs;
 let socketMessages = 0;
+let bytes = 0;
 
 function forward(from: Socket, to: Socket, notBefore: number): void {
   const queue: { due: number; chunk: Buffer | undefined }[] = [];
@@ -46,9 +47,12 @@ const server = createServer({ noDelay: true }, (client) => {
   const upstream = connect({ port, host: "127.0.0.1", noDelay: true });
   forward(client, upstream, performance.now() + HANDSHAKE_MS);
   forward(upstream, client, 0);
+  client.on("data", ({ length }) => {
+    bytes += length;
+  });
   client.once("data", (request) => {
     if (/^upgrade: websocket/im.test(request.toString("latin1", 0, 2000))) client.on("data", countMessages());
   });
 });
 server.listen(0, "127.0.0.1", () => process.send?.((server.address() as AddressInfo).port));
-process.on("message", () => process.send?.(socketMessages)).on("disconnect", () => process.exit());
+process.on("message", () => process.send?.({ socketMessages, bytes })).on("disconnect", () => process.exit());

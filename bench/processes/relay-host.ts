@@ -15,6 +15,7 @@ process.on("message", async (relays: HostedRelay[]) => {
       ...relay,
       credential: () => credential,
       namespaces: [relay.cluster],
+      acceptPlacementsFrom: ["admin"],
       log: (level, message) => level === "error" && console.error(`${relay.cluster}: ${message}`),
     });
   }

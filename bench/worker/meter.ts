@@ -38,7 +38,7 @@ function meterClass(Base: ObjectClass, clock: "reconcilerMs" | "hubMs", count: (
 
     constructor(ctx: DurableObjectState, env: never) {
       super(ctx as never, env);
-      countRows(ctx.storage);
+      countRows(ctx.storage, usage);
     }
   }
   for (const name of methodsOf(Base.prototype)) {
@@ -58,7 +58,7 @@ function meterClass(Base: ObjectClass, clock: "reconcilerMs" | "hubMs", count: (
   return Metered;
 }
 
-function methodsOf(prototype: object): string[] {
+export function methodsOf(prototype: object): string[] {
   if (prototype === Object.prototype) return [];
   const own = Object.entries(Object.getOwnPropertyDescriptors(prototype))
     .filter(([name, { value }]) => name !== "constructor" && typeof value === "function")
@@ -69,7 +69,7 @@ function methodsOf(prototype: object): string[] {
 let counting = false;
 
 /** Wraps the storage classes, once for all objects. */
-function countRows(storage: DurableObjectStorage): void {
+export function countRows(storage: DurableObjectStorage, total: { rowsWritten: number }): void {
   if (counting) return;
   counting = true;
   const wrap = (instance: object, names: string[], rows: (result: unknown) => number): void => {
@@ -78,7 +78,7 @@ function countRows(storage: DurableObjectStorage): void {
       const method = prototype[name];
       prototype[name] = function (...args) {
         const result = method?.apply(this, args);
-        usage.rowsWritten += rows(result);
+        total.rowsWritten += rows(result);
         return result;
       };
     }

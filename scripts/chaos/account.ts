@@ -1,12 +1,12 @@
 import { rename, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import type { ApiServer } from "../../src/apiserver/api-server.ts";
 import { Secret, ServiceAccount } from "../../src/kinds.ts";
 import type { Grant } from "../../src/protocol/manifest.ts";
-import { IDENTITY_RULE, rulesOf } from "../../src/protocol/rbac.ts";
-import type { ApiServer } from "../../src/relay/api-server.ts";
+import { BASE_RULES, rulesOf } from "../../src/protocol/rbac.ts";
 import { directClient } from "../../src/testing/direct-client.ts";
 import { applyManifests } from "../../src/testing/manifests.ts";
-import { eventually } from "./patience.ts";
+import { patiently } from "./patience.ts";
 
 export interface Account {
   readonly kubeconfig: string;
@@ -25,7 +25,7 @@ export async function createAccount(
   const rbac = { apiVersion: `${apiGroup}/v1`, metadata: { name: "relay" } };
   await applyManifests(api, [
     { apiVersion: "v1", kind: "ServiceAccount", metadata },
-    { ...rbac, kind: "ClusterRole", rules: [IDENTITY_RULE, ...rulesOf(grants)] },
+    { ...rbac, kind: "ClusterRole", rules: [...BASE_RULES, ...rulesOf(grants)] },
     {
       ...rbac,
       kind: "ClusterRoleBinding",
@@ -38,7 +38,7 @@ export async function createAccount(
   let revoke: (() => Promise<unknown>) | undefined;
   async function rotate(): Promise<void> {
     // A token that is bound to an object stops working when that object is deleted.
-    const { anchor, token } = await eventually("a new token", async () => {
+    const { anchor, token } = await patiently("a new token", async () => {
       const anchor = await client.create(Secret, { metadata: { namespace: "kube-system", generateName: "token-" } });
       const boundObjectRef = { apiVersion: "v1", kind: "Secret", name: anchor.metadata.name };
       const reply = await client.createSubresource(ServiceAccount, metadata, "token", {
@@ -49,13 +49,13 @@ export async function createAccount(
     await writeFile(`${tokenFile}.new`, token, { mode: 0o600 });
     await rename(`${tokenFile}.new`, tokenFile);
     await revoke?.();
-    revoke = () => eventually("the old token to be revoked", () => client.delete(Secret, anchor).then(() => true));
+    revoke = () => patiently("the old token to be revoked", () => client.delete(Secret, anchor).then(() => true));
   }
   await rotate();
 
   const kubeconfig = join(directory, "relay-kubeconfig");
   const config = {
-    // The gate speaks plain HTTP on loopback, which client-node allows only with this flag.
+    // The gate speaks plain HTTP on loopback, over which a token is sent only with this flag.
     clusters: [{ name: "chaos", cluster: { server, "insecure-skip-tls-verify": true } }],
     users: [{ name: "relay", user: { tokenFile } }],
     contexts: [{ name: "chaos", context: { cluster: "chaos", user: "relay" } }],

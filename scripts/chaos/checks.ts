@@ -3,6 +3,7 @@ import type { Cluster } from "./cluster.ts";
 import type { Findings } from "./findings.ts";
 import type { Platform } from "./platform.ts";
 import type { Memory } from "./relays.ts";
+import type { Effect } from "./workload.ts";
 
 export const MIB = 1024 * 1024;
 /** Room for compiled code and for the relay's bounded histories, which are still filling. */
@@ -10,6 +11,26 @@ const ALLOWED_GROWTH = 4 * MIB;
 
 export function quantile(values: readonly number[], q: number): number {
   return values.toSorted((a, b) => a - b)[Math.round(q * (values.length - 1))] ?? 0;
+}
+
+/**
+ * An edit has `limitMs` to take effect, from the end of the last fault or from when it was made, whichever is later.
+ * Gives the longest that one took.
+ */
+export function checkRecovery(
+  effects: readonly Effect[],
+  endedAt: number,
+  limitMs: number,
+  findings: Findings,
+): number {
+  let longest = 0;
+  for (const { cluster, name, madeAt, seenAt } of effects) {
+    const tookMs = seenAt - Math.max(madeAt, endedAt);
+    longest = Math.max(longest, tookMs);
+    if (tookMs > limitMs)
+      findings.add("slow recovery", `${cluster} ${name}: an edit took ${(tookMs / 1000).toFixed(1)} s with no fault`);
+  }
+  return longest;
 }
 
 /** Gives the median of each quarter of the run, and compares the last with the second. The first is warm-up. */

@@ -1,5 +1,5 @@
+import { type ApiServer, connect } from "../../src/apiserver/api-server.ts";
 import type { ControllerSpec } from "../../src/protocol/manifest.ts";
-import { type ApiServer, connect } from "../../src/relay/api-server.ts";
 import { type ControlPlane, startControlPlane } from "../../src/testing/control-plane.ts";
 import { installCrds } from "../../src/testing/manifests.ts";
 import type { LogLine } from "../../src/testing/worker.ts";
@@ -8,9 +8,11 @@ import { Parcel, Ticket } from "./controllers.ts";
 import type { Findings } from "./findings.ts";
 import { type Gate, startGate } from "./gate.ts";
 import { type Link, startLink } from "./link.ts";
+import { PLACEMENT_GRANT } from "./placements.ts";
 import type { Platform } from "./platform.ts";
 import { seeded } from "./random.ts";
 import { type Relays, startRelays } from "./relays.ts";
+import { startWire, type Wire } from "./wire.ts";
 import { startWorkload, type Workload } from "./workload.ts";
 import { type Writers, watchWriters } from "./writers.ts";
 
@@ -28,6 +30,7 @@ export interface Cluster {
   account: Account;
   gate: Gate;
   link: Link;
+  wire: Wire;
   relays: Relays;
   workload: Workload;
   writers: Writers;
@@ -67,8 +70,10 @@ export async function startCluster(
   onStop(gate.close);
   const link = await startLink(worker.url);
   onStop(link.close);
+  const wire = await startWire(link.url);
+  onStop(wire.close);
   const { controllers } = await worker.admin<{ controllers: ControllerSpec[] }>("GET", "/v1/controllers");
-  const grants = controllers.flatMap((controller) => controller.grants);
+  const grants = [...controllers.flatMap((controller) => controller.grants), PLACEMENT_GRANT];
   const account = await createAccount(api, { directory: controlPlane.directory, server: gate.url, grants });
   const { credential } = await worker.admin<{ credential: string }>("POST", "/v1/clusters", { id });
 
@@ -76,7 +81,7 @@ export async function startCluster(
     bundle,
     replicas: id === "steady" ? 1 : 2,
     env: {
-      OUTRIGGER_URL: link.url,
+      OUTRIGGER_URL: wire.url,
       OUTRIGGER_CLUSTER: id,
       OUTRIGGER_CREDENTIAL: credential,
       KUBECONFIG: account.kubeconfig,
@@ -90,5 +95,5 @@ export async function startCluster(
 
   const workload = await startWorkload({ cluster: id, api, random: seeded(seed, id), findings, deadlineMs });
   onStop(workload.stop);
-  return { id, controlPlane, api, account, gate, link, relays, workload, writers };
+  return { id, controlPlane, api, account, gate, link, wire, relays, workload, writers };
 }

@@ -31,7 +31,7 @@ export function controllersOf(release: number, sabotaged: boolean): Controller[]
     name: "parcel",
     for: Parcel,
     owns: [release % 2 === 0 ? watch(ConfigMap, { filter: ({ type }) => type !== "create" }) : ConfigMap],
-    store: z.object({ uid: z.string(), value: z.int(), ripeAt: z.number() }),
+    store: z.object({ uid: z.string(), value: z.int(), ripeAt: z.number().optional() }),
     ...LIMITS,
     async reconcile(parcel, { client, store }) {
       const { name, uid } = parcel.metadata;
@@ -42,7 +42,7 @@ export function controllersOf(release: number, sabotaged: boolean): Controller[]
       if (stored ? stored.uid !== uid : parcel.status) {
         await client.applyStatus(parcel, { amnesia: true, writer }, { fieldManager: "witness" });
       }
-      const ripeAt = stored?.value === value ? stored.ripeAt : Date.now() + RIPEN_MS;
+      let ripeAt = stored?.value === value ? stored.ripeAt : undefined;
       await store.set({ uid, value, ripeAt });
 
       const children = await client.list(ConfigMap, { owner: parcel });
@@ -53,6 +53,12 @@ export function controllersOf(release: number, sabotaged: boolean): Controller[]
       if (children.find(({ metadata }) => metadata.name === name)?.data?.value !== data.value)
         await client.apply(ConfigMap, { metadata: { name, annotations }, data }, { owner: parcel });
 
+      // The wait begins after the writes, or on a slow machine it would be over before any alarm was set.
+      if (ripeAt === undefined) {
+        ripeAt = Date.now() + RIPEN_MS;
+        await store.set({ uid, value, ripeAt });
+        return requeueAfter(RIPEN_MS);
+      }
       if (Date.now() < ripeAt) return requeueAfter(ripeAt - Date.now());
       if (parcel.status?.value !== value || parcel.status.release !== release)
         await client.applyStatus(parcel, { value, release, writer });

@@ -1,10 +1,13 @@
 export const CHECKS = [
   "lost change",
+  "slow recovery",
   "overlapping writers",
   "duplicate child",
+  "cluster ahead of its wave",
   "leaked storage",
   "relay memory growth",
   "relay crash",
+  "workerd crash",
 ] as const;
 export type Check = (typeof CHECKS)[number];
 

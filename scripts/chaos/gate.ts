@@ -5,14 +5,14 @@ import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import type { ControlPlane } from "../../src/testing/index.ts";
 import { passOn } from "./pass-on.ts";
-import { eventually } from "./patience.ts";
+import { patiently } from "./patience.ts";
 import type { Writers } from "./writers.ts";
 
 /** A load balancer between a cluster's relays and its API server. */
 export interface Gate {
   readonly url: string;
-  /** What the API server itself answered, as evidence that compactions and rotations bite. */
-  readonly seen: { expiredWatches: number; rejectedTokens: number };
+  /** What the API server itself answered, as evidence that the faults bite. */
+  readonly seen: { expiredWatches: number; rejectedTokens: number; unservedKinds: number };
   /** Answers the next requests with 429, and resolves when it has. */
   throttle(requests: number): Promise<void>;
   /** Ends every watch, and lets none begin until `work` is done. If that gives a version, older ones have expired. */
@@ -23,7 +23,7 @@ export interface Gate {
 export async function startGate({ url, ca }: ControlPlane, writers: Writers): Promise<Gate> {
   const agent = new Agent({ ca, keepAlive: true });
   const watches = new Set<() => void>();
-  const seen = { expiredWatches: 0, rejectedTokens: 0 };
+  const seen = { expiredWatches: 0, rejectedTokens: 0, unservedKinds: 0 };
   let throttled = 0;
   let blindness: Promise<void> | undefined;
   let oldestVersion = 0;
@@ -51,6 +51,7 @@ export async function startGate({ url, ca }: ControlPlane, writers: Writers): Pr
     const upstream = forward(url + request.url, { method, headers, agent }, (reply) => {
       answered();
       if (reply.statusCode === 401) seen.rejectedTokens++;
+      if (reply.statusCode === 404 && /\/parcels(\?|$)/.test(request.url ?? "")) seen.unservedKinds++;
       response.writeHead(reply.statusCode ?? 502, reply.headers).flushHeaders();
       if (isWatch) reply.on("data", (chunk: Buffer) => chunk.includes('"code":410') && seen.expiredWatches++);
       passOn(reply, response);
@@ -77,7 +78,7 @@ export async function startGate({ url, ca }: ControlPlane, writers: Writers): Pr
     seen,
     async throttle(requests) {
       throttled += requests;
-      await eventually("requests to throttle", () => throttled === 0);
+      await patiently("requests to throttle", () => throttled === 0);
     },
     async blind(work) {
       const { promise, resolve } = Promise.withResolvers<void>();

@@ -1,19 +1,30 @@
 import { once } from "node:events";
 import { createServer, request as forward } from "node:http";
 import type { AddressInfo } from "node:net";
+import { buffer } from "node:stream/consumers";
 import { WebSocket, WebSocketServer } from "ws";
 import { PING, PONG } from "../../src/protocol/tunnel.ts";
 import { passOn } from "./pass-on.ts";
-import { eventually } from "./patience.ts";
+import { patiently } from "./patience.ts";
 
 export type LinkFault = "cut" | "half-open" | "pings-only";
 
-/** The network between a cluster's relays and the Worker. */
+/** A gateway in front of the Worker, which understands the relays' requests and tunnels. */
 export interface Link {
   readonly url: string;
   /** Strikes the active relay's tunnel, and resolves once that relay has given it up. */
   upset(fault: LinkFault, withWebhooks: boolean): Promise<void>;
+  /** Answers 403 to every batch that holds this text, as a firewall would, until the result is lifted. */
+  refuse(text: string): Refusal;
+  /** Waits for an active tunnel, calls `strike`, and resolves once a relay is active on a tunnel opened since. */
+  untilReplaced(strike: () => void): Promise<void>;
   close(): void;
+}
+
+export interface Refusal {
+  text: string;
+  batches: number;
+  lift(): void;
 }
 
 interface Tunnel {
@@ -31,8 +42,17 @@ export async function startLink(workerUrl: string): Promise<Link> {
   const webhooks = new Set<{ destroy(): void }>();
   const sockets = new WebSocketServer({ noServer: true });
 
-  const server = createServer((request, response) => {
+  const refusals = new Set<Refusal>();
+  // An older one may be a connection that died in silence, whose end has not got here.
+  const activeTunnel = (): Tunnel | undefined => [...tunnels].findLast(({ active }) => active);
+
+  const server = createServer({ keepAliveTimeout: 0 }, async (request, response) => {
     const { method, headers } = request;
+    const body = await buffer(request).catch(() => undefined);
+    if (!body) return;
+    const matching = [...refusals].filter(({ text }) => body.includes(text));
+    for (const refusal of matching) refusal.batches++;
+    if (matching.length > 0) return void response.writeHead(403, { "content-type": "text/html" }).end("Blocked");
     const upstream = forward(workerUrl + request.url, { method, headers }, (reply) => {
       response.writeHead(reply.statusCode ?? 502, reply.headers);
       passOn(reply, response);
@@ -43,7 +63,7 @@ export async function startLink(workerUrl: string): Promise<Link> {
       webhooks.delete(response);
       if (!response.writableFinished) upstream.destroy();
     });
-    request.pipe(upstream);
+    upstream.end(body);
   });
 
   server.on("upgrade", (request, socket, head) => {
@@ -86,11 +106,22 @@ export async function startLink(workerUrl: string): Promise<Link> {
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
     async upset(fault, withWebhooks) {
-      const tunnel = await eventually("a tunnel", () => [...tunnels].find(({ active }) => active));
+      const tunnel = await patiently("a tunnel", activeTunnel);
       tunnel.fault = fault;
       if (fault === "cut") tunnel.relay.terminate();
       if (withWebhooks) for (const webhook of webhooks) webhook.destroy();
-      await eventually(`the relay to give up a tunnel that is ${fault}`, () => !tunnels.has(tunnel));
+      await patiently(`the relay to give up a tunnel that is ${fault}`, () => !tunnels.has(tunnel));
+    },
+    refuse(text) {
+      const refusal: Refusal = { text, batches: 0, lift: () => refusals.delete(refusal) };
+      refusals.add(refusal);
+      return refusal;
+    },
+    async untilReplaced(strike) {
+      await patiently("a tunnel", activeTunnel);
+      const old = new Set(tunnels);
+      strike();
+      await patiently("a new tunnel", () => [...tunnels].some((tunnel) => tunnel.active && !old.has(tunnel)));
     },
     close: () => server.close().closeAllConnections(),
   };

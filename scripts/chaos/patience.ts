@@ -5,7 +5,7 @@ import { messageOf } from "../../src/kube/errors.ts";
 const HANG_MS = 300_000;
 
 /** Tries until the answer is truthy. An error counts as "not yet", since any part may be down at any time. */
-export async function eventually<T>(what: string, attempt: () => T | Promise<T>): Promise<NonNullable<T>> {
+export async function patiently<T>(what: string, attempt: () => T | Promise<T>): Promise<NonNullable<T>> {
   let cause = "";
   for (const deadline = Date.now() + HANG_MS; Date.now() < deadline; await sleep(200)) {
     try {

@@ -3,7 +3,8 @@ import { once } from "node:events";
 import { createInterface } from "node:readline";
 import type { LogLine } from "../../src/testing/worker.ts";
 import { NODE_FLAGS } from "../bundle-relay.ts";
-import { eventually } from "./patience.ts";
+import { patiently } from "./patience.ts";
+import { PLACEMENT_ARGUMENTS } from "./placements.ts";
 
 export interface Memory {
   /** Bytes on the heap and in buffers, after a full collection. */
@@ -16,6 +17,8 @@ export interface Relays {
   ready(): Promise<unknown>;
   /** Sends SIGKILL to the active one, and starts another. */
   killActive(): Promise<void>;
+  /** Sets the wall clock of each running replica this far ahead of the true time. */
+  setClock(offsetMs: number): void;
   /** Of the first replica. */
   memory(): Promise<Memory>;
   stop(): void;
@@ -30,10 +33,10 @@ export interface RelaysOptions {
 }
 
 export function startRelays({ bundle, replicas, env, onLog, onCrash }: RelaysOptions): Relays {
-  const execArgv = [...NODE_FLAGS, "--expose-gc", `--import=${new URL("heap-probe.ts", import.meta.url)}`];
+  const execArgv = [...NODE_FLAGS, "--expose-gc", `--import=${new URL("relay-preload.ts", import.meta.url)}`];
 
   function start(): { child: ChildProcess; active: boolean } {
-    const child = fork(bundle, { env, execArgv, silent: true });
+    const child = fork(bundle, PLACEMENT_ARGUMENTS, { env, execArgv, silent: true });
     const replica = { child, active: false };
     for (const input of [child.stdout, child.stderr]) {
       createInterface({ input: input as NodeJS.ReadableStream }).on("line", (text) => {
@@ -48,7 +51,7 @@ export function startRelays({ bundle, replicas, env, onLog, onCrash }: RelaysOpt
   }
 
   const all = Array.from({ length: replicas }, start);
-  const active = () => eventually("an active relay", () => all.find((replica) => replica.active));
+  const active = () => patiently("an active relay", () => all.find((replica) => replica.active));
   return {
     ready: active,
     async killActive() {
@@ -56,10 +59,13 @@ export function startRelays({ bundle, replicas, env, onLog, onCrash }: RelaysOpt
       replica.child.kill("SIGKILL");
       all[all.indexOf(replica)] = start();
     },
+    setClock(clockOffsetMs) {
+      for (const { child } of all) child.send({ clockOffsetMs }, () => {});
+    },
     async memory() {
       const child = all[0]?.child as ChildProcess;
       if (!child.connected) throw new Error("the relay whose memory is followed has ended");
-      child.send("measure");
+      child.send({ measure: true });
       return (await once(child, "message"))[0] as Memory;
     },
     stop() {

@@ -13,7 +13,8 @@ export interface Trap {
 }
 
 type Stub = Record<string, (...args: unknown[]) => Promise<unknown>>;
-type Env = Record<"RECONCILER" | "CLUSTER_HUB", { getByName(name: string, options?: object): Stub }>;
+type Namespace = { getByName(name: string, options?: object): Stub };
+type Env = { RECONCILER: Namespace; CLUSTER_HUB: Namespace; CF_VERSION_METADATA?: { id: string } };
 interface State {
   id: { name: string };
   storage: { getAlarm(): Promise<number | null>; setAlarm(at: number): Promise<void>; deleteAll(): Promise<void> };
@@ -39,7 +40,7 @@ function spring(name: string, binding?: Trap["binding"]): Trap | undefined {
  */
 const justFailed = new Set<string>();
 
-function unreliable(env: Env, binding: keyof Env): Env[keyof Env] {
+function unreliable(env: Env, binding: NonNullable<Trap["binding"]>): Namespace {
   return {
     getByName(name, options) {
       const stub = env[binding].getByName(name, options);
@@ -58,15 +59,24 @@ function unreliable(env: Env, binding: keyof Env): Env[keyof Env] {
 }
 
 /** The operator keeps what it has worked out for each `env`, so one must always give the same. */
-const wrapped = new WeakMap<Env, Env>();
-function wrap(env: Env): Env {
-  const known = wrapped.get(env) ?? {
-    ...env,
-    RECONCILER: unreliable(env, "RECONCILER"),
-    CLUSTER_HUB: unreliable(env, "CLUSTER_HUB"),
-  };
-  wrapped.set(env, known);
-  return known;
+const wrapped = new WeakMap<Env, Record<"main" | "canary", Env>>();
+function wrap(env: Env, canary: boolean): Env {
+  let versions = wrapped.get(env);
+  if (!versions) {
+    const main = { ...env, RECONCILER: unreliable(env, "RECONCILER"), CLUSTER_HUB: unreliable(env, "CLUSTER_HUB") };
+    versions = { main, canary: { ...main, CF_VERSION_METADATA: { id: `${env.CF_VERSION_METADATA?.id}-canary` } } };
+    wrapped.set(env, versions);
+  }
+  return canary ? versions.canary : versions.main;
+}
+
+/** During a gradual deploy, the part of all traffic that a second version gets. */
+let canaryShare = 0;
+
+/** As on Cloudflare, a version key or a Durable Object's name fixes the version. With neither, each request draws one. */
+function isCanary(key: string | null): boolean {
+  if (key === null) return Math.random() < canaryShare;
+  return ([...key].reduce((sum, letter) => (31 * sum + letter.charCodeAt(0)) % 97, 0) + 0.5) / 97 < canaryShare;
 }
 
 /** With `sabotaged`, it breaks each promise that the run checks. */
@@ -75,20 +85,25 @@ export function chaosWorker(release: number, sabotaged: boolean) {
   const Hosted = operator.durableObjects.Reconciler as unknown as ReconcilerClass;
 
   class Reconciler extends Hosted {
+    readonly #bindings: Env;
+
     constructor(state: State, env: Env) {
-      super(state, wrap(env));
+      super(state, wrap(env, false));
+      this.#bindings = env;
       if (sabotaged) state.storage.deleteAll = async () => {};
     }
 
     override async run(order: { delivery: Delivery }): Promise<Ack> {
       const { controller, name } = order.delivery.key;
+      this.env = wrap(this.#bindings, isCanary(this.ctx.id.name));
       if (sabotaged && controller === "parcel" && name === "p0") return { outcome: "success" };
       if (sabotaged && controller === "parcel" && name === "p1") void new Hosted(this.ctx, this.env).run(order);
       return super.run(order);
     }
 
     override async alarm(): Promise<void> {
-      if (!spring(this.ctx.id.name)) await super.alarm();
+      if (!spring(this.ctx.id.name)) return super.alarm();
+      console.log(JSON.stringify({ message: "alarm lost", key: this.ctx.id.name }));
     }
 
     /** Brings the alarm forward, if there is one. */
@@ -99,7 +114,13 @@ export function chaosWorker(release: number, sabotaged: boolean) {
 
   async function fetch(request: Request, env: Env, context: object): Promise<Response> {
     const [, action, id = ""] = /^\/chaos\/(\w+)\/(.*)$/.exec(new URL(request.url).pathname) ?? [];
-    if (action === undefined) return operator.fetch(request, wrap(env), context);
+    const versionKey = request.headers.get("cloudflare-workers-version-key");
+    if (action === undefined) return operator.fetch(request, wrap(env, isCanary(versionKey)), context);
+    if (action === "canary") {
+      canaryShare = Number(id);
+      return Response.json(true);
+    }
+    if (action === "hog") return Response.json(Array.from({ length: 40 }, () => new Array(2 ** 20).fill(0.5)).length);
     if (action !== "trap") return Response.json((await env.RECONCILER.getByName(id)[action]?.()) ?? null);
     // Asking again sets the trap again, in case a restart has lost it.
     const trap = (await request.json()) as Trap;

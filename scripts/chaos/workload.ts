@@ -1,12 +1,19 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { ApiServer } from "../../src/apiserver/api-server.ts";
 import { isApiError, type KubeObject, type ObjectOf } from "../../src/index.ts";
 import { ConfigMap } from "../../src/kinds.ts";
-import type { ApiServer } from "../../src/relay/api-server.ts";
 import { directClient } from "../../src/testing/direct-client.ts";
 import { Parcel, Ticket } from "./controllers.ts";
 import type { Findings } from "./findings.ts";
-import { eventually } from "./patience.ts";
+import { patiently } from "./patience.ts";
 import { pick, type Random } from "./random.ts";
+
+export interface Effect {
+  cluster: string;
+  name: string;
+  madeAt: number;
+  seenAt: number;
+}
 
 /**
  * The users of one cluster. They edit an object again only once its last edit has taken effect, so a change that is
@@ -15,13 +22,25 @@ import { pick, type Random } from "./random.ts";
 export interface Workload {
   /** Every name that has been used. */
   readonly names: readonly string[];
-  /** For each edit that has taken effect, how long that took. */
-  readonly latencies: readonly number[];
+  /** The edits that have taken effect. */
+  readonly effects: readonly Effect[];
   /** False while the CRD of Tickets is away. */
   hasTickets: boolean;
   /** Edits until the signal is aborted. */
   flow(signal: AbortSignal): Promise<void>;
   edit(): Promise<unknown>;
+  /** Gives a Parcel a new value. `announce` first gets its name. */
+  editValue(announce?: (name: string) => void): Promise<void>;
+  /**
+   * Holds other edits back, from a backup to its restore, before which `restore` may have some values changed. Every object must then be right
+   * again, by the values of the backup.
+   */
+  acrossRestore(
+    backUp: () => Promise<void>,
+    restore: (editValues: () => Promise<void>) => Promise<void>,
+  ): Promise<void>;
+  /** Whether a restore is under way, or has ended since this time. */
+  restoredSince(time: number): boolean;
   /** Deletes a Parcel and creates it again. Gives the new one's resourceVersion. */
   recreate(): Promise<number>;
   /** Resolves when every edit so far has taken effect or been reported as lost. */
@@ -42,6 +61,7 @@ export interface WorkloadOptions {
 
 const OBJECTS = 40;
 const EDIT_GAP_MS = 250;
+const EDITS_LOST_IN_A_RESTORE = 10;
 const LOOK_GAP_MS = 700;
 const namespace = "default";
 
@@ -54,7 +74,7 @@ export async function startWorkload({
 }: WorkloadOptions): Promise<Workload> {
   const client = directClient(api);
   const names: string[] = [];
-  const latencies: number[] = [];
+  const effects: Effect[] = [];
   /** The value that each living Parcel was last given. */
   const wanted = new Map<string, number>();
   /** Edits that have yet to take effect. `madeAt` is absent while one is being made. */
@@ -63,8 +83,11 @@ export async function startWorkload({
   let release: number | undefined;
   let values = 0;
   let stopped = false;
+  let restoring = false;
+  let restoredAt = 0;
+  const restoredSince = (time: number): boolean => restoring || time < restoredAt;
 
-  const insist = (write: () => Promise<unknown>) => eventually("an edit to be taken", () => write().then(() => true));
+  const insist = (write: () => Promise<unknown>) => patiently("an edit to be taken", () => write().then(() => true));
 
   async function change(name: string, make: () => Promise<unknown>, counted = true): Promise<void> {
     const edit = { counted, over: Promise.withResolvers<void>() };
@@ -76,7 +99,7 @@ export async function startWorkload({
   async function put(name: string): Promise<number> {
     const value = ++values;
     wanted.set(name, value);
-    const { metadata } = await eventually("an edit to be taken", () =>
+    const { metadata } = await patiently("an edit to be taken", () =>
       client.apply(Parcel, { metadata: { namespace, name }, spec: { value } }),
     );
     return Number(metadata.resourceVersion);
@@ -93,10 +116,11 @@ export async function startWorkload({
     wanted.delete(name);
   }
 
+  const idle = (): string[] => [...wanted.keys()].filter((name) => !pending.has(name));
+
   /** The edit begins in the turn that picks the name, so that no two get the same one. */
   async function changeAny(make: (name: string) => Promise<unknown>): Promise<void> {
-    const idle = (): string[] => [...wanted.keys()].filter((name) => !pending.has(name));
-    while (idle().length === 0) await sleep(EDIT_GAP_MS);
+    while (restoring || idle().length === 0) await sleep(EDIT_GAP_MS);
     const name = pick(random, idle()) as string;
     await change(name, () => make(name));
   }
@@ -138,6 +162,8 @@ export async function startWorkload({
   async function look(): Promise<void> {
     const startedAt = Date.now();
     const world = await read();
+    // What was read around a restore may belong to the history that is lost.
+    if (restoredSince(startedAt)) return;
     const { maps, parcels, tickets } = world;
     for (const map of maps.values()) {
       const { name, generateName } = map.metadata;
@@ -153,7 +179,7 @@ export async function startWorkload({
       const problem = problemOf(name, world);
       if (problem && startedAt - madeAt < deadlineMs) continue;
       if (problem) findings.add("lost change", `${cluster} ${name}: ${deadlineMs / 1000} s after an edit, ${problem}`);
-      else if (counted) latencies.push(Date.now() - madeAt);
+      else if (counted) effects.push({ cluster, name, madeAt, seenAt: Date.now() });
       pending.delete(name);
       over.resolve();
     }
@@ -179,11 +205,34 @@ export async function startWorkload({
   }
 
   const self: Workload = {
-    ...{ names, latencies, edit },
+    names,
+    effects,
+    edit,
     hasTickets: true,
     async flow(signal) {
       for (; !signal.aborted; await sleep(EDIT_GAP_MS)) await edit();
     },
+    editValue: (announce) =>
+      changeAny((name) => {
+        announce?.(name);
+        return put(name);
+      }),
+    async acrossRestore(backUp, restore) {
+      restoring = true;
+      await patiently("edits under way to be made", () => [...pending.values()].every(({ madeAt }) => madeAt));
+      await backUp();
+      const backedUp = new Map(wanted);
+      const doomed = idle().slice(0, EDITS_LOST_IN_A_RESTORE);
+      const editDoomed = async (): Promise<void> => void (await Promise.all(doomed.map(put)));
+      await restore(editDoomed);
+      for (const [name, value] of backedUp) wanted.set(name, value);
+      // A generated child that was made since the backup is gone, and its replacement is no duplicate.
+      generatedFor.clear();
+      await Promise.all(idle().map((name) => change(name, async () => {}, false)));
+      restoring = false;
+      restoredAt = Date.now();
+    },
+    restoredSince,
     async recreate() {
       let version = 0;
       await changeAny(async (name) => {
@@ -208,7 +257,7 @@ export async function startWorkload({
   for (let i = 0; i < OBJECTS; i++) await add();
   void (async () => {
     for (; !stopped; await sleep(LOOK_GAP_MS)) {
-      await eventually(`${cluster} to answer`, async () => stopped || look().then(() => true));
+      await patiently(`${cluster} to answer`, async () => stopped || look().then(() => true));
     }
   })();
   return self;

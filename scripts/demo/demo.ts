@@ -1,13 +1,14 @@
 import { delimiter, dirname } from "node:path";
+import { connect } from "../../src/apiserver/api-server.ts";
 import { print } from "../../src/cli/fleet/output.ts";
 import { Secret } from "../../src/kinds.ts";
-import { connect } from "../../src/relay/api-server.ts";
 import { findBinaries } from "../../src/testing/binaries.ts";
 import { startControlPlane } from "../../src/testing/control-plane.ts";
 import { directClient } from "../../src/testing/direct-client.ts";
 import { startKubelet } from "../../src/testing/kubelet.ts";
 import { applyManifests, installCrds } from "../../src/testing/manifests.ts";
 import { waitFor } from "../../src/testing/wait.ts";
+import { addExternalNetwork } from "../openstack/external-network.ts";
 import { startOpenStack } from "../openstack/index.ts";
 import { KINDS, SAMPLES } from "./samples.ts";
 
@@ -30,6 +31,7 @@ export async function startDemo(): Promise<Demo> {
     startControlPlane({ controllerManager: "later", progress }),
     startOpenStack(),
   ]);
+  await addExternalNetwork(openStack);
   const api = await connect(controlPlane);
   await installCrds(api, KINDS);
   await controlPlane.startControllerManager();

@@ -9,7 +9,7 @@ export const KINDS: readonly Kind[] = [
   ...kubevirt.kinds,
   ...gardener.kinds,
   ...redkey.kinds,
-  ...orc.kinds,
+  ...orc.allKinds,
   ...xset.kinds,
 ];
 
@@ -50,10 +50,12 @@ export const SAMPLES: Record<string, (client: Client) => Promise<string | false 
   },
 
   async ORC(client) {
-    const subnet = await client.get(orc.Subnet, { namespace: "orc-sample", name: "app-subnet" });
-    const { id, resource, conditions } = subnet?.status ?? {};
+    const address = await client.get(orc.FloatingIP, { namespace: "orc-sample", name: "app-address" });
+    const { resource, conditions } = address?.status ?? {};
     const settled = findCondition(conditions, "Progressing")?.reason === "Success";
-    return settled && `Subnet app-subnet is ${id}, in network ${resource?.networkID}`;
+    return (
+      settled && `FloatingIP app-address is ${resource?.floatingIP}, routed to ${resource?.fixedIP} in network app-net`
+    );
   },
 
   async XSet(client) {

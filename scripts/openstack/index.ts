@@ -15,8 +15,8 @@ export interface OpenStack {
  * Starts an empty OpenStack on free loopback ports: the real one where `scripts/local-openstack.sh install` has run,
  * else a stand-in. `OUTRIGGER_OPENSTACK=real` or `stand-in` insists on one.
  */
-export async function startOpenStack(): Promise<OpenStack> {
-  const choice = process.env.OUTRIGGER_OPENSTACK || ((await isInstalled()) ? "real" : "stand-in");
+export async function startOpenStack(insist = process.env.OUTRIGGER_OPENSTACK): Promise<OpenStack> {
+  const choice = insist || ((await isInstalled()) ? "real" : "stand-in");
   if (choice === "stand-in") return startStandIn();
   if (choice !== "real") throw new Error(`OUTRIGGER_OPENSTACK must be "real" or "stand-in", not "${choice}"`);
   return startReal();

@@ -1,43 +1,20 @@
-import { randomUUID } from "node:crypto";
 import { BlockList, isIPv6, SocketAddress } from "node:net";
 import type { JsonReply, JsonRequest } from "./serve.ts";
-
-interface Pool {
-  start: string;
-  end: string;
-}
-
-interface Item {
-  [field: string]: unknown;
-  id: string;
-  project_id: string;
-  revision_number: number;
-  tags: string[];
-  network_id?: string;
-  cidr?: string;
-  gateway_ip?: string | null;
-  allocation_pools?: Pool[];
-  host_routes?: { destination: string; nexthop: string }[];
-}
+import {
+  addDefaultRules,
+  addRules,
+  changeInterface,
+  completeFloatingIp,
+  completePort,
+  isInUse,
+  rulesOf,
+} from "./stand-in-routing.ts";
+import { failure, type Item, now, Tables } from "./stand-in-tables.ts";
 
 interface Caller {
   project: string;
   admin: boolean;
 }
-
-const DEFAULTS: Record<string, object> = {
-  network: {
-    revision_number: 1,
-    status: "ACTIVE",
-    admin_state_up: true,
-    shared: false,
-    "router:external": false,
-    port_security_enabled: true,
-    mtu: 1450,
-  },
-  subnet: { revision_number: 0, enable_dhcp: true, dns_nameservers: [], host_routes: [] },
-  port: { revision_number: 1 },
-};
 
 const TAG_FILTERS: Record<string, (has: boolean[]) => boolean> = {
   tags: (has) => !has.includes(false),
@@ -46,64 +23,69 @@ const TAG_FILTERS: Record<string, (has: boolean[]) => boolean> = {
   "not-tags-any": (has) => !has.includes(true),
 };
 
-function failure(status: number, type: string, message: string): JsonReply {
-  return { status, body: { NeutronError: { type, message, detail: "" } } };
-}
+/** Fills in what Neutron would choose for an item that is about to be stored, or refuses it. */
+const COMPLETE: Record<string, (tables: Tables, item: Item) => JsonReply | undefined> = {
+  subnet: (_, subnet) => completeSubnet(subnet),
+  port: completePort,
+  floatingip: completeFloatingIp,
+};
 
-/** Networks, subnets and ports, in memory. */
+/** Networks, subnets, ports, routers, security groups and floating IPs, in memory. */
 export function createNeutron(): (request: JsonRequest, caller: Caller) => JsonReply {
-  const tables = new Map(Object.keys(DEFAULTS).map((kind) => [kind, new Map<string, Item>()]));
-  const on = (kind: string, network: string): Item[] =>
-    [...(tables.get(kind)?.values() ?? [])].filter(({ network_id }) => network_id === network);
+  const tables = new Tables();
+  const subnetsOf = (network: Item): Item[] => tables.where("subnet", ({ network_id }) => network_id === network.id);
 
   return ({ method, url, headers, body }, caller) => {
-    const [, kind = "", id, tags] = /^\/v2\.0\/(\w+)s(?:\/([^/]+)(\/tags)?)?$/.exec(url.pathname) ?? [];
-    const table = tables.get(kind);
-    if (!table) return failure(404, "HTTPNotFound", "The resource could not be found.");
+    const [, path = "", id, action] = /^\/v2\.0\/([\w-]+)s(?:\/([^/]+)(?:\/(\w+))?)?$/.exec(url.pathname) ?? [];
+    const type = path.replaceAll("-", "_");
+    if (!tables.has(type)) return failure(404, "HTTPNotFound", "The resource could not be found.");
 
-    const now = new Date().toISOString().replace(/\.\d+/, "");
-    const sent = body as Record<string, Partial<Item>> | undefined;
-    const visible = (item: Item): boolean => caller.admin || item.project_id === caller.project || !!item.shared;
-    const view = (item: Item): Item =>
-      kind === "network" ? { ...item, subnets: on("subnet", item.id).map((subnet) => subnet.id) } : item;
+    const title = type.replace(/(?:^|_)(.)/g, (_, first: string) => first.toUpperCase());
+    const sent = (body ?? {}) as Record<string, unknown>;
+    const fields = sent[type] as Partial<Item> | undefined;
+    const visible = (item: Item): boolean =>
+      caller.admin || item.project_id === caller.project || !!item.shared || !!item["router:external"];
+
+    function view(item: Item): Item {
+      if (type === "network") return { ...item, subnets: subnetsOf(item).map((subnet) => subnet.id) };
+      return type === "security_group" ? { ...item, security_group_rules: rulesOf(tables, item) } : item;
+    }
 
     function save(item: Item, status: number): JsonReply {
-      if (sent?.[kind]?.shared && !caller.admin) return failure(403, "PolicyNotAuthorized", "disallowed by policy");
-      if (item.network_id && !tables.get("network")?.has(item.network_id)) {
+      if (fields?.shared && !caller.admin) return failure(403, "PolicyNotAuthorized", "disallowed by policy");
+      if (item.network_id && !tables.get("network", item.network_id)) {
         return failure(404, "NetworkNotFound", `Network ${item.network_id} could not be found.`);
       }
-      const refusal = kind === "subnet" ? completeSubnet(item) : undefined;
+      const refusal = COMPLETE[type]?.(tables, item);
       if (refusal) return refusal;
-      table?.set(item.id, item);
-      return { status, body: { [kind]: view(item) } };
+      if (type === "security_group" && status === 201) addDefaultRules(tables, item);
+      tables.set(type, item);
+      return { status, body: { [type]: view(item) } };
     }
 
-    if (!id && method === "POST") {
-      const base = { id: randomUUID(), project_id: caller.project, name: "", description: "", tags: [] as string[] };
-      return save({ ...base, created_at: now, updated_at: now, ...DEFAULTS[kind], ...sent?.[kind] } as Item, 201);
-    }
-    if (!id) return page(`${kind}s`, [...table.values()].filter(visible).map(view), url);
+    if (sent.security_group_rules) return addRules(tables, caller.project, sent.security_group_rules as Item[]);
+    if (!id && method === "POST") return save(tables.draft(type, caller.project, fields), 201);
+    if (!id) return page(`${type}s`, tables.where(type, visible).map(view), url);
 
-    const item = table.get(id);
-    if (!item || !visible(item)) {
-      const title = kind.replace(/./, (first) => first.toUpperCase());
-      return failure(404, `${title}NotFound`, `${title} ${id} could not be found.`);
-    }
+    const item = tables.get(type, id);
+    if (!item || !visible(item)) return failure(404, `${title}NotFound`, `${title} ${id} could not be found.`);
+    if (action?.endsWith("_router_interface")) return changeInterface(tables, item, action, sent.subnet_id);
     if (method === "PUT") {
       const expected = headers["if-match"];
       if (expected && expected !== `revision_number=${item.revision_number}`) {
         return failure(412, "RevisionNumberConstraintFailed", `Constrained to ${expected}`);
       }
-      const changes = tags ? (body as Partial<Item>) : sent?.[kind];
-      return save({ ...item, ...changes, revision_number: item.revision_number + 1, updated_at: now }, 200);
+      const changes = action === "tags" ? sent : fields;
+      return save({ ...item, ...changes, revision_number: item.revision_number + 1, updated_at: now() }, 200);
     }
     if (method === "DELETE") {
-      if (on("port", id).length > 0) return failure(409, "NetworkInUse", `There are ports on network ${id}.`);
-      for (const subnet of on("subnet", id)) tables.get("subnet")?.delete(subnet.id);
-      table.delete(id);
+      if (isInUse(tables, item)) return failure(409, `${title}InUse`, `There are ports on ${type} ${id}.`);
+      tables.delete("subnet", ...subnetsOf(item));
+      tables.delete("security_group_rule", ...rulesOf(tables, item));
+      tables.delete(type, item);
       return { status: 204 };
     }
-    return { status: 200, body: { [kind]: view(item) } };
+    return { status: 200, body: { [type]: view(item) } };
   };
 }
 

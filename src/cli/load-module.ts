@@ -2,7 +2,8 @@ import { mkdtemp, rm, stat } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { type BuildFailure, build, type Plugin } from "esbuild";
+import type { BuildFailure, BuildOptions, Plugin } from "esbuild";
+import { loadEsbuild } from "../testing/toolchain.ts";
 
 /** Every export is an empty class, so that a Worker's modules can be loaded, though not run. */
 const withoutCloudflare: Plugin = {
@@ -20,7 +21,10 @@ const withoutCloudflare: Plugin = {
  * Runs TypeScript modules written for a Worker in this process, and gives the exports of each.
  * They are bundled together, so whatever two of them import is the same value in both.
  */
-export async function loadModules(paths: readonly string[]): Promise<Record<string, unknown>[]> {
+export async function loadModules(
+  paths: readonly string[],
+  options: Pick<BuildOptions, "define" | "alias" | "tsconfig"> = {},
+): Promise<Record<string, unknown>[]> {
   for (const path of paths) {
     const found = await stat(path).catch(() => undefined);
     if (!found?.isFile()) throw new Error(`${path} is not a file: name a TypeScript or JavaScript module`);
@@ -30,21 +34,24 @@ export async function loadModules(paths: readonly string[]): Promise<Record<stri
   const directory = await mkdtemp(join(tmpdir(), "outrigger-"));
   const outfile = join(directory, "modules.mjs");
   try {
-    await build({
-      stdin: { contents, resolveDir: process.cwd() },
-      outfile,
-      bundle: true,
-      format: "esm",
-      platform: "node",
-      logLevel: "silent",
-      plugins: [withoutCloudflare],
-      // The same file types that wrangler can import.
-      loader: { ".txt": "text", ".html": "text", ".sql": "text", ".bin": "binary", ".wasm": "empty" },
-      banner: { js: 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);' },
-    }).catch(({ errors = [], message }: BuildFailure) => {
-      const lines = errors.map(({ location: at, text }) => (at ? `${at.file}:${at.line}: ${text}` : text));
-      throw new Error(lines.join("\n") || message);
-    });
+    await loadEsbuild()
+      .build({
+        ...options,
+        stdin: { contents, resolveDir: process.cwd() },
+        outfile,
+        bundle: true,
+        format: "esm",
+        platform: "node",
+        logLevel: "silent",
+        plugins: [withoutCloudflare],
+        // The same file types that wrangler can import.
+        loader: { ".txt": "text", ".html": "text", ".sql": "text", ".bin": "binary", ".wasm": "empty" },
+        banner: { js: 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);' },
+      })
+      .catch(({ errors = [], message }: BuildFailure) => {
+        const lines = errors.map(({ location: at, text }) => (at ? `${at.file}:${at.line}: ${text}` : text));
+        throw new Error(lines.join("\n") || message);
+      });
     const bundle = await import(pathToFileURL(outfile).href).catch((cause: unknown) => {
       throw new Error(`${paths.join(", ")} failed while loading`, { cause });
     });

@@ -1,7 +1,7 @@
 import { X509Certificate } from "node:crypto";
-import { readFile } from "node:fs/promises";
 import { Command } from "commander";
 import { stringify } from "yaml";
+import { readText } from "../files/text.ts";
 import { type AdminFlags, adminClient, clusterPath, withAdminOptions } from "./fleet/admin-client.ts";
 
 interface Flags extends AdminFlags {
@@ -37,7 +37,7 @@ export function webhooksCommand(): Command {
     if (!url.startsWith("https://")) {
       throw new Error(`an API server calls only https URLs, not ${url}: give one with --webhook-url`);
     }
-    const caBundle = caFile === undefined ? undefined : await readCertificates(caFile);
+    const caBundle = caFile === undefined ? undefined : readCertificates(caFile);
     const wanted = { url, name, relayNamespace, caBundle, rotate: rotate && { overlap } };
     const { items } = await admin.request<{ items: object[] }>("POST", clusterPath(cluster, "webhooks"), wanted);
     process.stdout.write(flags.json ? `${JSON.stringify({ apiVersion: "v1", kind: "List", items })}\n` : toYaml(items));
@@ -45,8 +45,8 @@ export function webhooksCommand(): Command {
 }
 
 /** Only the certificates, so that a key kept in the same file never leaves it. */
-async function readCertificates(file: string): Promise<string> {
-  const blocks = (await readFile(file, "utf8")).match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
+export function readCertificates(file: string): string {
+  const blocks = readText(file, "the CA file").match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
   if (!blocks) throw new Error(`${file} holds no PEM certificate`);
   return btoa(blocks.map((block) => new X509Certificate(block).toString()).join(""));
 }

@@ -13,7 +13,7 @@ export function mergeOptions(options: JSONSchemaProps[], fail: Fail): JSONSchema
   if (first && options.every((option) => option.properties)) return mergeObjects(options, fail);
 
   const [integer, text] = ["integer", "string"].map((type) => options.find((option) => option.type === type));
-  // An enum on one side would also bind the other.
+  // An enum of one option would restrict the values of the other option too.
   if (integer && text && options.length === 2 && !integer.enum === !text.enum) {
     const { type: _type, format: _format, ...checks } = { ...integer, ...text };
     return {

@@ -11,17 +11,27 @@ export type ApiReason =
   | "TooManyRequests"
   | "UnsupportedMediaType"
   | "RequestEntityTooLarge"
-  /** The cluster does not serve this kind: its CRD is not installed. */
+  /** The cluster does not serve this kind, because its CRD is not installed, or this subresource of it. */
   | "NotServed"
   /** The relay's own rules or settings forbid the call. */
   | "Refused"
   /** `apply` found an object that belongs to somebody else. */
   | "NotOwned"
+  /** The write would give a child to an owner that is being deleted, or is gone. */
+  | "OwnerDeleted"
   /** The call did not reach the API server, or a read got no answer. Nothing changed. */
   | "Unavailable"
   /** A write got no answer. It may have happened, and is never sent again. */
   | "UnknownOutcome"
   | (string & {});
+
+/** One of the API server's grounds for refusing an object. */
+export interface FailureCause {
+  /** Such as `FieldValueInvalid` or `FieldValueForbidden`. */
+  reason?: string | undefined;
+  /** The path of the field, such as `spec.strategy.rollingUpdate`. */
+  field?: string | undefined;
+}
 
 export interface ApiFailure {
   /** The HTTP status, or 0 where there was no answer. */
@@ -29,6 +39,8 @@ export interface ApiFailure {
   reason: ApiReason;
   message: string;
   retryAfterMs?: number | undefined;
+  /** From the `details.causes` of the API server's Status. Relays of version 0.1.0 do not pass them on. */
+  causes?: readonly FailureCause[] | undefined;
 }
 
 /** A call to the cluster that failed. */
@@ -37,12 +49,14 @@ export class ApiError extends Error implements ApiFailure {
   readonly code: number;
   readonly reason: ApiReason;
   readonly retryAfterMs: number | undefined;
+  readonly causes?: readonly FailureCause[] | undefined;
 
-  constructor({ code, reason, message, retryAfterMs }: ApiFailure) {
+  constructor({ code, reason, message, retryAfterMs, causes }: ApiFailure) {
     super(message);
     this.code = code;
     this.reason = reason;
     this.retryAfterMs = retryAfterMs;
+    this.causes = causes;
   }
 }
 
@@ -54,6 +68,8 @@ export function isApiError(error: unknown, ...reasons: ApiReason[]): error is Ap
 /** An object that does not fit the schema of its kind. */
 export class SchemaError extends Error {
   override readonly name = "SchemaError";
+  /** @internal The uid of the object. */
+  declare uid?: string;
 }
 
 /** The text of anything thrown, followed by what its causes add. */

@@ -36,7 +36,8 @@ export function stringifyJson(value: unknown): string {
   try {
     return JSON.stringify(value);
   } catch (error) {
-    if (error instanceof TypeError && !/circular/i.test(error.message)) return stringifyCarefully(value, []) ?? "null";
+    // A circular structure is a TypeError too. The careful path finds it again, and throws.
+    if (error instanceof TypeError) return stringifyCarefully(value, []) ?? "null";
     throw error;
   }
 }

@@ -118,6 +118,11 @@ export function isSecret({ group, plural }: Pick<Resource, "group" | "plural">):
   return group === "" && plural === "secrets";
 }
 
+/** Whether a kind has a status but no status subresource, so that its status is written with the rest of it. */
+export function keepsStatusInline({ crd, fields }: Kind): boolean {
+  return crd?.statusSubresource === false && fields?.status !== undefined;
+}
+
 /** Checks an object against its kind's schemas and fills in their defaults. Nothing is removed or rewritten. */
 export function validate<T extends KubeObject>(kind: Kind<T, KubeObject>, object: KubeObject): T {
   const fields = object as unknown as Record<string, unknown>;
@@ -131,9 +136,11 @@ export function validate<T extends KubeObject>(kind: Kind<T, KubeObject>, object
     }
   }
   if (problems.length === 0) return object as T;
-  throw new SchemaError(
+  const error = new SchemaError(
     `${kind.kind} ${formatKey(object.metadata)} does not fit its schema: ${problems.slice(0, 5).join("; ")}`,
   );
+  error.uid = object.metadata.uid;
+  throw error;
 }
 
 function withDefaults(stored: unknown, parsed: unknown): unknown {

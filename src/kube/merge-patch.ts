@@ -11,3 +11,14 @@ export function mergePatchBetween(before: object, after: object): Record<string,
   }
   return Object.fromEntries(changes);
 }
+
+/** `target` after a JSON merge patch. The result shares its unchanged parts with `target`. */
+export function applyMergePatch(target: unknown, patch: unknown): unknown {
+  if (!isRecord(patch)) return patch;
+  const fields = new Map(isRecord(target) ? Object.entries(target) : []);
+  for (const [key, value] of Object.entries(patch)) {
+    if (value === null) fields.delete(key);
+    else if (value !== undefined) fields.set(key, applyMergePatch(fields.get(key), value));
+  }
+  return Object.fromEntries(fields);
+}

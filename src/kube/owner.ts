@@ -1,4 +1,4 @@
-import { type KubeObject, type ObjectKey, type ObjectMeta, type OwnerReference, own } from "./object.ts";
+import { isRecord, type KubeObject, type ObjectKey, type ObjectMeta, type OwnerReference, own } from "./object.ts";
 
 /** Owner references cannot cross namespaces, so there the owner's uid is a label and its identity an annotation. */
 export const OWNER_UID = "outrigger.dev/owner-uid";
@@ -30,6 +30,25 @@ export function controllerOf({ metadata }: { metadata: Partial<ObjectMeta> }): O
   const uid = own(metadata.labels, OWNER_UID);
   const [group = "", kind, namespace, name] = own(metadata.annotations, OWNER)?.split("/") ?? [];
   return uid && kind && name ? { group, kind, namespace, name, uid } : undefined;
+}
+
+/** Every owner that metadata names: by owner reference, controlling or not, and by the link across namespaces. */
+export function ownersOf({ namespace, ownerReferences, labels, annotations }: Partial<ObjectMeta> = {}): Owner[] {
+  // In a patch, the list may be null, and an item may be an order to delete it.
+  const references = (Array.isArray(ownerReferences) ? ownerReferences : []).filter(
+    (reference) => isRecord(reference) && reference.uid && !("$patch" in reference),
+  );
+  const distant = controllerOf({ metadata: { labels, annotations } });
+  return [
+    ...references.map(({ apiVersion = "", kind, name, uid }) => ({
+      group: groupOf(apiVersion),
+      kind,
+      namespace,
+      name,
+      uid,
+    })),
+    ...(distant ? [distant] : []),
+  ];
 }
 
 /** `metadata` with `owner` as its controller, linked in the way that its namespace allows. */

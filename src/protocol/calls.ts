@@ -1,5 +1,14 @@
 import * as z from "zod";
-import { Query, ResourceRef } from "./query.ts";
+import { Query, Requirements, ResourceRef } from "./query.ts";
+
+/** Which part of a Pod's log to read. */
+export const LogQuery = z.object({
+  container: z.string().optional(),
+  previous: z.boolean().optional(),
+  tailLines: z.int().optional(),
+  sinceSeconds: z.int().optional(),
+});
+export type LogQuery = z.infer<typeof LogQuery>;
 
 export const ReadCall = z.object({
   op: z.literal("read"),
@@ -8,10 +17,26 @@ export const ReadCall = z.object({
   /** Keep every entry of `managedFields`. */
   whole: z.boolean().optional(),
   subresource: z.string().optional(),
+  /** With the subresource `log` of a Pod. The reply's body is a JSON string. */
+  log: LogQuery.optional(),
   /** From the previous page. */
   cursor: z.int().optional(),
+  /**
+   * For a list of a kind that no declaration need name. The relay watches the objects with these labels in the query's
+   * namespace, and wakes the key when the answer changes. That lasts until a run succeeds without this read.
+   */
+  watch: Requirements.optional(),
 });
 export type ReadCall = z.infer<typeof ReadCall>;
+
+/** The reply's body is the kind's `ResourceRef`, or empty if it is not served. With no version, any version will do. */
+export const DiscoverCall = z.object({
+  op: z.literal("discover"),
+  group: z.string(),
+  version: z.string().optional(),
+  kind: z.string(),
+});
+export type DiscoverCall = z.infer<typeof DiscoverCall>;
 
 /** Its body goes to the API server unchanged. */
 export const WriteCall = z.object({
@@ -48,12 +73,23 @@ export const Call = z.discriminatedUnion("op", [
   WriteCall,
   FetchCall,
   z.object({ op: z.literal("confirm") }),
+  DiscoverCall,
 ]);
 export type Call = z.infer<typeof Call>;
 
 export const Reply = z.object({
   error: z
-    .object({ code: z.number(), reason: z.string(), message: z.string(), retryAfterMs: z.number().optional() })
+    .object({
+      code: z.number(),
+      reason: z.string(),
+      message: z.string(),
+      retryAfterMs: z.number().optional(),
+      /** The fields that the API server objects to. Their messages are left out, since those can quote a Secret. */
+      causes: z
+        .array(z.object({ reason: z.string().optional(), field: z.string().optional() }))
+        .readonly()
+        .optional(),
+    })
     .optional(),
   /** The relay refused the run itself: it is not current, or the relay is not sure that it is still the active one. */
   fenced: z.boolean().optional(),

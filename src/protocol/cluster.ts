@@ -27,6 +27,15 @@ export type SettingsByController = z.infer<typeof SettingsByController>;
 
 const Previous = z.object({ generation: z.int(), until: z.number() });
 
+/** A pause, with the token that set it, when and why. The hub ends it at `until`. */
+export const PauseRecord = Pause.extend({
+  by: z.string().optional(),
+  at: z.number().optional(),
+  reason: z.string().optional(),
+  until: z.number().optional(),
+});
+export type PauseRecord = z.infer<typeof PauseRecord>;
+
 /** What is known of an enrolled cluster. Its hub stores this. */
 export const ClusterRecord = z.object({
   id: ClusterId,
@@ -40,7 +49,7 @@ export const ClusterRecord = z.object({
   labels: z.record(z.string(), z.string()),
   locationHint: LocationHint.optional(),
   settings: SettingsByController,
-  paused: z.array(Pause),
+  paused: z.array(PauseRecord),
   /** The uid of `kube-system`, pinned by the first relay to connect. */
   uid: z.string().optional(),
   /** The trigger secrets that are valid. Each is derived from its controller and generation. */

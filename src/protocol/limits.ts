@@ -27,6 +27,8 @@ export const LIMITS = {
   /** Calls that a hub has passed on and that await their reply. */
   hubCalls: 2000,
   hubSize: 32 * MIB,
+  /** The pages of lists that a hub awaits at once. Further list calls wait their turn. */
+  hubReplySize: 32 * MIB,
   storeSize: 128 * 1024,
   timeoutMs: 600_000,
   /** The body of an outside call through the relay, either way. */

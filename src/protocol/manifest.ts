@@ -41,6 +41,8 @@ export type Grant = z.infer<typeof Grant>;
 
 export const ControllerSpec = z.object({
   name: z.string(),
+  /** A name that it shares with other controllers, and by which the relay's `--controller` may choose them all. */
+  partOf: z.string().optional(),
   /** Changes with the code or the settings, and then every object is offered again. */
   version: z.string(),
   /** `for` comes first. */
@@ -78,5 +80,7 @@ export const Manifest = z.object({
   revision: z.number(),
   controllers: z.array(ControllerSpec),
   paused: z.array(Pause),
+  /** The built-in controller of placements. It stands apart so that a relay which predates it does not try to run it. */
+  placements: ControllerSpec.optional(),
 });
 export type Manifest = z.infer<typeof Manifest>;

@@ -7,13 +7,13 @@ export interface PolicyRule {
   resourceNames?: string[];
 }
 
-/** Every relay reads this one object, whose uid identifies the cluster. */
-export const IDENTITY_RULE: PolicyRule = {
-  apiGroups: [""],
-  resources: ["namespaces"],
-  resourceNames: ["kube-system"],
-  verbs: ["get"],
-};
+/** What every relay needs, whatever its controllers are. */
+export const BASE_RULES: readonly PolicyRule[] = [
+  // The uid of this one object identifies the cluster.
+  { apiGroups: [""], resources: ["namespaces"], resourceNames: ["kube-system"], verbs: ["get"] },
+  // Only its CRD tells a kind that was deleted from one that is not served for a while.
+  { apiGroups: ["apiextensions.k8s.io"], resources: ["customresourcedefinitions"], verbs: ["get"] },
+];
 
 /** One rule for each resource, in a stable order. */
 export function rulesOf(grants: readonly Grant[]): PolicyRule[] {
@@ -48,7 +48,7 @@ export function relayRules(
   });
   const inRole = ({ clusterScoped }: Grant): boolean => scoped && !clusterScoped;
   return {
-    cluster: [IDENTITY_RULE, ...rulesOf(kept.filter((grant) => !inRole(grant)))],
+    cluster: [...BASE_RULES, ...rulesOf(kept.filter((grant) => !inRole(grant)))],
     namespace: rulesOf(kept.filter(inRole)),
   };
 }

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { LogPage, QueryPage } from "./lookups.ts";
 import { Cause, Key, Outcome } from "./run.ts";
 
 // What a relay tells administrators. Times are milliseconds since 1970, and all text may come from the cluster.
@@ -15,6 +16,10 @@ export const WriteRecord = z.object({
   code: z.number(),
   /** In a dry run: what would have changed, as the start of a merge patch. */
   change: z.string().optional(),
+  /** The same by field, each value as JSON. A side on which the field is not set has no value. */
+  fields: z
+    .array(z.object({ path: z.string(), before: z.string().optional(), after: z.string().optional() }))
+    .optional(),
 });
 export type WriteRecord = z.infer<typeof WriteRecord>;
 
@@ -37,12 +42,23 @@ export const RunRecord = Key.extend({
 });
 export type RunRecord = z.infer<typeof RunRecord>;
 
+/** The `Ready` or `Available` condition of an object, where that is false. */
+export const Waiting = z.object({
+  condition: z.string(),
+  reason: z.string().optional(),
+  message: z.string().optional(),
+});
+export type Waiting = z.infer<typeof Waiting>;
+
 export const KeyReport = Key.extend({
   kind: z.string(),
   exists: z.boolean(),
-  /** `idle`, `queued`, `running`, `paused`, or `slowed` because it loops. */
+  /** `idle`, `queued`, `running`, `paused`, or `slowed` because it loops. `unknown` if the relay is away. */
   state: z.string(),
   dueAt: z.number().optional(),
+  /** Present while the key is failing, even if the run that failed was an earlier relay's. */
+  lastError: z.string().optional(),
+  waiting: Waiting.optional(),
   /** Newest first. */
   runs: z.array(RunRecord),
 });
@@ -72,6 +88,9 @@ export const ControllerStatus = z.object({
   slowedCount: z.number(),
   /** Some of the keys that fail or are slowed, each with its last run. */
   troubled: z.array(KeyReport),
+  /** The objects that are not ready or not available and whose runs do not fail, and some of them. */
+  waitingCount: z.number().optional(),
+  waiting: z.array(KeyReport).optional(),
   /** The last ten minutes in steps of ten seconds, oldest first. `totalMs` is the time that the runs took. */
   activity: z.array(z.object({ at: z.number(), runs: z.number(), errors: z.number(), totalMs: z.number() })),
 });
@@ -130,6 +149,11 @@ export const REPORTS = {
   finalizers: HeldFinalizers,
   permissions: MissingPermissions,
   why: z.array(KeyReport),
+  objects: z.object({ now: z.number(), total: z.number(), objects: z.array(KeyReport) }),
+  logs: LogPage,
+  query: QueryPage,
+  failing: z.boolean(),
+  webhook: z.boolean(),
 };
 export type Report<About extends keyof typeof REPORTS> = z.infer<(typeof REPORTS)[About]>;
 

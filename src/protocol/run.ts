@@ -18,7 +18,7 @@ export function formatRunId({ epoch, count }: RunId): string {
 }
 
 export const Cause = z.object({
-  /** `create`, `update` or `delete` of an object; else `start`, `resync`, `timer`, `continue`, `manual` or `deploy`. */
+  /** `create`, `update` or `delete` of an object; else `start`, `resync`, `timer`, `continue`, `manual`, `deploy` or `settings`. */
   type: z.string(),
   kind: z.string().optional(),
   namespace: z.string().optional(),
@@ -38,7 +38,14 @@ export const SnapshotIndex = z.object({
   /** If the object exists, it is the first text. `unselected`: it is outside the selectors of `for`. */
   subject: z.enum(["present", "unselected", "absent"]),
   /** Answers in full, with the `namespace/name` of each object. Their texts follow in this order. */
-  reads: z.array(z.object({ query: Query, keys: z.array(z.string()) })),
+  reads: z.array(
+    z.object({
+      query: Query,
+      keys: z.array(z.string()),
+      /** An earlier run asked the relay to watch this list, and the relay still does. */
+      watched: z.boolean().optional(),
+    }),
+  ),
   /** Fingerprints of applies that are known to change nothing, from the last run. */
   applied: z.array(z.string()),
 });
@@ -68,11 +75,22 @@ export type EventRecord = z.infer<typeof EventRecord>;
 export const Outcome = z.enum(["success", "requeue", "continue", "error", "terminal", "lost"]).catch("lost");
 export type Outcome = z.infer<typeof Outcome>;
 
+/** A line that a handler logged. `fields` is JSON, which may have been cut short. */
+export const RunLogLine = z.object({
+  at: z.number(),
+  level: z.string(),
+  message: z.string(),
+  fields: z.string().optional(),
+});
+export type RunLogLine = z.infer<typeof RunLogLine>;
+
 export const Ack = z.object({
   outcome: Outcome,
   error: z.string().optional(),
   /** With `lost`: what failed, where the relay can do something about it. */
   fault: z.string().optional(),
+  /** With `error`: the run was ended because it passed its time limit. */
+  timedOut: z.boolean().optional(),
   /** The version of the code that ran. */
   code: z.string().optional(),
   /** The time until the alarm. A span, since the two clocks may differ. */
@@ -83,8 +101,11 @@ export const Ack = z.object({
   calls: z.number().optional(),
   rowsWritten: z.number().optional(),
   reads: z.array(Query).optional(),
+  /** The `watched` lists of the snapshot that the run used. The relay goes on watching them. */
+  watched: z.array(Query).optional(),
   applied: z.array(z.string()).optional(),
   samples: z.array(Sample).optional(),
   events: z.array(EventRecord).optional(),
+  logs: z.array(RunLogLine).optional(),
 });
 export type Ack = z.infer<typeof Ack>;

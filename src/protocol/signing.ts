@@ -53,9 +53,10 @@ export async function signedHeaders(
   { generation, key }: Credential,
   body: string,
   hmac: (key: CryptoKey, text: string) => string | Promise<string> = sign,
+  now: number = Date.now(),
 ): Promise<Record<string, string>> {
   const id = `msg_${crypto.randomUUID()}`;
-  const time = Math.floor(Date.now() / 1000);
+  const time = Math.floor(now / 1000);
   return {
     "webhook-id": id,
     "webhook-timestamp": String(time),

@@ -1,5 +1,8 @@
 import * as z from "zod";
+import { AssignmentNews } from "./assignments.ts";
+import { FailingKey } from "./evidence.ts";
 import { FinalizerUse } from "./finalizer-use.ts";
+import { LogRequest, ObjectQuery, ObjectSearch } from "./lookups.ts";
 import { Key, RunId } from "./run.ts";
 
 /** The platform answers these for the hub, without waking it. */
@@ -13,26 +16,38 @@ export const CLOSE = { refused: 4401, silent: 4408, replaced: 4409, malformed: 4
 export const Question = z.discriminatedUnion("about", [
   /** An alarm fired. With `uid`, it was only the daily one: deliver the key only if that object is gone. */
   z.object({ about: z.literal("wake"), key: Key, uid: z.string().optional() }),
-  z.object({ about: z.literal("trigger"), key: Key }),
-  z.object({ about: z.literal("status") }),
+  /** `cause` is what the run's history shows. Default: `manual`. */
+  z.object({ about: z.literal("trigger"), key: Key, cause: z.string().optional() }),
+  /** `brief` leaves out recent runs, steps with no activity, and all but a few keys. */
+  z.object({ about: z.literal("status"), brief: z.boolean().optional() }),
   z.object({ about: z.literal("metrics") }),
   z.object({ about: z.literal("finalizers"), uses: z.array(FinalizerUse) }),
   z.object({ about: z.literal("permissions") }),
+  ObjectSearch.extend({ about: z.literal("objects") }),
+  LogRequest.extend({ about: z.literal("logs") }),
+  ObjectQuery.extend({ about: z.literal("query") }),
+  /** From the hub, to a relay that it has just made the active one: the keys whose last run failed. */
+  z.object({ about: z.literal("failing"), keys: z.array(FailingKey) }),
+  /** The Worker has answered a webhook. It keeps no counters, so the relay does. */
+  z.object({ about: z.literal("webhook"), webhook: z.string(), code: z.int(), durationMs: z.number() }),
   /** `kind` may also be a plural or a controller's name. */
   z.object({ about: z.literal("why"), kind: z.string(), namespace: z.string().optional(), name: z.string() }),
 ]);
 export type Question = z.infer<typeof Question>;
 
-/** The first line of a message to the relay. It holds one field; a relay ignores those that it does not know. */
+/** The first line of a message to the relay. It is about one thing, and a relay ignores the fields that it does not know. */
 export const FromHub = z.object({
   challenge: z.string().optional(),
+  /** Comes with the challenge, from a hub that takes a reply in parts. */
+  takesParts: z.boolean().optional(),
   /** With an epoch the relay is the active one. Without, it stands by and claims again after `retryMs`. */
   role: z.object({ epoch: z.int().optional(), retryMs: z.number().optional() }).optional(),
   /** The cluster's record changed. */
   revision: z.number().optional(),
-  /** One `Call` frame follows for each. */
-  calls: z.object({ id: z.string(), run: RunId }).optional(),
+  /** One `Call` frame follows for each. `texts` is the id of the hub's `KeptTexts`. */
+  calls: z.object({ id: z.string(), run: RunId, texts: z.string().optional() }).optional(),
   ask: z.object({ id: z.string(), question: z.unknown() }).optional(),
+  placements: AssignmentNews.optional(),
 });
 export type FromHub = z.infer<typeof FromHub>;
 
@@ -45,6 +60,8 @@ export const Hello = z.object({
   version: z.string().max(64),
   /** The uid of `kube-system`. */
   clusterUid: z.string().max(64),
+  /** The relay understands `placements`, whether or not its owner accepts any. */
+  placements: z.boolean().optional(),
 });
 export type Hello = z.infer<typeof Hello>;
 
@@ -55,5 +72,7 @@ export const FromRelay = z.object({
   release: z.boolean().optional(),
   /** The id of the message that the following lines answer. */
   reply: z.string().optional(),
+  /** The id of a message whose reply begins or goes on with the text that follows. The last part is a `reply`. */
+  part: z.string().optional(),
 });
 export type FromRelay = z.infer<typeof FromRelay>;

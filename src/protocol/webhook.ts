@@ -4,6 +4,13 @@ import { Ack, Delivery } from "./run.ts";
 
 /** Other types are buffered on the way, and one slow key would hold up its batch. */
 export const STREAM_TYPE = "application/x-ndjson";
+/** `no-transform` keeps the stream from being compressed, which would buffer it. */
+export const STREAM_HEADERS = { "content-type": STREAM_TYPE, "cache-control": "no-store, no-transform" };
+
+/** The longest that a stream of acknowledgements is silent. Some proxies close a connection after 8 s of silence. */
+export const KEEPALIVE_MS = 4000;
+/** Set on every answer of a Worker whose streams have a blank line at their start, and another every `KEEPALIVE_MS`. */
+export const KEEPALIVE_HEADER = "outrigger-keepalive";
 
 /** The first frame of a webhook. If its versions are not the Worker's, the answer is the manifest and nothing runs. */
 export const BatchHead = z.object({

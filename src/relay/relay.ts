@@ -1,170 +1,229 @@
+// Wires the parts of the relay together. docs/internals/architecture.md follows one event through them.
+import type { Server } from "node:http";
 import type { AddressInfo } from "node:net";
+import { type ApiServer, connect } from "../apiserver/api-server.ts";
+import { Discovery } from "../apiserver/discovery.ts";
 import { messageOf } from "../kube/errors.ts";
-import type { KubeObject } from "../kube/object.ts";
-import { connect } from "./api-server.ts";
-import { answerCall, answerCalls } from "./calls.ts";
-import { createEventWriter } from "./events.ts";
-import { createHistory } from "./history.ts";
+import { type KubeObject, type ObjectKey, parseKey } from "../kube/object.ts";
+import type { Manifest } from "../protocol/manifest.ts";
+import type { KeyReport, RelayStatus } from "../protocol/reports.ts";
+import type { Key, RunId } from "../protocol/run.ts";
+import { createCache, type WatchView } from "./cache/cache.ts";
+import { every, sleep, systemClock } from "./clock.ts";
+import { Controllers } from "./controller/controllers.ts";
+import { Link } from "./link/link.ts";
+import { createUplink } from "./link/uplink.ts";
 import { jsonLog } from "./log.ts";
-import { createMetrics } from "./metrics.ts";
+import { busyWith } from "./observe/activity.ts";
+import { auditor } from "./observe/audit.ts";
+import { Observer } from "./observe/observer.ts";
+import type { RelayParts } from "./observe/parts.ts";
+import { serve } from "./observe/server.ts";
+import { warningLogger } from "./observe/warnings.ts";
 import { DEFAULT_TIMING, type RelayOptions } from "./options.ts";
-import { createOutside } from "./outside.ts";
-import { answerQuestion } from "./reports.ts";
-import { schedule, sweep, tick } from "./scheduler.ts";
-import { serve } from "./server.ts";
-import type { RelayState } from "./state.ts";
-import { startTunnel } from "./tunnel.ts";
-import { createUplink } from "./uplink.ts";
-import { pause } from "./waiting.ts";
-import { warningLogger } from "./warnings.ts";
-import { createWebhook } from "./webhook.ts";
-import { adopt, clear } from "./workloads.ts";
+import { VirtualKeys } from "./placements/virtual-keys.ts";
+import { VirtualObjects } from "./placements/virtual-objects.ts";
+import { answerQuestion, trigger } from "./questions.ts";
+import { answerCalls } from "./run/calls.ts";
+import { Dispatcher } from "./run/dispatcher.ts";
+import { createOutside } from "./run/outside.ts";
+import { Fence } from "./run/run.ts";
+import { RunWriter } from "./run/writes.ts";
 
+/** A running relay. Apart from stopping it, these methods are for the test kit and `outrigger dev`. */
 export interface Relay {
-  readonly state: RelayState;
   /** The port of its probes and metrics, if it serves them. */
   readonly port: number | undefined;
   /** Lets writes in flight finish, and hands over to the standby. */
   stop(): Promise<void>;
   /** Stops at once and tells nobody, as a crash would. */
   abandon(): Promise<void>;
+
+  /** What the Worker has last said of the controllers. */
+  readonly manifest: Manifest | undefined;
+  /** The id of the latest run, while this is the active relay. The count is 0 before its first run. */
+  readonly lastRun: RunId | undefined;
+  /** Whether it is the active relay, reaches the Worker, and has its manifest. */
+  isActive(): boolean;
+  /** What it is busy with, if anything, among the keys that `counts` accepts. Timers do not count. */
+  busyWith(counts?: (key: ObjectKey) => boolean): string | undefined;
+  status(): RelayStatus;
+  why(key: Key): KeyReport | undefined;
+  /** Prometheus text. */
+  metrics(): Promise<string>;
+  watches(): WatchView[];
+
+  /** Runs a key now. Gives `false` if no controller here has such an object. */
+  trigger(key: Key, cause: string): boolean;
+  /** Runs those keys now that have a timer and that `counts` accepts. */
+  fireTimers(counts: (key: ObjectKey) => boolean): void;
+  /** Lists every kind again, as when a watch has expired. */
+  relist(): void;
 }
 
-const TICK_MS = 250;
-const SWEEP_MS = 5000;
 /** How long runs get to finish at a clean stop. The successor repeats those that do not. */
 const DRAIN_MS = 500;
 
-/** Starts a relay. Wrong options throw; an unreachable Worker or API server is logged and tried again. */
+/** Starts a relay. Wrong options throw. An unreachable Worker or API server is logged and tried again. */
 export async function startRelay(options: RelayOptions): Promise<Relay> {
-  const { log = jsonLog } = options;
+  const { log = jsonLog, clock = systemClock, hooks = {}, namespaces: scope } = options;
   const timing = { ...DEFAULT_TIMING, ...options.timing };
-  const uplink = await createUplink(options);
+  const uplink = await createUplink(options, clock);
   const outside = createOutside(options.origins ?? [], timing.fetch);
   const direct = await connect(options, warningLogger(log));
-  const api = options.hooks?.wrapApi?.(direct) ?? direct;
+  const api = hooks.wrapApi?.(direct) ?? direct;
   const stopped = new AbortController();
-  let pumping = false;
+  let stopping = false;
+  let shuttingDown: Promise<void> | undefined;
 
-  function pump(): void {
-    if (pumping) return;
-    pumping = true;
-    setImmediate(() => {
-      pumping = false;
-      schedule(state);
-    });
-  }
-
-  async function clusterUid(): Promise<string> {
-    const { text } = await api.request({ path: "/api/v1/namespaces/kube-system" }).catch((error: unknown) => {
-      throw new Error(`cannot get namespaces/kube-system, which identifies the cluster: ${messageOf(error)}`);
-    });
-    return (JSON.parse(text) as KubeObject).metadata.uid;
-  }
-  let knownUid: string | undefined;
-
-  const state: RelayState = {
-    ...{ options, timing, api, log, outside, pump },
+  const discovery = new Discovery(api);
+  const virtualObjects = new VirtualObjects();
+  const cache = virtualObjects.addTo(createCache({ api, clock, log, timing }));
+  const controllers = new Controllers({
+    api,
+    cache,
+    clock,
+    log,
+    scope,
+    timing,
+    allowed: options.controllers,
+    onReady: () => dispatcher.wake(),
+    onAdded: (controller) => observer.metrics.added(controller),
+  });
+  const virtualKeys = new VirtualKeys(virtualObjects, options, (manifest) => {
+    if (stopping) return;
+    controllers.adopt(manifest);
+    observer.controllersChanged();
+  });
+  const link: Link = new Link({
+    uplink,
+    clock,
+    log,
+    cluster: options.cluster,
+    origins: outside.origins,
+    versionCheckMs: timing.versionCheck,
+    clusterUid: clusterUidReader(api),
+    busy: () => fence.size > 0,
+    manifest: () => controllers.manifest,
+    onManifest: (manifest) => virtualKeys.onManifest(manifest),
+    onAssignments: (news) => virtualKeys.onAssignments(news),
+    onEpoch(epoch) {
+      fence.cutOffAll();
+      controllers.beginTerm(epoch !== undefined);
+      // The cache may not show the last writes of the relay before this one, so reads are live until the next list.
+      if (epoch !== undefined) cache.relist();
+    },
+    // Alarms that fired while the link was down found nobody to ask.
+    onReconnected: () => controllers.sweep(0),
+    onOpen: () => dispatcher.wake(),
+    onCalls: (run, message) =>
+      answerCalls({ api, discovery, fence, limits: options, audit, writer, outside }, run, message),
+    onAsk: (question) => answerQuestion({ parts, controllers, observer, stopping }, question),
+  });
+  const fence = new Fence(link, clock);
+  const audit = auditor(options.audit ? log : () => {});
+  const writer = new RunWriter({
+    api,
+    cache,
+    clock,
+    fence,
+    timing,
+    audit,
+    limits: options,
+    aroundWrite: hooks.aroundWrite,
     stopped: stopped.signal,
-    events: createEventWriter(api, log, options),
-    metrics: createMetrics(() => state),
-    history: createHistory(),
-    manifest: undefined,
-    epoch: undefined,
-    stopping: false,
-    runCount: 0,
-    workloads: new Map(),
-    informers: new Map(),
-    runs: new Map(),
-    writes: new Set(),
-    echoes: new Map(),
-    awaitingEcho: new Set(),
-    webhook: createWebhook({
-      ...{ uplink, log, origins: outside.origins },
-      manifest: () => state.manifest,
-      onManifest: (manifest) => void (state.stopping || adopt(state, manifest)),
-      onOpen: pump,
-    }),
-    tunnel: startTunnel({
-      ...{ uplink, log },
-      async clusterUid() {
-        knownUid ??= await clusterUid();
-        return knownUid;
-      },
-      busy: () => state.runs.size > 0,
-      onRole: (epoch, fresh) => takeRole(state, epoch, fresh),
-      onLeased: pump,
-      onRevision: (revision) => state.webhook.heard(revision),
-      onCalls: (run, text) => answerCalls(text, (frame) => answerCall(state, run, frame)),
-      onAsk: (question) => answerQuestion(state, question),
-    }),
-  };
+  });
+  const dispatcher: Dispatcher = new Dispatcher({
+    api,
+    cache,
+    clock,
+    controllers,
+    fence,
+    link,
+    log,
+    scope,
+    onRunEnded(run) {
+      observer.runEnded(run);
+      hooks.onRun?.(run.record);
+    },
+  });
+  const parts: RelayParts = { api, clock, limits: options, cache, controllers, fence, link };
+  const observer: Observer = new Observer(parts, log, options);
 
-  let checkedAt = Date.now();
-  const timers = [
-    setInterval(() => {
-      tick(state);
-      // Each check is a billed request. A standby makes its own when it takes over.
-      if (state.epoch === undefined || !state.tunnel.connected) return;
-      if (Date.now() - Math.max(checkedAt, state.webhook.lastAnsweredAt) < timing.versionCheck) return;
-      checkedAt = Date.now();
-      state.webhook.check();
-    }, TICK_MS),
-    setInterval(() => sweep(state, timing.backstop), Math.min(SWEEP_MS, timing.backstop)),
-  ];
+  const stopSweeping = every(clock, timing.sweep, () => controllers.sweep(timing.backstop));
+  // The clock's timers do not keep the process alive, and between two attempts to connect nothing else does.
+  const keepAlive = setInterval(() => {}, 3_600_000);
+  let server: Server | undefined;
 
-  async function shutDown(release: boolean): Promise<void> {
-    state.stopping = true;
-    state.runs.clear();
-    for (const timer of timers) clearInterval(timer);
-    for (const informer of state.informers.values()) informer.stop();
-    if (release) await Promise.all(state.writes);
+  async function shutDown(handOver: boolean): Promise<void> {
+    stopping = true;
+    dispatcher.stop();
+    for (const until = clock.now() + DRAIN_MS; handOver && fence.size > 0 && clock.now() < until; )
+      await sleep(clock, 10);
+    fence.cutOffAll();
+    stopSweeping();
+    controllers.close();
+    if (handOver) await writer.drain();
     stopped.abort();
     server?.close().closeAllConnections();
-    await state.tunnel.close(release);
-    await Promise.all([state.webhook.close(), outside.close(), api.close()]);
+    await link.close(handOver);
+    await Promise.all([outside.close(), api.close()]);
+    clearInterval(keepAlive);
   }
 
-  let server: Awaited<ReturnType<typeof serve>> | undefined;
+  function readiness(): { ready: boolean; text: string } {
+    if (stopping) return { ready: false, text: "stopping" };
+    // A standby is ready too, or a rolling update would never proceed.
+    if (link.connected && controllers.manifest)
+      return { ready: true, text: link.epoch === undefined ? "standby" : "active" };
+    return { ready: false, text: link.problems.tunnel ?? link.problems.webhook ?? "connecting to the Worker" };
+  }
+
   try {
-    server = options.listen && (await serve(state, options.listen));
+    server = options.listen && (await serve({ readiness, metrics: observer.metrics.text }, options.listen));
   } catch (error) {
     await shutDown(false);
     throw new Error(`cannot serve probes and metrics: ${messageOf(error)}`);
   }
 
   return {
-    state,
     port: (server?.address() as AddressInfo | undefined)?.port,
-    async stop() {
-      state.stopping = true;
-      for (const until = Date.now() + DRAIN_MS; state.runs.size > 0 && Date.now() < until; ) await pause(10);
-      await shutDown(true);
-    },
+    stop: () => (shuttingDown ??= shutDown(true)),
     abandon: () => shutDown(false),
+    get manifest() {
+      return controllers.manifest;
+    },
+    get lastRun() {
+      return link.epoch === undefined ? undefined : { epoch: link.epoch, count: dispatcher.runCount };
+    },
+    isActive: () => link.open && controllers.manifest !== undefined,
+    busyWith(counts = () => true) {
+      if (!link.leased()) return "connecting";
+      return busyWith(parts, counts) ?? (observer.writingEvents ? "writing Events" : undefined);
+    },
+    status: () => observer.status(),
+    why: (key) =>
+      observer.why({ ...key, kind: key.controller }).find(({ controller }) => controller === key.controller),
+    metrics: observer.metrics.text,
+    watches: cache.watches,
+    trigger: (key, cause) => trigger(controllers, key, cause),
+    fireTimers(counts) {
+      for (const controller of controllers.all()) controller.fireTimers((key) => counts(parseKey(key)));
+    },
+    relist: cache.relist,
   };
 }
 
-function takeRole(state: RelayState, epoch: number | undefined, fresh: boolean): void {
-  const changed = epoch !== state.epoch;
-  if (changed || fresh)
-    state.log("info", epoch === undefined ? "connected, and standing by" : "connected, and active", {
-      cluster: state.options.cluster,
-      epoch,
-    });
-  if (changed) {
-    state.epoch = epoch;
-    state.runs.clear();
-    for (const workload of state.workloads.values()) {
-      clear(state, workload);
-      workload.offer = { at: 0, cause: "start", unfiltered: false };
+/** Gives a function that reads the uid of `kube-system`, which identifies the cluster, and then keeps it. */
+function clusterUidReader(api: ApiServer): () => Promise<string> {
+  let uid: string | undefined;
+  return async () => {
+    try {
+      uid ??= (JSON.parse((await api.request({ path: "/api/v1/namespaces/kube-system" })).text) as KubeObject).metadata
+        .uid;
+      return uid;
+    } catch (error) {
+      throw new Error(`cannot get namespaces/kube-system, which identifies the cluster: ${messageOf(error)}`);
     }
-    // The cache may not show the last writes of the relay before us, so reads are live until it has been listed again.
-    if (epoch !== undefined) for (const informer of state.informers.values()) informer.refresh();
-  } else if (fresh && epoch !== undefined) {
-    // Alarms that fired while the link was down found nobody to ask.
-    sweep(state, 0);
-  }
-  if (changed || fresh) state.webhook.resume();
-  state.pump();
+  };
 }

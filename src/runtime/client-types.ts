@@ -1,6 +1,8 @@
 import type { Kind } from "../kube/kind.ts";
 import type { Draft, KubeObject, MergePatch, ObjectKey } from "../kube/object.ts";
 import type { Selector } from "../kube/selector.ts";
+import type { ObjectManifest } from "./apply-set/manifest.ts";
+import type { AppliedSet, ApplySetOptions } from "./apply-set/types.ts";
 
 /** A name in the namespace of the object being reconciled, a namespace and name, or an object read earlier. */
 export type Target = string | ObjectKey | KubeObject;
@@ -11,11 +13,11 @@ export interface ReadOptions {
 }
 
 export interface ListOptions extends ReadOptions {
-  /** Default: the namespace of the object being reconciled; every namespace if it has none, or with `owner`. */
+  /** Default: the namespace of the object being reconciled; every namespace if it has none, or with `owner`. `""` is every namespace. */
   namespace?: string;
   allNamespaces?: boolean;
   labels?: Selector;
-  /** Dotted paths and the value each must have. A watched kind must list the paths in its `index`. */
+  /** Dotted paths and the value each must have. Each value must be a string. A watched kind must list the paths in its `index`. */
   fields?: Readonly<Record<string, string>>;
   /** Only the objects that this one controls, in any namespace. */
   owner?: KubeObject;
@@ -101,6 +103,20 @@ export interface Client {
     options?: ApplyOptions,
   ): Promise<W>;
 
+  /**
+   * Makes the cluster hold exactly these objects under the set's name, whatever their kinds. It applies them in a
+   * workable order and deletes those that it applied before and that are now left out. Until a run succeeds without
+   * this call, a change to any of them runs the key again. It throws an `ApplySetError` if some could not be applied.
+   *
+   * @example
+   * const { health, message } = await client.applySet("monitoring", manifests, { namespace: "monitoring" });
+   */
+  applySet(
+    name: string,
+    objects: readonly (ObjectManifest | KubeObject)[],
+    options?: ApplySetOptions,
+  ): Promise<AppliedSet>;
+
   /** `apply` for the status of an object that was read. Sends nothing when nothing differs. */
   applyStatus<T extends KubeObject>(
     object: T,
@@ -156,6 +172,15 @@ export interface Client {
 
   /** Reads a subresource that has a shape of its own, such as `scale`. */
   getSubresource(kind: Kind, target: Target, subresource: string): Promise<unknown>;
+
+  /**
+   * Reads the last `tailLines` lines of a Pod's log, 1,000 by default, and of those the first MiB. It needs the
+   * permission `{ kind: Pod, subresource: "log", verbs: ["get"] }`.
+   */
+  podLog(
+    pod: Target,
+    options?: { container?: string; previous?: boolean; tailLines?: number; sinceSeconds?: number },
+  ): Promise<string>;
 
   /** Posts to a subresource, such as `eviction` or `token`. */
   createSubresource(kind: Kind, target: Target, subresource: string, body: object): Promise<unknown>;

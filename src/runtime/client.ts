@@ -1,20 +1,24 @@
 import { isApiError, SchemaError } from "../kube/errors.ts";
 import { parseJson } from "../kube/json.ts";
-import { isSecret, type Kind, metadataOf, validate } from "../kube/kind.ts";
+import { isSecret, type Kind, keepsStatusInline, metadataOf, validate } from "../kube/kind.ts";
 import { mergePatchBetween } from "../kube/merge-patch.ts";
-import { deepEqual, formatKey, type KubeObject, type ObjectKey } from "../kube/object.ts";
-import { requirementsOf } from "../kube/selector.ts";
+import { formatKey, type KubeObject, type ObjectKey } from "../kube/object.ts";
 import { refOf, sameResource } from "../protocol/query.ts";
-import { apply, applyStatus, bodyOf } from "./apply.ts";
-import type { Client, ListOptions, Target, WriteOptions } from "./client-types.ts";
+import { apply, bodyOf } from "./apply.ts";
+import { applySet } from "./apply-set/apply-set.ts";
+import type { ObjectManifest } from "./apply-set/manifest.ts";
+import type { Client, Target, WriteOptions } from "./client-types.ts";
+import { need } from "./declaration.ts";
 import { addFinalizer, removeFinalizers } from "./finalizers.ts";
 import { inOrder } from "./in-order.ts";
+import { listQuery } from "./list-query.ts";
 import { retryOnConflict } from "./retry.ts";
-import type { Session } from "./session.ts";
+import type { ClientSession } from "./session.ts";
+import { applyStatus, replaceInlineStatus, withSameStatus } from "./status.ts";
 
-type WithStatus = KubeObject & { status?: unknown };
+const POD = { group: "", version: "v1", apiVersion: "v1", kind: "Pod", plural: "pods", namespaced: true } as Kind;
 
-export function createClient(session: Session): Client {
+export function createClient(session: ClientSession): Client {
   function named(kind: Kind, target: Target): Partial<ObjectKey> {
     const key = session.keyOf(kind, target);
     // Without a name, a get would be a list, and a delete would take the whole collection.
@@ -28,7 +32,10 @@ export function createClient(session: Session): Client {
 
   const client: Client = {
     async get(kind, target, { live } = {}) {
-      const [object] = await session.read(kind, named(kind, target), live);
+      const key = named(kind, target);
+      // It would otherwise look absent, though the caller may have meant its own namespace, or any.
+      need(key.namespace !== "", `cannot get ${kind.kind} ${key.name} in the namespace "": name one, or leave it out`);
+      const [object] = await session.read(kind, key, live);
       return object && validate(kind, object);
     },
 
@@ -59,9 +66,11 @@ export function createClient(session: Session): Client {
       }
       const body = bodyOf(session, kind, object);
       const conditional = body.metadata.resourceVersion !== undefined;
+      const before = session.lastSeen(object);
+      const key = named(kind, object);
       return completed(
         object,
-        await session.write({ verb: "update", kind, key: named(kind, object), body, conditional, ...pick(options) }),
+        await session.write({ verb: "update", kind, key, body, before, conditional, ...writeOptions(options) }),
       );
     },
 
@@ -74,17 +83,22 @@ export function createClient(session: Session): Client {
         key: named(kind, target),
         body,
         conditional,
-        ...pick(options),
+        ...writeOptions(options),
       })) as never;
     },
 
     apply: (kind, wanted, options = {}) => apply(session, kind, wanted, options) as never,
 
+    applySet: (name, objects, options) => applySet(session, name, objects as readonly ObjectManifest[], options),
+
     applyStatus: (object, status, options) => applyStatus(session, object, status, options?.fieldManager) as never,
 
     async updateStatus(object, status, options) {
-      const last: WithStatus | undefined = session.lastSeen(object);
-      if (last && deepEqual(last.status ?? {}, status)) return last as never;
+      const unchanged = withSameStatus(session, object, status);
+      if (unchanged) return unchanged as never;
+      if (keepsStatusInline(session.kindOf(object))) {
+        return replaceInlineStatus(session, object, status, options?.fieldManager) as never;
+      }
       return client.update({ ...object, status }, { ...options, subresource: "status" });
     },
 
@@ -106,8 +120,9 @@ export function createClient(session: Session): Client {
           kind,
           key: named(kind, object),
           body,
+          before: session.lastSeen(object),
           conditional: true,
-          ...pick(options),
+          ...writeOptions(options),
         } as const;
         const reply = await unlessGone(session.write(write));
         return reply && completed(after, reply);
@@ -130,11 +145,13 @@ export function createClient(session: Session): Client {
     },
 
     async prune(kind, { owner, keep = [], labels }) {
+      // Without an owner, the list below would hold every object of the kind, and they would all be deleted.
+      need(owner, `to prune ${kind.plural}, pass their owner`);
       const inOwners = (target: Target) =>
         typeof target === "string" ? { namespace: owner.metadata.namespace, name: target } : target;
       const kept = new Set(keep.map((target) => formatKey(named(kind, inOwners(target)) as ObjectKey)));
       const watched = session.sources?.find((source) => sameResource(source.watched, kind))?.watched;
-      // Read it in the form that the snapshot holds.
+      // Read the children as they are watched, whole or as metadata, so that the snapshot can answer.
       const whole = watched && !watched.metadataOnly && !isSecret(kind);
       const children = await session.read(
         whole ? watched : metadataOf(kind),
@@ -153,12 +170,27 @@ export function createClient(session: Session): Client {
     inOrder: (...steps) =>
       inOrder(
         session,
-        steps.map((step) => async (ordered: Session) => step(createClient(ordered))),
+        steps.map((step) => async (ordered: ClientSession) => step(createClient(ordered))),
       ) as never,
 
     async getSubresource(kind, target, subresource) {
       const query = { resource: refOf(kind), ...named(kind, target) };
       return parseJson((await session.transport.call({ op: "read", query, subresource, live: true })).body);
+    },
+
+    async podLog(pod, options = {}) {
+      const { tailLines = 0, sinceSeconds = 0 } = options;
+      if (![tailLines, sinceSeconds].every(Number.isSafeInteger))
+        throw new TypeError("tailLines and sinceSeconds must be whole numbers");
+      const query = { resource: refOf(POD), ...named(POD, pod) };
+      const { body } = await session.transport.call({
+        op: "read",
+        query,
+        subresource: "log",
+        log: options,
+        live: true,
+      });
+      return JSON.parse(body) as string;
     },
 
     createSubresource: async (kind, target, subresource, body) =>
@@ -167,7 +199,8 @@ export function createClient(session: Session): Client {
   return client;
 }
 
-function pick({ fieldManager, subresource }: WriteOptions): WriteOptions {
+/** Only the options that go to the relay, whatever else the caller's object holds. */
+function writeOptions({ fieldManager, subresource }: WriteOptions): WriteOptions {
   return { fieldManager, subresource };
 }
 
@@ -178,21 +211,4 @@ async function unlessGone<T>(write: Promise<T>): Promise<T | undefined> {
     if (isApiError(error, "NotFound")) return undefined;
     throw error;
   }
-}
-
-function listQuery(session: Session, kind: Kind, { namespace, allNamespaces, labels, fields, owner }: ListOptions) {
-  const sources = session.sources?.filter(({ watched }) => sameResource(watched, kind)) ?? [];
-  const paths = Object.entries(fields ?? {}).sort(([a], [b]) => (a < b ? -1 : 1));
-  for (const [path] of paths) {
-    if (sources.length > 0 && !sources.some(({ options }) => options.index?.includes(path))) {
-      throw new TypeError(`to list ${kind.plural} by ${path}, declare watch(${kind.kind}, { index: ["${path}"] })`);
-    }
-  }
-  const home = allNamespaces || owner ? undefined : session.namespace;
-  return {
-    namespace: kind.namespaced ? (namespace ?? home) : undefined,
-    labels: labels && requirementsOf(labels),
-    fields: paths.length > 0 ? paths.map(([path, value]) => ({ path, value })) : undefined,
-    owner: owner?.metadata.uid,
-  };
 }

@@ -2,6 +2,8 @@ import type { KubeObject, ObjectKey } from "../kube/object.ts";
 import type { Cause } from "../protocol/run.ts";
 import type { Client } from "./client-types.ts";
 import type { MetricDeclarations, Metrics } from "./metrics.ts";
+import type { FleetClient } from "./placements/fleet-types.ts";
+import type { PlacementHost } from "./placements/host.ts";
 
 export type LogFields = Readonly<Record<string, unknown>>;
 
@@ -35,8 +37,8 @@ export interface Budget {
   readonly low: boolean;
 }
 
-export interface FetchInit extends Pick<RequestInit, "method" | "headers" | "signal"> {
-  body?: string | Uint8Array | URLSearchParams;
+export interface FetchInit extends Omit<RequestInit, "body"> {
+  body?: RequestInit["body"] | Uint8Array;
   /** PEM certificates to trust instead of the usual ones. Only an origin reached through the relay can take them. */
   ca?: string;
   /** Says that the call changes nothing, whatever its method: a login, say. GET and HEAD need no such mark. */
@@ -51,6 +53,12 @@ export interface Env {
 /** What a run has to work with. Its members can be destructured. */
 export interface Context<Settings = unknown, State = unknown, M extends MetricDeclarations = MetricDeclarations> {
   readonly client: Client;
+  /** Places objects in other clusters. */
+  readonly fleet: FleetClient;
+  /** @internal For the built-in controller of placements. */
+  placementHost(): PlacementHost;
+  /** @internal Resolves once the relay has shown that this run is its key's current one, and no replay. */
+  confirm(): Promise<void>;
   readonly key: ObjectKey;
   readonly cluster: { readonly id: string; readonly labels: Readonly<Record<string, string>> };
   readonly settings: Settings;
@@ -59,6 +67,11 @@ export interface Context<Settings = unknown, State = unknown, M extends MetricDe
   readonly causes: readonly Cause[];
   /** 1, plus the number of backoffs since the last success. */
   readonly attempt: number;
+  /**
+   * Whether the controller is in a dry run. `client`, `store`, `events` and `fetch` then change nothing. A binding in
+   * `env`, such as KV or D1, and the global `fetch` still do, so check this before writing through them.
+   */
+  readonly dryRun: boolean;
   readonly budget: Budget;
   /** Aborted when the run times out, is superseded or ends. It can write nothing after that. */
   readonly signal: AbortSignal;
@@ -68,9 +81,10 @@ export interface Context<Settings = unknown, State = unknown, M extends MetricDe
   readonly store: Store<State>;
   /**
    * Calls an outside API: through the relay for origins that it lists, and directly otherwise. Redirects are returned,
-   * not followed.
+   * not followed. A direct call that gets no answer throws an `ApiError`: `UnknownOutcome`, or `Unavailable` if the
+   * call is safe. Cloudflare's statuses 520 to 530 count as no answer. It fits the `fetch` option of an SDK.
    */
-  fetch(url: string | URL, init?: FetchInit): Promise<Response>;
+  fetch(url: string | URL | Request, init?: FetchInit): Promise<Response>;
   /** Adds the controller's `lazy` finalizer now, ahead of the first side effect. */
   addFinalizer(): Promise<void>;
   /**

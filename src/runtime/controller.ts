@@ -1,17 +1,22 @@
 import type { z } from "zod";
 import { type Duration, parseDuration } from "../kube/duration.ts";
-import { messageOf } from "../kube/errors.ts";
 import { isSecret, type Kind } from "../kube/kind.ts";
 import type { KubeObject, ObjectKey } from "../kube/object.ts";
 import { isQualifiedName, requirementsOf, type Selector } from "../kube/selector.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Role } from "../protocol/manifest.ts";
+import { VIRTUAL_GROUP } from "../protocol/placements.ts";
 import type { Context } from "./context.ts";
+import { declaring, need } from "./declaration.ts";
 import type { MetricDeclarations } from "./metrics.ts";
+import type { PlacementScope } from "./placements/fleet-types.ts";
 import type { Result } from "./result.ts";
 import { asWatch, type Source, type Watch } from "./source.ts";
 
-/** @internal A run spends most of its time on the wire, so it takes many at once to keep the API server busy. */
+/**
+ * A run spends most of its time on the wire, so it takes many at once to keep the API server busy.
+ * @internal
+ */
 export const DEFAULTS = { concurrency: 64, timeout: "1m", backoff: { base: "250ms", max: "5m" } } as const;
 
 export type Verb = "get" | "list" | "watch" | "create" | "update" | "patch" | "delete" | (string & {});
@@ -34,7 +39,24 @@ export interface FinalizerOptions {
 // biome-ignore lint/suspicious/noConfusingVoidType: lets a handler end without a return statement
 type Returned = Result | undefined | void;
 
-export interface ControllerOptions<T extends KubeObject, Settings, State, M extends MetricDeclarations> {
+type HandlerResult = Returned | Promise<Returned>;
+
+/**
+ * Left to itself, the compiler answers a handler that returns the wrong thing by spelling out the object's whole type
+ * several times. So `defineController` accepts any result, and this puts one sentence in the error.
+ */
+type CheckedResult<Actual> = [Actual] extends [HandlerResult | Promise<HandlerResult>]
+  ? unknown
+  : "reconcile and finalize return nothing, or a result such as requeueAfter(); write `await` before a call, not `return`";
+
+export interface ControllerOptions<
+  T extends KubeObject,
+  Settings,
+  State,
+  M extends MetricDeclarations,
+  Reconciled = HandlerResult,
+  Finalized = HandlerResult,
+> {
   /** The controller's identity in storage, metrics and settings. A new name starts with no timers and no state. */
   name: string;
   for: Source<T>;
@@ -45,14 +67,14 @@ export interface ControllerOptions<T extends KubeObject, Settings, State, M exte
   /** A change to one of these wakes the keys that its `map` names. */
   watches?: readonly Watch[];
 
-  reconcile(object: T, context: Context<Settings, State, M>): Returned | Promise<Returned>;
+  reconcile(object: T, context: Context<Settings, State, M>): Reconciled;
 
   finalizer?: string | FinalizerOptions;
   /**
    * Runs instead of `reconcile` for an object that holds the finalizer and is being deleted or has left the selector.
    * Only returning nothing releases it; return `awaitChange()` or a requeue to keep waiting.
    */
-  finalize?(object: T, context: Context<Settings, State, M>): Returned | Promise<Returned>;
+  finalize?(object: T, context: Context<Settings, State, M>): Finalized;
   /** Finalizers that `reconcile` removes from its objects by hand, so that `outrigger release` knows of them. */
   releases?: readonly string[];
   /** Best effort: runs when the object is found to be gone, perhaps twice, and never if nothing saw it go. */
@@ -81,6 +103,10 @@ export interface ControllerOptions<T extends KubeObject, Settings, State, M exte
   rbac?: readonly Permission[];
   /** Run only in clusters with these labels. Two controllers may share a name if no cluster can match both. */
   clusters?: Selector;
+  /** A name that several controllers share, and that stands for them all in settings, pauses and `--controller`. */
+  partOf?: string;
+  /** The most that `fleet.place` may place. Unless there is a `finalizer`, owners get one of the framework's. */
+  places?: PlacementScope;
 }
 
 /** A checked controller, ready for `createOperator`. */
@@ -116,10 +142,15 @@ export function defineController<
   Settings = undefined,
   State = never,
   M extends MetricDeclarations = Record<never, never>,
->(options: ControllerOptions<T, Settings, State, M>): Controller {
+  Reconciled extends HandlerResult | NonNullable<unknown> = HandlerResult,
+  Finalized extends HandlerResult | NonNullable<unknown> = HandlerResult,
+>(
+  this: CheckedResult<Reconciled | Finalized>,
+  options: ControllerOptions<T, Settings, State, M, Reconciled, Finalized>,
+): Controller {
   const { name, finalizer, fieldManager = name } = options;
-  try {
-    if (!options.for) throw new TypeError("`for` must be a kind");
+  return declaring(`controller "${name}"`, () => {
+    need(options.for, "`for` must be a kind");
     const withRole = (role: Role, sources: readonly Source[] = []) => sources.map((s) => ({ ...asWatch(s), role }));
     const controller: Controller = {
       name,
@@ -130,24 +161,32 @@ export function defineController<
         ...withRole("reads", options.reads),
         ...withRole("watches", options.watches),
       ],
-      finalizer: typeof finalizer === "string" ? { name: finalizer } : finalizer,
+      finalizer: typeof finalizer === "string" ? { name: finalizer } : (finalizer ?? placementsFinalizer(options)),
       fieldManager: typeof fieldManager === "string" ? { name: fieldManager, formerly: [] } : fieldManager,
       options: options as unknown as Controller["options"],
     };
     check(controller);
     return controller;
-  } catch (error) {
-    throw new TypeError(`controller "${name}": ${messageOf(error)}`);
-  }
+  });
 }
 
-function check({ name, sources, finalizer, options }: Controller): void {
-  const need = (holds: unknown, problem: string): void => {
-    if (!holds) throw new TypeError(problem);
-  };
-  need(/^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$/.test(name), "a name is up to 63 lower-case letters, digits, - and .");
+/** It holds an owner until its placements are gone. */
+function placementsFinalizer(options: {
+  name: string;
+  for: Source;
+  places?: PlacementScope;
+}): FinalizerOptions | undefined {
+  const needed = options.places && asWatch(options.for).watched.group !== VIRTUAL_GROUP;
+  return needed ? { name: `${options.name}.outrigger.dev/placements`, lazy: true } : undefined;
+}
+
+const NAME = /^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$/;
+
+function check({ name, kind, sources, finalizer, options }: Controller): void {
+  need(NAME.test(name), "a name is up to 63 lower-case letters, digits, - and .");
+  need(NAME.test(options.partOf ?? name), "`partOf` is a name, spelt as a controller's is");
   need(typeof options.reconcile === "function", "`reconcile` must be a function");
-  need(!finalizer === !options.finalize, "`finalizer` and `finalize` go together");
+  need(!options.finalizer === !options.finalize, "`finalizer` and `finalize` go together");
   need(
     !finalizer || (isQualifiedName(finalizer.name) && finalizer.name.includes("/")),
     "write the finalizer as domain/name",
@@ -161,6 +200,12 @@ function check({ name, sources, finalizer, options }: Controller): void {
   need(parseDuration(resync) >= 1000, "`resync` must be at least 1s");
   need(parseDuration(backoff?.base ?? 1) > 0 && parseDuration(backoff?.max ?? 1) > 0, "`backoff` must be above 0");
   requirementsOf(options.clusters);
+  requirementsOf(options.places?.clusters);
+  need(!options.places || options.places.kinds?.length > 0, "`places` needs the `kinds` that it may place");
+  need(
+    kind.group !== VIRTUAL_GROUP || !(options.finalizer || options.owns),
+    "`ThisCluster` is not in the API server, so it can have no `finalizer` and no `owns`; use `client.applySet`",
+  );
   for (const { role, watched, options: source } of sources) {
     requirementsOf(source.labels);
     const partial = watched.metadataOnly || isSecret(watched);

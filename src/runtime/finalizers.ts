@@ -1,20 +1,20 @@
 import { isApiError } from "../kube/errors.ts";
 import type { KubeObject } from "../kube/object.ts";
 import { retryOnConflict } from "./retry.ts";
-import type { Session } from "./session.ts";
+import type { ClientSession } from "./session.ts";
 
 /** Gives the object as it is once it holds the finalizer. */
 export async function addFinalizer(
-  session: Session,
+  session: ClientSession,
   object: KubeObject,
   finalizer: string,
-  // A manager of its own: a later apply by the controller's usual one would remove the finalizer.
+  // The finalizer gets a field manager of its own. Under the controller's, the next apply would remove it.
   fieldManager = finalizer.slice(-128),
 ): Promise<KubeObject> {
   const { namespace, name, uid, finalizers = [] } = object.metadata;
   if (finalizers.includes(finalizer)) return object;
   const kind = session.kindOf(object);
-  // Finalizers merge as a set, so this cannot conflict with another's. The uid stops it from creating the object.
+  // An apply merges finalizers as a set, so others' stay. The uid keeps the apply from creating a deleted object again.
   const body = {
     apiVersion: kind.apiVersion,
     kind: kind.kind,
@@ -23,7 +23,11 @@ export async function addFinalizer(
   return session.write({ verb: "apply", kind, key: { namespace, name }, body, fieldManager, incidental: true });
 }
 
-export async function removeFinalizers(session: Session, object: KubeObject, names: readonly string[]): Promise<void> {
+export async function removeFinalizers(
+  session: ClientSession,
+  object: KubeObject,
+  names: readonly string[],
+): Promise<void> {
   const kind = { ...session.kindOf(object), metadataOnly: true };
   const { namespace, name, uid } = object.metadata;
   const key = { namespace, name };

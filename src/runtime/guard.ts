@@ -2,6 +2,7 @@ import { type Kind, metadataOf } from "../kube/kind.ts";
 import type { KubeObject } from "../kube/object.ts";
 import type { Client } from "./client-types.ts";
 import { type Controller, defineController } from "./controller.ts";
+import { declaring, need } from "./declaration.ts";
 import { watch } from "./source.ts";
 
 export interface DeletionGuardOptions {
@@ -11,10 +12,19 @@ export interface DeletionGuardOptions {
   finalizer: string;
   target: Kind;
   referrer: Kind;
-  /** Dotted paths in the referrer that hold a target's name, such as `spec.secretName`. */
+  /** Dotted paths in the referrer that hold a target's name, such as `spec.secretName`. They may pass through lists. */
   fields: readonly string[];
   /** Start even if the cluster does not serve the target's kind. */
   optional?: boolean;
+  /** As in `defineController`. */
+  partOf?: string;
+}
+
+type GuardedUse = Pick<DeletionGuardOptions, "finalizer" | "referrer" | "fields">;
+
+/** One guard for several kinds of referrer, each with a finalizer of its own. The cluster need not serve them all. */
+export interface SharedGuardOptions extends Omit<DeletionGuardOptions, keyof GuardedUse> {
+  referrers: readonly GuardedUse[];
 }
 
 /**
@@ -34,38 +44,46 @@ export interface DeletionGuardOptions {
  *   fields: ["spec.secretName"],
  * });
  */
-export function deletionGuard(options: DeletionGuardOptions): Controller {
-  const { name, finalizer, target, fields, optional } = options;
-  check(options);
-  // Without its schema, so that an invalid referrer counts like any other.
-  const referrer: Kind = { ...options.referrer, fields: undefined };
-
-  async function inUse(client: Client, { metadata }: KubeObject, live: boolean): Promise<boolean> {
-    const lists = await Promise.all(
-      fields.map((field) => client.list(referrer, { fields: { [field]: metadata.name }, live })),
-    );
-    return lists.flat().some((user) => !user.metadata.ownerReferences?.some(({ uid }) => uid === metadata.uid));
-  }
+export function deletionGuard(options: DeletionGuardOptions | SharedGuardOptions): Controller {
+  const { name, target, optional, partOf } = options;
+  const shared = "referrers" in options;
+  const uses = (shared ? options.referrers : [options]).map(({ finalizer, referrer, fields }) => ({
+    finalizer,
+    // Without its schema, so that an invalid referrer counts like any other.
+    referrer: { ...referrer, fields: undefined },
+    fields,
+  }));
+  declaring(`deletion guard "${name}"`, () => {
+    need(new Set(uses.map(({ finalizer }) => finalizer)).size === uses.length, "each referrer needs its own finalizer");
+    for (const use of uses) check(target, use);
+  });
 
   return defineController({
     name,
+    partOf,
     for: watch(metadataOf(target), { terminating: true, optional }),
-    reads: [watch(referrer, { index: fields })],
-    releases: [finalizer],
+    reads: uses.map(({ referrer, fields }) => watch(referrer, { index: fields, optional: shared })),
+    releases: uses.map(({ finalizer }) => finalizer),
     async reconcile(object, { client }) {
       const { deletionTimestamp, finalizers } = object.metadata;
-      if (!deletionTimestamp || !finalizers?.includes(finalizer)) return;
-      // The cache is enough to hold on, but not to let go: its watch of the referrers may trail that of the target.
-      if ((await inUse(client, object, false)) || (await inUse(client, object, true))) return;
-      await client.removeFinalizer(object, finalizer);
+      if (!deletionTimestamp) return;
+      for (const use of uses.filter(({ finalizer }) => finalizers?.includes(finalizer))) {
+        // The cache is enough to hold on, but not to let go: its watch of the referrers may trail that of the target.
+        if ((await inUse(client, use, object, false)) || (await inUse(client, use, object, true))) continue;
+        await client.removeFinalizer(object, use.finalizer);
+      }
     },
   });
 }
 
-function check({ name, finalizer, target, referrer, fields }: DeletionGuardOptions): void {
-  const need = (holds: unknown, problem: string): void => {
-    if (!holds) throw new TypeError(`deletion guard "${name}": ${problem}`);
-  };
+async function inUse(client: Client, use: GuardedUse, { metadata }: KubeObject, live: boolean): Promise<boolean> {
+  const lists = await Promise.all(
+    use.fields.map((field) => client.list(use.referrer, { fields: { [field]: metadata.name }, live })),
+  );
+  return lists.flat().some((user) => !user.metadata.ownerReferences?.some(({ uid }) => uid === metadata.uid));
+}
+
+function check(target: Kind, { finalizer, referrer, fields }: GuardedUse): void {
   need(finalizer.includes("/"), "write the finalizer as domain/name");
   need(fields.length > 0, `\`fields\` must say where each ${referrer.kind} names its ${target.kind}`);
   need(

@@ -1,6 +1,6 @@
 import { isApiError } from "../kube/errors.ts";
 import { SKIPPED } from "../protocol/calls.ts";
-import type { Session } from "./session.ts";
+import type { ClientSession } from "./session.ts";
 
 let writeIds = 0;
 
@@ -8,29 +8,35 @@ let writeIds = 0;
  * Starts each step as soon as the one before has handed over its write, and tells the relay which write must succeed
  * first. So the group crosses the tunnel once, and still stops at the first failure.
  */
-export async function inOrder(session: Session, steps: ((session: Session) => Promise<unknown>)[]): Promise<unknown[]> {
+export async function inOrder(
+  session: ClientSession,
+  steps: ((session: ClientSession) => Promise<unknown>)[],
+): Promise<unknown[]> {
   const results: Promise<unknown>[] = [];
   const release = session.transport.hold();
   let previous: number | undefined;
   try {
     for (const step of steps) {
       const earlier = Promise.all(results);
+      // Only some steps await this. The failure itself is reported at the end.
       earlier.catch(() => {});
       const handedOver = Promise.withResolvers<void>();
       let first = true;
 
-      const write: Session["write"] = async (wanted) => {
+      // A step's first write joins the group. Any later one, such as a retry, waits for the earlier steps to end.
+      const write: ClientSession["write"] = async (wanted) => {
         if (first && !wanted.incidental) {
           first = false;
-          await session.beforeWrite?.(wanted.kind, wanted.key);
+          await session.beforeWrite?.(wanted);
           const after = previous;
           previous = ++writeIds;
-          const reply = session.write({ ...wanted, id: previous, after });
+          const reply = session.write({ ...wanted, id: previous, after, prepared: true });
           handedOver.resolve();
           try {
             return await reply;
           } catch (error) {
-            // An earlier write failed, but its step may yet recover, as `apply` does from a conflict.
+            // The relay skipped this write because an earlier one failed. That step may yet recover, as `apply` does
+            // from a conflict, so this write is sent again once it has.
             if (!isApiError(error, SKIPPED)) throw error;
           }
         }

@@ -3,17 +3,20 @@ import type { KubeObject } from "../kube/object.ts";
 import type { Context } from "./context.ts";
 import type { Controller } from "./controller.ts";
 import { addFinalizer, removeFinalizers } from "./finalizers.ts";
-import type { Result } from "./result.ts";
-import type { Session } from "./session.ts";
+import { OwnerDeletedError } from "./owner-guard.ts";
+import { type Result, requeueAfter } from "./result.ts";
+import type { ClientSession } from "./session.ts";
 
-/** Picks the handler that an object's state calls for, and keeps its finalizer. */
+/** Calls `reconcile`, `finalize` or `gone`, as the object's state requires, and adds or removes the finalizer. */
 export async function handle(
   { kind, finalizer, options }: Controller,
-  session: Session,
+  session: ClientSession,
   object: KubeObject | undefined,
   context: Context,
+  removePlacements: () => Promise<boolean>,
 ): Promise<Result | undefined> {
   if (!object) {
+    await removePlacements();
     await options.gone?.(context.key, context);
     return undefined;
   }
@@ -29,8 +32,11 @@ export async function handle(
       context.log.warn("finalizing an object that fails its schema", { error });
     }
     const result = await options.finalize?.(object, context);
-    if (!result) await removeFinalizers(session, object, names);
-    return result ?? undefined;
+    if (result) return result;
+    // A placement wakes its owner when it has gone. The timer is for a wake-up that is lost.
+    if (!(await removePlacements())) return requeueAfter("30s");
+    await removeFinalizers(session, object, names);
+    return undefined;
   }
   if (!selected) return undefined;
 
@@ -38,5 +44,13 @@ export async function handle(
   if (finalizer && !finalizer.lazy) {
     current = validate(kind, await addFinalizer(session, current, finalizer.name, finalizer.fieldManager));
   }
-  return (await options.reconcile(current, context)) ?? undefined;
+  const { uid } = object.metadata;
+  try {
+    return (await options.reconcile(current, context)) ?? undefined;
+  } catch (error) {
+    if (!(error instanceof OwnerDeletedError) || error.ownerUid !== uid || error.awaitsCleanup) throw error;
+    // An object that is on its way out needs no more children, so there is nothing to retry.
+    context.log.info(`the run ends here: ${error.message}`);
+    return undefined;
+  }
 }

@@ -1,9 +1,10 @@
 import { parseDuration } from "../kube/duration.ts";
-import { isSecret, type Kind } from "../kube/kind.ts";
+import { isSecret, type Kind, keepsStatusInline } from "../kube/kind.ts";
 import { matchesSelector, requirementsOf } from "../kube/selector.ts";
 import type { ControllerSpec, Grant } from "../protocol/manifest.ts";
+import { VIRTUAL_GROUP } from "../protocol/placements.ts";
 import { refOf } from "../protocol/query.ts";
-import type { Controller } from "./controller.ts";
+import type { Controller, Permission } from "./controller.ts";
 import { resolveSettings } from "./settings.ts";
 
 export function controllersFor(all: readonly Controller[], labels: Readonly<Record<string, string>>): Controller[] {
@@ -26,6 +27,7 @@ export function describeController(
   if (!enabled) return undefined;
   return {
     name,
+    partOf: options.partOf,
     version: `${code}.${fingerprint(JSON.stringify([given, options.clusters]))}`,
     sources: sources.map(({ role, watched, options: source }) => ({
       role,
@@ -62,15 +64,19 @@ export function grantsOf({ kind, sources, finalizer, options }: Controller): Gra
     verbs: [...verbs],
     clusterScoped: !namespaced,
   });
+  const stored = sources.filter(({ watched }) => watched.group !== VIRTUAL_GROUP);
+  const isStored = kind.group !== VIRTUAL_GROUP;
   const owned = sources.filter(({ role }) => role === "owns");
   const hasStatus = kind.fields ? "status" in kind.fields : !kind.metadataOnly;
   return [
-    ...sources.map(({ watched }) => on(watched, ["get", "list", "watch"])),
+    ...stored.map(({ watched }) => on(watched, ["get", "list", "watch"])),
     ...owned.map(({ watched }) => on(watched, ["create", "update", "patch", "delete"])),
-    ...(hasStatus ? [on(kind, ["update", "patch"], "status")] : []),
-    ...(finalizer || options.releases ? [on(kind, ["patch"])] : []),
+    ...(isStored && hasStatus ? [on(kind, ["update", "patch"], "status")] : []),
+    ...(finalizer || options.releases || keepsStatusInline(kind) ? [on(kind, ["patch"])] : []),
     // Setting blockOwnerDeletion needs this where the API server enforces owner reference permissions.
-    ...(owned.length > 0 ? [on(kind, ["update"], "finalizers")] : []),
+    ...(isStored && (owned.length > 0 || options.rbac?.some(allowsChildren))
+      ? [on(kind, ["update"], "finalizers")]
+      : []),
     { group: "", resource: "events", verbs: ["create", "patch"], clusterScoped: false },
     ...(options.rbac ?? []).flatMap((rule) =>
       "kind" in rule
@@ -80,6 +86,14 @@ export function grantsOf({ kind, sources, finalizer, options }: Controller): Gra
           ),
     ),
   ];
+}
+
+/** Whether a permission is enough to create an object with an owner, or to adopt one, which also needs `delete`. */
+function allowsChildren(permission: Permission): boolean {
+  const onWholeObjects =
+    "kind" in permission ? !permission.subresource : permission.resources.some((name) => !name.includes("/"));
+  const allows = (verb: string): boolean => permission.verbs.includes(verb) || permission.verbs.includes("*");
+  return onWholeObjects && (allows("create") || (allows("delete") && (allows("patch") || allows("update"))));
 }
 
 /** A version of the code that Worker and Durable Objects agree on. Where the platform names its deploy, that counts too. */

@@ -31,7 +31,7 @@ function sync<T>(value: T): T {
 
 /** A key without a namespace is in that of the object that was mapped. */
 function checked({ kind }: Controller, key: ObjectKey, from: KubeObject): ObjectKey {
-  const namespace = kind.namespaced ? (key.namespace ?? from.metadata.namespace) : undefined;
+  const namespace = kind.namespaced ? key.namespace || from.metadata.namespace : undefined;
   if (typeof key.name !== "string") throw new TypeError("it gave a key with no name");
   if (kind.namespaced && typeof namespace !== "string") throw new TypeError(`it gave ${key.name} no namespace`);
   return { namespace, name: key.name };

@@ -1,5 +1,7 @@
+import { ApiError, messageOf } from "../kube/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { fromBase64, toBase64 } from "../protocol/signing.ts";
+import { untilAborted } from "./abort.ts";
 import type { Context } from "./context.ts";
 import type { Transport } from "./transport.ts";
 
@@ -20,9 +22,11 @@ export function createFetch({
   dryRun,
   beforeSideEffect,
 }: OutsideOptions): Context["fetch"] {
-  return async (address, { ca, safe: marked, signal: callers, ...init } = {}) => {
-    const url = new URL(address);
-    const request = new Request(url, { ...(init as RequestInit), redirect: "manual" });
+  return async (address, { ca, safe: marked, signal: given, ...init } = {}) => {
+    const isRequest = address instanceof Request;
+    const url = new URL(isRequest ? address.url : address);
+    const callers = given ?? (isRequest ? address.signal : undefined);
+    const request = new Request(isRequest ? address : url.href, { ...(init as RequestInit), redirect: "manual" });
     const { method } = request;
     const safe = marked === true || method === "GET" || method === "HEAD";
     const relayed = origins.includes(url.origin);
@@ -31,16 +35,21 @@ export function createFetch({
         `a Worker cannot trust a private CA: give the relay --allow-origin ${url.origin} to call it from there`,
       );
     }
+    if (!relayed && isRemoteIpAddress(url)) {
+      throw new Error(
+        `a Worker cannot call an IP address: use a host name, or give the relay --allow-origin ${url.origin} to call it from there`,
+      );
+    }
     if (!safe && dryRun)
       throw new Error(`dry run: not sending ${method} to ${url.origin}; mark the call safe if it changes nothing`);
     if (!safe) await beforeSideEffect();
     const either = callers ? AbortSignal.any([signal, callers]) : signal;
 
     if (!relayed) {
-      // The relay fences its own calls. This one goes around it, so ask first whether the run is still current.
+      // The relay refuses the calls of a run that has been replaced. This call does not pass through it, so ask first.
       await transport.confirm();
       transport.spend();
-      return fetch(request, { signal: either });
+      return fetchDirectly(request, safe, either);
     }
 
     const bytes = new Uint8Array(await request.arrayBuffer());
@@ -56,12 +65,28 @@ export function createFetch({
   };
 }
 
-/** Settles as `work` does, or rejects as soon as the signal is aborted. */
-export function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener("abort", abort, { once: true });
-    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+/**
+ * Cloudflare refuses a call to an IP address, while local workerd makes it. Refusing it in both lets a test find the
+ * mistake. Loopback is let through, for the servers that tests and `outrigger dev` start.
+ */
+function isRemoteIpAddress({ hostname }: URL): boolean {
+  // The URL parser has already turned every spelling of an address into its usual one.
+  if (hostname.startsWith("[")) return hostname !== "[::1]";
+  return /^\d+(\.\d+){3}$/.test(hostname) && !hostname.startsWith("127.");
+}
+
+/** When a server gives no usable answer, local workerd throws, and Cloudflare makes up a status from 520 to 530. */
+async function fetchDirectly(request: Request, safe: boolean, signal: AbortSignal): Promise<Response> {
+  const unanswered = (detail: string): ApiError =>
+    new ApiError({
+      code: 0,
+      reason: safe ? "Unavailable" : "UnknownOutcome",
+      message: `no answer from ${new URL(request.url).origin}${safe ? "" : ", so the call may or may not have happened"}: ${detail}`,
+    });
+  const response = await fetch(request, { signal }).catch((error: unknown) => {
+    throw signal.aborted ? error : unanswered(messageOf(error));
   });
+  if (response.status < 520 || response.status > 530) return response;
+  await response.body?.cancel().catch(() => {});
+  throw unanswered(`Cloudflare reported error ${response.status}`);
 }

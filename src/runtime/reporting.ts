@@ -16,6 +16,15 @@ export function createLogger(context: LogFields): Logger {
   return { info: at("info"), warn: at("warn"), error: at("error") };
 }
 
+/** A line's fields as the logger writes them, or `undefined` if there are none or they cannot be written. */
+export function formatFields(fields: LogFields | undefined): string | undefined {
+  try {
+    return JSON.stringify(fields, printable);
+  } catch {
+    return undefined;
+  }
+}
+
 function printable(_key: string, value: unknown): unknown {
   if (typeof value === "bigint") return value.toString();
   if (value instanceof Error) return messageOf(value);

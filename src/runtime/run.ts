@@ -1,22 +1,35 @@
-import { ApiError, messageOf, SchemaError } from "../kube/errors.ts";
-import { formatKey, type KubeObject } from "../kube/object.ts";
 import type { Passed } from "../protocol/calls.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import { type Query, refOf, sameResource } from "../protocol/query.ts";
-import type { Ack, Delivery, EventRecord, Sample } from "../protocol/run.ts";
+import { VIRTUAL_GROUP } from "../protocol/placements.ts";
+import { refOf, sameResource } from "../protocol/query.ts";
+import type { Delivery, EventRecord, Sample } from "../protocol/run.ts";
+import { untilAborted } from "./abort.ts";
 import { createClient } from "./client.ts";
 import type { Context, Env, Logger } from "./context.ts";
 import type { Controller } from "./controller.ts";
 import { addFinalizer } from "./finalizers.ts";
 import { handle } from "./lifecycle.ts";
 import { asWatched } from "./manifest.ts";
+import { createMemoryBudget } from "./memory-budget.ts";
 import { createMetrics } from "./metrics.ts";
-import { createFetch, untilAborted } from "./outside.ts";
+import { createFetch } from "./outside.ts";
+import { createOwnerGuard } from "./owner-guard.ts";
+import { createRunFleet } from "./placements/fleet.ts";
+import type { PlacementHost } from "./placements/host.ts";
 import { createEvents } from "./reporting.ts";
-import { type Result, RetryError, TerminalError } from "./result.ts";
-import type { Ending } from "./schedule.ts";
-import { createSession } from "./session.ts";
-import type { Resolved } from "./settings.ts";
+import { TerminalError } from "./result.ts";
+import {
+  boundedReads,
+  decodable,
+  type RunReport,
+  RunTimeout,
+  reportFailure,
+  reportResult,
+  SHORT_OF_MEMORY,
+  SUPERSEDED,
+} from "./run-report.ts";
+import { type ClientSession, createSession } from "./session.ts";
+import type { ResolvedSettings } from "./settings.ts";
 import { openSnapshot } from "./snapshot.ts";
 import { createStore, type Kept } from "./store.ts";
 import { createTransport } from "./transport.ts";
@@ -28,30 +41,33 @@ export interface RunInput {
   snapshot: string;
   cluster: Context["cluster"];
   origins: readonly string[];
-  settings: Resolved;
+  settings: ResolvedSettings;
   env: Env;
   log: Logger;
   send(message: string): Promise<Passed>;
+  /** Absent outside a Worker. */
+  placementHost?: PlacementHost;
   /** Gives what earlier runs left for the object with this uid, or for the one that is gone. */
   open(uid: string | undefined): { kept: Kept; attempt: number };
   save(kept: Kept): Promise<void>;
 }
 
-export interface Run {
+/** A run in progress, as its host sees it. */
+export interface RunHandle {
   /** Resolves when the handler ends or is aborted. Never rejects. */
-  ended: Promise<
-    Ending & Pick<Ack, "fault" | "attempt" | "calls" | "reads" | "applied" | "samples" | "events"> & { stack?: string }
-  >;
+  ended: Promise<RunReport>;
   /** Resolves when the handler itself has returned, which a hung one never does. */
   settled: Promise<unknown>;
   supersede(): void;
 }
 
-const SUPERSEDED = new Error("a newer run took over");
-/** One for all runs, as making an error is slow. */
+/** Why a run's signal is aborted once it has ended. All runs share this one, because making an Error is slow. */
 const OVER = new Error("this run is over; await every call before returning");
 
-export function startRun(input: RunInput): Run {
+/** The Durable Objects of one isolate share its modules, and so this budget. */
+const ISOLATE_MEMORY = createMemoryBudget();
+
+export function startRun(input: RunInput): RunHandle {
   const { controller, delivery, settings, log } = input;
   const { namespace, name } = delivery.key;
   const kind = asWatched(controller.kind);
@@ -65,40 +81,85 @@ export function startRun(input: RunInput): Run {
   const { signal } = abort;
   const transport = createTransport(input.send, signal);
 
-  const session = createSession({
+  // The relay expects an answer within the timeout, so the clock cannot stop while the run waits for memory.
+  const memory = ISOLATE_MEMORY.open(() => {
+    if (memory.waitedMs > settings.timeoutMs / 2) abort.abort(SHORT_OF_MEMORY);
+  });
+
+  const session: ClientSession = createSession({
     transport,
+    memory,
     snapshot,
     namespace,
     sources: controller.sources,
     fieldManager: controller.fieldManager,
-    beforeWrite: (written, key) =>
-      sameResource(written, kind) && key.name === name && key.namespace === namespace ? undefined : ensureFinalizer(),
+    beforeWrite(write): Promise<unknown> | undefined {
+      const isToSubject =
+        sameResource(write.kind, kind) && write.key.name === name && write.key.namespace === namespace;
+      const adding = isToSubject ? undefined : ensureFinalizer();
+      return adding ? adding.then(() => guardOwners(write)) : guardOwners(write);
+    },
   });
   const object = snapshot.object === undefined ? undefined : session.receive(kind, snapshot.object);
   const { kept, attempt } = input.open(object?.metadata.uid);
+  // A copy, because the handler may change its object.
+  const subject = object && { ...object.metadata };
+  const guardOwners = createOwnerGuard({ session, controller, subject, dryRun: settings.dryRun });
 
   let adding: Promise<void> | undefined;
-  let wanted = controller.finalizer?.lazy && snapshot.subject === "present" && !object?.metadata.deletionTimestamp;
+  let lacksFinalizer =
+    controller.finalizer?.lazy && snapshot.subject === "present" && !object?.metadata.deletionTimestamp;
   function ensureFinalizer(): Promise<void> | undefined {
     const { finalizer } = controller;
-    if (!wanted || !finalizer || !object) return undefined;
+    if (!lacksFinalizer || !finalizer || !object) return undefined;
     adding ??= addFinalizer(session, object, finalizer.name, finalizer.fieldManager).then(() => {
-      wanted = false;
+      lacksFinalizer = false;
     });
     return adding;
   }
+
+  const { store, idempotencyKey, placements } = createStore({
+    schema: controller.options.store,
+    kept,
+    async save(next) {
+      await transport.confirm();
+      signal.throwIfAborted();
+      if (!settings.dryRun) await input.save(next);
+    },
+  });
+
+  function placementHost(): PlacementHost {
+    if (input.placementHost) return input.placementHost;
+    throw new TerminalError("placements live in the Worker: test this controller with startFleet");
+  }
+  const { fleet, removeAll } = createRunFleet({
+    host: placementHost,
+    scope: controller.options.places,
+    cluster: input.cluster.id,
+    delivery,
+    object,
+    transport,
+    dryRun: settings.dryRun,
+    log,
+    owned: placements,
+    ensureFinalizer,
+  });
 
   const samples: Sample[] = [];
   const events: EventRecord[] = [];
   const deadline = Date.now() + settings.timeoutMs;
   const context: Context = {
     client: createClient(session),
+    fleet,
+    placementHost,
+    confirm: transport.confirm,
     key: { namespace, name },
     cluster: input.cluster,
     settings: settings.own,
     env: input.env,
     causes: delivery.causes,
     attempt,
+    dryRun: settings.dryRun,
     signal,
     log,
     budget: {
@@ -112,7 +173,7 @@ export function startRun(input: RunInput): Run {
         return this.calls < LIMITS.callsPerRun / 5 || this.time < settings.timeoutMs / 3;
       },
     },
-    events: createEvents(object, events),
+    events: createEvents(kind.group === VIRTUAL_GROUP ? undefined : object, events),
     metrics: createMetrics(controller.options.metrics ?? {}, samples),
     fetch: createFetch({
       transport,
@@ -122,73 +183,35 @@ export function startRun(input: RunInput): Run {
       beforeSideEffect: ensureFinalizer,
     }),
     addFinalizer: async () => ensureFinalizer(),
-    ...createStore({
-      schema: controller.options.store,
-      kept,
-      async save(next) {
-        await transport.confirm();
-        signal.throwIfAborted();
-        if (!settings.dryRun) await input.save(next);
-      },
-    }),
+    store,
+    idempotencyKey,
   };
 
   const timer = setTimeout(
-    () => abort.abort(new Error(`timed out after ${settings.timeoutMs} ms`)),
+    // A run that spent some of its time waiting for memory has not had its chance.
+    () => abort.abort(memory.waitedMs > 0 ? SHORT_OF_MEMORY : new RunTimeout(settings.timeoutMs)),
     settings.timeoutMs,
   );
-  const handler = handle(controller, session, object, context);
+  const handler = handle(controller, session, object, context, removeAll);
   const ended = untilAborted(handler, signal)
-    .then(endingOf)
-    .catch((error: unknown) => failureOf(error, object))
+    .then(reportResult)
+    .catch((error: unknown) => reportFailure(error, object))
     .then((ending) => {
       clearTimeout(timer);
       abort.abort(OVER);
+      memory.close();
       // The handler may have caught the failure of the link, and gone on to a conclusion that it had no grounds for.
       const { lost } = transport;
-      return {
+      return decodable({
         ...(lost ? { outcome: "lost" as const, error: lost.message, fault: lost.fault } : ending),
         attempt,
         calls: transport.spent,
-        reads: bounded([...session.reads.values()]),
+        reads: boundedReads([...session.reads.values()]),
+        watched: snapshot.usedWatches.size > 0 ? [...snapshot.usedWatches] : undefined,
         applied: [...session.applied].slice(0, LIMITS.readsPerKind),
         samples,
         events,
-      };
+      });
     });
   return { ended, settled: handler.catch(() => {}), supersede: () => abort.abort(SUPERSEDED) };
-}
-
-function endingOf(result: Result | undefined): Ending {
-  if (result === undefined || result.next === "event") return { outcome: "success" };
-  if (result.next === "after")
-    return result.ms > 0 ? { outcome: "success", delayMs: result.ms } : { outcome: "continue" };
-  if (result.next === "backoff") return { outcome: "requeue" };
-  if (result.next === "now") return { outcome: "continue" };
-  throw new TerminalError("a handler must return nothing, requeueAfter(), requeue() or continueNow()");
-}
-
-function failureOf(error: unknown, object: KubeObject | undefined): Ending & { stack?: string } {
-  const text = messageOf(error).slice(0, LIMITS.errorLength);
-  if (error === SUPERSEDED) return { outcome: "lost", error: text };
-  // An object that fails its own schema will do so until it changes. Any other object may be mended unseen.
-  const ownSchema =
-    error instanceof SchemaError && object && text.startsWith(`${object.kind} ${formatKey(object.metadata)} `);
-  if (error instanceof TerminalError || ownSchema) return { outcome: "terminal", error: text };
-  const delayMs = error instanceof RetryError || error instanceof ApiError ? error.retryAfterMs : undefined;
-  return {
-    outcome: "error",
-    error: text,
-    delayMs,
-    stack: error instanceof Error ? error.stack?.slice(0, 4000) : undefined,
-  };
-}
-
-/** Past the limit for a kind, one read of the whole kind stands for them all. */
-function bounded(reads: Query[]): Query[] {
-  if (reads.length <= LIMITS.readsPerKind) return reads;
-  const byKind = Map.groupBy(reads, ({ resource }) => `${resource.plural}.${resource.group}`);
-  return [...byKind.values()].flatMap((group) =>
-    group.length > LIMITS.readsPerKind ? group.slice(0, 1).map(({ resource }) => ({ resource })) : group,
-  );
 }

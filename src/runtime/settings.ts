@@ -21,7 +21,7 @@ const Common = z.object({
   namespaces: z.array(z.string()).min(1).optional(),
 });
 
-export interface Resolved {
+export interface ResolvedSettings {
   enabled: boolean;
   dryRun: boolean;
   concurrency: number;
@@ -43,12 +43,23 @@ export function readSettingsVar(value: unknown): SettingsByController {
   }
 }
 
-/** A controller's settings as given: the Worker's, overridden one by one by the cluster's. */
-export function givenSettings(name: string, ...layers: SettingsByController[]): Record<string, unknown> {
-  return Object.fromEntries(layers.flatMap((layer) => Object.entries(own(layer, name) ?? {})));
+/**
+ * A controller's settings as given: the Worker's, overridden one by one by the cluster's. In each, those under its own
+ * name override those under `whole`, the name of which it is a part.
+ */
+export function givenSettings(
+  { name, options }: Controller,
+  whole: string | undefined,
+  ...layers: SettingsByController[]
+): Record<string, unknown> {
+  // A part with no settings of its own, such as a guard, passes over those that are meant for the other parts.
+  const applies = ([key]: [string, unknown]): boolean => !!options.settings || Object.hasOwn(Common.shape, key);
+  const under = (layer: SettingsByController, key: string | undefined) =>
+    Object.entries((key && own(layer, key)) || {});
+  return Object.fromEntries(layers.flatMap((layer) => [...under(layer, whole).filter(applies), ...under(layer, name)]));
 }
 
-export function resolveSettings({ name, options }: Controller, given: Record<string, unknown>): Resolved {
+export function resolveSettings({ name, options }: Controller, given: Record<string, unknown>): ResolvedSettings {
   const rest = Object.fromEntries(Object.entries(given).filter(([key]) => !Object.hasOwn(Common.shape, key)));
   const common = Common.safeParse(given);
   const parsed = options.settings?.safeParse(rest);

@@ -9,6 +9,8 @@ export const Kept = z.object({
   /** The store's value, as JSON. */
   state: z.string().optional(),
   idempotencyKeys: z.record(z.string(), z.string()).optional(),
+  /** The placements that the object owns. */
+  placements: z.array(z.string()).optional(),
 });
 export type Kept = z.infer<typeof Kept>;
 
@@ -19,7 +21,11 @@ export interface StoreOptions {
   save(kept: Kept): Promise<void>;
 }
 
-export function createStore({ schema, kept: initial, save }: StoreOptions): Pick<Context, "store" | "idempotencyKey"> {
+export interface KeptAccess extends Pick<Context, "store" | "idempotencyKey"> {
+  placements: { get(): readonly string[]; set(names: readonly string[]): Promise<void> };
+}
+
+export function createStore({ schema, kept: initial, save }: StoreOptions): KeptAccess {
   let kept = initial;
   let saving = Promise.resolve();
 
@@ -63,5 +69,10 @@ export function createStore({ schema, kept: initial, save }: StoreOptions): Pick
     return { key, forget };
   }
 
-  return { store, idempotencyKey };
+  const placements: KeptAccess["placements"] = {
+    get: () => kept.placements ?? [],
+    set: (names) => change({ placements: names.length > 0 ? [...names] : undefined }),
+  };
+
+  return { store, idempotencyKey, placements };
 }

@@ -1,8 +1,9 @@
 import { ApiError, messageOf } from "../kube/errors.ts";
+import { isRecord } from "../kube/object.ts";
 import { type Call, type Passed, Reply } from "../protocol/calls.ts";
 import { decodeFrame, encodeFrame, type Frame, linesOf } from "../protocol/frames.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import { untilAborted } from "./outside.ts";
+import { untilAborted } from "./abort.ts";
 
 /** Carries the calls of one run to the relay. */
 export interface Transport {
@@ -10,16 +11,16 @@ export interface Transport {
   call(call: Call, body?: string): Promise<Frame<Reply>>;
   /** Keeps the writes of an ordered group back, to share a message, until the returned function is called. */
   hold(): () => void;
-  /** Resolves once the relay is known to take this run for its key's current one. */
+  /** Resolves once the relay has shown, by any answer, that this is still the current run of its key. */
   confirm(): Promise<void>;
   /** Counts one subrequest against the budget. */
   spend(): void;
   readonly spent: number;
-  /** Set once the link has failed under this run, which then counts for nothing. */
+  /** Set once the link to the relay has failed. The run's result is then ignored, and the key is delivered again. */
   readonly lost: { fault: string; message: string } | undefined;
 }
 
-interface Waiting {
+interface PendingCall {
   call: Call;
   line: string;
   resolve(reply: Frame<Reply>): void;
@@ -29,6 +30,7 @@ interface Waiting {
 const FAILURES = {
   away: "the cluster's relay is not connected",
   busy: "the cluster's hub has too many calls in flight",
+  overloaded: "the cluster's hub is overloaded",
   unanswered: "the relay did not answer",
   fenced: "the relay no longer accepts this run",
 };
@@ -38,7 +40,7 @@ export function createTransport(
   signal: AbortSignal,
   budget: number = LIMITS.callsPerRun,
 ): Transport {
-  let waiting: Waiting[] = [];
+  let waiting: PendingCall[] = [];
   let size = 0;
   let holds = 0;
   let confirmed = false;
@@ -56,7 +58,7 @@ export function createTransport(
     },
 
     call(call: Call, body?: string): Promise<Frame<Reply>> {
-      return new Promise((resolve, reject) => {
+      const reply = new Promise<Frame<Reply>>((resolve, reject) => {
         const entry = { call, line: encodeFrame(call, body), resolve, reject };
         // A page of a list or an outside reply is large or slow, and would hold up whatever shared its message.
         if (call.op === "fetch" || (call.op === "read" && call.query.name === undefined)) return void deliver([entry]);
@@ -66,6 +68,7 @@ export function createTransport(
         if (waiting.length >= LIMITS.callsPerMessage) flush();
         else if (holds === 0 || call.op !== "write" || call.id === undefined) queueMicrotask(flush);
       });
+      return withCallersStack(reply);
     },
 
     hold(): () => void {
@@ -88,15 +91,16 @@ export function createTransport(
     size = 0;
   }
 
-  function lose({ call, reject }: Waiting, fault: keyof typeof FAILURES, detail = ""): void {
+  function lose({ call, reject }: PendingCall, fault: keyof typeof FAILURES, detail = ""): void {
     transport.lost ??= { fault, message: FAILURES[fault] + detail };
-    const unknown = fault === "unanswered" && (call.op === "write" || call.op === "fetch");
+    const mayHaveArrived = fault === "unanswered" || fault === "overloaded";
+    const unknown = mayHaveArrived && (call.op === "write" || call.op === "fetch");
     const message = transport.lost.message + (unknown ? ", so the call may or may not have happened" : "");
     reject(new ApiError({ code: 0, reason: unknown ? "UnknownOutcome" : "Unavailable", message }));
   }
 
-  async function deliver(entries: Waiting[]): Promise<void> {
-    // After an unknown outcome nothing that the run does next can be trusted to follow it.
+  async function deliver(entries: PendingCall[]): Promise<void> {
+    // A write that got no answer may still be on its way, and a later call could overtake it. So none is sent.
     if (transport.lost) return entries.forEach((entry) => void lose(entry, "away"));
     try {
       transport.spend();
@@ -109,13 +113,15 @@ export function createTransport(
       const lines = linesOf(passed.text);
       entries.forEach((entry, i) => void settle(entry, decodeFrame(Reply, lines[i] ?? "")));
     } catch (error) {
-      // A handler that only awaits a slow call must settle when it is aborted. The relay holds the key for its writes.
+      // Rejecting lets an aborted handler return. The relay keeps the next run back until this one's writes are answered.
       if (signal.aborted) return entries.forEach((entry) => void entry.reject(signal.reason));
-      for (const entry of entries) lose(entry, "unanswered", ` (${messageOf(error)})`);
+      // Cloudflare marks the errors of a Durable Object that has too much to do. Told so, the relay slows down.
+      const fault = isRecord(error) && error.overloaded ? "overloaded" : "unanswered";
+      for (const entry of entries) lose(entry, fault, ` (${messageOf(error)})`);
     }
   }
 
-  function settle(entry: Waiting, reply: Frame<Reply>): void {
+  function settle(entry: PendingCall, reply: Frame<Reply>): void {
     const { fenced, error } = reply.head;
     confirmed ||= !fenced;
     if (fenced) lose(entry, "fenced");
@@ -124,4 +130,15 @@ export function createTransport(
   }
 
   return transport;
+}
+
+/** A call's error is made where its reply is read. Taken again here, its stack names the handlers that await it. */
+async function withCallersStack<T>(reply: Promise<T>): Promise<T> {
+  try {
+    return await reply;
+  } catch (error) {
+    if (error instanceof ApiError)
+      error.stack = `${error.name}: ${error.message}${new Error().stack?.replace(/^.*/, "")}`;
+    throw error;
+  }
 }

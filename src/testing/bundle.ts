@@ -1,54 +1,35 @@
-import { builtinModules, SourceMap } from "node:module";
-import { resolve } from "node:path";
-import { type BuildFailure, type BuildOptions, build } from "esbuild";
+import { SourceMap } from "node:module";
+import { cachedBuild } from "./build-cache.ts";
 import type { Project } from "./project.ts";
+import type { Upload } from "./wrangler-build.ts";
 
-export interface Bundle {
-  script: string;
+/** A Worker as wrangler builds it, ready for Miniflare. */
+export interface Bundle extends Pick<Upload, "sourceMap" | "exports"> {
+  /** The first is the main module, named `SCRIPT`. */
+  modules: { type: Upload["modules"][number]["type"]; path: string; contents: string | Uint8Array<ArrayBuffer> }[];
   /** Rewrites the frames of a stack trace to point at the sources. */
   locate(stack: string): string;
 }
 
-/** The script's name in workerd's stack traces. */
+/** The main module's name in workerd's stack traces. */
 export const SCRIPT = "outrigger-bundle.js";
 const FRAME = /[^\s(]*outrigger-bundle\.js:(\d+):(\d+)/g;
 
-/** As near to wrangler's own as its API allows. */
-export const BUILD_OPTIONS = {
-  bundle: true,
-  write: false,
-  format: "esm",
-  target: "es2024",
-  conditions: ["workerd", "worker", "browser"],
-  external: ["cloudflare:*", "node:*"],
-  loader: { ".txt": "text", ".html": "text", ".sql": "text", ".bin": "binary" },
-  logLevel: "silent",
-} satisfies BuildOptions;
-
-export async function bundle({ main, build: own, options }: Project): Promise<Bundle> {
-  const withNode = options.compatibilityFlags?.some((flag) => flag.startsWith("nodejs_compat"));
-  const { outputFiles } = await build({
-    ...BUILD_OPTIONS,
-    ...own,
-    external: [...BUILD_OPTIONS.external, ...(withNode ? builtinModules : [])],
-    entryPoints: [main],
-    outfile: resolve(SCRIPT),
-    sourcemap: "external",
-    sourcesContent: false,
-  }).catch(({ errors = [], message }: BuildFailure) => {
-    const lines = errors.map(({ location: at, text }) =>
-      at ? `${at.file}:${at.line}:${at.column + 1}: ${text}` : text,
-    );
-    throw new Error(lines.join("\n") || message);
-  });
-  const textOf = (name: string): string => outputFiles.find(({ path }) => path.endsWith(name))?.text ?? "";
-
+export async function bundle(project: Project): Promise<Bundle> {
+  const { modules, sourceMap, exports } = await cachedBuild(project);
   let map: SourceMap | undefined;
   return {
-    script: textOf(SCRIPT),
+    sourceMap,
+    exports,
+    modules: modules.map(({ name, type, base64 }, i) => {
+      const bytes = Buffer.from(base64, "base64");
+      const isBinary = type === "CompiledWasm" || type === "Data";
+      return { type, path: i === 0 ? SCRIPT : name, contents: isBinary ? new Uint8Array(bytes) : bytes.toString() };
+    }),
     locate: (stack) =>
       stack.replace(FRAME, (frame, line: string, column: string) => {
-        map ??= new SourceMap(JSON.parse(textOf(`${SCRIPT}.map`)));
+        if (sourceMap === undefined) return frame;
+        map ??= new SourceMap(JSON.parse(sourceMap));
         const origin = map.findOrigin(Number(line), Number(column));
         return "fileName" in origin ? `${origin.fileName}:${origin.lineNumber}:${origin.columnNumber}` : frame;
       }),

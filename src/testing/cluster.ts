@@ -1,19 +1,32 @@
 import { randomBytes } from "node:crypto";
+import { connect } from "../apiserver/api-server.ts";
 import type { Kind } from "../kube/kind.ts";
 import type { KubeObject, ObjectKey } from "../kube/object.ts";
-import { connect } from "../relay/api-server.ts";
+import type { Client } from "../runtime/client-types.ts";
 import type { Controller } from "../runtime/controller.ts";
-import { startControlPlane } from "./control-plane.ts";
+import { type ControlPlane, type ControlPlaneOptions, startControlPlane } from "./control-plane.ts";
 import { directClient } from "./direct-client.ts";
-import type { Environment, EnvironmentOptions } from "./environment.ts";
 import { applyManifests, installCrds, type Manifests } from "./manifests.ts";
 import { type Memory, type Reconciled, type ReconcileOptions, reconcileOnce } from "./reconcile-once.ts";
 
-export type ClusterOptions = Pick<EnvironmentOptions, "crds" | "controlPlane">;
+export interface ClusterOptions {
+  /** Kinds to generate CRDs from, and files or folders of CRDs. */
+  crds?: readonly (Kind | string | object)[];
+  controlPlane?: ControlPlaneOptions;
+}
 
 /** A real control plane with no operator. Nothing is reconciled until the test says so. */
-export interface Cluster
-  extends Pick<Environment, "client" | "controlPlane" | "namespace" | "apply" | "installCrds" | "kubectl" | "stop"> {
+export interface Cluster {
+  /** The controllers' own client, as an administrator and with no cache. */
+  readonly client: Client;
+  readonly controlPlane: ControlPlane;
+  /** Creates a fresh namespace, and gives its name. */
+  namespace(): Promise<string>;
+  /** Server-side applies YAML files or objects, status included. */
+  apply(manifests: Manifests): Promise<void>;
+  installCrds(crds: readonly (Kind | string | object)[]): Promise<void>;
+  kubectl(...args: string[]): Promise<string>;
+  stop(): Promise<void>;
   /**
    * Runs a controller once, in this process, on the object as it is now. A failed run is reported, not thrown. The
    * object's stored state and count of attempts carry over to the next call.
@@ -57,7 +70,9 @@ export async function startBareCluster({ crds = [], ...options }: ClusterOptions
   const apply = (manifests: Manifests): Promise<void> => applyManifests(api, manifests);
   const kinds = crds.filter((item): item is Kind => typeof item === "object" && "plural" in item);
   return {
-    ...{ controlPlane, apply, stop },
+    controlPlane,
+    apply,
+    stop,
     client: directClient(api, kinds),
     kubectl: controlPlane.kubectl,
     installCrds: (more) => installCrds(api, more),

@@ -1,13 +1,12 @@
 import { execFile } from "node:child_process";
 import { access, constants, statfs } from "node:fs/promises";
-import { get } from "node:https";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { findBinaries, WITHOUT_CONTROLLER_MANAGER } from "./binaries.ts";
-import { readAuthority, writeCredentials, writeKubeconfig } from "./credentials.ts";
-import { compactEtcd, startEtcd } from "./etcd.ts";
-import { type PortReservation, reservePort } from "./ports.ts";
+import { writeKubeconfig } from "./credentials.ts";
+import { compactEtcd } from "./etcd.ts";
 import { createSandbox, type Process } from "./processes.ts";
+import { goEnvironment, serves, startServers } from "./servers.ts";
 
 export interface ControlPlaneOptions {
   /**
@@ -47,21 +46,12 @@ export interface ControlPlane {
    * get a 410, also restart the API server or run it with `--watch-cache=false`.
    */
   compact(): Promise<void>;
+  /** @internal Keeps a copy of etcd's data, in place of any earlier copy. */
+  backUpEtcd(): Promise<void>;
+  /** @internal Restarts etcd on that copy, and the API server with it. Resource versions go backwards. */
+  restoreEtcd(): Promise<void>;
   stop(): Promise<void>;
 }
-
-const API_SERVER_ARGS = [
-  "--bind-address=127.0.0.1",
-  "--advertise-address=127.0.0.1",
-  // The endpoint reconciler refuses a loopback address.
-  "--endpoint-reconciler-type=none",
-  "--service-cluster-ip-range=10.96.0.0/16",
-  "--authorization-mode=RBAC",
-  // Some distributions turn this on, so generated RBAC has to satisfy it.
-  "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
-  "--allow-privileged=true",
-  "--profiling=false",
-];
 
 const CONTROLLER_MANAGER_ARGS = [
   "--controllers=garbagecollector,namespace,serviceaccount,pvc-protection",
@@ -86,38 +76,16 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
 
   const sandbox = createSandbox(await scratchSpace());
   const { directory } = sandbox;
-  const reservations: PortReservation[] = [];
-  const nextPort = async () => {
-    const reservation = await reservePort();
-    reservations.push(reservation);
-    return reservation.port;
-  };
+  let release = async (): Promise<void> => {};
   const stop = async () => {
     await sandbox.close();
-    for (const reservation of reservations.splice(0)) reservation.release();
+    await release();
   };
-  // Go's collector takes much of the start-up time, so trade some memory for it.
-  const env = { GOGC: "300", ...process.env };
 
   try {
-    progress("Starting etcd");
-    const etcdUrl = await startEtcd(sandbox, binaries.etcd, await nextPort(), await nextPort());
-
-    progress("Starting kube-apiserver");
-    const port = await nextPort();
-    const url = `https://127.0.0.1:${port}`;
-    const { adminToken, args: credentialArgs } = await writeCredentials(directory);
-    const serves = async (path: string) => isOk(url + path, await readAuthority(directory), adminToken);
-    const args = [...API_SERVER_ARGS, ...credentialArgs, `--secure-port=${port}`, `--etcd-servers=${etcdUrl}`];
-    let apiServer: Process | undefined;
-    const startApiServer = async () => {
-      if (!apiServer?.running) apiServer = sandbox.spawn(binaries.apiServer, [...args, ...apiServerArgs], env);
-      // Readiness does not wait for the default namespace.
-      await apiServer.waitUntil(async () => (await serves("/readyz")) && serves("/api/v1/namespaces/default"));
-    };
-    await startApiServer();
-
-    const ca = await readAuthority(directory);
+    const servers = await startServers(sandbox, { binaries, apiServerArgs, progress });
+    release = servers.release;
+    const { url, ca, adminToken, etcdUrl } = servers;
     const kubeconfigFor = (token: string) => writeKubeconfig(directory, { url, ca, token });
     const kubeconfig = await kubeconfigFor(adminToken);
 
@@ -126,10 +94,14 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
       if (!managerBinary) return;
       if (!manager?.running) {
         progress("Starting kube-controller-manager");
-        manager = sandbox.spawn(managerBinary, [...CONTROLLER_MANAGER_ARGS, `--kubeconfig=${kubeconfig}`], env);
+        manager = sandbox.spawn(
+          managerBinary,
+          [...CONTROLLER_MANAGER_ARGS, `--kubeconfig=${kubeconfig}`],
+          goEnvironment(),
+        );
       }
       // It serves no health check here, so wait for its first piece of work.
-      await manager.waitUntil(() => serves("/api/v1/namespaces/default/serviceaccounts/default"));
+      await manager.waitUntil(() => serves(servers, "/api/v1/namespaces/default/serviceaccounts/default"));
     };
     if (controllerManager !== "later") await startControllerManager();
 
@@ -144,8 +116,10 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
       kubectl: (...args) => kubectl(binaries.kubectl, kubectlArgs, args),
       kubeconfigFor,
       startControllerManager,
-      killApiServer: async () => apiServer?.kill(),
-      startApiServer,
+      killApiServer: servers.killApiServer,
+      startApiServer: servers.startApiServer,
+      backUpEtcd: servers.backUpEtcd,
+      restoreEtcd: servers.restoreEtcd,
       compact: () => compactEtcd(etcdUrl),
       stop,
     };
@@ -156,7 +130,7 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
 }
 
 /** Memory if there is room: a container's /dev/shm is often smaller than etcd's write-ahead log. */
-async function scratchSpace(): Promise<string> {
+export async function scratchSpace(): Promise<string> {
   try {
     await access("/dev/shm", constants.W_OK);
     const { bavail, bsize } = await statfs("/dev/shm");
@@ -164,16 +138,6 @@ async function scratchSpace(): Promise<string> {
   } catch {
     return tmpdir();
   }
-}
-
-function isOk(url: string, ca: string, token: string): Promise<boolean> {
-  return new Promise((resolve, reject) => {
-    const headers = { authorization: `Bearer ${token}` };
-    get(url, { ca, headers, agent: false, signal: AbortSignal.timeout(10_000) }, (response) => {
-      response.resume();
-      resolve(response.statusCode === 200);
-    }).on("error", reject);
-  });
 }
 
 function kubectl(binary: string, connection: string[], args: string[]): Promise<string> {

@@ -1,37 +1,35 @@
 import { join } from "node:path";
-import type { Kind } from "../kube/kind.ts";
+import { type ApiServer, connect } from "../apiserver/api-server.ts";
 import type { ObjectKey } from "../kube/object.ts";
 import type { RunRecord } from "../protocol/reports.ts";
-import { type ApiServer, connect } from "../relay/api-server.ts";
 import type { RelayOptions } from "../relay/options.ts";
 import { type Relay, startRelay } from "../relay/relay.ts";
-import { trigger } from "../relay/reports.ts";
-import type { Client } from "../runtime/client-types.ts";
-import { startCluster } from "./cluster.ts";
-import type { ControlPlane, ControlPlaneOptions } from "./control-plane.ts";
+import { type Cluster, type ClusterOptions, startCluster } from "./cluster.ts";
+import { startEdge } from "./edge.ts";
 import { createFaults, type Faults } from "./faults.ts";
-import type { Manifests } from "./manifests.ts";
 import { catchUp, settle } from "./settle.ts";
 import { waitFor } from "./wait.ts";
+import { registerWebhooks } from "./webhooks.ts";
 import { type LocalWorker, type LogLine, startWorker, WORKER_NAME } from "./worker.ts";
 
 type RelayChoices = Partial<Omit<RelayOptions, "log" | "hooks">>;
 
-export interface EnvironmentOptions {
+export interface EnvironmentOptions extends ClusterOptions {
   /** The module that exports the operator, or the wrangler.toml that names it. */
   worker: string;
-  /** Kinds to generate CRDs from, and files or folders of CRDs. */
-  crds?: readonly (Kind | string | object)[];
   /** Each controller's settings, by its name. */
   settings?: Record<string, Record<string, unknown>>;
   /** More variables and secrets for the Worker. */
   vars?: Record<string, unknown>;
   /** The cluster's labels. */
   labels?: Record<string, string>;
+  /** Whether to register the operator's webhooks in the cluster. Default: true. */
+  webhooks?: boolean;
   relay?: RelayChoices;
-  controlPlane?: ControlPlaneOptions;
   /** Runs once the CRDs are installed and the Worker is up. What it returns is added to the relay's options. */
   beforeRelay?(parts: Pick<Environment, "controlPlane" | "worker" | "apply">): Promise<RelayChoices | undefined>;
+  /** @internal Enrols with a Worker that is running already, as one cluster of a fleet. */
+  joins?: { id: string; worker: LocalWorker; logs: LogLine[] };
 }
 
 export interface RunFilter extends Partial<ObjectKey> {
@@ -39,13 +37,10 @@ export interface RunFilter extends Partial<ObjectKey> {
 }
 
 /** A real control plane, the operator in workerd, and a relay between them. */
-export interface Environment {
-  /** The controllers' own client, as an administrator and with no cache. */
-  readonly client: Client;
+export interface Environment extends Omit<Cluster, "reconcileOnce"> {
   readonly faults: Faults;
   /** Every line that the Worker and the relay have logged. */
   readonly logs: readonly LogLine[];
-  readonly controlPlane: ControlPlane;
   readonly worker: LocalWorker;
   /** @internal */
   readonly relay: Relay;
@@ -53,13 +48,6 @@ export interface Environment {
   readonly relayOptions: RelayOptions;
   /** @internal */
   readonly api: ApiServer;
-
-  /** Creates a fresh namespace, and gives its name. */
-  namespace(): Promise<string>;
-  /** Server-side applies YAML files or objects, status included. */
-  apply(manifests: Manifests): Promise<void>;
-  installCrds(crds: readonly (Kind | string | object)[]): Promise<void>;
-  kubectl(...args: string[]): Promise<string>;
 
   /** The runs so far, oldest first. */
   runs(filter?: RunFilter): RunRecord[];
@@ -78,7 +66,6 @@ export interface Environment {
   /** What a key's Durable Object stores, as text, or `undefined` if it stores nothing. */
   storage(controller: string, key: ObjectKey): Promise<string | undefined>;
   restartRelay(changes?: RelayChoices): Promise<void>;
-  stop(): Promise<void>;
 }
 
 export const CLUSTER = "test";
@@ -101,7 +88,7 @@ async function assemble(
   cleanUps: (() => Promise<unknown>)[],
   stop: () => Promise<void>,
 ): Promise<Environment> {
-  const logs: LogLine[] = [];
+  const { id = CLUSTER, logs = [] } = options.joins ?? {};
   const records: RunRecord[] = [];
   const onLog = (line: LogLine): void => {
     logs.push(line);
@@ -115,21 +102,33 @@ async function assemble(
   cleanUps.push(api.close);
 
   const vars = { OUTRIGGER_SETTINGS: options.settings, ...options.vars };
-  const worker = await startWorker({
-    entry: options.worker,
-    vars,
-    stateDirectory: join(controlPlane.directory, "worker"),
-    onLog,
-  });
-  cleanUps.push(worker.stop);
+  const worker =
+    options.joins?.worker ??
+    (await startWorker({
+      mapStacks: true,
+      entry: options.worker,
+      vars,
+      stateDirectory: join(controlPlane.directory, "worker"),
+      onLog,
+    }));
+  if (!options.joins) cleanUps.push(worker.stop);
   const { credential } = await worker.admin<{ credential: string }>("POST", "/v1/clusters", {
-    id: CLUSTER,
+    id,
     labels: options.labels,
   });
 
+  if (options.webhooks !== false && (await worker.hasWebhooks())) {
+    const edge = await startEdge(controlPlane, worker.url);
+    cleanUps.push(edge.stop);
+    await registerWebhooks(cluster, worker, edge, id);
+  }
+
   const { faults, hooks } = createFaults();
   let relayOptions: RelayOptions = {
-    ...{ workerUrl: worker.url, cluster: CLUSTER, credential: () => credential, kubeconfig: controlPlane.kubeconfig },
+    workerUrl: worker.url,
+    cluster: id,
+    credential: () => credential,
+    kubeconfig: controlPlane.kubeconfig,
     ...options.relay,
     ...(await options.beforeRelay?.({ controlPlane, worker, apply })),
     timing: { stagger: 0, ...options.relay?.timing },
@@ -148,9 +147,9 @@ async function assemble(
         .join("; ");
     await waitFor(
       () => `the relay to connect: ${lastWords()}`,
-      () => relay.state.tunnel.leased() && relay.state.manifest,
+      () => relay.isActive(),
     );
-    await catchUp(api, relay.state);
+    await catchUp(api, relay);
   }
   await connected();
 
@@ -162,37 +161,39 @@ async function assemble(
         (name ?? run.name) === run.name,
     );
   const objectName = (controller: string, { namespace = "", name }: ObjectKey) => ({
-    name: `${CLUSTER}/${controller}/${namespace}/${name}`,
+    name: `${id}/${controller}/${namespace}/${name}`,
   });
 
   return {
     ...cluster,
-    ...{ faults, logs, worker, api, runs, stop },
+    faults,
+    logs,
+    worker,
+    api,
+    runs,
+    stop,
     get relay() {
       return relay;
     },
     get relayOptions() {
       return relayOptions;
     },
-    metrics: () => relay.state.metrics.text(),
+    metrics: () => relay.metrics(),
 
     async reconcile(controller, { namespace, name }) {
       // A test that makes the cache lag wants a run on that stale cache.
-      if (!faults.lagging()) await catchUp(api, relay.state);
-      const known = (): boolean => trigger(relay.state, { controller, namespace, name }, "timer");
-      let after = 0;
-      await waitFor(`${controller} to know of ${name}`, () => {
-        after = relay.state.runCount;
-        return known();
+      if (!faults.lagging()) await catchUp(api, relay);
+      const before = await waitFor(`${controller} to know of ${name}`, () => {
+        const { lastRun } = relay;
+        return relay.trigger({ controller, namespace, name }, "timer") && lastRun;
       });
-      const { epoch } = relay.state;
       const isLater = ({ run, outcome }: RunRecord): boolean =>
-        run.startsWith(`${epoch}.`) && Number(run.split(".")[1]) > after && outcome !== "lost";
+        run.startsWith(`${before.epoch}.`) && Number(run.split(".")[1]) > before.count && outcome !== "lost";
       return waitFor(`${controller} to run ${name}`, () => runs({ controller, namespace, name }).find(isLater));
     },
 
     settle: ({ namespace } = {}) =>
-      settle(api, relay.state, () => runs({ namespace }).filter(({ writeCount }) => writeCount > 0).length, namespace),
+      settle(api, relay, () => runs({ namespace }).filter(({ writeCount }) => writeCount > 0).length, namespace),
 
     async evict(controller, key) {
       await worker.miniflare

@@ -1,13 +1,48 @@
+import { cp, rm } from "node:fs/promises";
 import { join } from "node:path";
-import type { Sandbox } from "./processes.ts";
+import type { Process, Sandbox } from "./processes.ts";
 
-export async function startEtcd(sandbox: Sandbox, binary: string, port: number, peerPort: number): Promise<string> {
+export interface Etcd {
+  readonly url: string;
+  /** Keeps a copy of the data, in place of any earlier copy. */
+  backUp(): Promise<void>;
+  /** Restarts etcd on that copy. */
+  restore(): Promise<void>;
+}
+
+export async function startEtcd(sandbox: Sandbox, binary: string, port: number, peerPort: number): Promise<Etcd> {
   const url = `http://127.0.0.1:${port}`;
+  const data = join(sandbox.directory, "etcd");
+  const backup = join(sandbox.directory, "etcd-backup");
+  const start = (): Promise<Process> => launch(sandbox, binary, data, url, peerPort);
+  let etcd = await start();
+  return {
+    url,
+    async backUp() {
+      // The files of a frozen etcd are those that a crash would leave, from which it recovers.
+      etcd.signal("SIGSTOP");
+      await replace(backup, data).finally(() => etcd.signal("SIGCONT"));
+    },
+    async restore() {
+      await etcd.kill();
+      await replace(data, backup);
+      etcd = await start();
+    },
+  };
+}
+
+async function replace(target: string, source: string): Promise<void> {
+  await rm(target, { recursive: true, force: true });
+  // etcd keeps an empty 64 MB file ready for its next log.
+  await cp(source, target, { recursive: true, filter: (path) => !path.endsWith(".tmp") });
+}
+
+async function launch(sandbox: Sandbox, binary: string, data: string, url: string, peerPort: number): Promise<Process> {
   const peerUrl = `http://127.0.0.1:${peerPort}`;
   const etcd = sandbox.spawn(
     binary,
     [
-      `--data-dir=${join(sandbox.directory, "etcd")}`,
+      `--data-dir=${data}`,
       `--listen-client-urls=${url}`,
       `--advertise-client-urls=${url}`,
       `--listen-peer-urls=${peerUrl}`,
@@ -22,7 +57,7 @@ export async function startEtcd(sandbox: Sandbox, binary: string, port: number, 
     { ETCD_UNSAFE_NO_FSYNC: "true", ETCD_UNSUPPORTED_ARCH: process.arch },
   );
   await etcd.waitUntil(async () => Boolean(await currentRevision(url)));
-  return url;
+  return etcd;
 }
 
 /** Discards every revision before the current one. */

@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { ApiServer } from "../apiserver/api-server.ts";
+import { verbOf } from "../apiserver/writes.ts";
 import { ApiError } from "../kube/errors.ts";
 import { parseJson } from "../kube/json.ts";
 import { type Resource, resourceName } from "../kube/kind.ts";
 import type { ObjectKey } from "../kube/object.ts";
 import type { Reply } from "../protocol/calls.ts";
 import type { Frame } from "../protocol/frames.ts";
-import type { ApiServer } from "../relay/api-server.ts";
 import type { Hooks } from "../relay/options.ts";
 
 /** A write that a controller is about to make. */
@@ -95,13 +96,17 @@ export function createFaults(): { faults: Faults; hooks: Hooks } {
 
   const aroundWrite: Hooks["aroundWrite"] = ({ head, body }, { controller, key, cutOff }, proceed) => {
     if (staged.size === 0) return proceed();
-    const { verb, namespace, name, subresource } = head;
+    const { namespace, name, subresource } = head;
     const write: PendingWrite = {
       controller,
       key: { namespace: key.namespace, name: key.name },
       definition: head.resource,
-      verb: verb === "merge" || verb === "json" || verb === "strategic" ? "patch" : verb,
-      ...{ resource: resourceName(head.resource), namespace, name, subresource, body: parseJson(body) },
+      verb: verbOf(head),
+      resource: resourceName(head.resource),
+      namespace,
+      name,
+      subresource,
+      body: parseJson(body),
     };
     const found = [...staged].find(({ matches }) => matches(write));
     return found ? found.interceptor(write, (fault) => sendWith(fault, proceed, cutOff)) : proceed();

@@ -5,6 +5,7 @@ export { type Environment, type EnvironmentOptions, startEnvironment } from "./e
 export { exploreFaults } from "./explorer/explore.ts";
 export type { Exploration, FaultKind, Scenario, Step, Trial } from "./explorer/scenario.ts";
 export type { Faults, PendingWrite, WriteFault } from "./faults.ts";
+export { type FleetOptions, startFleet, type TestFleet } from "./fleet.ts";
 export { type Kubelet, type KubeletOptions, startKubelet } from "./kubelet.ts";
 export type { Reconciled, ReconcileOptions } from "./reconcile-once.ts";
 export { waitFor } from "./wait.ts";

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Pod } from "../kinds.ts";
-import { setCondition } from "../kube/conditions.ts";
+import { findCondition, setCondition } from "../kube/conditions.ts";
 import { isApiError, messageOf } from "../kube/errors.ts";
 import { deepEqual } from "../kube/object.ts";
 import type { Selector } from "../kube/selector.ts";
@@ -30,8 +30,9 @@ const WRITES_AT_ONCE = 20;
 
 /**
  * Stands in for the scheduler and the kubelet of a control plane that has no nodes. It runs nothing: it reports Pods
- * as scheduled, running and ready, with an `imageID` that follows each container's image. Pods are bound to no node,
- * so they go as soon as they are deleted, and a Pod that is on a node is left alone.
+ * as scheduled, running and ready, with an `imageID` that follows each container's image. A Pod with readiness gates
+ * is ready only while they are all True. Pods are bound to no node, so they go as soon as they are deleted, and a Pod
+ * that is on a node is left alone.
  *
  * @example
  * const kubelet = startKubelet(env.client, { namespace });
@@ -89,11 +90,15 @@ function isRunnable({ metadata, spec, status }: Pod): boolean {
 
 function runningStatus({ metadata, spec, status }: Pod, ready: boolean): Pod["status"] {
   const scheduled = setCondition(status?.conditions, { type: "PodScheduled", status: "True" });
+  const isOpen = (type: string) => findCondition(status?.conditions, type)?.status === "True";
+  const podReady = ready && (spec?.readinessGates ?? []).every(({ conditionType }) => isOpen(conditionType));
   // The API server adds a null `lastProbeTime`, which must not look like a difference in the next round.
-  const conditions = setCondition(scheduled, { type: "Ready", status: ready ? "True" : "False" }).map((condition) => ({
-    ...status?.conditions?.find(({ type }) => type === condition.type),
-    ...condition,
-  }));
+  const conditions = setCondition(scheduled, { type: "Ready", status: podReady ? "True" : "False" }).map(
+    (condition) => ({
+      lastProbeTime: findCondition(status?.conditions, condition.type)?.lastProbeTime,
+      ...condition,
+    }),
+  );
   return {
     phase: "Running",
     conditions,

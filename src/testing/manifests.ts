@@ -1,14 +1,12 @@
-import { readdir, readFile, stat } from "node:fs/promises";
-import { join } from "node:path";
-import { parseAllDocuments } from "yaml";
+import type { ApiServer } from "../apiserver/api-server.ts";
+import { pathOf } from "../apiserver/paths.ts";
+import { sendWrite } from "../apiserver/writes.ts";
+import { objectsIn, readManifestFiles } from "../files/manifest-files.ts";
 import { crds } from "../kube/crd.ts";
 import { isApiError } from "../kube/errors.ts";
 import { stringifyJson } from "../kube/json.ts";
 import type { Kind, Resource } from "../kube/kind.ts";
 import { groupOf } from "../kube/owner.ts";
-import type { ApiServer } from "../relay/api-server.ts";
-import { pathOf } from "../relay/paths.ts";
-import { sendWrite } from "../relay/writes.ts";
 import { waitFor } from "./wait.ts";
 
 interface Manifest {
@@ -21,25 +19,30 @@ interface Manifest {
 /** A YAML file, a folder of them, or an object. */
 export type Manifests = string | object | readonly (string | object)[];
 
-export async function readManifests(given: Manifests): Promise<Manifest[]> {
+/** Reads objects as `kubectl apply -f` does. `wanted` picks among those in files. */
+async function readManifests(given: Manifests, wanted?: { kind: string }): Promise<Manifest[]> {
   const lists = await Promise.all(
     [given].flat().map(async (item: string | object): Promise<Manifest[]> => {
       if (typeof item !== "string") return [item as Manifest];
-      if ((await stat(item)).isDirectory()) {
-        return readManifests(
-          (await readdir(item))
-            .filter((name) => /\.(ya?ml|json)$/.test(name))
-            .sort()
-            .map((name) => join(item, name)),
-        );
-      }
-      return parseAllDocuments(await readFile(item, "utf8"), { merge: true }).flatMap((document) => {
-        if (document.errors[0]) throw new Error(`${item}: ${document.errors[0].message}`);
-        return document.toJS({ maxAliasCount: -1 }) ?? [];
-      });
+      const inputs = await readManifestFiles(item, { recursive: false });
+      const manifests = inputs.flatMap(({ origin, documents }) =>
+        documents
+          .filter((document) => document !== null)
+          .flatMap((document) => (typeof document === "object" ? objectsIn(document) : [{}]))
+          .filter((object: Partial<Manifest>) => !wanted || object.kind === wanted.kind)
+          .map((object) => checkedManifest(object, origin)),
+      );
+      if (wanted && manifests.length === 0)
+        throw new Error(`found no ${wanted.kind} in ${item}; a folder is read without its subfolders`);
+      return manifests;
     }),
   );
   return lists.flat();
+}
+
+function checkedManifest(object: Partial<Manifest>, origin: string): Manifest {
+  if (object.apiVersion && object.kind && object.metadata?.name) return object as Manifest;
+  throw new Error(`${origin} holds a document that lacks an apiVersion, a kind or a metadata.name`);
 }
 
 /** Server-side applies objects in order, and then the status of those that have one. */
@@ -87,10 +90,14 @@ async function discover(
   });
 }
 
-/** Installs CRDs, given as kinds or as manifests, and waits until their objects can be listed. */
+/**
+ * Installs CRDs, given as kinds or as manifests, and waits until their objects can be listed. Whatever else a file or
+ * a folder holds, such as a kustomization, is skipped.
+ */
 export async function installCrds(api: ApiServer, given: readonly (Kind | string | object)[]): Promise<void> {
   const isKind = (item: unknown): item is Kind => typeof item === "object" && item !== null && "plural" in item;
-  const definitions = await readManifests([...crds(given.filter(isKind)), ...given.filter((item) => !isKind(item))]);
+  const sources = [...crds(given.filter(isKind)), ...given.filter((item) => !isKind(item))];
+  const definitions = await readManifests(sources, { kind: "CustomResourceDefinition" });
   await applyManifests(api, definitions);
   for (const definition of definitions) {
     type Spec = {

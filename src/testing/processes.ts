@@ -13,6 +13,7 @@ export interface Process {
   output(): string;
   /** Polls `check` until it is true. Fails with the process's output if it ends first, or hangs. */
   waitUntil(check: () => Promise<boolean>): Promise<void>;
+  signal(name: NodeJS.Signals): void;
   /** Sends SIGKILL and waits for the end. */
   kill(): Promise<void>;
 }
@@ -113,6 +114,7 @@ function launch(command: string, args: string[], env: NodeJS.ProcessEnv, directo
         await sleep(100);
       }
     },
+    signal: (name) => void child.kill(name),
     async kill() {
       child.kill("SIGKILL");
       await exited;

@@ -7,7 +7,11 @@ import type { V4WorkerOptions, V4WorkerOptionsShape } from "miniflare";
 export interface Project {
   /** The path of its module. */
   main: string;
-  /** What its configuration says about the bundle. */
+  /** The path of its wrangler configuration, unless it is a module alone. */
+  configuration?: string;
+  /** Its build runs a command or searches folders, so nobody can tell which files it depends on. */
+  readsUnknownFiles?: boolean;
+  /** What its configuration says about imports and constants, for loading its declarations in Node. */
   build: Pick<BuildOptions, "define" | "alias" | "tsconfig">;
   /** Its compatibility settings, variables and bindings, in Miniflare's terms. */
   options: V4WorkerOptionsShape;
@@ -31,6 +35,7 @@ export async function readProject(entry: string): Promise<Project> {
       RECONCILER: durable("Reconciler"),
       CLUSTER_HUB: durable("ClusterHub"),
       FLEET: durable("Fleet"),
+      PLACEMENT: durable("Placement"),
     };
     return { main: resolve(entry), build: {}, options: { durableObjects }, helpers: [] };
   }
@@ -44,11 +49,13 @@ export async function readProject(entry: string): Promise<Project> {
     { overrides: { enableContainers: false } },
   );
   if (!main) throw new Error(`${entry} has no \`main\`: set it to the module that exports the operator`);
-  // The bundle is one script, so there are no files for rules to match.
+  // wrangler's build applies the rules, and gives the modules that they match.
   const { modulesRules, ...options } = workerOptions;
   const tsconfig = config.tsconfig && resolve(dirname(entry), config.tsconfig);
   return {
     main,
+    configuration: resolve(entry),
+    readsUnknownFiles: Boolean(config.build.command || config.find_additional_modules),
     build: { define, alias: config.alias, tsconfig },
     options: options as V4WorkerOptionsShape,
     helpers: externalWorkers,

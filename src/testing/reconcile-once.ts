@@ -1,21 +1,21 @@
+import type { ApiServer } from "../apiserver/api-server.ts";
+import { verbOf } from "../apiserver/writes.ts";
+import { isApiError } from "../kube/errors.ts";
 import { parseJson, stringifyJson } from "../kube/json.ts";
 import { resourceName } from "../kube/kind.ts";
 import type { ObjectKey } from "../kube/object.ts";
-import { Call, Reply, SKIPPED } from "../protocol/calls.ts";
-import { decodeFrame, encodeFrame, linesOf } from "../protocol/frames.ts";
-import type { ControllerSpec } from "../protocol/manifest.ts";
-import { sameResource } from "../protocol/query.ts";
-import type { EventRecord, Outcome, SnapshotIndex } from "../protocol/run.ts";
-import type { ApiServer } from "../relay/api-server.ts";
-import { listAll } from "../relay/listing.ts";
-import { readLive } from "../relay/reads.ts";
+import type { ControllerSpec, SourceSpec } from "../protocol/manifest.ts";
+import { VIRTUAL_GROUP } from "../protocol/placements.ts";
+import type { EventRecord, Outcome } from "../protocol/run.ts";
+import { virtualEntry } from "../relay/placements/virtual-objects.ts";
+import { answerDirectly } from "../relay/run/direct.ts";
+import { encodeSnapshot, readSubject } from "../relay/run/snapshot.ts";
 import type { Env, LogFields } from "../runtime/context.ts";
 import type { Controller } from "../runtime/controller.ts";
 import { describeController } from "../runtime/manifest.ts";
 import { type RunInput, startRun } from "../runtime/run.ts";
 import { resolveSettings } from "../runtime/settings.ts";
 import type { Kept } from "../runtime/store.ts";
-import { answerDirectly } from "./direct-client.ts";
 import type { PendingWrite } from "./faults.ts";
 import type { LogLine } from "./worker.ts";
 
@@ -37,7 +37,7 @@ export interface Reconciled {
   stack: string | undefined;
   /** The delay that the run asked for, or that its error carried. Backoff is not counted. */
   requeueAfterMs: number | undefined;
-  /** In the order they were answered. `error` is the reason that one failed. */
+  /** In the order they were sent. `error` is the reason that one failed. */
   writes: (Pick<PendingWrite, "verb" | "resource" | "namespace" | "name" | "subresource" | "body"> & {
     error?: string;
   })[];
@@ -87,7 +87,11 @@ export async function reconcileOnce(
       run: { epoch: 1, count: 1 },
       causes: [{ type: "manual" }],
     },
-    snapshot: await snapshotOf(api, spec, { namespace, name }),
+    snapshot: encodeSnapshot(
+      kind.group === VIRTUAL_GROUP
+        ? { state: "present", entry: virtualEntry(kind, name, 1) }
+        : await readSubject(api, spec.sources[0] as SourceSpec, spec.formerManagers, { namespace, name }),
+    ),
     cluster: { id: "test", labels: options.labels ?? {} },
     origins: [],
     settings,
@@ -109,7 +113,12 @@ export async function reconcileOnce(
   if (memory.uid === undefined && memory.failures === 0) memory.kept = {};
   memories.set(id, memory);
   return {
-    ...{ outcome, error, stack, requeueAfterMs: delayMs, writes, logs },
+    outcome,
+    error,
+    stack,
+    requeueAfterMs: delayMs,
+    writes,
+    logs,
     events: report.events ?? [],
     metrics: (report.samples ?? []).map((sample) => {
       const names = spec.metrics.find((metric) => metric.name === sample.name)?.labels ?? [];
@@ -119,42 +128,21 @@ export async function reconcileOnce(
   };
 }
 
-/** The object, and whether the selectors of `for` take it in. Only the API server knows what a field selector means. */
-async function snapshotOf(api: ApiServer, spec: ControllerSpec, key: ObjectKey): Promise<string> {
-  const { resource, metadataOnly, labels, fieldSelector, namespaces } = spec.sources[0] as ControllerSpec["sources"][0];
-  const managers = spec.formerManagers;
-  const [entry] = await readLive(api, { resource, metadataOnly, ...key }, managers);
-  let selected = key.namespace === undefined || (namespaces?.includes(key.namespace) ?? true);
-  if (entry && selected && (labels.length > 0 || fieldSelector)) {
-    const selection = { resource, namespace: key.namespace, metadataOnly: true, labels, fieldSelector, managers };
-    selected = (await listAll(api, selection)).entries.some(({ uid }) => uid === entry.uid);
-  }
-  const subject = !entry ? "absent" : selected ? "present" : "unselected";
-  const index: SnapshotIndex = { subject, reads: [], applied: [] };
-  return [JSON.stringify(index), ...(entry ? [entry.text] : [])].join("\t");
-}
-
 function recordingInto(writes: Reconciled["writes"], api: ApiServer, spec: ControllerSpec): RunInput["send"] {
-  const answer = answerDirectly(api, spec.formerManagers);
-  return async (message) => {
-    const calls = linesOf(message).map((line) => decodeFrame(Call, line));
-    const replies = linesOf((await answer(message)).text).map((line) => decodeFrame(Reply, line));
-    const lines = calls.map(({ head: call, body }, i) => {
-      const reply = replies[i] ?? { head: {}, body: "" };
-      const error = reply.head.error?.reason;
-      if (call.op === "write" && error !== SKIPPED) {
-        const { verb, resource, namespace, name, subresource } = call;
-        writes.push({
-          verb: verb === "merge" || verb === "json" || verb === "strategic" ? "patch" : verb,
-          ...{ resource: resourceName(resource), namespace, name, subresource, body: parseJson(body) },
-          ...(error && { error }),
-        });
-      }
-      const optional =
-        call.op === "read" &&
-        spec.sources.some((one) => one.optional && sameResource(one.resource, call.query.resource));
-      return optional && error === "NotServed" ? encodeFrame({}) : encodeFrame(reply.head, reply.body);
+  return answerDirectly(api, spec, ({ head: call, body }, result) => {
+    const { namespace, name, subresource } = call;
+    const resource = resourceName(call.resource);
+    const write: Reconciled["writes"][number] = {
+      verb: verbOf(call),
+      resource,
+      namespace,
+      name,
+      subresource,
+      body: parseJson(body),
+    };
+    writes.push(write);
+    result.catch((error: unknown) => {
+      write.error = isApiError(error) ? error.reason : "BadRequest";
     });
-    return { text: lines.join("") };
-  };
+  });
 }

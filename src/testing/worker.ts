@@ -1,8 +1,12 @@
 import { randomBytes } from "node:crypto";
-import { convertV4MiniflareOptions, Miniflare, type MiniflareOptions } from "miniflare";
-import { type Bundle, bundle, SCRIPT } from "./bundle.ts";
+import { join } from "node:path";
+import type { Miniflare, MiniflareOptions } from "miniflare";
+import { stringifyJson } from "../kube/json.ts";
+import { forUpload } from "../runtime/observe/stacks.ts";
+import { type Bundle, bundle } from "./bundle.ts";
 import { reservePort } from "./ports.ts";
-import { COMPATIBILITY_DATE, readProject } from "./project.ts";
+import { COMPATIBILITY_DATE, isConfiguration, readProject } from "./project.ts";
+import { loadMiniflare } from "./toolchain.ts";
 
 export type LogLine = { level: string; message: string } & Record<string, unknown>;
 
@@ -18,10 +22,14 @@ export interface WorkerOptions {
   /** Where Durable Objects keep their storage. */
   stateDirectory: string;
   onLog?(line: LogLine): void;
+  /** @internal Hands the Worker its source map after each deploy, as `outrigger source-map` does. */
+  mapStacks?: boolean;
   /** @internal Also serves on a socket of workerd's own, at `miniflare.unsafeGetDirectURL()`. */
   direct?: boolean;
   /** @internal Never evicts an idle Durable Object. */
   keepInMemory?: boolean;
+  /** @internal The source of a module to run in place of the main one, which it imports as `SCRIPT`. */
+  wrapper?: string | undefined;
 }
 
 /** An operator in real workerd, on loopback. */
@@ -30,14 +38,20 @@ export interface LocalWorker {
   readonly adminToken: string;
   /** @internal */
   readonly miniflare: Miniflare;
-  /** @internal What is deployed now. */
-  readonly entry: string;
+  /** @internal */
+  readonly wrapper: string | undefined;
   /** Calls an admin route, and gives its JSON. Throws unless it succeeds. */
   admin<T = unknown>(method: string, path: string, body?: unknown): Promise<T>;
+  /** @internal */
+  hasWebhooks(): Promise<boolean>;
   /** @internal What the Reconciler of this name stores, as JSON, or `undefined` if it stores nothing. */
   inspect(name: string): Promise<string | undefined>;
   /** Restarts workerd with freshly built code, keeping the port and the storage. If that fails, the old code stays. */
   deploy(changes?: Partial<Pick<WorkerOptions, "entry" | "vars">>): Promise<void>;
+  /** @internal */
+  deploy(changes: Pick<WorkerOptions, "wrapper">): Promise<void>;
+  /** Runs the Worker's `scheduled` handler as this cron trigger would, and waits for it. Throws if it fails. */
+  scheduled(cron: string): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -51,18 +65,18 @@ const INSPECTOR = `export default {
 export async function startWorker(options: WorkerOptions): Promise<LocalWorker> {
   const reservation = options.port === undefined ? await reservePort() : undefined;
   const port = options.port ?? reservation?.port;
-  let { entry } = options;
+  let { entry, wrapper } = options;
   let vars: Record<string, unknown> = {
     OUTRIGGER_SECRET: randomSecret(),
     OUTRIGGER_ADMIN_TOKEN: randomSecret(),
     ...options.vars,
   };
 
-  let current: MiniflareOptions;
+  let current: Configuration;
   let miniflare: Miniflare;
   try {
     current = await configure({ ...options, port, vars });
-    miniflare = new Miniflare(current);
+    miniflare = new (loadMiniflare().Miniflare)(current.miniflare);
   } catch (error) {
     await reservation?.release();
     throw error;
@@ -76,12 +90,24 @@ export async function startWorker(options: WorkerOptions): Promise<LocalWorker> 
     throw error;
   });
 
+  /** A Worker that is not set up refuses the map, and says why to whoever calls it next. */
+  async function uploadSourceMap(): Promise<void> {
+    if (!options.mapStacks || current.sourceMap === undefined) return;
+    const headers = { authorization: `Bearer ${vars.OUTRIGGER_ADMIN_TOKEN}` };
+    const body = JSON.stringify(forUpload(current.sourceMap));
+    await fetch(`${url}/v1/source-map`, { method: "PUT", headers, body }).then(
+      (response) => response.text(),
+      () => {},
+    );
+  }
+  await uploadSourceMap();
+
   return {
     url,
     miniflare,
     stop,
-    get entry() {
-      return entry;
+    get wrapper() {
+      return wrapper;
     },
     get adminToken() {
       return String(vars.OUTRIGGER_ADMIN_TOKEN);
@@ -92,11 +118,19 @@ export async function startWorker(options: WorkerOptions): Promise<LocalWorker> 
       const response = await fetch(url + path, {
         method,
         headers,
-        body: body === undefined ? undefined : JSON.stringify(body),
+        body: body === undefined ? undefined : stringifyJson(body),
       });
       const text = await response.text();
       if (!response.ok) throw new Error(`${method} ${path} answered ${response.status}: ${text}`);
       return (text ? JSON.parse(text) : undefined) as T;
+    },
+
+    async hasWebhooks() {
+      const response = await fetch(`${url}/v1/webhooks`, {
+        headers: { authorization: `Bearer ${vars.OUTRIGGER_ADMIN_TOKEN}` },
+      });
+      const text = await response.text();
+      return response.ok && JSON.parse(text).webhooks.length > 0;
     },
 
     async inspect(name) {
@@ -104,39 +138,60 @@ export async function startWorker(options: WorkerOptions): Promise<LocalWorker> 
       return (await (await inspector.fetch("http://inspector/", { method: "POST", body: name })).text()) || undefined;
     },
 
-    async deploy(changes = {}) {
-      const next = { entry: changes.entry ?? entry, vars: { ...vars, ...changes.vars } };
+    async scheduled(cron) {
+      const response = await fetch(`${url}/cdn-cgi/local/scheduled?${new URLSearchParams({ cron })}`);
+      const outcome = await response.text();
+      if (!response.ok) throw new Error(`the Worker's scheduled handler ended with "${outcome}"; its log says why`);
+    },
+
+    async deploy(changes: Partial<WorkerOptions> = {}) {
+      const next = {
+        entry: changes.entry ?? entry,
+        wrapper: changes.wrapper ?? wrapper,
+        vars: { ...vars, ...changes.vars },
+      };
       const configuration = await configure({ ...options, port, ...next });
       try {
-        await miniflare.setOptions(configuration);
+        await miniflare.setOptions(configuration.miniflare);
       } catch (error) {
-        await miniflare.setOptions(current).catch(() => {});
+        await miniflare.setOptions(current.miniflare).catch(() => {});
         throw error;
       }
       await miniflare.ready;
-      ({ entry, vars } = next);
+      ({ entry, wrapper, vars } = next);
       current = configuration;
+      await uploadSourceMap();
     },
   };
 }
 
-async function configure(options: WorkerOptions): Promise<MiniflareOptions> {
-  const { entry, vars, port, stateDirectory, onLog, direct, keepInMemory } = options;
+interface Configuration {
+  miniflare: MiniflareOptions;
+  sourceMap: string | undefined;
+}
+
+async function configure(options: WorkerOptions): Promise<Configuration> {
+  const { entry, vars, port, stateDirectory, onLog, direct, keepInMemory, wrapper } = options;
   const project = await readProject(entry);
-  const { script, locate } = await bundle(project);
-  const durableObjects = Object.entries(project.options.durableObjects ?? {}).map(([binding, object]) => [
+  const { modules, sourceMap, exports, locate } = await bundle(project);
+  // A module need not export the class of placements, and then gets no binding for it.
+  const unwanted = isConfiguration(entry) || exports?.includes("Placement") ? undefined : "PLACEMENT";
+  const bound = Object.entries(project.options.durableObjects ?? {}).filter(([binding]) => binding !== unwanted);
+  const durableObjects = bound.map(([binding, object]) => [
     binding,
     keepInMemory && typeof object === "object" ? { ...object, unsafePreventEviction: true } : object,
   ]);
-  return convertV4MiniflareOptions({
+  const miniflare = loadMiniflare().convertV4MiniflareOptions({
     workers: [
       {
         ...project.options,
         name: WORKER_NAME,
         compatibilityDate: project.options.compatibilityDate ?? COMPATIBILITY_DATE,
-        modules: true,
-        script,
-        scriptPath: SCRIPT,
+        modulesRoot: "/",
+        modules: [
+          ...(wrapper === undefined ? [] : [{ type: "ESModule", path: "wrapper.js", contents: wrapper } as const]),
+          ...modules,
+        ].map((module) => ({ ...module, path: join("/", module.path) })),
         durableObjects: Object.fromEntries(durableObjects),
         unsafeDirectSockets: direct ? [{ host: "127.0.0.1" }] : undefined,
         bindings: { ...project.options.bindings, ...JSON.parse(JSON.stringify(vars)) },
@@ -154,9 +209,12 @@ async function configure(options: WorkerOptions): Promise<MiniflareOptions> {
     port,
     // Otherwise starting asks Cloudflare for a sample of request metadata.
     cf: false,
+    // Serves /cdn-cgi/local/scheduled, as `wrangler dev` does.
+    unsafeTriggerHandlers: true,
     resourcePersistencePath: stateDirectory,
     handleStructuredLogs: ({ level, message }) => onLog?.(parseLine(level, message, locate)),
   });
+  return { miniflare, sourceMap };
 }
 
 export function randomSecret(): string {

@@ -7,6 +7,7 @@ import { ProtocolError } from "../protocol/frames.ts";
 import type { Registry } from "../runtime/registry.ts";
 import { createLogger } from "../runtime/reporting.ts";
 import type { Webhook } from "../runtime/webhooks/webhook.ts";
+import { probeRoutes } from "./admin/probes.ts";
 import { adminRoutes } from "./admin/routes.ts";
 import { dashboardRoutes } from "./dashboard/routes.ts";
 import { type AppEnv, refuse } from "./http.ts";
@@ -21,6 +22,7 @@ export function createApp(registry: Registry, webhooks: ReadonlyMap<string, Webh
     await next();
   });
   app.get("/healthz", (c) => c.json({ status: "ok" }));
+  app.route("/", probeRoutes(registry));
   app.route("/", relayRoutes(registry));
   app.route("/", webhookRoutes(registry, webhooks));
   app.route("/", dashboardRoutes());

@@ -1,6 +1,6 @@
 import type { Registry } from "../runtime/registry.ts";
 import type { Webhook } from "../runtime/webhooks/webhook.ts";
-import type { Hosted } from "./operator.ts";
+import type { Hosted } from "./hosted.ts";
 
 /** Outside workerd an operator serves nothing, but tests and tools can still import it for its declarations. */
 export function host(_registry: Registry, _webhooks: ReadonlyMap<string, Webhook>): Hosted {
@@ -14,6 +14,7 @@ export function host(_registry: Registry, _webhooks: ReadonlyMap<string, Webhook
   }
   return {
     fetch: unavailable,
-    durableObjects: { Reconciler: Unavailable, ClusterHub: Unavailable, Fleet: Unavailable },
+    fleet: unavailable,
+    durableObjects: { Reconciler: Unavailable, ClusterHub: Unavailable, Fleet: Unavailable, Placement: Unavailable },
   };
 }

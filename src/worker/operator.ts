@@ -2,6 +2,7 @@ import { host } from "#host";
 import type { Controller } from "../runtime/controller.ts";
 import { createRegistry } from "../runtime/registry.ts";
 import { type Webhook, webhooksByName } from "../runtime/webhooks/webhook.ts";
+import type { Hosted } from "./hosted.ts";
 
 export interface OperatorOptions {
   /** Each item is a controller, or several that belong together. */
@@ -10,15 +11,10 @@ export interface OperatorOptions {
   webhooks?: readonly Webhook[];
 }
 
-export interface Hosted {
-  /** The Worker's handler. */
-  fetch(request: Request, env: object, ctx?: object): Response | Promise<Response>;
-  /** Export these from the Worker's entry under these names. */
-  readonly durableObjects: Record<"Reconciler" | "ClusterHub" | "Fleet", new (ctx: never, env: never) => object>;
-}
-
 export interface Operator extends Hosted {
   readonly controllers: readonly Controller[];
+  /** @internal */
+  readonly webhooks?: readonly Webhook[];
 }
 
 /**
@@ -26,10 +22,14 @@ export interface Operator extends Hosted {
  *
  * @example
  * const operator = createOperator({ controllers: [greetings] });
- * export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
+ * export const { Reconciler, ClusterHub, Fleet, Placement } = operator.durableObjects;
  * export default operator;
  */
 export function createOperator(options: OperatorOptions): Operator {
   const registry = createRegistry(options.controllers.flat());
-  return { ...host(registry, webhooksByName(options.webhooks ?? [])), controllers: registry.controllers };
+  const { webhooks = [] } = options;
+  const operator = { ...host(registry, webhooksByName(webhooks)), controllers: registry.controllers, webhooks };
+  // A Worker with handlers of its own exports only the classes. This is how the CLI gets from them to the declarations.
+  Object.assign(operator.durableObjects.Reconciler, { operator });
+  return operator;
 }

@@ -1,6 +1,5 @@
-import { type Bindings, hubOf } from "../../durable-objects/bindings.ts";
+import type { Bindings } from "../../durable-objects/bindings.ts";
 import { acceptsGeneration, ClusterId, type ClusterRecord } from "../protocol/cluster.ts";
-import { TIMING } from "../protocol/limits.ts";
 import {
   type Credential,
   deriveCredential,
@@ -9,18 +8,11 @@ import {
   signatureProblem,
 } from "../protocol/signing.ts";
 import { refuse } from "./http.ts";
+import { cachedRecord } from "./record-cache.ts";
 
-interface Known {
-  /** The Worker's secret, from which the credential came. */
-  secret: string;
-  credential: Credential;
-  record: ClusterRecord | undefined;
-  until: number;
-}
-
-/** By cluster and generation. Only a correctly signed request adds to it. */
-const known = new Map<string, Known>();
-const MAX_KNOWN = 5000;
+/** By cluster and generation, each with the Worker's secret that it came from. Only a correct signature adds one. */
+const derived = new Map<string, { secret: string; credential: Credential }>();
+const MAX_DERIVED = 5000;
 
 /**
  * Checks a relay's signature and then, so that a forged request touches no Durable Object, that its credential has
@@ -39,19 +31,17 @@ export async function authenticateRelay(
 
   const name = `${id}/${generation}`;
   const secret = env.OUTRIGGER_SECRET;
-  let entry = known.get(name)?.secret === secret ? known.get(name) : undefined;
+  const known = derived.get(name);
   const credential =
-    entry?.credential ?? (await parseCredential(await deriveCredential(secret, id, Number(generation))));
+    known?.secret === secret
+      ? known.credential
+      : await parseCredential(await deriveCredential(secret, id, Number(generation)));
   const problem = await signatureProblem(credential.key, header, body);
   if (problem) refuse(401, problem);
+  if (derived.size >= MAX_DERIVED) derived.clear();
+  derived.set(name, { secret, credential });
 
-  if (!entry || entry.until < Date.now() || (entry.record && entry.record.revision < revision())) {
-    const until = Date.now() + TIMING.clusterCache;
-    entry = { secret, credential, until, record: (await hubOf(env, { id }).describe())?.record };
-    if (known.size >= MAX_KNOWN) known.clear();
-    known.set(name, entry);
-  }
-  const { record } = entry;
+  const record = await cachedRecord(env, id, credential.generation, revision);
   if (!record) refuse(401, `cluster ${id} is not enrolled`);
   if (!acceptsGeneration(record, credential.generation, Date.now())) refuse(401, "this credential has been revoked");
   return record;

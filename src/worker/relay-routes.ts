@@ -3,19 +3,18 @@ import { type Bindings, fleetOf, hubOf, reconcilerName, reconcilerOf } from "../
 import { messageOf } from "../kube/errors.ts";
 import type { ClusterRecord } from "../protocol/cluster.ts";
 import { finalizerUses } from "../protocol/finalizer-use.ts";
-import { decodeFrame, encodeFrame, linesOf } from "../protocol/frames.ts";
+import { decodeFrame, linesOf } from "../protocol/frames.ts";
 import { LIMITS, TIMING } from "../protocol/limits.ts";
 import { isPathSegment } from "../protocol/query.ts";
 import type { Ack, Delivery } from "../protocol/run.ts";
 import { TUNNEL_BODY } from "../protocol/signing.ts";
-import { type Answer, BatchHead, BatchItem, STREAM_TYPE } from "../protocol/webhook.ts";
+import { type Answer, BatchHead, BatchItem } from "../protocol/webhook.ts";
 import { runMapping } from "../runtime/mapping.ts";
 import type { Registry } from "../runtime/registry.ts";
+import { streamAnswers } from "./answer-stream.ts";
 import { type AppEnv, readBody, refuse } from "./http.ts";
 import { authenticateRelay } from "./relay-auth.ts";
 
-/** `no-transform` keeps the stream from being compressed, which would buffer it. */
-const STREAM_HEADERS = { "content-type": STREAM_TYPE, "cache-control": "no-store, no-transform" };
 const encoder = new TextEncoder();
 
 export function relayRoutes(registry: Registry): Hono<AppEnv> {
@@ -30,7 +29,7 @@ export function relayRoutes(registry: Registry): Hono<AppEnv> {
   routes.post("/v1/clusters/:id/events", async (c) => {
     let text = "";
     const body = async (): Promise<string> => {
-      text = await readBody(c.req.raw, LIMITS.bodyBytes);
+      text = await readBody(c, LIMITS.bodyBytes);
       return text;
     };
     const head = (): BatchHead => decodeFrame(BatchHead, text.slice(0, Math.max(0, text.indexOf("\n")))).head;
@@ -43,21 +42,11 @@ export function relayRoutes(registry: Registry): Hono<AppEnv> {
       const manifest = registry.manifest(c.env, cluster);
       const uses = finalizerUses(manifest.controllers.filter(({ dryRun }) => !dryRun));
       if (uses.length > 0) c.executionCtx.waitUntil(fleetOf(c.env).rememberFinalizers(cluster.id, uses));
-      return new Response(encodeFrame({ manifest } satisfies Answer), { headers: STREAM_HEADERS });
+      return streamAnswers([{ manifest }]);
     }
 
-    const stream = new ReadableStream<Uint8Array>({
-      async start(controller) {
-        await Promise.all(
-          lines.map(async (line, item) => {
-            const answer = await answerItem({ env: c.env, registry, cluster, origins }, line);
-            controller.enqueue(encoder.encode(encodeFrame({ item, ...answer } satisfies Answer)));
-          }),
-        );
-        controller.close();
-      },
-    });
-    return new Response(stream, { headers: STREAM_HEADERS });
+    const batch = { env: c.env, registry, cluster, origins };
+    return streamAnswers(lines.map(async (line, item) => ({ item, ...(await answerItem(batch, line)) })));
   });
 
   return routes;

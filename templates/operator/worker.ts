@@ -3,5 +3,5 @@ import { greetings } from "./src/controller.ts";
 
 const operator = createOperator({ controllers: [greetings] });
 
-export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
+export const { Reconciler, ClusterHub, Fleet, Placement } = operator.durableObjects;
 export default operator;

@@ -2,6 +2,7 @@ import { execFile } from "node:child_process";
 import { globSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
+import { build } from "esbuild";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parseAllDocuments, stringify } from "yaml";
 import { findDefinitions } from "../../src/cli/import/definitions.ts";
@@ -146,6 +147,17 @@ test("imported kinds have exact types", async () => {
   expect(await typeCheck("typed/use.ts")).toBe("");
 });
 
+test("a bundle that uses one imported kind holds nothing of another", async () => {
+  await outrigger(["import", FIXTURE, "-o", "shaken/kinds.ts"]);
+  const groupsAndFields = async (name) => {
+    const stdin = { contents: `export { ${name} } from "./kinds.ts";`, resolveDir: join(project, "shaken") };
+    const { outputFiles } = await build({ stdin, bundle: true, write: false, external: ["outrigger", "zod"] });
+    return ["pottery.example.com", "warmUp", "bricks.k8s.io"].filter((word) => outputFiles[0].text.includes(word));
+  };
+  expect(await groupsAndFields("PotteryKiln")).toEqual(["pottery.example.com", "warmUp"]);
+  expect(await groupsAndFields("BricksKiln")).toEqual(["bricks.k8s.io"]);
+});
+
 describe("a cluster's CRDs", () => {
   const text = readFileSync(FIXTURE, "utf8").replaceAll("pottery.", "live.").replaceAll("bricks.", "other.");
   const fromCluster = (...names) => outrigger(["import", "--kubeconfig", plane.kubeconfig, ...names]);
@@ -184,8 +196,6 @@ describe("files as people save them", () => {
       "a byte order mark and CRLF": () => `\uFEFF${yaml.replaceAll("\n", "\r\n")}`,
       "UTF-16": () => utf16(`\uFEFF${yaml}`),
       "big-endian UTF-16": () => utf16(`\uFEFF${yaml}`).swap16(),
-      "UTF-16 without a mark": () => utf16(yaml),
-      "Windows-1252": () => Buffer.from(yaml, "latin1"),
       "joined files and empty documents": () => `---\n---\n\uFEFF${yaml}\n---\n\uFEFF${yaml}---\n`,
       "YAML 1.1 scalars": () => yaml.replaceAll("served: true", "served: yes").replace("maxItems: 50", "maxItems: 062"),
       "null settings": () => yaml.replace("  scope: Cluster", "  scope: Cluster\n  conversion:"),
@@ -211,9 +221,11 @@ describe("files as people save them", () => {
     ["found no object of kind CustomResourceDefinition in", ""],
     [/bad\.yaml: not valid YAML or JSON: .* at line 2/, "a:\n\tb: 1"],
     ["helm template", `{{- if .Values.crds }}\n${yaml}{{- end }}`],
-    ["no-break spaces", yaml.replaceAll("kind: ", "kind:\u00a0")],
+    [/bad\.yaml: not valid YAML or JSON: .* at line \d+/, yaml.replaceAll("kind: ", "kind:\u00a0")],
+    ["UTF-16 with no byte order mark", utf16("kind: List")],
+    ["not valid UTF-8 text; save it as UTF-8", Buffer.from(yaml, "latin1")],
     ["multipleOf: expected a number", yaml.replace("multipleOf: 0.5", "multipleOf: half")],
-    ["not a text file", Buffer.from([0x1f, 0x8b, 8, 0, 0, 0])],
+    ["unpack it if it is an archive", Buffer.from([0x1f, 0x8b, 8, 0, 0, 0])],
     ["circular", "&a [*a]"],
     ["only apiextensions.k8s.io/v1", yaml.replace("k8s.io/v1", "k8s.io/v1beta1")],
     [/kilns\.pottery\.example\.com: .*properties\.fan: the value true .* quote it/, yaml.replace('"on"', "on")],

@@ -4,8 +4,10 @@ import { tmpdir } from "node:os";
 import { expect, onTestFinished, test } from "vitest";
 import { WebSocket } from "ws";
 import * as z from "zod";
+import { DirectoryRow, LabelsRow, PlacementRow } from "../../durable-objects/directory.ts";
 import { Holder } from "../../durable-objects/election.ts";
 import { KeyRecord } from "../../durable-objects/key-storage.ts";
+import { PlacementRecord } from "../../durable-objects/placement-storage.ts";
 import { Call, Reply } from "../../src/protocol/calls.ts";
 import { ClusterRecord } from "../../src/protocol/cluster.ts";
 import { HeldFinalizers, MetricFamilies, MissingPermissions, RelayStatus } from "../../src/protocol/reports.ts";
@@ -13,6 +15,7 @@ import { SnapshotIndex } from "../../src/protocol/run.ts";
 import { parseCredential, signChallenge, signedHeaders } from "../../src/protocol/signing.ts";
 import { FromHub, FromRelay, Question } from "../../src/protocol/tunnel.ts";
 import { Answer, BatchHead, BatchItem } from "../../src/protocol/webhook.ts";
+import { Member } from "../../src/runtime/placements/members.ts";
 import { createSandbox } from "../../src/testing/processes.ts";
 import { startWorker } from "../../src/testing/worker.ts";
 
@@ -49,7 +52,8 @@ test.for(golden("messages-"))(
 );
 
 test("the wire and storage schemas are those on record", async () => {
-  const schemas = Object.entries({ ...WIRE, ClusterRecord, Holder, KeyRecord }).map(([name, schema]) => [
+  const placements = { PlacementRecord, Member, LabelsRow, PlacementRow, DirectoryRow };
+  const schemas = Object.entries({ ...WIRE, ClusterRecord, Holder, KeyRecord, ...placements }).map(([name, schema]) => [
     name,
     z.toJSONSchema(schema, { io: "input" }),
   ]);

@@ -1,29 +1,21 @@
 import { globSync, readFileSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
 import { buildModules } from "../../scripts/build.ts";
 import { createProgram } from "../../src/cli/program.ts";
-
-/** Kubernetes' and upstream's own types, and the protocol, which has a record of its own. */
-const RECORDED_ELSEWHERE = /api-types|controllers\/.*\/kinds?\.d|protocol\//;
+import { describePublicTypes } from "./public-types.ts";
 
 async function declarations() {
   const directory = await mkdtemp(join(tmpdir(), "outrigger-surface-"));
   onTestFinished(() => rm(directory, { recursive: true }));
   await buildModules(join(directory, "dist"));
-  const entries = Object.values(manifest.exports).filter((path) => path.endsWith(".js"));
-  const files = new Set(entries.map((path) => join(path.replace(/\.js$/, ".d.ts"))));
-  const texts = [];
-  for (const file of files) {
-    if (RECORDED_ELSEWHERE.test(file)) continue;
-    const text = readFileSync(join(directory, file), "utf8").replace(/^ *\/\*\*[\s\S]*?\*\/\n/gm, "");
-    for (const [, path] of text.matchAll(/"(\.[^"]+)\.[jt]s"/g)) files.add(join(dirname(file), `${path}.d.ts`));
-    texts.push(`# ${file}\n${text.replace(/^(import .*|export \{\};)\n/gm, "")}`);
-  }
-  return texts.sort();
+  const entryPoints = Object.entries(manifest.exports)
+    .filter(([, path]) => path.endsWith(".js"))
+    .map(([name, path]) => [join(manifest.name, name), path.replace(/\.js$/, ".d.ts")]);
+  return describePublicTypes(directory, Object.fromEntries(entryPoints));
 }
 
 function usages(command, parent = "") {

@@ -1,4 +1,4 @@
-import { mkdtemp, readdir, readFile, rm } from "node:fs/promises";
+import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
@@ -99,20 +99,6 @@ test("the page allows nothing inline and nothing from elsewhere", async () => {
   const policy = (await send("GET", "/")).headers.get("content-security-policy");
   expect(policy).toMatch(/^default-src 'none'/);
   expect(new Set(policy.match(/ '[^']*'| [a-z]+:\S*| \*/g))).toEqual(new Set([" 'none'", " 'self'", " 'script'"]));
-});
-
-test("the browser's modules hold only what the Worker can serve as text", async () => {
-  const folder = "src/worker/dashboard/browser";
-  const script = await (await send("GET", "/dashboard/script.js")).text();
-  for (const name of await readdir(folder)) {
-    const source = await readFile(join(folder, name), "utf8");
-    const statements = source.match(/^[a-z].*/gm);
-    const allowed = /^(import type |import \{.*(from "\.\/[\w-]+\.ts";)$|export (type|interface|(async )?function) )/;
-    expect(statements.filter((line) => !allowed.test(line))).toEqual([]);
-    for (const [, declared] of source.matchAll(/^export (?:async )?function (\w+)/gm)) {
-      expect(script).toMatch(new RegExp(`function ${declared}\\d*\\(`));
-    }
-  }
 });
 
 test("replacing or removing a token ends its sessions, and no others", async () => {

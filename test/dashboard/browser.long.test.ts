@@ -1,13 +1,11 @@
-import { execFile } from "node:child_process";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { promisify } from "node:util";
 import type { Browser } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { type Environment, startEnvironment } from "../../src/testing/index.ts";
 import { withDeclaredPermissions } from "../support/scenarios.ts";
-import { launchChromium, signIn } from "./chromium.ts";
+import { bundleWithWrangler, launchChromium, signIn } from "./chromium.ts";
 import { Probe, Site } from "./kinds.ts";
 
 const HOSTILE = `<img src=x onerror="document.title='taken'"></td><script>document.title='taken'</script>${"w".repeat(300)}`;
@@ -15,19 +13,12 @@ const LONG_NAME = `${"long".repeat(15)}.${"name".repeat(15)}`;
 const PLACES = {
   fleet: ["#", "Clusters"],
   cluster: ["#cluster=test", "Problems"],
+  objects: ["#page=objects", "Objects"],
   key: [`#cluster=test&controller=site&namespace=default&name=${LONG_NAME}`, "Timeline"],
 };
 let env: Environment;
 let browser: Browser;
 let directory: string;
-
-/** The hardest case for the page's script: wrangler's own bundle, with every name changed. */
-async function bundleWithWrangler() {
-  const args = ["deploy", "test/dashboard/operator.ts", "--dry-run", "--minify", "--outdir", directory];
-  const quiet = { WRANGLER_SEND_METRICS: "false", WRANGLER_HIDE_BANNER: "true" };
-  await promisify(execFile)("node_modules/.bin/wrangler", args, { env: { ...process.env, ...quiet } });
-  return join(directory, "operator.js");
-}
 
 const putSite = (name, spec) =>
   env.apply({ apiVersion: Site.apiVersion, kind: "Site", metadata: { name }, spec: { text: "hello", ...spec } });
@@ -35,7 +26,7 @@ const putSite = (name, spec) =>
 beforeAll(async () => {
   directory = await mkdtemp(join(tmpdir(), "outrigger-"));
   env = await startEnvironment({
-    worker: await bundleWithWrangler(),
+    worker: await bundleWithWrangler("test/dashboard/operator.ts", directory),
     crds: [Site, Probe],
     labels: { env: "staging" },
     vars: { OUTRIGGER_READ_TOKEN: "reader" },
@@ -87,7 +78,7 @@ async function visit(page, [hash, section]) {
 
 test("signing in needs a token, outlasts a reload, and leaves nothing for scripts to find", async () => {
   const page = await open({ token: "" });
-  await page.getByLabel("Admin or read-only token").fill("wrong");
+  await page.getByLabel("Token").fill("wrong");
   await button(page, "Sign in").click();
   await textOf(page.getByRole("alert")).toContain("neither the admin token nor");
   await signIn(page, env.worker.adminToken);
@@ -101,7 +92,7 @@ test("signing in needs a token, outlasts a reload, and leaves nothing for script
 
 test("failing keys come first, then each cluster's state and what it lacks", async () => {
   const page = await open();
-  await textOf(region(page, "Clusters")).toMatch(/test.*connected.*1 missing CRD.*\d+\.\d+\.\d+.*unborn.*new/s);
+  await textOf(region(page, "Clusters")).toMatch(/test.*1 failing.*1 missing CRD.*\d+\.\d+\.\d+.*unborn.*new/s);
   expect(await page.locator("h2").allInnerTexts()).toEqual(["Failing keys", "Clusters", "Controllers"]);
   await page.getByRole("link", { name: "test", exact: true }).click();
   await textOf(region(page, "Problems")).toMatch(/backups\.example\.com.*may not delete configmaps/s);
@@ -137,36 +128,126 @@ test.each(["light", "dark"])(
 
 test("a key is found, reconciled, paused and resumed from the keyboard, which keeps its focus", async () => {
   const page = await open({ hash: "#cluster=test" });
-  await page.getByLabel("Object", { exact: true }).fill("default/fine");
+  await page.getByLabel("Find an object").fill("fin");
   await page.keyboard.press("Enter");
+  await textOf(region(page, "Objects")).toMatch(/1 object,.*default\/fine/s);
+  await page.getByRole("link", { name: "default/fine" }).press("Enter");
   await textOf(region(page, "Timeline")).toContain("apply configmaps default/fine");
-  await page.keyboard.press("Tab");
-  await page.keyboard.press("Enter");
+  await button(page, "Reconcile default/fine").press("Enter");
   await textOf(region(page, "Timeline")).toContain("manual");
 
   const paused = async () => (await env.worker.admin("GET", "/v1/clusters/test")).paused;
   await page.keyboard.press("Tab");
   await page.keyboard.press("Enter");
-  await button(page, "Resume default/fine").waitFor();
-  expect(await paused()).toEqual([{ controller: "site", namespace: "default", name: "fine" }]);
+  await page.getByRole("dialog").waitFor();
+  await page.keyboard.type("looking");
+  await page.keyboard.press("Enter");
+  await region(page, "Pauses").waitFor();
+  expect(await paused()).toMatchObject([{ controller: "site", namespace: "default", name: "fine", reason: "looking" }]);
   await page.keyboard.press("Enter");
   await button(page, "Pause default/fine").waitFor();
   expect(await paused()).toEqual([]);
 });
 
-test("a controller and a cluster are paused and resumed, and a refusal is shown", async () => {
+test("a pause is confirmed first, and a resume says what still holds the object", async () => {
   const page = await open({ hash: "#cluster=test" });
-  await button(page, "Pause site").click();
-  await textOf(region(page, "Controllers").getByRole("row", { name: /^site/ })).toContain("paused");
-  await visit(page, PLACES.key);
-  await page.getByRole("button", { name: /^Resume/ }).click();
-  await textOf(page.getByRole("status")).toContain("all of site is paused");
-  await visit(page, PLACES.cluster);
-  await button(page, "Resume site").click();
+  const pauses = async () => (await env.worker.admin("GET", "/v1/clusters/test")).paused;
   await button(page, "Pause cluster test").click();
-  await button(page, "Resume cluster test").click();
-  await button(page, "Pause cluster test").waitFor();
-  expect((await env.worker.admin("GET", "/v1/clusters/test")).paused).toEqual([]);
+  await button(page, "Cancel").click();
+  await button(page, "Pause site").click();
+  await page.getByLabel("For", { exact: true }).selectOption("1 hour");
+  await button(page, "Pause").click();
+  await textOf(region(page, "Controllers").getByRole("row", { name: /^site/ })).toContain("paused");
+  expect(await pauses()).toMatchObject([{ controller: "site", until: expect.any(Number) }]);
+
+  await env.worker.admin("POST", "/v1/clusters/test/pause", {
+    controller: "site",
+    namespace: "default",
+    name: LONG_NAME,
+  });
+  await visit(page, PLACES.key);
+  await button(page, `Resume default/${LONG_NAME}`).first().click();
+  await textOf(page.getByRole("status")).toContain("nothing runs yet: site is paused too");
+  await button(page, "Resume site").click();
+  await expect.poll(pauses).toEqual([]);
+});
+
+test("a pause is seen and ended in a cluster that is away, from a tab whose session another has replaced", async () => {
+  await env.worker.admin("POST", "/v1/clusters/unborn/pause", { controller: "site" });
+  const page = await open({ hash: "#cluster=unborn" });
+  await region(page, "Pauses").waitFor();
+  const headers = { authorization: `Bearer ${env.worker.adminToken}` };
+  await page.context().request.post(`${env.worker.url}/dashboard/session`, { headers });
+  await button(page, "Resume site").click();
+  await textOf(page.getByRole("status")).toBe("Resumed site");
+});
+
+test("a failing object is called so, and a mistyped one has no page to pause it from", async () => {
+  const page = await open();
+  await visit(page, PLACES.key);
+  await textOf(page.locator(".title")).toMatch(/failing/);
+  await visit(page, ["#cluster=test&controller=site&namespace=default&name=fime", "No such object"]);
+  expect(await page.getByRole("button", { name: /^Pause/ }).count()).toBe(0);
+});
+
+test("among 1,000 clusters the troubled ones come first, they can be filtered, and Back keeps the place", async () => {
+  const real = await env.worker.admin("GET", "/v1/summary");
+  const [model] = real.clusters;
+  const clusters = Array.from({ length: 1000 }, (_, i) => ({
+    ...model,
+    id: `c-${String(i).padStart(3, "0")}`,
+    labels: { ring: `r${i % 100}` },
+    troubles: [],
+    troubled: [],
+    controllers: model.controllers.map((one) => ({ ...one, failing: i === 999 ? 10 : 0 })),
+  }));
+  const page = await open({ token: "" });
+  await page.route("**/v1/summary*", (route) => {
+    const from = Number(new URL(route.request().url()).searchParams.get("after"));
+    return route.fulfill({
+      json: { ...real, clusters: clusters.slice(from, from + 500), starts: from ? undefined : ["500"] },
+    });
+  });
+  await signIn(page, env.worker.adminToken);
+  const names = () => expect.poll(() => region(page, "Clusters").getByRole("link").allInnerTexts());
+  await names().toEqual(["c-999", ...clusters.slice(0, 49).map(({ id }) => id)]);
+  expect(await region(page, "Clusters").locator("tbody tr").first().locator(".pill").allInnerTexts()).toEqual([
+    "30 failing",
+  ]);
+
+  const link = page.getByRole("link", { name: "c-040" });
+  await link.scrollIntoViewIfNeeded();
+  await page.evaluate("new Promise(requestAnimationFrame)");
+  const top = await page.evaluate("scrollY");
+  expect(top).toBeGreaterThan(1000);
+  await link.press("Enter");
+  await textOf(page.getByRole("alert")).toContain("c-040 is not enrolled");
+  await page.goBack();
+  await expect.poll(() => page.evaluate("scrollY")).toBe(top);
+
+  await page.getByLabel("Filter clusters").pressSequentially("ring=r99");
+  await names().toHaveLength(10);
+  await page.getByLabel("Sort").selectOption("By name");
+  await names().toEqual(clusters.filter((_, i) => i % 100 === 99).map(({ id }) => id));
+  await page.getByLabel("Show", { exact: true }).selectOption("Troubled only");
+  await names().toEqual(["c-999"]);
+});
+
+test("the warning about old data comes soon when the Worker hangs, stays in view, and shows with Live off", async () => {
+  const page = await open({ hash: "#cluster=test", clock: true, viewport: { width: 1280, height: 400 } });
+  await region(page, "Controllers").waitFor();
+  await button(page, "Live").click();
+  await textOf(page.getByRole("alert")).toMatch(/Not updated since .*Live is off/);
+  await page.route("**/status*", () => {});
+  const hung = page.waitForRequest("**/status*");
+  await button(page, "Live").click();
+  // The load begins at the next frame, and `hung` may be the request that switching Live off made.
+  await page.clock.runFor(16);
+  await hung;
+  await page.clock.runFor(5000);
+  expect(await page.getByRole("alert").innerText()).toContain("slow to answer");
+  await page.evaluate("scrollTo(0, 600)");
+  expect((await page.getByRole("alert").boundingBox()).y).toBeGreaterThanOrEqual(0);
 });
 
 test("a dry run shows what it would have changed", async () => {
@@ -176,8 +257,9 @@ test("a dry run shows what it would have changed", async () => {
   const page = await open({ hash: "#cluster=test" });
   await textOf(region(page, "Controllers")).toContain("dry run");
   await putSite("fine", { text: "rehearsed" });
+  await textOf(region(page, "Recent runs")).toMatch(/dry run.*would make \d writes?/s);
   await visit(page, ["#cluster=test&controller=site&namespace=default&name=fine", "Timeline"]);
-  await textOf(region(page, "Timeline")).toMatch(/dry run.*would change.*rehearsed/s);
+  await textOf(region(page, "Timeline")).toMatch(/dry run.*would apply.*rehearsed/s);
 });
 
 test("a read-only session has nothing to steer with", async () => {
@@ -190,13 +272,13 @@ test("a read-only session has nothing to steer with", async () => {
 
 test("it follows the cluster without disturbing what is being typed", async () => {
   const page = await open({ hash: "#cluster=test" });
-  await page.getByLabel("Object", { exact: true }).fill("half-");
+  await page.getByLabel("Find an object").fill("half-");
   await putSite("broken", { theme: "absent" });
   await textOf(region(page, "Failing keys")).toContain('"absent" does not exist');
   await putSite("broken");
   await textOf(region(page, "Failing keys")).not.toContain("absent");
   await page.keyboard.type("typed");
-  expect(await page.getByLabel("Object", { exact: true }).inputValue()).toBe("half-typed");
+  expect(await page.getByLabel("Find an object").inputValue()).toBe("half-typed");
 });
 
 test("it makes no request while hidden or switched off", async () => {
@@ -222,6 +304,8 @@ test("it makes no request while hidden or switched off", async () => {
   await hide(false);
   await expect.poll(() => callsIn(5000)).toBeGreaterThan(0);
   await button(page, "Live").click();
+  await textOf(page.getByRole("alert")).toContain("Live is off");
+  await callsIn(1000);
   expect(await callsIn(600_000)).toBe(0);
 });
 

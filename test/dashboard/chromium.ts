@@ -1,5 +1,7 @@
+import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
+import { promisify } from "node:util";
 import { chromium } from "playwright-core";
 
 export function launchChromium() {
@@ -12,7 +14,15 @@ export function launchChromium() {
 }
 
 export async function signIn(page, token) {
-  await page.getByLabel("Admin or read-only token").fill(token);
+  await page.getByLabel("Token").fill(token);
   await page.keyboard.press("Enter");
   await page.getByRole("button", { name: "Sign out" }).waitFor();
+}
+
+/** Builds a Worker as a user's `wrangler deploy --minify` would, and gives the bundle's path. */
+export async function bundleWithWrangler(entry, directory) {
+  const args = ["deploy", entry, "--dry-run", "--minify", "--outdir", directory];
+  const quiet = { WRANGLER_SEND_METRICS: "false", WRANGLER_HIDE_BANNER: "true" };
+  await promisify(execFile)("node_modules/.bin/wrangler", args, { env: { ...process.env, ...quiet } });
+  return join(directory, "operator.js");
 }

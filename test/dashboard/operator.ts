@@ -31,5 +31,5 @@ const probe = defineController({
 const backup = defineController({ name: "backup", for: Backup, clusters: { env: "staging" }, reconcile() {} });
 
 const operator = createOperator({ controllers: [site, probe, backup] });
-export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
+export const { Reconciler, ClusterHub, Fleet, Placement } = operator.durableObjects;
 export default operator;

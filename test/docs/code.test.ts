@@ -12,7 +12,7 @@ const find = (...patterns) => globSync(patterns, { cwd: ROOT }).sort();
 const plain = (code) => `\n${code.replace(/^ +/gm, "").replace(/from "\.[^"]*\//g, 'from "')}`;
 const sources = find("{examples,templates,src,test}/**/*.ts", "worker.ts").map((path) => plain(read(path)));
 
-const blocks = find("*.md", "docs/*.md").flatMap((page) => {
+const blocks = find("*.md", "docs/**/*.md").flatMap((page) => {
   const text = read(page);
   return [...text.matchAll(/^ *```(?:ts|typescript)\n([\s\S]*?)^ *```/gm)].map(({ 1: code, index }) => {
     const place = `${page}:${text.slice(0, index).split("\n").length}`;

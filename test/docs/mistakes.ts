@@ -35,7 +35,15 @@ export const MISTAKES = {
   "a misspelt option": ["reconcile() {}, concurency: 2", /Did you mean to write 'concurrency'/],
   "a result in controller-runtime's shape": [
     "reconcile: () => ({ requeueAfter: 5 })",
-    /requeueAfter.* is not assignable to type/,
+    /return nothing, or a result such as requeueAfter/,
+  ],
+  "returning what a write gives": [
+    "async reconcile(greeting, { client }) { return client.applyStatus(greeting, {}); }",
+    /write `await` before a call, not `return`/,
+  ],
+  "returning what a delete gives": [
+    'finalizer: "a.test/b", reconcile() {}, finalize: (_, { client }) => client.delete(ConfigMap, "a")',
+    /write `await` before a call, not `return`/,
   ],
   "a setting that is not declared": [
     "settings: z.object({ size: z.int() }), reconcile(_, { settings }) { settings.colour; }",

@@ -9,8 +9,8 @@ import { resolveSettings } from "../../src/runtime/settings.ts";
 import * as testing from "../../src/testing/index.ts";
 
 const read = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), "utf8");
-const api = read("docs/api.md");
-const kit = read("docs/testing.md");
+const api = read("docs/reference/api.md");
+const kit = read("docs/reference/testing.md");
 const captures = (text, pattern) => [...text.matchAll(pattern)].map(([, found]) => found);
 
 function section(page, heading) {
@@ -29,9 +29,14 @@ const secondCell = (text, start) =>
     ?.split(" | ")[1];
 
 function membersOf(path, name) {
-  const [, body] = new RegExp(`^export interface ${name}\\b[^\\n]*\\{\\n([\\s\\S]*?)^\\}`, "m").exec(read(path));
+  const [, body] = new RegExp(`^export interface ${name}\\b[^{]*\\{\\n([\\s\\S]*?)^\\}`, "m").exec(read(path));
   return captures(body.replace(/@internal.*\n.*/g, ""), /^ {2}(?:readonly )?(\w+)[?:(<]/gm);
 }
+
+const INHERITED = {
+  EnvironmentOptions: membersOf("src/testing/cluster.ts", "ClusterOptions"),
+  Environment: membersOf("src/testing/cluster.ts", "Cluster").filter((member) => member !== "reconcileOnce"),
+};
 
 test("the reference names every export", () => {
   const lists = captures(read("src/index.ts"), /^export (?:type )?\{([^}]*)\}/gm);
@@ -54,7 +59,7 @@ test.for([
   ["Environment", "src/testing/environment.ts", section(kit, "The whole operator").split("| Member")[1]],
   ["Reconciled", "src/testing/reconcile-once.ts", section(kit, "One reconcile")],
 ])("the table of %s lists its members, and no others", ([name, path, text]) => {
-  expect(firstColumn(text).sort()).toEqual(membersOf(path, name).sort());
+  expect(firstColumn(text).sort()).toEqual([...membersOf(path, name), ...(INHERITED[name] ?? [])].sort());
 });
 
 test("the defaults are the code's", () => {
@@ -91,7 +96,7 @@ test.for([
   ["Metric samples", "samplesPerRun"],
   ["Events", "eventsPerRun"],
 ])("the limit of %s is the code's", ([row, name]) => {
-  const cell = secondCell(section(read("docs/reliability.md"), "Limits"), row);
+  const cell = secondCell(section(read("docs/internals/reliability.md"), "Limits"), row);
   const [, amount, unit] = /^([\d,]+)(?: ([KM])iB)?/.exec(cell);
   expect(amount.replace(",", "") * ({ K: 2 ** 10, M: 2 ** 20 }[unit] ?? 1)).toBe(LIMITS[name]);
 });
@@ -99,12 +104,12 @@ test.for([
 test("the metrics are the relay's", () => {
   const pattern = /["`]((?:controller_runtime|workqueue|outrigger|process)_\w+)["`]/g;
   expect(new Set(captures(section(api, "Metrics"), pattern))).toEqual(
-    new Set(captures(read("src/relay/metrics.ts"), pattern)),
+    new Set(captures(read("src/relay/observe/metrics.ts"), pattern)),
   );
 });
 
 test("the flags of `dev` are the command's", () => {
   const { options } = projectCommands().find((command) => command.name() === "dev");
-  const documented = firstColumn(section(read("docs/tutorial.md"), "`outrigger dev`")).filter(Boolean);
+  const documented = firstColumn(section(read("docs/guides/tutorial.md"), "`outrigger dev`")).filter(Boolean);
   expect(documented.sort()).toEqual(options.map(({ long }) => long).sort());
 });

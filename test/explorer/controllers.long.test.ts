@@ -7,7 +7,7 @@ import { findCondition } from "../../src/index.ts";
 import { Deployment, Role, Secret } from "../../src/kinds.ts";
 import { Stub } from "../controllers/orc/stub.ts";
 import { SECRET, startWorld, type World } from "../controllers/orc/world.ts";
-import { exploreAndCount, LONG, useExplorer } from "./exploring.ts";
+import { CLOUD, exploreAndCount, LONG, useExplorer } from "./exploring.ts";
 
 const STATUS = { subresource: "status" };
 
@@ -115,7 +115,7 @@ describe("orc", () => {
   let world: World;
   beforeAll(async () => {
     const settings = { network: { createGracePeriod: "1s" }, bucket: { enabled: false } };
-    world = await startWorld(() => ({ settings, crds: [Stub] }));
+    world = await startWorld(() => ({ settings, crds: [Stub] }), CLOUD);
   });
   afterAll(() => world?.stop());
 

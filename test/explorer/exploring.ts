@@ -3,14 +3,18 @@ import { type Environment, exploreFaults } from "../../src/testing/index.ts";
 import { scenarioEnvironment } from "../support/scenarios.ts";
 
 export const LONG = { timeout: 1_800_000 };
+/** The real Neutron answers one call at a time, which makes an exploration many times slower. */
+export const CLOUD = process.env.OUTRIGGER_OPENSTACK || "stand-in";
 
 export async function exploreAndCount(name, env, scenario) {
   const { writes, passed, missed } = await exploreFaults(env, { concurrency: 8, ...scenario });
   console.log(`${name}: ${writes} writes, ${passed.length} faults passed, ${missed.length} missed`);
-  if (process.env.OUTRIGGER_REPLAY) return;
+  if (process.env.OUTRIGGER_REPLAY) return passed;
   // A fault that never struck proves nothing, so most must have.
   expect(passed.length).toBeGreaterThan(3 * missed.length);
-  expect(passed.length + missed.length).toBeGreaterThanOrEqual((scenario.faults?.length ?? 4) * writes);
+  if (!scenario.only)
+    expect(passed.length + missed.length).toBeGreaterThanOrEqual((scenario.faults?.length ?? 4) * writes);
+  return passed;
 }
 
 /** Starts an environment for the enclosing suite, and gives a function that explores a scenario in it. */

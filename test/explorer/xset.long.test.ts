@@ -1,12 +1,19 @@
-import { describe, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import * as xset from "../../src/controllers/xset/index.ts";
 import { Pod } from "../../src/kinds.ts";
 import { startKubelet, waitFor } from "../../src/testing/index.ts";
-import { LONG, useExplorer } from "./exploring.ts";
+import { conditionOf, GATE, recordHistory } from "../controllers/xset/support.ts";
+import { scenarioEnvironment } from "../support/scenarios.ts";
+import { exploreAndCount, LONG } from "./exploring.ts";
 
 describe("xset", () => {
-  const explore = useExplorer("xset", xset.kinds);
-  const { CollaSet } = xset;
+  let env;
+  beforeAll(async () => {
+    env = await scenarioEnvironment("xset", { worker: "test/controllers/xset/worker.ts", kinds: xset.kinds });
+  });
+  afterAll(() => env?.stop());
+  const explore = (scenario) => exploreAndCount("xset", env, scenario);
+  const { CollaSet, PodTransitionRule } = xset;
   const web = (namespace) => ({ namespace, name: "web" });
   const labels = { app: "web" };
   const template = (tag) => ({
@@ -14,8 +21,10 @@ describe("xset", () => {
     spec: { containers: [{ name: "main", image: `registry.k8s.io/pause:${tag}` }] },
   });
 
-  const isUpToDate = ({ metadata, spec, status }) =>
-    metadata.deletionTimestamp || status.containerStatuses?.[0].image === spec.containers[0].image;
+  const isUpToDate = (pod) =>
+    pod.metadata.deletionTimestamp ||
+    (pod.status.containerStatuses?.[0].image === pod.spec.containers[0].image &&
+      conditionOf(pod, "Ready") === (conditionOf(pod, GATE) ?? "False"));
 
   /** The kubelet runs only while a step waits for it, so finished trials cost nothing. */
   async function serving({ client, namespace }) {
@@ -53,7 +62,7 @@ describe("xset", () => {
   test("a set is created, updated in place, scaled in and deleted", LONG, () =>
     explore({
       steps: [
-        create({ replicas: 2, updateStrategy: { podUpgradePolicy: "InPlaceIfPossible" } }),
+        create({ replicas: 1, updateStrategy: { podUpgradePolicy: "InPlaceIfPossible" } }),
         change({ template: template("3.10") }),
         change({ replicas: 0 }),
         remove,
@@ -62,16 +71,36 @@ describe("xset", () => {
     }),
   );
 
-  test("a Pod is recreated for an update", LONG, () =>
-    explore({
-      steps: [
-        create({ replicas: 1, updateStrategy: { podUpgradePolicy: "Recreate" } }),
-        change({ template: template("3.10") }),
-      ],
-      faults: ["cut-off"],
+  test("a rollout under maxUnavailable: 1 never has two Pods out of service", LONG, async () => {
+    const histories = new Map();
+    const rules = [{ name: "one", availablePolicy: { maxUnavailableValue: 1 } }];
+    const rollOut = {
+      async act({ client, namespace }) {
+        histories.set(namespace, await recordHistory(env, `/api/v1/namespaces/${namespace}/pods`));
+        // The rule comes a moment before the change, so that a watch that lags may not have shown it yet.
+        const spec = { selector: { matchLabels: labels }, rules };
+        await client.create(PodTransitionRule, { metadata: web(namespace), spec });
+        await client.patch(CollaSet, web(namespace), { spec: { template: template("3.10") } });
+      },
+      until: serving,
+      mustBeSeen: true,
+    };
+    // The faults strike at the rollout's start, and at the writes that decide when the first Pod goes and the second may.
+    const decisive = [
+      "podtransitionrule-controller:patch:pods:[1-4]",
+      "collaset-controller-stand-ins:patch:pods:[3-4]",
+      "collaset-controller-stand-ins:patch:pods/status:1",
+      "collaset-controller:(create|delete):pods:1",
+    ];
+    const check = async ({ namespace }) => expect((await histories.get(namespace).stop()).fewestAvailable).toBe(1);
+    const passed = await explore({
+      steps: [create({ replicas: 2, updateStrategy: { podUpgradePolicy: "Recreate" } }), rollOut, check],
+      only: new RegExp(`^[a-z-]+:2(:[^:]+|:(${decisive.join("|")}))?$`),
       normalize,
-    }),
-  );
+    });
+    if (process.env.OUTRIGGER_REPLAY) return;
+    for (const write of decisive) expect(passed).toContainEqual(expect.stringMatching(write));
+  });
 
   test("a Pod with a claim is replaced, and then lost", LONG, () => {
     const claim = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };

@@ -7,17 +7,24 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { ConfigMap } from "../../src/kinds.ts";
 import { findBinaries } from "../../src/testing/binaries.ts";
 import { startEnvironment } from "../../src/testing/environment.ts";
-import { createExposition } from "../../src/worker/admin/exposition.ts";
+import { Exposition } from "../../src/worker/admin/exposition.ts";
 import { Latch, Widget } from "../fixtures/kinds.ts";
+import { limitedKubeconfig } from "../support/limited-account.ts";
 import { FINALIZER, GUARD, OLD_FINALIZER } from "./controllers.ts";
 import { commandLine, KINDS, objectsIn, scrape, WORKER } from "./support.ts";
 
 const HOSTILE = 'bad\u001b[2J\u009b\u202e"\\\nforged_metric 1';
+const READ_TOKEN = "read-only";
 let env;
 let cli;
 
 beforeAll(async () => {
-  env = await startEnvironment({ worker: WORKER, crds: KINDS, controlPlane: { controllerManager: false } });
+  env = await startEnvironment({
+    worker: WORKER,
+    crds: KINDS,
+    vars: { OUTRIGGER_READ_TOKEN: READ_TOKEN },
+    controlPlane: { controllerManager: false },
+  });
   cli = commandLine(env.worker);
 });
 afterAll(() => env?.stop());
@@ -33,7 +40,7 @@ const admin = (method, path, body?) => env.worker.admin(method, `/v1/clusters/te
 /** Waits until the relay acts on the cluster's record as it is now. */
 async function adopted() {
   const { revision } = await admin("GET", "");
-  await expect.poll(() => env.relay.state.manifest.revision).toBe(revision);
+  await expect.poll(() => env.relay.manifest.revision).toBe(revision);
 }
 
 describe("reaching the Worker", () => {
@@ -98,7 +105,7 @@ describe("clusters", () => {
     const doctor = () => cli.exits(2, "doctor", "edge", "--kubeconfig", env.controlPlane.kubeconfig);
 
     const added = await cli.ok("cluster", "add", "edge", "--label", "env=prod", "--location", "weur");
-    expect(added).toContain(`worker.url=${env.worker.url} --set-string cluster.id=edge`);
+    expect(added).toContain(`outrigger manifests --url ${env.worker.url} --cluster edge`);
     await paste(added);
     expect(await doctor()).toMatch(/no relay has connected yet.*the Worker accepts the credential/s);
     await paste(await cli.ok("cluster", "rotate", "edge", "--overlap", "0"));
@@ -294,10 +301,12 @@ describe("seeing", () => {
   test("a relay's metrics can neither pose as another cluster's nor spoil the scrape", () => {
     const series = (labels, suffix = "") => ({ suffix, labels, value: 1 });
     const family = (name, type, ...all) => ({ name, type, help: "one\ntwo", series: all });
-    const exposition = createExposition();
+    const exposition = new Exposition();
     exposition.add("a", [family("up", "gauge", series({ cluster: "b" }), series({ "a b": "" }), series({}, " 1\nx"))]);
     exposition.add("b", [family("up", "counter", series({})), family("x 1\ny", "gauge"), family("z", "gauge\nw")]);
-    expect(exposition.text()).toBe('# HELP up one\\ntwo\n# TYPE up gauge\nup{cluster="a",exported_cluster="b"} 1\n');
+    expect([...exposition.chunks()].join("")).toBe(
+      '# HELP up one\\ntwo\n# TYPE up gauge\nup{cluster="a",exported_cluster="b"} 1\n',
+    );
   });
 
   test("`doctor` passes a sound cluster, and names a missing CRD and missing permissions", async () => {
@@ -319,8 +328,8 @@ describe("seeing", () => {
       "--clusterrole=reader",
       "--serviceaccount=kube-system:reader",
     );
-    const token = (await env.kubectl("create", "token", "reader", "--namespace", "kube-system")).trim();
-    await env.restartRelay({ kubeconfig: await env.controlPlane.kubeconfigFor(token) });
+    const token = await env.kubectl("create", "token", "reader", "--namespace", "kube-system");
+    await env.restartRelay({ kubeconfig: await limitedKubeconfig(env.controlPlane, token) });
     onTestFinished(() => env.restartRelay({ kubeconfig: env.controlPlane.kubeconfig }));
     await admin("PATCH", "", { labels: { late: "yes" } });
     onTestFinished(() => admin("PATCH", "", { labels: { late: null } }));
@@ -331,6 +340,16 @@ describe("seeing", () => {
     expect(report).toMatch(/fail +test rbac: mirror may not (\w+, ){3}\w+ configmaps\n +fix: .*outrigger manifests/);
     expect(report).not.toMatch(/ok +test (crds|rbac)/);
   });
+});
+
+test("enrolling with no location warns on standard error, which leaves the credential alone for a pipe", async () => {
+  const enrol = async (id, ...more) => {
+    onTestFinished(() => env.worker.admin("DELETE", `/v1/clusters/${id}`));
+    return cli.run("cluster", "add", id, "--credential-only", ...more);
+  };
+  const stdout = expect.stringMatching(/^\S+\n$/);
+  expect(await enrol("anywhere")).toEqual({ code: 0, stdout, stderr: expect.stringContaining("no --location") });
+  expect(await enrol("placed", "--location", "weur")).toEqual({ code: 0, stdout, stderr: "" });
 });
 
 describe("leaving", () => {
@@ -358,6 +377,11 @@ describe("leaving", () => {
     await env.restartRelay();
     expect(await cli.exits(2, "status")).toContain(stranded);
     await alone.ok(...release("--finalizer", FINALIZER));
+    const before = await admin("GET", "");
+    expect(before.retired).not.toEqual([]);
+    const reader = commandLine(env.worker, { OUTRIGGER_ADMIN_TOKEN: "", OUTRIGGER_READ_TOKEN: READ_TOKEN });
+    expect(await reader.json("status")).toMatchObject({ healthy: true, findings: [] });
+    expect((await admin("GET", "")).retired, "the read-only token changes nothing").toEqual(before.retired);
     expect(await cli.json("status")).toMatchObject({ healthy: true, findings: [] });
     expect((await admin("GET", "")).retired).toEqual([]);
   });

@@ -1,6 +1,5 @@
 import { execFile } from "node:child_process";
-import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { expect } from "vitest";
 import { Gadget, Latch, Widget } from "../fixtures/kinds.ts";
 
@@ -11,7 +10,7 @@ export const KINDS = [Widget, Gadget, Latch];
 export function commandLine(worker, more = {}) {
   const env = {
     PATH: process.env.PATH,
-    NODE_COMPILE_CACHE: join(tmpdir(), `outrigger-compile-cache-${process.getuid()}`),
+    NODE_COMPILE_CACHE: process.env.NODE_COMPILE_CACHE,
     OUTRIGGER_URL: worker?.url,
     OUTRIGGER_ADMIN_TOKEN: worker?.adminToken,
     ...more,
@@ -28,6 +27,7 @@ export function commandLine(worker, more = {}) {
     return code === 1 ? stdout + stderr : stdout;
   }
   return {
+    run,
     exits,
     ok: (...args) => exits(0, ...args),
     json: async (...args) => JSON.parse(await exits(0, ...args, "--json")),

@@ -1,8 +1,9 @@
 // Needs helm on PATH.
-import { writeFile } from "node:fs/promises";
+import { cp, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { parseAllDocuments } from "yaml";
+import { packRelay } from "../../scripts/pack-relay.ts";
 import { VERSION } from "../../src/relay/version.ts";
 import { startEnvironment } from "../../src/testing/index.ts";
 import { Gadget, Note, Widget } from "../fixtures/kinds.ts";
@@ -48,7 +49,13 @@ function objectsIn(text) {
 test.for([
   ["nothing more", []],
   ["chosen controllers, read-only", ["--controller=errand,ticket", "--read-only"]],
-  ["namespaces that YAML could misread", ["--watch-namespace=no,123", "--audit"]],
+  ["namespaces that YAML could misread", ["--watch-namespace=no,123", "--audit", "--allow-queries"]],
+  ["placements of some kinds", ["--accept-placements-from=admin,hub", "--placement-kind=secrets,deployments.apps"]],
+  ["placements of every kind", ["--accept-placements-from=admin", "--placement-kind=*", "--placement-namespace=no"]],
+  [
+    "placements in a read-only relay's namespaces",
+    ["--accept-placements-from=admin", "--placement-kind=*", "--watch-namespace=a,b", "--read-only"],
+  ],
   [
     "every connection setting",
     [
@@ -73,6 +80,25 @@ test.for([
   const rendered = objectsIn(await helm("template", "outrigger", CHART, "--namespace=outrigger", values));
   expect(Object.keys(rendered).length).toBeGreaterThanOrEqual(5);
   expect(rendered).toEqual(objectsIn(printed));
+});
+
+test("with no image they agree too, the release fits its Secret, and a kubeconfig can be mounted", async () => {
+  const chart = join(env.controlPlane.directory, "chart");
+  await cp(CHART, chart, { recursive: true });
+  await packRelay(join(chart, "files/relay.mjs.br"));
+  const namespace = await prepareNamespace(env);
+  const flags = [`--operator=${OPERATOR}`, "--url=https://worker.test", "--cluster=prod-1", `--namespace=${namespace}`];
+  const release = ["outrigger", chart, `--namespace=${namespace}`, await valuesFile(flags)];
+  await helm("install", ...release);
+  expect(objectsIn(await helm("get", "manifest", "outrigger", `--namespace=${namespace}`))).toEqual(
+    objectsIn(await outrigger(["manifests", ...flags])),
+  );
+
+  const mounted = objectsIn(await helm("template", ...release, "--set=cluster.kubeconfigSecret=garden"));
+  const { containers, volumes } = mounted[`Deployment ${namespace} outrigger-relay`].spec.template.spec;
+  expect(volumes).toContainEqual({ name: "kubeconfig", secret: { secretName: "garden" } });
+  const { mountPath } = containers[0].volumeMounts.find(({ name }) => name === "kubeconfig");
+  expect(containers[0].args).toContain(`--kubeconfig=${mountPath}/kubeconfig`);
 });
 
 test("one `helm install` gives the shipped controllers their permissions, with no Pod Security warning", async () => {
@@ -133,4 +159,16 @@ test("with a user's own rules and scheduling, the installed relay reconciles; un
   await listWidgets();
   await helm("uninstall", "outrigger", `--namespace=${namespace}`);
   await expect.poll(() => listWidgets().catch(String)).toMatch(/Forbidden/);
+});
+
+test("the PodMonitor selects the relay's Pods and their metrics port, and names the cluster", async () => {
+  const flags = ["--set=podMonitor.enabled=true,podMonitor.labels.release=mine", "--namespace=outrigger"];
+  const objects = objectsIn(await helm("template", "outrigger-relay", CHART, REQUIRED, ...flags));
+  const { metadata, spec } = objects["PodMonitor outrigger outrigger-relay"];
+  const pod = objects["Deployment outrigger outrigger-relay"].spec.template;
+  expect(metadata.labels.release).toBe("mine");
+  expect(spec.selector.matchLabels).toEqual(pod.metadata.labels);
+  expect(spec.podMetricsEndpoints).toMatchObject([
+    { port: pod.spec.containers[0].ports[0].name, relabelings: [{ targetLabel: "cluster", replacement: "prod-1" }] },
+  ]);
 });

@@ -7,7 +7,8 @@ import { bundleRelay, NODE_FLAGS } from "../../scripts/bundle-relay.ts";
 import { chartGrants, GRANTS_FILE } from "../../scripts/generate-chart-grants.ts";
 import { grantsByController } from "../../src/cli/install/grants.ts";
 import { manifestsFor } from "../../src/cli/install/manifests.ts";
-import { IDENTITY_RULE } from "../../src/protocol/rbac.ts";
+import { NODE_IMAGE } from "../../src/cli/install/relay-bundle.ts";
+import { BASE_RULES } from "../../src/protocol/rbac.ts";
 import { VERSION } from "../../src/relay/version.ts";
 import { dockerfile, OPERATOR } from "./pod.ts";
 
@@ -18,7 +19,7 @@ const print = (flags) =>
 async function roles(flags) {
   const objects = parseAllDocuments(await print({ rbacOnly: true, ...flags })).map((document) => document.toJS());
   const [first, ...rest] = objects.filter(({ rules }) => rules);
-  expect(first.rules.shift()).toEqual(IDENTITY_RULE);
+  expect(first.rules.splice(0, BASE_RULES.length)).toEqual(BASE_RULES);
   return Object.fromEntries(
     [first, ...rest].map(({ kind, metadata, rules }) => [
       metadata.namespace ?? kind,
@@ -70,7 +71,7 @@ test.for([
   ],
   [{ rbacOnly: true, operator: undefined }, /--url, or a module with --operator/],
   [{ rbacOnly: true, operator: "test/fixtures/kinds.ts" }, /exports no operator/],
-  [{ cluster: "a" }, /needs --url and --image/],
+  [{ cluster: "a" }, /needs --url;/],
   [{ cluster: "a", image: "r:1", url: "http://127.0.0.1:8787" }, /only over https/],
   [{ cluster: "Not Valid" }, /--cluster "Not Valid"/],
   [{ allowOrigin: ["keystone:5000/v3"] }, /--allow-origin needs a scheme/],
@@ -85,6 +86,7 @@ test("the chart and the Dockerfile keep step with the code", async () => {
     appVersion: VERSION,
   });
   const { entrypoint, result, copies } = await dockerfile();
+  expect(await readFile("deploy/Dockerfile", "utf8")).toContain(`ARG BASE=${NODE_IMAGE}\n`);
   expect(entrypoint).toEqual(["node", ...NODE_FLAGS, result[1]]);
   const admitted = (await readFile(".dockerignore", "utf8")).match(/(?<=^!).+/gm);
   expect(admitted).toEqual(copies.flatMap((paths) => paths.slice(0, -1)));

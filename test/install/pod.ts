@@ -6,6 +6,7 @@ import { expect } from "vitest";
 import { ConfigMap } from "../../src/kinds.ts";
 import { waitFor } from "../../src/testing/index.ts";
 import { Widget } from "../fixtures/kinds.ts";
+import { limitedKubeconfig } from "../support/limited-account.ts";
 import { spawnRelay } from "./relay-process.ts";
 
 export const run = promisify(execFile);
@@ -84,9 +85,13 @@ export async function runPod(env, namespace) {
   const [container] = template.spec.containers;
   for (const { name, mountPath } of container.volumeMounts) {
     const { secret, configMap } = template.spec.volumes.find((volume) => volume.name === name);
-    const { data } = await (secret ? get("secret", secret.secretName) : get("configmap", configMap.name));
+    const { data, binaryData = {} } = await (secret
+      ? get("secret", secret.secretName)
+      : get("configmap", configMap.name));
     for (const { key, path } of (secret ?? configMap).items ?? Object.keys(data).map((key) => ({ key, path: key })))
       await put(join(mountPath, path), secret ? atob(data[key]) : data[key]);
+    for (const [key, bytes] of Object.entries(binaryData))
+      await put(join(mountPath, key), Buffer.from(bytes, "base64"));
     await mkdir(join(root, mountPath, "..data"));
   }
 
@@ -95,12 +100,12 @@ export async function runPod(env, namespace) {
     const bound = ["--bound-object-kind=Pod", `--bound-object-name=${pod}`];
     const token = await env.kubectl("create", "token", template.spec.serviceAccountName, "-n", namespace, ...bound);
     await put("account/token", token);
-    return env.controlPlane.kubeconfigFor(token.trim());
+    return limitedKubeconfig(env.controlPlane, token);
   }
   const first = await mountToken("relay");
   await put("account/ca.crt", env.controlPlane.ca);
 
-  const [program, ...command] = [...(await buildImage(root)), ...container.args];
+  const [program, ...command] = [...(container.command ?? (await buildImage(root))), ...container.args];
   expect(program).toBe("node");
   const moved = command.map((arg) => arg.replace(/(^|=)(\/(?:app|etc)\/)/, `$1${root}$2`));
   const relay = spawnRelay([...moved, "--listen=127.0.0.1:0"], {

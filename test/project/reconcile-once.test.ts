@@ -1,6 +1,9 @@
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { afterAll, test } from "vitest";
 import * as z from "zod";
-import { defineController, defineKind, TerminalError, watch } from "../../src/index.ts";
+import { crds, defineController, defineKind, TerminalError, watch } from "../../src/index.ts";
 import { ConfigMap, Secret } from "../../src/kinds.ts";
 import { startCluster } from "../../src/testing/index.ts";
 
@@ -98,4 +101,32 @@ test.concurrent("a mistake in the call throws", async ({ expect }) => {
   await expect(reconcileOnce(plain, key, { settings: { typo: 1 } })).rejects.toThrow("typo: no such setting");
   await expect(reconcileOnce(plain, key, { settings: { dryRun: true } })).rejects.toThrow("needs the relay");
   await expect(reconcileOnce(plain, key, { settings: { enabled: false } })).rejects.toThrow("switch once off");
+});
+
+test("files mean to the kit what they mean to kubectl, and a folder of CRDs may hold other things", async ({
+  expect,
+  onTestFinished,
+}) => {
+  const folder = mkdtempSync(join(tmpdir(), "outrigger-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const save = (name, text) => {
+    writeFileSync(join(folder, name), Buffer.from(`\ufeff${text}`, "utf16le"));
+    return join(folder, name);
+  };
+  const Vent = defineKind({ group: "files.example.com", version: "v1", kind: "Vent", spec: z.looseObject({}) });
+  const namespace = await cluster.namespace();
+  const vent = save(
+    "vent.yaml",
+    `{ apiVersion: ${Vent.apiVersion}, kind: Vent, metadata: { name: a, namespace: ${namespace} },
+       spec: { open: yes, mode: 0644 } }`,
+  );
+  save("kustomization.yaml", "resources: [list.JSON]");
+  await expect(cluster.installCrds([folder])).rejects.toThrow(`found no CustomResourceDefinition in ${folder}`);
+  await expect(cluster.apply(folder)).rejects.toThrow(/kustomization\.yaml holds a document that lacks an apiVersion/);
+
+  save("list.JSON", JSON.stringify({ apiVersion: "v1", kind: "List", items: crds([Vent]) }));
+  await cluster.installCrds([folder]);
+  expect(await client.list(Vent, { namespace })).toEqual([]);
+  await cluster.apply(vent);
+  expect((await client.get(Vent, { namespace, name: "a" })).spec).toEqual({ open: true, mode: 0o644 });
 });

@@ -4,7 +4,6 @@ import { build } from "esbuild";
 import { afterAll, describe, expect, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
 import { originOf } from "../../src/cli/project/origin.ts";
-import { BUILD_OPTIONS } from "../../src/testing/bundle.ts";
 import { installedProject, ROOT, run } from "./installed.ts";
 
 const project = await installedProject();
@@ -31,7 +30,11 @@ describe("a new project", () => {
 
   test("bundles only what it imports", async () => {
     const { metafile, outputFiles } = await build({
-      ...BUILD_OPTIONS,
+      bundle: true,
+      write: false,
+      format: "esm",
+      conditions: ["workerd"],
+      external: ["cloudflare:*"],
       absWorkingDir: project.directory,
       entryPoints: ["worker.ts"],
       metafile: true,

@@ -5,10 +5,12 @@ import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { connect } from "../../src/apiserver/api-server.ts";
 import { ConfigMap } from "../../src/kinds.ts";
-import { connect } from "../../src/relay/api-server.ts";
-import { startInformer } from "../../src/relay/informer.ts";
+import { createCache } from "../../src/relay/cache/cache.ts";
+import { systemClock } from "../../src/relay/clock.ts";
 import { waitFor } from "../../src/testing/wait.ts";
+import { virtualClock } from "../support/virtual-clock.ts";
 
 const object = (name, resourceVersion, uid = name) => ({ metadata: { namespace: "n", name, uid, resourceVersion } });
 const event = (type, body) => `${JSON.stringify({ type, object: body })}\n`;
@@ -46,15 +48,20 @@ async function scriptedServer() {
 }
 
 /** An informer that has listed `a` and `b` at version 10, and its first watch. */
-async function watching(stallMs = 60_000) {
+async function watching(timing = {}, clock = systemClock) {
   const { api, next } = await scriptedServer();
   const changes = [];
-  const onChange = (_, { type, entry }) => changes.push(`${type} ${entry.name}`);
-  const informer = startInformer(
+  const cache = createCache({
+    api,
+    clock,
+    log() {},
+    timing: { watchStall: 60_000, rewindCheck: 60_000, ...timing },
+  });
+  const informer = cache.acquire(
     { resource: ConfigMap, managers: [] },
-    { api, stallMs, onChange, log() {}, onProgress() {} },
+    { onChange: ({ type, entry }) => changes.push(`${type} ${entry.name}`), onProgress() {} },
   );
-  onTestFinished(informer.stop);
+  onTestFinished(informer.release);
   (await next()).list("10", [object("a", "1")], "more");
   const second = await next();
   expect(second.query.continue).toBe("more");
@@ -62,15 +69,22 @@ async function watching(stallMs = 60_000) {
   const watch = await next();
   expect(watch.query).toMatchObject({ watch: "true", resourceVersion: "10", allowWatchBookmarks: "true" });
   expect(changes.splice(0)).toEqual(["create a", "create b"]);
-  return { informer, changes, next, watch };
+  /** Answers the check that the server has not gone back in time, and gives the request that follows. */
+  async function afterCheck(version = "99") {
+    const check = await next();
+    expect(check.query).toEqual({ limit: "1" });
+    check.list(version, []);
+    return next();
+  }
+  return { cache, informer, changes, next, afterCheck, watch };
 }
 
 test("a bookmark moves the cursor and wakes nobody, and a line that was cut off is asked for again", async () => {
-  const { changes, next, watch } = await watching();
+  const { changes, afterCheck, watch } = await watching();
   watch.response.end(
     event("BOOKMARK", { metadata: { resourceVersion: "20" } }) + event("ADDED", object("c", "21")).slice(0, 30),
   );
-  expect((await next()).query).toMatchObject({ watch: "true", resourceVersion: "20" });
+  expect((await afterCheck()).query).toMatchObject({ watch: "true", resourceVersion: "20" });
   expect(changes).toEqual([]);
 });
 
@@ -79,13 +93,14 @@ test.for([
   ["an ERROR event with 410", (watch) => watch.response.end(event("ERROR", { code: 410, reason: "Expired" }))],
   [
     "a version ahead of the server",
-    (watch) => watch.json(504, { reason: "Timeout", message: "Timeout: Too large resource version: 10, current: 3" }),
+    (watch) => watch.json(504, { reason: "Timeout", details: { causes: [{ reason: "ResourceVersionTooLarge" }] } }),
   ],
   [
     "an event that etcd can no longer supply",
     (watch) => watch.response.end(event("ERROR", { code: 500, message: "etcd event received with PrevKv=nil" })),
   ],
   ["a version that the server cannot use", (watch) => watch.json(400, { reason: "BadRequest" })],
+  ["a broken connection, behind which etcd may have been restored", (watch) => watch.response.destroy()],
   ["a malformed event", (watch) => watch.response.write("{nonsense\n")],
 ])("after %s it lists again, and infers deletions by name and uid", async ([, fault]) => {
   const { changes, next, watch, informer } = await watching();
@@ -98,14 +113,14 @@ test.for([
 });
 
 test.for([403, 503, 504])("after a %i it watches again from where it was", async (code) => {
-  const { next, watch } = await watching();
+  const { afterCheck, watch } = await watching();
   watch.json(code, {});
-  expect((await next()).query).toMatchObject({ watch: "true", resourceVersion: "10" });
+  expect((await afterCheck()).query).toMatchObject({ watch: "true", resourceVersion: "10" });
 });
 
 test("a list whose token expires starts over, and deletes nothing on the strength of a part", async () => {
-  const { changes, next, informer } = await watching();
-  informer.refresh();
+  const { changes, next, cache } = await watching();
+  cache.relist();
   (await next()).list("30", [object("a", "1")], "more");
   (await next()).json(410, { reason: "Expired", metadata: { continue: "inconsistent" } });
   const again = await next();
@@ -115,10 +130,40 @@ test("a list whose token expires starts over, and deletes nothing on the strengt
   expect(changes).toEqual([]);
 });
 
+test.for([
+  ["ends", {}, (watch) => watch.response.end(event("BOOKMARK", { metadata: { resourceVersion: "20" } }))],
+  [
+    "stays open and silent",
+    { rewindCheck: 200 },
+    (watch, clock) => {
+      watch.response.flushHeaders();
+      clock.advance(200);
+    },
+  ],
+])("a server that has gone back in time is listed again, when the watch %s", async ([, timing, fault]) => {
+  const clock = virtualClock();
+  const { changes, next, afterCheck, watch } = await watching(timing, clock);
+  fault(watch, clock);
+  const list = await afterCheck("5");
+  expect(list.query).toEqual({ limit: "100" });
+  // The restored server has given an old version's number to another change.
+  list.list("5", [{ ...object("a", "1"), data: { changed: "yes" } }]);
+  expect((await next()).query).toMatchObject({ watch: "true", resourceVersion: "5" });
+  expect(changes).toEqual(["delete b", "update a"]);
+});
+
+test("a proxy's own JSON is not taken for an empty list", async () => {
+  const { changes, next, cache, informer } = await watching();
+  cache.relist();
+  (await next()).json(200, { message: "down for maintenance" });
+  await next();
+  expect([changes, informer.size, informer.problem.message]).toEqual([[], 2, expect.stringContaining("is not a list")]);
+});
+
 test("a watch that stalls is opened again from where it was", async () => {
-  const { next, watch } = await watching(3000);
+  const { afterCheck, watch } = await watching({ watchStall: 1000 });
   watch.response.write(event("MODIFIED", object("a", "11")));
-  expect((await next()).query).toMatchObject({ watch: "true", resourceVersion: "11" });
+  expect((await afterCheck()).query).toMatchObject({ watch: "true", resourceVersion: "11" });
 });
 
 test("a 429 is tried again no sooner than its Retry-After, even for a write", async () => {

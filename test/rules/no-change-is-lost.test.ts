@@ -6,7 +6,7 @@ import { useStage } from "../support/stage.ts";
 
 const stage = useStage({ relay: { timing: { versionCheck: 500 } } });
 const watched = { labels: { watched: "yes" } };
-const seen = () => catchUp(stage.env.api, stage.env.relay.state);
+const seen = () => catchUp(stage.env.api, stage.env.relay);
 const causes = (controller, name) =>
   stage
     .runs(controller, name)
@@ -48,6 +48,8 @@ describe("rule 1: no change is lost", () => {
     for (const name of ["idle", "dirty"]) await stage.create(Widget, name);
     await stage.settle();
     const { key, run } = await stage.begin(Widget, "due");
+    // The alarm's wake travels by the tunnel, and the end of the run does not.
+    stage.link.block("tunnel");
     await stage.finish(run, { result: "requeueAfter", arg: "2s" });
     stage.link.block();
     key.release();
@@ -91,24 +93,21 @@ describe("rule 1: no change is lost", () => {
   });
 
   test("a run by a Reconciler with old code is delivered again later", async () => {
+    await stage.useRelay({ timing: { oldCode: 1000, versionCheck: 3_600_000 } });
     const { key, run } = await stage.begin(Widget, "a");
-    const { state } = stage.env.relay;
-    const { manifest, timing } = state;
-    // Locally every object restarts with the Worker, so make the relay believe in a newer version for one acknowledgement.
-    Object.assign(timing, { oldCode: 50, versionCheck: 3_600_000 });
-    state.manifest = { ...manifest, code: "newer" };
+    // Locally every object restarts with the Worker, so the link makes the acknowledgement name other code.
+    const { code } = stage.env.relay.manifest;
+    stage.link.rewrite(`"code":"${code}"`, `"code":"${"0".repeat(code.length)}"`);
     await stage.finish(run);
-    state.manifest = manifest;
-    timing.versionCheck = 500;
+    stage.link.restore();
     expect((await key.next()).causes).toEqual([{ type: "deploy" }]);
   });
 
   test("the relay delivers a key whose alarm is overdue", async () => {
-    await stage.env.restartRelay({ timing: { backstop: 300, stagger: 0, versionCheck: 500 } });
+    // To this relay, an alarm that is an hour away looks as if the hour had passed and the alarm had been lost.
+    await stage.useRelay({ timing: { backstop: -3_600_000, sweep: 100 } });
     const { key, run } = await stage.begin(Widget, "a");
     await stage.finish(run, { result: "requeueAfter", arg: "1h" });
-    // As if the hour had passed and the alarm had been lost.
-    stage.env.relay.state.workloads.get("widget").keys.get(`${stage.namespace}/a`).dueAt = Date.now();
     expect((await key.next()).causes).toEqual([{ type: "timer" }]);
   });
 });
@@ -246,14 +245,14 @@ describe("rule 1: tracked reads", () => {
 
   test("a read of an undeclared kind goes to the API server and starts no watch", async () => {
     await stage.create(Gadget, "g");
-    const watches = stage.env.relay.state.informers.size;
+    const watches = stage.env.relay.watches().length;
     const { run } = await stage.begin(Widget, "a");
     expect(await run.client.get(Gadget, "g")).toMatchObject({ kind: "Gadget" });
     await stage.finish(run);
     await stage.patch(Gadget, "g", { spec: { text: "x" } });
     await stage.settle();
     expect(stage.runs("widget", "a")).toHaveLength(1);
-    expect(stage.env.relay.state.informers.size).toBe(watches);
+    expect(stage.env.relay.watches().length).toBe(watches);
   });
 
   test("a CRD may come late and go again; an optional kind reads as empty meanwhile", async () => {
@@ -279,7 +278,7 @@ describe("rule 1: tracked reads", () => {
     await stage.patch(Widget, "changed", { spec: { text: "x" } });
     await stage.delete(Widget, "recreated");
     await stage.create(Widget, "recreated");
-    for (const informer of stage.env.relay.state.informers.values()) informer.refresh();
+    stage.env.relay.relist();
     await stage.settle();
     expect(causes("widget", "changed")).toContain("update Widget changed");
     expect(causes("widget", "recreated").slice(1)).toEqual(["delete Widget recreated", "create Widget recreated"]);

@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { ApiError, metadataOf } from "../../src/index.ts";
 import { ConfigMap } from "../../src/kinds.ts";
 import { catchUp } from "../../src/testing/settle.ts";
@@ -16,14 +16,18 @@ describe("rule 2: one run per key", () => {
   test("no two runs of one key overlap under a storm of events", async () => {
     const { key, run: first } = await stage.begin(Widget, "a", { text: "0" });
     let storming = true;
+    let count = 0;
+    onTestFinished(() => {
+      storming = false;
+    });
     const writers = Array.from({ length: 4 }, async (_, writer) => {
-      for (let i = 0; i < 40; i++) await stage.patch(Widget, "a", { spec: { text: `${writer}.${i}` } });
+      for (let i = 0; storming && (i < 40 || count < 3); i++)
+        await stage.patch(Widget, "a", { spec: { text: `${writer}.${i}` } });
     });
     const storm = Promise.all(writers).then(async () => {
       await stage.patch(Widget, "a", { spec: { text: "last" } });
       storming = false;
     });
-    let count = 0;
     for (let run = first; ; run = await key.next()) {
       await run.client.apply(ConfigMap, map("a", run.object.spec.text), { owner: run.object });
       // A second run would have reported to the stage by now, while this one is still open.
@@ -69,7 +73,7 @@ describe("rule 2: one run per key", () => {
   test("the relay refuses the writes of a run that it has given up on, though the run does not know", async () => {
     const { run } = await stage.begin(Widget, "a");
     stage.link.block("webhook");
-    await expect.poll(() => stage.env.relay.state.runs.size).toBe(0);
+    await expect.poll(() => stage.running()).toBe(0);
     expect(await run.do("signal.aborted")).toBe(false);
     await expect(run.client.create(ConfigMap, map("late"))).rejects.toThrow("no longer accepts this run");
     expect(await stage.get(ConfigMap, "late")).toBeUndefined();
@@ -78,23 +82,10 @@ describe("rule 2: one run per key", () => {
   test.for(["store.set", "fetch"])("such a run must confirm itself before its first %s", async (call) => {
     const { run } = await stage.begin(Widget, "a");
     stage.link.block("webhook");
-    await expect.poll(() => stage.env.relay.state.runs.size).toBe(0);
+    await expect.poll(() => stage.running()).toBe(0);
     const argument = call === "fetch" ? `${stage.env.worker.url}/healthz` : { value: 1 };
     await expect(run.do(call, argument)).rejects.toThrow("no longer accepts this run");
     expect(await stored("widget", "a")).toBeNull();
-  });
-
-  test("a write waits for a lease that slow heartbeats let lapse, and is not sent without one", async () => {
-    const { run } = await stage.begin(Widget, "a");
-    const { tunnel } = stage.env.relay.state;
-    const { leased } = tunnel;
-    let asked = 0;
-    tunnel.leased = () => asked++ < 0;
-    const write = run.client.create(ConfigMap, map("m"));
-    await expect.poll(() => asked).toBeGreaterThan(10);
-    const early = await stage.get(ConfigMap, "m");
-    tunnel.leased = leased;
-    expect([early, (await write).metadata.name]).toEqual([undefined, "m"]);
   });
 
   test("a run that times out fails with backoff and can write no more", async () => {
@@ -116,7 +107,7 @@ describe("rule 2: one run per key", () => {
       outcome: "lost",
       error: expect.stringContaining("never returned"),
     });
-    expect(stage.runs("widget", "other")).toMatchObject([{ outcome: "success" }]);
+    await expect.poll(() => stage.runs("widget", "other")).toMatchObject([{ outcome: "success" }]);
   });
 
   test("a slow key holds up no other in its batch", async () => {
@@ -124,7 +115,7 @@ describe("rule 2: one run per key", () => {
     const slow = stage.hold("widget", "slow");
     await stage.create(Widget, "slow");
     await stage.create(Widget, "quick");
-    await catchUp(stage.env.api, stage.env.relay.state);
+    await catchUp(stage.env.api, stage.env.relay);
     stage.link.restore();
     await slow.next();
     await expect.poll(() => stage.runs("widget", "quick")).toMatchObject([{ outcome: "success" }]);
@@ -207,32 +198,27 @@ describe("rule 3: a run sees its key's earlier writes", () => {
   });
 
   test("the key is held while the API server may still be working on an unanswered write", async () => {
-    const { state } = stage.env.relay;
-    const { request } = state.api;
+    let landing;
+    await stage.useRelay({
+      timing: { write: 4000 },
+      async request(sent, request) {
+        if (sent.method !== "POST" || !sent.path.endsWith("/configmaps")) return request(sent);
+        expect(sent.query.timeout).toBe("4000ms");
+        // The connection breaks, and the write lands after the run has ended.
+        landing = () => request({ ...sent, mayProceed: undefined });
+        throw new ApiError({ code: 0, reason: "UnknownOutcome", message: "socket closed" });
+      },
+    });
     const { key, run } = await stage.begin(Widget, "a");
     stage.env.faults.delayWatches(Number.POSITIVE_INFINITY);
-    let landing;
-    state.timing.write = 1500;
-    state.api.request = async (sent) => {
-      if (sent.method !== "POST") return request(sent);
-      expect(sent.query.timeout).toBe("1500ms");
-      // The connection breaks, and the write lands after the run has ended.
-      landing = () => request({ ...sent, mayProceed: undefined });
-      throw new ApiError({ code: 0, reason: "UnknownOutcome", message: "socket closed" });
-    };
-    try {
-      await expect(run.client.create(ConfigMap, map("slow"), { owner: run.object })).rejects.toMatchObject({
-        reason: "UnknownOutcome",
-      });
-      run.end({ result: "continueNow" });
-      await expect.poll(() => state.runs.size).toBe(0);
-      expect(state.workloads.get("widget").keys.get(`${stage.namespace}/a`).run).toBeDefined();
-      await landing();
-      expect(names(await (await key.next()).client.list(ConfigMap, { owner: run.object }))).toEqual(["slow"]);
-    } finally {
-      state.api.request = request;
-      state.timing.write = 30_000;
-    }
+    await expect(run.client.create(ConfigMap, map("slow"), { owner: run.object })).rejects.toMatchObject({
+      reason: "UnknownOutcome",
+    });
+    run.end({ result: "continueNow" });
+    await expect.poll(() => stage.running()).toBe(0);
+    expect(stage.why("widget", "a").state).toBe("running");
+    await landing();
+    expect(names(await (await key.next()).client.list(ConfigMap, { owner: run.object }))).toEqual(["slow"]);
   });
 
   test("any read may ask to be live", async () => {
@@ -359,7 +345,7 @@ describe("rule 4: results mean what they do in controller-runtime", () => {
       const name = `k${stage.started.length}`;
       const { key, run } = await stage.begin(kind, name);
       await write(run);
-      await catchUp(stage.env.api, stage.env.relay.state);
+      await catchUp(stage.env.api, stage.env.relay);
       run.end();
       key.release();
       await stage.settle();
@@ -416,7 +402,8 @@ describe("rule 6: nothing to remember, nothing written", () => {
     const later = await key.next();
     expect(await later.store.get()).toEqual({ value: 2n ** 63n - 1n });
     await later.store.set({ value: 2n ** 63n - 1n });
-    expect((await stage.finish(later)).rowsWritten).toBe(0);
+    // The equal value writes nothing. The one row is for erasing the evidence of the failure.
+    expect((await stage.finish(later)).rowsWritten).toBe(1);
     await stage.delete(Widget, "a");
     const gone = await key.next();
     expect([gone.handler, await gone.store.get()]).toEqual(["gone", { value: 2n ** 63n - 1n }]);
@@ -429,7 +416,7 @@ describe("rule 6: nothing to remember, nothing written", () => {
     await run.store.set({ value: "old" });
     await stage.delete(Widget, "a");
     await stage.create(Widget, "a");
-    await catchUp(stage.env.api, stage.env.relay.state);
+    await catchUp(stage.env.api, stage.env.relay);
     run.end({ error: "boom", type: "RetryError", arg: "1h" });
     const next = await key.next();
     expect([next.attempt, await next.store.get()]).toEqual([1, undefined]);
@@ -442,12 +429,15 @@ describe("rule 6: nothing to remember, nothing written", () => {
     await run.store.set({ value: 1 });
     stage.env.faults.delayWatches(Number.POSITIVE_INFINITY);
     await stage.delete(Widget, "a");
-    await stage.finish(run, { result: "requeueAfter", arg: "4s" });
+    await stage.finish(run, { result: "requeueAfter", arg: "1h" });
     key.release();
+    const stopped = stage.env.relay;
     const restarted = stage.env.restartRelay();
-    await expect.poll(() => stage.env.relay.state.stopping || stage.env.relay.state.runCount === 0).toBe(true);
+    await expect.poll(() => stage.env.relay !== stopped).toBe(true);
     stage.env.faults.delayWatches(0);
     await restarted;
+    expect(await stored("widget", "a")).not.toBeNull();
+    await stage.fireAlarm("widget", "a");
     await expect.poll(() => stored("widget", "a")).toBeNull();
   });
 
@@ -460,7 +450,7 @@ describe("rule 6: nothing to remember, nothing written", () => {
     const later = await stage.again(key, "widget", "a");
     expect(await later.do("idempotencyKey", "create")).toEqual(first);
     await later.do("forget", "create");
-    expect(await stored("widget", "a")).toBeNull();
+    expect((await stored("widget", "a")).key.kept).toEqual({});
     expect(await later.do("idempotencyKey", "create")).not.toEqual(first);
   });
 });

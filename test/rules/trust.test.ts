@@ -10,8 +10,10 @@ import { decodeFrame, encodeFrame, linesOf } from "../../src/protocol/frames.ts"
 import { LIMITS } from "../../src/protocol/limits.ts";
 import { parseCredential, signChallenge, signedHeaders, TUNNEL_BODY } from "../../src/protocol/signing.ts";
 import { Answer } from "../../src/protocol/webhook.ts";
-import { answerCall, answerCalls } from "../../src/relay/calls.ts";
-import { answerQuestion } from "../../src/relay/reports.ts";
+import { answerQuestion } from "../../src/relay/questions.ts";
+import { answerDirectly } from "../../src/relay/run/direct.ts";
+import { answerMessage } from "../../src/relay/run/messages.ts";
+import { catchUp } from "../../src/testing/settle.ts";
 import { startWorker } from "../../src/testing/worker.ts";
 import { Note, Widget } from "../fixtures/kinds.ts";
 import { withDeclaredPermissions } from "../support/scenarios.ts";
@@ -22,7 +24,7 @@ const route = (cluster, name) => `${stage.env.worker.url}/v1/clusters/${cluster}
 const enrol = async (id) => parseCredential((await stage.env.worker.admin("POST", "/v1/clusters", { id })).credential);
 const ours = async () => parseCredential(await stage.env.relayOptions.credential());
 const head = (more) => {
-  const { code, revision } = stage.env.relay.state.manifest;
+  const { code, revision } = stage.env.relay.manifest;
   return encodeFrame({ protocol: 1, code, revision, origins: [], ...more });
 };
 async function post(body, { cluster = "test", credential, headers, signed = body } = {}) {
@@ -54,15 +56,21 @@ async function dial(cluster, credential) {
 }
 
 describe("rule 5: calls never cycle", () => {
-  test("only the Worker calls Reconcilers, and the hub calls nothing, so calls are three deep at most", async () => {
+  test("only the Worker calls Reconcilers, Fleet calls only hubs, and a hub calls nothing, so calls cannot cycle", async () => {
     const called = {};
     for (const file of await readdir("durable-objects")) {
       const stubs = (await readFile(`durable-objects/${file}`, "utf8")).match(
         /\b(hubOf|fleetOf|reconcilerOf|RECONCILER|CLUSTER_HUB|FLEET|ctx\.exports)\b/g,
       );
-      if (stubs && file !== "bindings.ts") called[file] = [...new Set(stubs)];
+      if (stubs && !["bindings.ts", "hub-binding.ts", "fleet-binding.ts"].includes(file))
+        called[file] = [...new Set(stubs)];
     }
-    expect(called).toEqual({ "reconciler.ts": ["hubOf"] });
+    expect(called).toEqual({
+      "directory.ts": ["hubOf"],
+      "placement-host.ts": ["fleetOf", "hubOf"],
+      "placement.ts": ["hubOf"],
+      "reconciler.ts": ["hubOf"],
+    });
   });
 
   test("no invocation nears 1,000 subrequests: a batch, and a run with its alarm, are bounded below that", async () => {
@@ -112,9 +120,6 @@ describe("rule 8: the cluster's owner has the last word", () => {
   });
 
   test("a call is structured: a path or a header in it means nothing", async () => {
-    const { run } = await stage.begin(Widget, "a");
-    const { state } = stage.env.relay;
-    const [{ id }] = state.runs.values();
     const resource = {
       group: "authentication.k8s.io",
       version: "v1",
@@ -130,10 +135,10 @@ describe("rule 8: the cluster's owner has the last word", () => {
       path: "/metrics",
       headers: { "Impersonate-User": "mallory" },
     };
-    const reply = await answerCalls(encodeFrame(call, "{}"), (frame) => answerCall(state, id, frame));
+    const answer = answerDirectly(stage.env.api, { sources: [], formerManagers: [] });
+    const { text: reply } = await answer(encodeFrame(call, "{}"));
     expect(reply).toContain("userInfo");
     expect(reply).not.toContain("mallory");
-    run.end();
   });
 
   test("a Secret's data leaves the cluster only when a controller asks for it", async () => {
@@ -167,9 +172,7 @@ describe("rule 8: the cluster's owner has the last word", () => {
     await woken.do("log.info", "found", { asked });
     await stage.finish(woken);
     await expect.poll(() => stage.env.logs.some(({ message }) => message === "found")).toBe(true);
-    const cache = [...stage.env.relay.state.informers.values()].flatMap(({ entries }) =>
-      [...entries.values()].map(({ text }) => text),
-    );
+    const cache = stage.env.relay.watches().flatMap((watch) => [...watch.all()].map(({ text }) => text));
     const everything = JSON.stringify([seen, cache, stage.env.logs, stage.env.runs(), stage.link.sent()]);
     expect(stage.link.sent()).toContain('"kind":"Secret","metadata"');
     expect(everything).not.toMatch(new RegExp(`${plain}|${encoded}`));
@@ -360,15 +363,14 @@ describe("rule 10: relay and Worker upgrade apart", () => {
   });
 
   test("the relay answers a call or a question that it does not know with an error, and carries on", async () => {
-    const { state } = stage.env.relay;
     const replies = linesOf(
-      await answerCalls(`${encodeFrame({ op: "future" })}${encodeFrame({ op: "confirm", future: 1 })}`, async () => ({
+      await answerMessage(`${encodeFrame({ op: "future" })}${encodeFrame({ op: "confirm", future: 1 })}`, async () => ({
         head: {},
         body: "",
       })),
     );
     expect(replies).toEqual([expect.stringContaining("malformed message: op"), "{}\t"]);
-    expect(await answerQuestion(state, { about: "future" })).toContain("may need an upgrade");
+    expect(await answerQuestion({}, { about: "future" })).toContain("may need an upgrade");
   });
 
   test("with the Worker away, what the relay holds is bounded by objects, not events", async () => {
@@ -376,12 +378,14 @@ describe("rule 10: relay and Worker upgrade apart", () => {
     await stage.settle();
     stage.link.block();
     for (let i = 0; i < 100; i++) await stage.patch(Widget, "a", { spec: { text: String(i) } });
-    const { dirt } = stage.env.relay.state.workloads.get("widget").keys.get(`${stage.namespace}/a`);
-    expect(dirt.causes).toHaveLength(1);
-    expect(dirt.events).toBeUndefined();
+    await catchUp(stage.env.api, stage.env.relay);
+    expect(stage.env.relay.status().controllers.find(({ name }) => name === "widget").queued).toBeLessThanOrEqual(1);
     stage.link.restore();
     await stage.settle();
-    expect(stage.runs("widget", "a").filter(({ outcome }) => outcome === "success")).toHaveLength(2);
+    expect(stage.runs("widget", "a").filter(({ outcome }) => outcome === "success")).toMatchObject([
+      {},
+      { causes: [{ type: "update" }] },
+    ]);
   });
 });
 
@@ -401,6 +405,9 @@ describe("permissions", () => {
     const role = (kept) =>
       env.kubectl("patch", "clusterrole", "relay", "--type=merge", "-p", JSON.stringify({ rules: kept }));
     await role(rules.filter(({ resources }) => resources[0] !== "deployments"));
+    // The API server's authorizer learns of a role from a watch.
+    const asRelay = () => env.kubectl("get", "deployments", "-A", "--kubeconfig", kubeconfig);
+    await expect.poll(() => asRelay().catch(String)).toContain("forbidden");
     await env.restartRelay();
     await expect
       .poll(() => env.logs.map(({ message }) => message))

@@ -1,7 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { metadataOf } from "../../src/index.ts";
 import { ConfigMap, ControllerRevision, Deployment, Event, Pod, Secret, Service } from "../../src/kinds.ts";
-import { sweep } from "../../src/relay/scheduler.ts";
 import { Latch, Lazy, Note, Part, Strict, Widget } from "../fixtures/kinds.ts";
 import { step, useStage } from "../support/stage.ts";
 
@@ -217,6 +216,28 @@ describe("apply", () => {
     expect((await run.client.apply(ConfigMap, map("m", { a: "2" }), { owner: run.object })).data).toEqual({ a: "2" });
   });
 
+  test("does not undo an orphaning that the cache has not seen", async () => {
+    await applying(ConfigMap, map("m", { a: "1" }));
+    await stage.settle();
+    const run = await stage.again(stage.hold("widget", "a"), "widget", "a");
+    stage.env.faults.delayWatches(Number.POSITIVE_INFINITY);
+    await stage.patch(ConfigMap, "m", { metadata: { ownerReferences: null } });
+    await stage.delete(Widget, "a");
+    const applied = run.client.apply(ConfigMap, map("m", { a: "2" }), { owner: run.object, adopt: true });
+    await expect(applied).rejects.toMatchObject({ reason: "OwnerDeleted" });
+    expect((await stage.get(ConfigMap, "m")).metadata.ownerReferences).toBeUndefined();
+  });
+
+  test("changes a namesake that replaced the object which the cache shows", async () => {
+    await inRun((client) => client.apply(ConfigMap, map("m", { a: "1" })));
+    await stage.settle();
+    const run = await stage.again(stage.hold("widget", "a"), "widget", "a");
+    stage.env.faults.delayWatches(Number.POSITIVE_INFINITY);
+    await stage.delete(ConfigMap, "m");
+    await stage.env.client.create(ConfigMap, { metadata: stage.key("m") });
+    expect((await run.client.apply(ConfigMap, map("m", { a: "2" }))).data).toEqual({ a: "2" });
+  });
+
   test("takes over the fields of an earlier manager, so that those no longer wanted go", async () => {
     const owner = await stage.create(Widget, "a");
     await stage.env.client.create(
@@ -287,14 +308,11 @@ describe("rule 7: objects pass through whole", () => {
   );
 
   test("verbatim JSON reaches the API server byte for byte", async () => {
+    const bodies = [];
+    await stage.useRelay({ request: (sent, request) => bodies.push(sent.body) && request(sent) });
     const { run } = await stage.begin(Widget, "a");
     const data = '{"10":"\\u003c","9":1}';
-    const sent = stage.env.relay.state.api;
-    const { request } = sent;
-    const bodies = [];
-    sent.request = (one) => bodies.push(one.body) && request(one);
     await run.client.create(ControllerRevision, { $verbatim: data, into: { metadata: { name: "r" }, revision: 1 } });
-    sent.request = request;
     expect(bodies.join()).toContain(`"data":${data}`);
   });
 
@@ -430,7 +448,7 @@ describe("finalizers", () => {
     expect(finalize.handler).toBe("finalize");
     // While it waits, no watch shows the object. The relay must not forget it.
     await stage.finish(finalize, { result: "awaitChange" });
-    sweep(stage.env.relay.state, 0);
+    stage.env.relay.fireTimers(({ namespace }) => namespace === stage.namespace);
     await stage.finish(await key.next());
     expect((await stage.get(Latch, "a")).metadata).not.toHaveProperty("finalizers");
   });
@@ -540,7 +558,9 @@ describe("metrics, Events and settings", () => {
   test("a dry run shows what would change, and changes, stores and calls nothing", async () => {
     await stage.env.client.create(ConfigMap, { metadata: stage.key("kept"), data: { a: "1" } });
     await stage.env.worker.deploy({ vars: { OUTRIGGER_SETTINGS: { widget: { colour: "green", dryRun: true } } } });
-    await expect.poll(() => stage.env.relay.state.workloads.get("widget").spec.dryRun).toBe(true);
+    await expect
+      .poll(() => stage.env.relay.status().controllers.find(({ name }) => name === "widget").dryRun)
+      .toBe(true);
     const { run } = await stage.begin(Widget, "a");
     await run.client.apply(ConfigMap, map("new", { a: "1" }), { owner: run.object });
     await run.client.patch(ConfigMap, "kept", { data: { a: "2" } });

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { promisify } from "node:util";
 import { afterAll, expect, test } from "vitest";
-import { createOutside } from "../../src/relay/outside.ts";
+import { createOutside } from "../../src/relay/run/outside.ts";
 import { Widget } from "../fixtures/kinds.ts";
 import { useStage } from "../support/stage.ts";
 

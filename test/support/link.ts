@@ -7,6 +7,7 @@ export async function startLink(target) {
   const pairs = new Set();
   const sent = [];
   let refused = () => false;
+  let swap;
 
   const server = createServer({ noDelay: true }, (client) => {
     client.on("error", () => {});
@@ -17,12 +18,17 @@ export async function startLink(target) {
       const pair = { type, client, upstream, mute: false };
       pairs.add(pair);
       const forward = (chunk) => {
+        link.bytesSent += chunk.length;
         if (link.recording && type === "webhook") sent.push(chunk);
         if (!pair.mute) upstream.write(chunk);
       };
       forward(first);
       client.on("data", forward);
-      upstream.on("data", (chunk) => pair.mute || client.write(chunk));
+      upstream.on("data", (chunk) => {
+        if (pair.mute) return;
+        if (swap && type === "webhook") client.write(chunk.toString("latin1").replaceAll(...swap), "latin1");
+        else client.write(chunk);
+      });
       for (const socket of [client, upstream]) {
         socket.on("error", () => {});
         socket.on("close", () => {
@@ -39,6 +45,7 @@ export async function startLink(target) {
   const link = {
     url: `http://127.0.0.1:${server.address().port}`,
     recording: false,
+    bytesSent: 0,
     sent: () => Buffer.concat(sent).toString(),
     /** Ends the connections of one type (`tunnel` or `webhook`), or all. */
     cut(type) {
@@ -53,7 +60,12 @@ export async function startLink(target) {
     mute(type) {
       for (const pair of matching(type)) pair.mute = true;
     },
+    /** Replaces a text in the answers to POSTs with another of the same length, until `restore`. */
+    rewrite(from, to) {
+      swap = [from, to];
+    },
     restore() {
+      swap = undefined;
       refused = () => false;
     },
     close() {

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
-import { afterAll, afterEach, beforeAll, beforeEach } from "vitest";
+import { afterAll, afterEach, beforeAll, beforeEach, onTestFinished } from "vitest";
 import { parseJson, stringifyJson } from "../../src/kube/json.ts";
 import { startEnvironment, waitFor } from "../../src/testing/index.ts";
 import { kinds } from "../fixtures/kinds.ts";
@@ -72,7 +72,32 @@ export function useStage(options = {}) {
     get: (kind, name) => stage.env.client.get(kind, stage.key(name)),
     delete: (kind, name) => stage.env.client.delete(kind, stage.key(name)),
     runs: (controller, name) => stage.env.runs({ controller, ...stage.key(name) }),
+    /** How many runs the relay has yet to hear the end of. */
+    running: () => stage.env.relay.status().controllers.reduce((sum, { running }) => sum + running, 0),
+    why: (controller, name) => stage.env.relay.why({ controller, ...stage.key(name) }),
+    /** Restarts the relay with other options for the rest of this test. `request` wraps its calls to the API server. */
+    async useRelay({ timing, request, ...more }) {
+      const usual = stage.env.relayOptions;
+      const wrapApi = (direct) => {
+        const api = usual.hooks.wrapApi(direct);
+        return request ? { ...api, request: (sent) => request(sent, api.request) } : api;
+      };
+      await stage.env.restartRelay({
+        ...more,
+        timing: { ...usual.timing, ...timing },
+        hooks: { ...usual.hooks, wrapApi },
+      });
+      onTestFinished(() =>
+        stage.env.restartRelay({ ...Object.fromEntries(Object.keys(more).map((name) => [name, undefined])), ...usual }),
+      );
+    },
     settle: () => stage.env.settle({ namespace: stage.namespace }),
+
+    /** Brings a key's alarm forward, and waits until it has fired. A short timer could fire before the test is ready. */
+    async fireAlarm(controller, name) {
+      const objects = await stage.env.worker.miniflare.getDurableObjectNamespace("RECONCILER");
+      await objects.get(objects.idFromName(`test/${controller}/${stage.namespace}/${name}`)).probeAlarm(60_000);
+    },
 
     hold(controller, name) {
       const id = `${controller}/${stage.namespace}/${name}`;

@@ -5,9 +5,12 @@ import { writeFile } from "node:fs/promises";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { type ControlPlane, startControlPlane } from "../../src/testing/control-plane.ts";
 import { reservePort } from "../../src/testing/ports.ts";
+
+// This file is about starting and stopping the servers, so it borrows none.
+vi.unmock("../../src/testing/servers.ts");
 
 function listening(url) {
   return new Promise((resolve) => {
@@ -64,6 +67,15 @@ describe("a control plane", () => {
     await plane.compact();
     await plane.compact();
     expect(await readOld()).toContain("compacted");
+  });
+
+  test("a restore of etcd takes objects back to the backup", async () => {
+    await create(configMap("before"));
+    await plane.backUpEtcd();
+    await create(configMap("after"));
+    await plane.restoreEtcd();
+    const names = await plane.kubectl("get", "configmaps", "before", "after", "--ignore-not-found", "-o", "name");
+    expect(names).toBe("configmap/before\n");
   });
 
   test("a controller manager started later collects custom resources and deletes namespaces", async ({ skip }) => {
@@ -123,7 +135,7 @@ test.each(["SIGINT", "SIGKILL"])("%s to the parent leaves no process or file", a
     import { createSandbox } from ${source("processes.ts")};
     const sandbox = createSandbox(tmpdir());
     const [client, peer] = [await reservePort(), await reservePort()];
-    const url = await startEtcd(sandbox, (await findBinaries()).etcd, client.port, peer.port);
+    const { url } = await startEtcd(sandbox, (await findBinaries()).etcd, client.port, peer.port);
     console.log(JSON.stringify({ url, directory: sandbox.directory }));`;
   const parent = spawn(process.execPath, ["--input-type=module", "-e", script], {
     detached: true,

@@ -1,13 +1,12 @@
 import { execFile } from "node:child_process";
-import { readFile, writeFile } from "node:fs/promises";
-import { request } from "node:http";
-import { createServer } from "node:https";
+import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { ConfigMap } from "../../src/kinds.ts";
 import { crds } from "../../src/kube/crd.ts";
 import { findBinaries } from "../../src/testing/binaries.ts";
+import { startEdge } from "../../src/testing/edge.ts";
 import { type Environment, startEnvironment, waitFor } from "../../src/testing/index.ts";
 import { kinds, Parcel, PoolV1, PoolV1Alpha1, PoolV2 } from "./kinds.ts";
 
@@ -16,18 +15,6 @@ const BIG = 9007199254740993n;
 let env: Environment;
 let edge: Awaited<ReturnType<typeof startEdge>>;
 let namespace: string;
-
-/** Ends TLS in front of the Worker, as Cloudflare would, with the certificate that the API server made for itself. */
-async function startEdge() {
-  const read = (name) => readFile(join(env.controlPlane.directory, name));
-  const server = createServer({ cert: await read("apiserver.crt"), key: await read("apiserver.key") }, (from, to) => {
-    const onward = request(env.worker.url + from.url, { method: from.method, headers: from.headers, agent: false });
-    onward.on("response", (answer) => answer.pipe(to.writeHead(answer.statusCode, answer.headers)));
-    from.pipe(onward.on("error", () => to.destroy()));
-  });
-  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
-  return { server, url: `https://127.0.0.1:${server.address().port}` };
-}
 
 function cli(...args) {
   const variables = { ...process.env, OUTRIGGER_URL: env.worker.url, OUTRIGGER_ADMIN_TOKEN: env.worker.adminToken };
@@ -60,10 +47,11 @@ beforeAll(async () => {
   env = await startEnvironment({
     worker: "test/webhooks/operator.ts",
     crds: kinds,
+    webhooks: false,
     vars: { OUTRIGGER_READ_TOKEN: "reader" },
     controlPlane: { controllerManager: false },
   });
-  edge = await startEdge();
+  edge = await startEdge(env.controlPlane, env.worker.url);
   namespace = await env.namespace();
   // Stored before there is a webhook to refuse it.
   const spoilt = { metadata: { name: "spoilt", namespace, finalizers: ["example.com/hold"] }, spec: { weight: 13 } };
@@ -78,8 +66,7 @@ beforeAll(async () => {
 });
 
 afterAll(async () => {
-  edge?.server.closeAllConnections();
-  edge?.server.close();
+  await edge?.stop();
   await env?.stop();
 });
 
@@ -288,8 +275,7 @@ test("a call that cannot connect shows its URL, and `release` then frees the clu
   await env.worker.deploy({ entry: "test/webhooks/operator.ts" });
   await register();
   await expect.poll(() => failureOf(create(PoolV1, "stranded", { spec: { size: 1 } }))).toBe("");
-  edge.server.closeAllConnections();
-  edge.server.close();
+  await edge.stop();
   await expect.poll(attempt).toContain((await pathsOf("test"))["parcel-defaults"]);
   const where = ["--kubeconfig", env.controlPlane.kubeconfig, "--finalizer=example.com/hold", "--webhooks"];
   // It also says that it could not search the kind whose conversion is out of reach.

@@ -43,7 +43,7 @@ func (r reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.R
 	return ctrl.Result{}, r.Status().Update(ctx, &widget)
 }
 
-func run(namespace string, workers int) error {
+func run(namespace string, workers int, ownsPods bool) error {
 	scheme := runtime.NewScheme()
 	if err := corev1.AddToScheme(scheme); err != nil {
 		return err
@@ -64,9 +64,11 @@ func run(namespace string, workers int) error {
 	if err != nil {
 		return err
 	}
-	if err := ctrl.NewControllerManagedBy(manager).
-		For(&Widget{}).
-		Owns(&corev1.ConfigMap{}).
+	builder := ctrl.NewControllerManagedBy(manager).For(&Widget{}).Owns(&corev1.ConfigMap{})
+	if ownsPods {
+		builder = builder.Owns(&corev1.Pod{})
+	}
+	if err := builder.
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
 		Complete(reconciler{manager.GetClient()}); err != nil {
 		return err
@@ -77,9 +79,10 @@ func run(namespace string, workers int) error {
 func main() {
 	namespace := flag.String("namespace", "default", "the namespace to watch")
 	workers := flag.Int("workers", 1, "reconciles at a time")
+	ownsPods := flag.Bool("owns-pods", false, "watch Pods too")
 	flag.Parse()
 	ctrl.SetLogger(zap.New())
-	if err := run(*namespace, *workers); err != nil {
+	if err := run(*namespace, *workers, *ownsPods); err != nil {
 		ctrl.Log.Error(err, "the manager stopped")
 		os.Exit(1)
 	}

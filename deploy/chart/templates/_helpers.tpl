@@ -32,3 +32,10 @@ labels: {{- include "relay.labels" . | nindent 2 }}
   name: {{ include "relay.name" . | quote }}
   namespace: {{ .Release.Namespace | quote }}
 {{- end }}
+
+{{/* Named for its content, so that another version of the relay rolls the Pods. */}}
+{{- define "relay.bundleName" -}}
+{{- $bundle := .Files.Get "files/relay.mjs.br" | b64enc }}
+{{- if not $bundle }}{{ fail "this copy of the chart has no relay in it: run `node scripts/pack-relay.ts` in the checkout, or set image.repository" }}{{ end }}
+{{- include "relay.name" . }}-{{ print (.Files.Get "files/start.mjs") $bundle | sha256sum | trunc 10 }}
+{{- end }}

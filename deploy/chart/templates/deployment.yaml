@@ -12,6 +12,14 @@
 {{- range .Values.namespaces }}{{ $args = append $args (printf "--namespace=%s" .) }}{{ end }}
 {{- if .Values.readOnly }}{{ $args = append $args "--read-only" }}{{ end }}
 {{- if .Values.audit }}{{ $args = append $args "--audit" }}{{ end }}
+{{- if .Values.allowQueries }}{{ $args = append $args "--allow-queries" }}{{ end }}
+{{- $placements := .Values.placements | default dict }}
+{{- if $placements.acceptFrom }}
+  {{- if not $placements.kinds }}{{ fail "name what placements may write in placements.kinds, as in {configmaps,deployments.apps}" }}{{ end }}
+  {{- $args = append $args (printf "--accept-placements-from=%s" (join "," $placements.acceptFrom)) }}
+  {{- if not (has "*" $placements.kinds) }}{{ $args = append $args (printf "--placement-kind=%s" (join "," $placements.kinds)) }}{{ end }}
+  {{- with $placements.namespace }}{{ $args = append $args (printf "--placement-namespace=%s" .) }}{{ end }}
+{{- end }}
 {{- range $name, $value := $worker.headers }}{{ $args = append $args (printf "--header=%s: %s" $name $value) }}{{ end }}
 {{- with $worker.headersSecret }}
   {{- $args = append $args "--headers-from=/etc/outrigger/headers" }}
@@ -32,7 +40,14 @@
 {{- $env := list }}
 {{- with $worker.proxy }}{{ $env = append $env (dict "name" "HTTPS_PROXY" "value" .) }}{{ end }}
 {{- with $worker.noProxy }}{{ $env = append $env (dict "name" "NO_PROXY" "value" .) }}{{ end }}
-{{- $repository := required "set image.repository to where you pushed the image of deploy/Dockerfile" .Values.image.repository }}
+{{- with .Values.cluster.kubeconfigSecret }}
+  {{- $args = append $args "--kubeconfig=/etc/outrigger/kubeconfig/kubeconfig" }}
+  {{- $volumes = append $volumes (dict "name" "kubeconfig" "secret" (dict "secretName" .)) }}
+{{- end }}
+{{- $repository := .Values.image.repository }}
+{{- if not $repository }}
+  {{- $volumes = append $volumes (dict "name" "bundle" "configMap" (dict "name" (include "relay.bundleName" .))) }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "relay.metadata" . | nindent 2 }}
@@ -52,11 +67,18 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ include "relay.name" . | quote }}
+      {{- if .Values.cluster.kubeconfigSecret }}
+      automountServiceAccountToken: false
+      {{- end }}
       {{- /* Longer than a write in flight can take. */}}
       terminationGracePeriodSeconds: 45
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
+        {{- if not $repository }}
+        runAsUser: 65532
+        runAsGroup: 65532
+        {{- end }}
         seccompProfile:
           type: RuntimeDefault
       topologySpreadConstraints:
@@ -78,7 +100,19 @@ spec:
       {{- end }}
       containers:
         - name: relay
+          {{- if $repository }}
           image: {{ printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          {{- else }}
+          image: {{ .Values.image.node | default "docker.io/library/node:24.24.0-slim" | quote }}
+          command:
+            - node
+            - --max-semi-space-size=4
+            - --heap-growing-percent=30
+            - --no-wasm-dynamic-tiering
+            - --no-wasm-tier-up
+            - --v8-pool-size=1
+            - /etc/outrigger/bundle/start.mjs
+          {{- end }}
           args: {{- toYaml $args | nindent 12 }}
           {{- with concat $env .Values.extraEnv }}
           env: {{- toYaml . | nindent 12 }}

@@ -34,6 +34,10 @@ rules:
     resources: [namespaces]
     resourceNames: [kube-system]
     verbs: [get]
+  {{- /* Only its CRD tells a kind that was deleted from one that is not served for a while. */}}
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get]
   {{- include "relay.rules" $cluster | indent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,10 +1,11 @@
 import { Command, Option } from "commander";
 import { messageOf } from "../../kube/errors.ts";
+import { stringifyJson } from "../../kube/json.ts";
 import { isRecord } from "../../kube/object.ts";
+import { repeated } from "../../relay/command/flags.ts";
+import { proxyFor } from "../../relay/command/proxy.ts";
+import { parseHeader } from "../../relay/command/settings.ts";
 import type { ClusterPage } from "../../worker/admin/views.ts";
-import { repeated } from "../install/flags.ts";
-import { proxyFor } from "../install/proxy.ts";
-import { parseHeader } from "../install/relay-settings.ts";
 import { printable } from "./output.ts";
 
 export interface AdminFlags {
@@ -17,8 +18,10 @@ export interface AdminClient {
   readonly url: string;
   /** Calls a route and gives its JSON. Throws a `Refusal` if the Worker says no. */
   request<T>(method: string, path: string, body?: unknown, headers?: Record<string, string>): Promise<T>;
+  /** Sends a request with the token and the extra headers, and gives the response, whatever it is. */
+  send(method: string, path: string, body?: string, headers?: Record<string, string>): Promise<Response>;
   /** Every page of a list of clusters, as one. */
-  pages<T>(path: string): Promise<ClusterPage<T>>;
+  pages<T>(path: string, query?: QueryFields): Promise<ClusterPage<T>>;
 }
 
 /** The Worker's own answer to a request that it did not carry out. */
@@ -62,7 +65,8 @@ export function adminCommand(name: string, description: string): Command {
 export function adminClient(flags: AdminFlags, env: NodeJS.ProcessEnv = process.env): AdminClient {
   const url = checkedUrl(flags.url);
   const token = (env.OUTRIGGER_ADMIN_TOKEN || env.OUTRIGGER_READ_TOKEN)?.trim();
-  if (!token) throw new Error("no token: set OUTRIGGER_ADMIN_TOKEN to the Worker's secret of that name");
+  if (!token)
+    throw new Error("no token: set OUTRIGGER_ADMIN_TOKEN to the Worker's secret of that name, or to a named token");
   const lines = (env.OUTRIGGER_HEADERS ?? "").split("\n").filter((line) => !/^\s*(#|$)/.test(line));
   const always = Object.fromEntries([
     ...lines.map((line) => parseHeader(line, "OUTRIGGER_HEADERS")),
@@ -72,23 +76,28 @@ export function adminClient(flags: AdminFlags, env: NodeJS.ProcessEnv = process.
   ]);
   const proxy = proxyFor(url, env);
 
-  async function send(method: string, path: string, body: string | undefined, more = {}): Promise<[number, string]> {
+  async function send(method: string, path: string, body: string | undefined, more = {}): Promise<Response> {
     const headers = { ...always, ...more };
     // A redirect is not followed, as it would carry the headers elsewhere.
     const init = { method, headers, body, redirect: "manual", signal: AbortSignal.timeout(TIMEOUT_MS) } as const;
     const undici = proxy ? await import("undici") : undefined;
-    const response = await (proxy && undici
-      ? undici.fetch(url + path, { ...init, dispatcher: new undici.ProxyAgent(proxy) })
-      : fetch(url + path, init));
-    return [response.status, await response.text()];
+    const sent =
+      proxy && undici
+        ? undici.fetch(url + path, { ...init, dispatcher: new undici.ProxyAgent(proxy) })
+        : fetch(url + path, init);
+    return (sent as Promise<Response>).catch(unreachable);
+  }
+
+  function unreachable(error: Error): never {
+    throw new Error(
+      `cannot reach the Worker at ${url}: ${messageOf(error.cause ?? error)}; check --url or OUTRIGGER_URL`,
+    );
   }
 
   async function request<T>(method: string, path: string, body?: unknown, more?: object): Promise<T> {
-    const [status, text] = await send(method, path, JSON.stringify(body), more).catch((error: Error) => {
-      const cause = messageOf(error.cause ?? error);
-      throw new Error(`cannot reach the Worker at ${url}: ${cause}; check --url or OUTRIGGER_URL`);
-    });
-    const json = parsed(text);
+    const response = await send(method, path, stringifyJson(body), more);
+    const { status } = response;
+    const json = parseObject(await response.text().catch(unreachable));
     if (status < 300 && json) return json as T;
     if (typeof json?.error === "string") throw new Refusal(status, json);
     const guarded = (status >= 300 && status < 400) || status === 401 || status === 403;
@@ -98,10 +107,10 @@ export function adminClient(flags: AdminFlags, env: NodeJS.ProcessEnv = process.
     throw new Error(`${url} answered ${status}, and not as an Outrigger Worker does; ${fix}`);
   }
 
-  async function pages<T>(path: string): Promise<ClusterPage<T>> {
+  async function pages<T>(path: string, query: QueryFields = {}): Promise<ClusterPage<T>> {
     const all: ClusterPage<T> = { now: 0, clusters: [], unreadable: [] };
     for (let after: string | undefined = ""; after !== undefined; ) {
-      const page: ClusterPage<T> = await request("GET", `${path}?${new URLSearchParams({ after })}`);
+      const page: ClusterPage<T> = await request("GET", withQuery(path, { ...query, after }));
       all.now = page.now;
       all.clusters.push(...page.clusters);
       all.unreadable.push(...page.unreadable);
@@ -110,7 +119,7 @@ export function adminClient(flags: AdminFlags, env: NodeJS.ProcessEnv = process.
     return all;
   }
 
-  return { url, request, pages };
+  return { url, request, send, pages };
 }
 
 /** The route of a cluster, or of something under it. */
@@ -122,6 +131,16 @@ export function clusterPath(id: string, ...rest: string[]): string {
   return `/v1/clusters/${parts.map(encodeURIComponent).join("/")}`;
 }
 
+type QueryFields = Record<string, string | number | boolean | undefined | string[]>;
+
+/** A path with those of the fields that have a value. */
+export function withQuery(path: string, fields: QueryFields): string {
+  const given = Object.entries(fields).flatMap(([name, value]) =>
+    [value ?? []].flat().map((one): [string, string] => [name, String(one)]),
+  );
+  return `${path}?${new URLSearchParams(given)}`;
+}
+
 function checkedUrl(text: string | undefined): string {
   if (!text) throw new Error("no Worker: give its address with --url, or set OUTRIGGER_URL");
   const url = URL.parse(text);
@@ -131,7 +150,7 @@ function checkedUrl(text: string | undefined): string {
   return url.origin + url.pathname.replace(/\/+$/, "");
 }
 
-function parsed(text: string): Record<string, unknown> | undefined {
+export function parseObject(text: string): Record<string, unknown> | undefined {
   try {
     const json: unknown = JSON.parse(text);
     return isRecord(json) ? json : undefined;

@@ -43,3 +43,8 @@ function jsonOrText(text: string): unknown {
     return text;
   }
 }
+
+export function positiveInteger(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Write a whole number above zero.");
+  return Number(text);
+}

@@ -1,13 +1,16 @@
 import { Command, Option } from "commander";
 import { LocationHint } from "../../protocol/cluster.ts";
 import type { HeldFinalizers } from "../../protocol/reports.ts";
+import { repeated } from "../../relay/command/flags.ts";
 import type { ClusterView, FinalizerList, IssuedCredential } from "../../worker/admin/views.ts";
-import { repeated } from "../install/flags.ts";
+import { applyCommand } from "../install/apply-fleet.ts";
+import { joinCommand, leaveCommand } from "../install/join-command.ts";
 import { adminClient, adminCommand, type CommonFlags, clusterPath, Refusal } from "./admin-client.ts";
 import { label, settingChanges } from "./arguments.ts";
 import { clusterTable, configurationLines, finalizerTable } from "./descriptions.ts";
-import { installInstructions, rotationInstructions } from "./instructions.ts";
+import { installInstructions, rotationInstructions, withoutLocation } from "./instructions.ts";
 import { print, show, TROUBLE } from "./output.ts";
+import { changeClusters, clustersOption, type Selecting } from "./selection.ts";
 
 interface Changes extends CommonFlags {
   label?: Record<string, string>;
@@ -23,7 +26,8 @@ const credentialOnly = (): Option =>
 
 export function clusterCommand(): Command {
   const command = new Command("cluster").description("enrol, configure and remove clusters");
-  for (const make of [add, list, set, rotate, rebind, forget, remove]) command.addCommand(make());
+  for (const make of [joinCommand, leaveCommand, applyCommand, add, list, set, rotate, rebind, forget, remove])
+    command.addCommand(make());
   return command;
 }
 
@@ -43,6 +47,7 @@ function add(): Command {
       const enrolment = { id, labels: flags.label, settings: settingChanges(flags.set), locationHint: flags.location };
       const issued = await client.request<IssuedCredential>("POST", "/v1/clusters", enrolment);
       show(flags, issued, () => (flags.credentialOnly ? [issued.credential] : installInstructions(client.url, issued)));
+      if (!flags.location) print(withoutLocation(id), process.stderr);
     });
 }
 
@@ -56,21 +61,33 @@ function list(): Command {
 
 function set(): Command {
   return withChanges(adminCommand("set", "change a cluster's labels, or override its controllers' settings"))
-    .argument("<cluster>")
+    .argument("[cluster]")
+    .addOption(clustersOption())
     .option("--unlabel <key>", "remove a label", repeated)
     .option("--unset <controller.setting>", "go back to the Worker's setting; controller.* does so for all", repeated)
-    .action(async (id: string, flags: Changes & { unlabel?: string[]; unset?: string[] }) => {
+    .action(async (id: string | undefined, flags: Changes & Selecting & { unlabel?: string[]; unset?: string[] }) => {
       const labels = { ...Object.fromEntries((flags.unlabel ?? []).map((key) => [key, null])), ...flags.label };
       const settings = settingChanges(flags.set, flags.unset);
       if (Object.keys({ ...labels, ...settings }).length === 0)
         throw new Error("nothing to change: give --label, --unlabel, --set or --unset");
-      const cluster = await adminClient(flags).request<ClusterView>("PATCH", clusterPath(id), { labels, settings });
+      const client = adminClient(flags);
+      async function change(id: string): Promise<ClusterView> {
+        const cluster = await client.request<ClusterView>("PATCH", clusterPath(id), { labels, settings });
+        const warnings = cluster.retired.map(
+          ({ finalizer }) =>
+            `Nothing in ${id} releases ${finalizer} now. \`outrigger status ${id}\` shows what holds it.`,
+        );
+        print(warnings, process.stderr);
+        return cluster;
+      }
+      if ((id === undefined) === (flags.clusters === undefined)) throw new Error("give either a cluster or --clusters");
+      if (id === undefined)
+        return changeClusters(client, flags, change, (cluster) => [
+          cluster.id,
+          ...configurationLines(cluster).map((line) => `  ${line}`),
+        ]);
+      const cluster = await change(id);
       show(flags, cluster, () => configurationLines(cluster));
-      const warnings = cluster.retired.map(
-        ({ finalizer }) =>
-          `Nothing in ${id} releases ${finalizer} now. \`outrigger status ${id}\` shows what holds it.`,
-      );
-      print(warnings, process.stderr);
     });
 }
 

@@ -1,6 +1,6 @@
+import type { ApiServer } from "../../apiserver/api-server.ts";
 import { messageOf } from "../../kube/errors.ts";
 import { type Resource, resourceName } from "../../kube/kind.ts";
-import type { ApiServer } from "../../relay/api-server.ts";
 
 interface Group {
   name: string;

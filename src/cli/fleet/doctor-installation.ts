@@ -1,7 +1,7 @@
+import type { ApiServer } from "../../apiserver/api-server.ts";
 import { messageOf } from "../../kube/errors.ts";
 import { formatKey, type KubeObject, type ObjectKey } from "../../kube/object.ts";
 import { parseCredential, signedHeaders, TUNNEL_BODY } from "../../protocol/signing.ts";
-import type { ApiServer } from "../../relay/api-server.ts";
 import type { ClusterView } from "../../worker/admin/views.ts";
 import { type AdminClient, clusterPath, Refusal } from "./admin-client.ts";
 import type { Finding } from "./findings.ts";
@@ -10,6 +10,7 @@ export interface Installation {
   kubeconfig?: string;
   context?: string;
   secret?: ObjectKey;
+  operator?: string;
 }
 
 /** Looks from the cluster's side, which is the only way to tell why a relay is refused. */
@@ -19,11 +20,15 @@ export async function checkInstallation(
   installation: Installation,
 ): Promise<Finding[]> {
   if (!installation.kubeconfig) return [];
-  const { connect } = await import("../../relay/api-server.ts");
+  const { connect } = await import("../../apiserver/api-server.ts");
   const api = await connect(installation);
   try {
     const { namespace = "outrigger", name = "outrigger-relay" } = installation.secret ?? {};
-    return [await checkIdentity(api, cluster), await checkSecret(api, client, cluster, { namespace, name })];
+    const found = [await checkIdentity(api, cluster), await checkSecret(api, client, cluster, { namespace, name })];
+    const { operator, kubeconfig, context } = installation;
+    if (operator === undefined) return found;
+    const { checkOperator } = await import("../install/doctor-operator.ts");
+    return [...found, ...(await checkOperator(cluster, { operator, kubeconfig, context, namespace }))];
   } finally {
     await api.close();
   }

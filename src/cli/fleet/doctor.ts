@@ -5,6 +5,7 @@ import { type AdminClient, adminClient, adminCommand, type CommonFlags, clusterP
 import { objectKey } from "./arguments.ts";
 import { NO_CLUSTERS } from "./descriptions.ts";
 import { checkInstallation, type Installation } from "./doctor-installation.ts";
+import { examinePlatform } from "./doctor-platform.ts";
 import {
   type Finding,
   findingLines,
@@ -24,14 +25,22 @@ export function doctorCommand(): Command {
     .argument("[cluster]", "check only this one")
     .option("--kubeconfig <file>", "also test that cluster's identity and the credential in its Secret")
     .option("--context <name>", "the context to use in that kubeconfig")
+    .option("--operator <file>", "with --kubeconfig: check the RBAC, CRDs and webhooks that this source needs")
     .option("--secret <namespace/name>", "the relay's Secret (default: outrigger/outrigger-relay)", objectKey)
+    .option("--platform <cluster>", "instead, measure the way to the Worker and its Durable Objects, for that cluster")
     .addHelpText("after", "\nExits with 2 if a check fails. Warnings do not count.")
-    .action(async (id: string | undefined, flags: CommonFlags & Installation) => {
+    .action(async (id: string | undefined, flags: CommonFlags & Installation & { platform?: string }) => {
+      if (flags.platform !== undefined && (id !== undefined || flags.kubeconfig !== undefined))
+        throw new Error(
+          "--platform takes the cluster itself, and no --kubeconfig: outrigger doctor --platform CLUSTER",
+        );
       if (flags.kubeconfig !== undefined && id === undefined)
         throw new Error("--kubeconfig needs the id of its cluster");
-      if (!flags.kubeconfig && (flags.context || flags.secret))
-        throw new Error("--context and --secret need --kubeconfig");
-      const findings = await examine(adminClient(flags), id, flags);
+      if (!flags.kubeconfig && (flags.context || flags.secret || flags.operator))
+        throw new Error("--operator, --context and --secret need --kubeconfig");
+      const client = adminClient(flags);
+      const findings =
+        flags.platform === undefined ? await examine(client, id, flags) : await examinePlatform(client, flags.platform);
       const healthy = findings.every(({ level }) => level !== "fail");
       show(flags, { healthy, findings }, () => findingLines(findings));
       if (!healthy) process.exitCode = TROUBLE;

@@ -1,9 +1,12 @@
+import pMap from "p-map";
 import { messageOf } from "../../kube/errors.ts";
-import { formatKey } from "../../kube/object.ts";
+import { formatKey, timestamp } from "../../kube/object.ts";
+import { formatPause } from "../../protocol/pauses.ts";
 import type { ControllerStatus, HeldFinalizers } from "../../protocol/reports.ts";
 import type { ClusterStatus, FinalizerList } from "../../worker/admin/views.ts";
+import { errorOf, formatWaiting } from "../../worker/admin/wording.ts";
 import { type AdminClient, clusterPath } from "./admin-client.ts";
-import { formatHolders, formatPause } from "./descriptions.ts";
+import { formatHolders, pauseNotes } from "./descriptions.ts";
 import { count } from "./output.ts";
 
 export interface Finding {
@@ -27,7 +30,8 @@ export function findingsOf(cluster: ClusterStatus): Finding[] {
   const { id, connection, status, unavailable = "" } = cluster;
   const found: Finding[] = [];
   if (!status) {
-    const message = connection === "new" ? "no relay has connected yet" : unavailable;
+    const since = cluster.awaySince === undefined ? "" : `, since ${timestamp(cluster.awaySince)}`;
+    const message = connection === "new" ? "no relay has connected yet" : unavailable + since;
     const fix = `${connection === "new" ? "install it, or " : ""}${RELAY_LOG}; \`outrigger doctor ${id} --kubeconfig FILE\` tests its credential`;
     found.push({ level: "fail", check: "relay", message, fix });
   }
@@ -41,10 +45,14 @@ export function findingsOf(cluster: ClusterStatus): Finding[] {
   if (status?.readOnly) found.push({ level: "warn", check: "relay", message: "its owner has made it read-only" });
   for (const pause of cluster.paused) {
     const fix = `outrigger resume ${id}${pause.controller ? ` ${formatPause(pause)}` : ""}`;
-    found.push({ level: "warn", check: "pause", message: `${formatPause(pause)} is paused`, fix });
+    found.push({ level: "warn", check: "pause", message: `${formatPause(pause)} is paused${pauseNotes(pause)}`, fix });
   }
   for (const controller of status?.controllers ?? [])
-    found.push(...problemsOf(id, controller), ...keysOf(id, controller));
+    found.push(...problemsOf(id, controller), ...keysOf(id, controller), ...waitingOf(id, controller));
+  for (const controller of cluster.stored?.controllers ?? []) {
+    const troubled = cluster.stored?.troubled.filter((key) => key.controller === controller.name) ?? [];
+    found.push(...keysOf(id, { ...controller, troubled }));
+  }
   return found.map((finding) => ({ cluster: id, ...finding }));
 }
 
@@ -63,16 +71,34 @@ function problemsOf(id: string, { name, problems }: ControllerStatus): Finding[]
   }));
 }
 
+type Troubles = Pick<ControllerStatus, "name" | "troubled" | "failingCount"> & { slowedCount?: number };
+
 /** Names come from the cluster, so they stay out of the commands that people will paste. */
-function keysOf(id: string, { name, troubled, failingCount, slowedCount }: ControllerStatus): Finding[] {
-  const found = troubled.slice(0, SHOWN_KEYS).map((key): Finding => {
-    const cause =
-      key.runs[0]?.error ?? (key.state === "slowed" ? "it keeps waking itself, and is being slowed" : "it failed");
-    return { level: "fail", check: "keys", message: `${name} ${formatKey(key)}: ${cause}` };
-  });
-  if (found.length === 0) return [];
+function keysOf(id: string, { name, troubled, failingCount, slowedCount = 0 }: Troubles): Finding[] {
+  const found = troubled.slice(0, SHOWN_KEYS).map(
+    (key): Finding => ({
+      level: "fail",
+      check: "keys",
+      message: `${name} ${formatKey(key)}: ${errorOf(key) ?? "it failed"}`,
+    }),
+  );
+  if (found.length + failingCount === 0) return [];
   const message = `${name} has ${count(failingCount, "failing key")}${slowedCount > 0 ? ` and ${slowedCount} slowed` : ""}`;
   return [...found, { level: "fail", check: "keys", message, fix: `outrigger why ${id} ${name} NAMESPACE/NAME` }];
+}
+
+/** Waiting is a normal part of most objects' lives, so it is a warning. */
+function waitingOf(id: string, { name, waiting = [], waitingCount = 0 }: ControllerStatus): Finding[] {
+  const found = waiting
+    .slice(0, SHOWN_KEYS)
+    .flatMap((key): Finding[] =>
+      key.waiting
+        ? [{ level: "warn", check: "waiting", message: `${name} ${formatKey(key)}: ${formatWaiting(key.waiting)}` }]
+        : [],
+    );
+  if (waitingCount <= found.length) return found;
+  const message = `${name} has ${count(waitingCount, "waiting object")}`;
+  return [...found, { level: "warn", check: "waiting", message, fix: `outrigger find --waiting --cluster ${id}` }];
 }
 
 /** Finalizers that block deletions for good, since no controller is left to release them. */
@@ -122,13 +148,7 @@ export async function forEachCluster<T>(
   clusters: readonly T[],
   look: (cluster: T) => Promise<Finding[]>,
 ): Promise<Finding[]> {
-  const found: Finding[][] = [];
-  const waiting = clusters.entries();
-  const work = async (): Promise<void> => {
-    for (const [i, cluster] of waiting) found[i] = await look(cluster);
-  };
-  await Promise.all(Array.from({ length: AT_ONCE }, work));
-  return found.flat();
+  return (await pMap(clusters, look, { concurrency: AT_ONCE })).flat();
 }
 
 export function unreadableFinding({ id, error }: { id: string; error: string }): Finding {

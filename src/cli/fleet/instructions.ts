@@ -16,11 +16,9 @@ export function installInstructions(url: string, { id, credential }: IssuedCrede
     "  kubectl create namespace outrigger --dry-run=client --output yaml | kubectl apply --filename -",
     ...secretCommand(credential),
     "",
-    "Install the relay, with OUTRIGGER_IMAGE set to where you pushed its image:",
+    "Install the relay, with the permissions that this Worker's controllers need:",
     "",
-    "  helm install outrigger-relay deploy/chart --namespace outrigger \\",
-    `    --set worker.url=${url} --set-string cluster.id=${id} \\`,
-    '    --set cluster.existingSecret=outrigger-relay --set image.repository="$OUTRIGGER_IMAGE"',
+    `  outrigger manifests --url ${url} --cluster ${id} | kubectl apply --server-side --filename -`,
     "",
     `Then check it with \`outrigger doctor ${id}\`.`,
   ];
@@ -34,5 +32,13 @@ export function rotationInstructions({ id, credential, previousUntil }: IssuedCr
     ...secretCommand(credential),
     "",
     `The relays pick it up without a restart. \`outrigger doctor ${id}\` says when they have.`,
+  ];
+}
+
+/** A Durable Object is created near its first caller, and never moves. */
+export function withoutLocation(id: string): string[] {
+  return [
+    `Warning: with no --location, the hub of ${id} is placed near this machine, and stays there even if ${id} is enrolled again.`,
+    `Every API call of a controller travels through it. If the cluster is far from here, enrol it under another id with --location.`,
   ];
 }

@@ -1,11 +1,11 @@
+import type { ApiServer } from "../../apiserver/api-server.ts";
+import type { Entry } from "../../apiserver/entry.ts";
+import { listAll } from "../../apiserver/listing.ts";
+import { acceptFor, pathOf } from "../../apiserver/paths.ts";
 import { isApiError, messageOf } from "../../kube/errors.ts";
 import { type Resource, resourceName } from "../../kube/kind.ts";
 import type { KubeObject } from "../../kube/object.ts";
 import { requirementsOf } from "../../kube/selector.ts";
-import type { ApiServer } from "../../relay/api-server.ts";
-import type { Entry } from "../../relay/entry.ts";
-import { listAll } from "../../relay/listing.ts";
-import { acceptFor, pathOf } from "../../relay/paths.ts";
 import { retryOnConflict } from "../../runtime/retry.ts";
 import { discover } from "./discovery.ts";
 
@@ -31,6 +31,9 @@ const WEBHOOK_KINDS = ["ValidatingWebhookConfiguration", "MutatingWebhookConfigu
   return { group: "admissionregistration.k8s.io", version: "v1", kind, plural, namespaced: false };
 });
 const AT_ONCE = 16;
+/** How long to allow for an API server, which calls a deleted webhook until its own watch shows the deletion. */
+const WEBHOOK_LINGERS_MS = 5000;
+const RETRY_MS = 250;
 
 /** Goes on past each failure, so that one bad object or kind keeps nothing else from being released. */
 export async function release(api: ApiServer, wanted: Wanted): Promise<Released> {
@@ -43,6 +46,7 @@ export async function release(api: ApiServer, wanted: Wanted): Promise<Released>
     });
   }
   if (wanted.finalizers.length === 0) return result;
+  const patient = result.webhooks.length > 0 ? retryingPatches(api, performance.now() + WEBHOOK_LINGERS_MS) : api;
 
   for (const { group, error } of failed) {
     if (wanted.likely?.some((name) => name.endsWith(`.${group}`)) ?? true)
@@ -52,12 +56,30 @@ export async function release(api: ApiServer, wanted: Wanted): Promise<Released>
   for (const resource of resources.filter(({ kind }) => kind !== "Event")) {
     const name = resourceName(resource);
     for (const namespace of wanted.namespaces ? (resource.namespaced ? wanted.namespaces : []) : [undefined]) {
-      await releaseKind(api, resource, namespace, wanted, result).catch((error: unknown) => {
+      await releaseKind(patient, resource, namespace, wanted, result).catch((error: unknown) => {
         if (wanted.likely?.includes(name) ?? true) result.failures.push(`${name}: ${messageOf(error)}`);
       });
     }
   }
   return result;
+}
+
+/** Repeats a patch that fails with a 500, as it does when a webhook cannot be reached. `until` is the deadline. */
+function retryingPatches(api: ApiServer, until: number): ApiServer {
+  return {
+    ...api,
+    async request(request) {
+      for (;;) {
+        try {
+          return await api.request(request);
+        } catch (error) {
+          const refused = request.method === "PATCH" && isApiError(error) && error.code === 500;
+          if (!refused || performance.now() > until) throw error;
+        }
+        await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+      }
+    },
+  };
 }
 
 async function deleteWebhooks(api: ApiServer, resource: Resource, wanted: Wanted, result: Released): Promise<void> {

@@ -3,9 +3,9 @@ import { extname } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Command } from "commander";
 import { resourceName } from "../../kube/kind.ts";
+import { commaList } from "../../relay/command/flags.ts";
 import type { Controller } from "../../runtime/controller.ts";
-import { commaList } from "../install/flags.ts";
-import { loadModules } from "../load-module.ts";
+import { loadOperator } from "../load-operator.ts";
 import { count, show, TROUBLE } from "./output.ts";
 import type { Released, Wanted } from "./release-objects.ts";
 
@@ -48,7 +48,7 @@ export function releaseCommand(): Command {
       if (!flags.kubeconfig) throw new Error("--kubeconfig is empty");
       const wanted = await wantedBy(flags);
       const [{ connect }, { release }] = await Promise.all([
-        import("../../relay/api-server.ts"),
+        import("../../apiserver/api-server.ts"),
         import("./release-objects.ts"),
       ]);
       const api = await connect(flags);
@@ -83,9 +83,7 @@ async function wantedBy(flags: Flags): Promise<Wanted> {
 }
 
 async function controllersOf(path: string, chosen: string[] | undefined): Promise<readonly Controller[]> {
-  const [exports] = await loadModules([path]);
-  const controllers = (exports?.default as { controllers?: readonly Controller[] } | undefined)?.controllers;
-  if (!Array.isArray(controllers)) throw new Error(`the default export of ${path} is not what createOperator returns`);
+  const { controllers } = (await loadOperator(path)).operator;
   const names = [...new Set(controllers.map(({ name }) => name))];
   const unknown = chosen?.find((name) => !names.includes(name));
   if (unknown)

@@ -1,13 +1,25 @@
 import type { Command } from "commander";
 import type { ObjectKey } from "../../kube/object.ts";
-import type { ClusterView, Queued } from "../../worker/admin/views.ts";
+import { formatPause } from "../../protocol/pauses.ts";
+import type { Queued, Steered } from "../../worker/admin/views.ts";
 import { adminClient, adminCommand, type CommonFlags, clusterPath } from "./admin-client.ts";
 import { objectKey } from "./arguments.ts";
-import { formatPause } from "./descriptions.ts";
+import { pauseNotes } from "./descriptions.ts";
 import { show, TROUBLE } from "./output.ts";
+import { changeClusters, clustersOption, type Selecting } from "./selection.ts";
+
+interface PauseFlags extends CommonFlags, Selecting {
+  reason?: string;
+  for?: string;
+  all?: boolean;
+}
 
 export function pauseCommand(): Command {
-  return changesPauses("pause", "start no more runs of a cluster, a controller or one object; changes are kept");
+  const command = changesPauses(
+    "pause",
+    "start no more runs of a cluster, a controller or one object; changes are kept",
+  );
+  return command.option("--for <duration>", "end the pause by itself after this long, such as 30m or 2h");
 }
 
 export function resumeCommand(): Command {
@@ -17,27 +29,34 @@ export function resumeCommand(): Command {
 
 function changesPauses(verb: "pause" | "resume", description: string): Command {
   return adminCommand(verb, description)
-    .argument("<cluster>")
+    .argument("[cluster]", "leave it out with --clusters")
     .argument("[controller]", "its name or its kind")
-    .argument("[namespace/name]", "only the name, if the kind has no namespace", objectKey)
-    .action(
-      async (
-        id: string,
-        controller: string | undefined,
-        key: ObjectKey | undefined,
-        flags: CommonFlags & { all?: boolean },
-      ) => {
-        const scope = { controller, ...key, all: flags.all };
-        const cluster = await adminClient(flags).request<ClusterView>("POST", clusterPath(id, verb), scope);
-        const paused = cluster.paused.map(formatPause).join(", ");
-        show(flags, cluster, () => [
-          paused ? `Paused in ${id}: ${paused}.` : `Nothing is paused in ${id}.`,
-          ...(cluster.connection === "connected"
-            ? []
-            : ["Its relay is not connected, and will learn of this when it is."]),
-        ]);
-      },
-    );
+    .argument("[namespace/name]", "only the name, if the kind has no namespace")
+    .addOption(clustersOption())
+    .option("--reason <text>", "why, for the audit record and for whoever finds the pause")
+    .addHelpText("after", "\nWith --clusters, exits with 2 if any of the clusters could not be changed.")
+    .action(async (_cluster, _controller, _object, flags: PauseFlags, { args }: Command) => {
+      const [id, controller, object, extra] = flags.clusters === undefined ? args : [undefined, ...args];
+      if (extra !== undefined || (id === undefined && flags.clusters === undefined))
+        throw new Error("give either a cluster or --clusters");
+      const key = object === undefined ? undefined : objectKey(object);
+      const body = { controller, ...key, all: flags.all, reason: flags.reason, for: flags.for };
+      const client = adminClient(flags);
+      const change = (id: string): Promise<Steered> => client.request("POST", clusterPath(id, verb), body);
+      if (id === undefined) return changeClusters(client, flags, change, pauseLines);
+      const cluster = await change(id);
+      show(flags, cluster, () => pauseLines(cluster));
+    });
+}
+
+function pauseLines({ id, paused, connection, unknownObject, stillHeldBy }: Steered): string[] {
+  const pauses = paused.map((pause) => formatPause(pause) + pauseNotes(pause)).join(", ");
+  return [
+    pauses ? `Paused in ${id}: ${pauses}.` : `Nothing is paused in ${id}.`,
+    stillHeldBy && `That pause has ended, but nothing runs yet: ${formatPause(stillHeldBy)} is paused too.`,
+    unknownObject && `Warning: ${id} has no such object. Check its name, unless it is yet to be created.`,
+    connection !== "connected" && "Its relay is not connected, and will learn of this when it is.",
+  ].filter((line) => typeof line === "string");
 }
 
 export function reconcileCommand(): Command {

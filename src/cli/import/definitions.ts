@@ -1,7 +1,7 @@
 import * as z from "zod";
+import { type Input, objectsIn } from "../../files/manifest-files.ts";
 import type { CrdManifest } from "../../kube/crd.ts";
 import { deepEqual, isRecord } from "../../kube/object.ts";
-import type { Input } from "./read-files.ts";
 
 const strings = z.array(z.string());
 const count = z.int().nonnegative();
@@ -83,7 +83,7 @@ const Definition = z.object({
 export function findDefinitions(inputs: readonly Input[]): CrdManifest[] {
   const found = new Map<string, { origin: string; crd: CrdManifest }>();
   for (const { origin, documents } of inputs) {
-    for (const document of documents.flatMap(unwrap)) {
+    for (const document of documents.flatMap(objectsIn)) {
       if (document.kind !== "CustomResourceDefinition") continue;
       const crd = checked(withoutNulls(document), origin);
       const earlier = found.get(crd.metadata.name);
@@ -99,16 +99,6 @@ export function findDefinitions(inputs: readonly Input[]): CrdManifest[] {
     throw new Error(`found no object of kind CustomResourceDefinition in ${where}`);
   }
   return [...found].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, { crd }]) => crd);
-}
-
-function unwrap(document: unknown): Record<string, unknown>[] {
-  if (Array.isArray(document)) return document.flatMap(unwrap);
-  if (!isRecord(document)) return [];
-  const { apiVersion, kind, items } = document;
-  if (!Array.isArray(items)) return [document];
-  // The API server leaves the kind out of the items of a typed list.
-  const implied = kind === "CustomResourceDefinitionList" && { apiVersion, kind: "CustomResourceDefinition" };
-  return items.flatMap(unwrap).map((item) => ({ ...implied, ...item }));
 }
 
 /** To the API server a null setting is an absent one. The keys of `properties` are fields, not settings. */

@@ -15,10 +15,12 @@ export function moduleSource(crds: readonly CrdManifest[], { descriptions }: { d
       const declared = scope.constants.size;
       const options = literal(kindOptions(crd, version, name, scope));
       parts.push(
-        ...[...scope.constants].slice(declared).map(([source, constant]) => `const ${constant} = ${source};\n`),
+        ...[...scope.constants]
+          .slice(declared)
+          .map(([source, constant]) => `const ${constant} = ${removable(source)};\n`),
       );
       parts.push(
-        `${docComment(version.schema?.openAPIV3Schema?.description)}export const ${name} = defineKind(${options});\n` +
+        `${docComment(version.schema?.openAPIV3Schema?.description)}export const ${name} = ${removable(`defineKind(${options})`)};\n` +
           `export type ${name} = ObjectOf<typeof ${name}>;\n`,
       );
     }
@@ -30,6 +32,14 @@ export function moduleSource(crds: readonly CrdManifest[], { descriptions }: { d
     ...(/\bz\.\w+\(/.test(body) ? ['import * as z from "zod";'] : []),
     `\n${body}`,
   ].join("\n");
+}
+
+/**
+ * Lets a bundler drop an expression whose result is unused. Marking the outer call as pure would not do: the calls in
+ * its arguments, and the schemas that those mention, would stay.
+ */
+function removable(source: string): string {
+  return `/* @__PURE__ */ (() => ${source})()`;
 }
 
 /** `Widget` for the stored version, `WidgetV1beta1` for another, and `AcmeWidget` if two groups have the kind. */

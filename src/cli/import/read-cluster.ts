@@ -1,8 +1,8 @@
+import type { Input } from "../../files/manifest-files.ts";
 import { CustomResourceDefinition } from "../../kinds.ts";
 import type { CrdManifest } from "../../kube/crd.ts";
 import { messageOf } from "../../kube/errors.ts";
 import { parseJson } from "../../kube/json.ts";
-import type { Input } from "./read-files.ts";
 
 interface Cluster {
   kubeconfig: string;
@@ -33,7 +33,7 @@ export async function readCluster(cluster: Cluster, names: readonly string[]): P
 
 async function get(cluster: Cluster, path: string): Promise<string> {
   // This is slow to load, and importing files does not need it.
-  const { connect } = await import("../../relay/api-server.ts");
+  const { connect } = await import("../../apiserver/api-server.ts");
   const api = await connect(cluster);
   try {
     return (await api.request({ path, timeoutMs: 120_000 })).text;

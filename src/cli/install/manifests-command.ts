@@ -1,21 +1,29 @@
 import { Command, Option } from "commander";
+import { commaList, repeated } from "../../relay/command/flags.ts";
+import { withPlacementOptions } from "../../relay/command/placement-flags.ts";
 import { withAdminOptions } from "../fleet/admin-client.ts";
-import { commaList, repeated } from "./flags.ts";
 import type { ManifestFlags } from "./manifests.ts";
 
 const EXAMPLES = `
 Permissions come from the controllers' declarations: those of the deployed Worker, or of --operator.
 
 Examples:
-  outrigger manifests --cluster prod-1 --image registry.example/relay:1 | kubectl apply -f -
+  outrigger manifests --cluster prod-1 | kubectl apply --server-side -f -
   outrigger manifests --operator worker.ts --helm-values > rbac-values.yaml`;
 
 export function manifestsCommand(): Command {
-  return withAdminOptions(new Command("manifests"))
+  const command = withAdminOptions(new Command("manifests"))
     .description("print the objects that run a relay in a cluster, with the RBAC that the controllers need")
-    .option("--operator <module>", "read the declarations from this module, and do not ask the Worker")
+    .option(
+      "--operator <file>",
+      "read the declarations from this module or wrangler configuration, and do not ask the Worker",
+    )
     .option("--cluster <id>", "the id that the cluster was enrolled with")
-    .option("--image <name:tag>", "where you pushed the relay's image")
+    .option(
+      "--image <name:tag>",
+      "run this image of the relay (default: the relay in a ConfigMap, on a stock Node image)",
+    )
+    .addOption(new Option("--node-image <name:tag>", "your mirror of that Node image").conflicts("image"))
     .option("--pull-secret <names>", "Secrets to pull it with (repeatable)", commaList)
     .option("--namespace <name>", "where the relay runs", "outrigger")
     .option("--secret <name>", "the Secret whose key `credential` holds the cluster's credential", "outrigger-relay")
@@ -24,6 +32,7 @@ export function manifestsCommand(): Command {
     .option("--watch-namespace <names>", "only these namespaces, with a Role in each (repeatable)", commaList)
     .option("--read-only", "no writes, and no permission to write")
     .option("--audit", "log each write, Secret read and outside call")
+    .option("--allow-queries", "let `outrigger get` list whatever the relay may, except a Secret's data")
     .option(
       "--allow-origin <origin[=config-map]>",
       "let controllers call it, trusting that ca.crt (repeatable)",
@@ -44,4 +53,5 @@ export function manifestsCommand(): Command {
       const { manifestsFor } = await import("./manifests.ts");
       process.stdout.write(await manifestsFor(flags));
     });
+  return withPlacementOptions(command);
 }

@@ -2,15 +2,17 @@ import { Document, isSeq, visit } from "yaml";
 import { ClusterId } from "../../protocol/cluster.ts";
 import { cut } from "../../protocol/frames.ts";
 import type { Grant } from "../../protocol/manifest.ts";
+import { checkPlacementFlags, type PlacementFlags } from "../../relay/command/placement-flags.ts";
+import { checkedNamespace, parseHeader } from "../../relay/command/settings.ts";
 import { type AdminFlags, adminClient } from "../fleet/admin-client.ts";
 import { type Declared, declaredIn, grantsByController } from "./grants.ts";
 import { accountObjects, type Installation, NAME, workloadObjects } from "./objects.ts";
-import { checkedNamespace, parseHeader } from "./relay-settings.ts";
 
-export interface ManifestFlags extends AdminFlags {
+export interface ManifestFlags extends AdminFlags, PlacementFlags {
   operator?: string;
   cluster?: string;
   image?: string;
+  nodeImage?: string;
   pullSecret?: string[];
   namespace: string;
   secret: string;
@@ -18,6 +20,7 @@ export interface ManifestFlags extends AdminFlags {
   watchNamespace?: string[];
   readOnly?: boolean;
   audit?: boolean;
+  allowQueries?: boolean;
   allowOrigin?: string[];
   relayHeader?: string[];
   headersSecret?: string;
@@ -39,9 +42,13 @@ export async function manifestsFor(flags: ManifestFlags): Promise<string> {
   }
   const items = [
     ...accountObjects(installation, Object.values(grants).flat()),
-    ...(flags.rbacOnly ? [] : workloadObjects(installation)),
+    ...(flags.rbacOnly ? [] : await workloadObjects(installation)),
   ];
   if (flags.json) return `${JSON.stringify({ apiVersion: "v1", kind: "List", items })}\n`;
+  return toDocuments(items);
+}
+
+export function toDocuments(items: readonly object[]): string {
   return items.map((item) => `---\n${toYaml(item)}`).join("");
 }
 
@@ -52,19 +59,30 @@ async function declaredBy(flags: ManifestFlags): Promise<Declared[]> {
   return (await adminClient(flags).request<{ controllers: Declared[] }>("GET", "/v1/controllers")).controllers;
 }
 
-function installationOf(flags: ManifestFlags): Installation {
+export function installationOf(flags: ManifestFlags): Installation {
   const { cluster = "", image = "", secret, headersSecret, caConfigMap, proxy } = flags;
   const [problem] = (cluster && ClusterId.safeParse(cluster).error?.issues) || [];
   if (problem) throw new Error(`--cluster "${cluster}": ${problem.message}`);
+  checkPlacementFlags(flags, flags.watchNamespace);
+  if (flags.acceptPlacementsFrom && !flags.placementKind) {
+    throw new Error("name what placements may write with --placement-kind, as in configmaps,deployments.apps");
+  }
   return {
     ...{ cluster, image, secret, headersSecret, caConfigMap, proxy },
     namespace: checkedNamespace(flags.namespace),
     workerUrl: flags.url ?? "",
+    nodeImage: flags.nodeImage,
     pullSecrets: flags.pullSecret ?? [],
     controllers: flags.controller ?? [],
     namespaces: (flags.watchNamespace ?? []).map(checkedNamespace),
     readOnly: flags.readOnly === true,
     audit: flags.audit === true,
+    allowQueries: flags.allowQueries === true,
+    placements: {
+      acceptFrom: flags.acceptPlacementsFrom ?? [],
+      kinds: flags.placementKind ?? [],
+      namespace: flags.placementNamespace === undefined ? undefined : checkedNamespace(flags.placementNamespace),
+    },
     origins: (flags.allowOrigin ?? []).map((text) => {
       const [origin, name] = cut(text, "=");
       if (!/^https?:\/\/[^/@]+\/?$/.test(origin))
@@ -76,8 +94,8 @@ function installationOf(flags: ManifestFlags): Installation {
   };
 }
 
-function checkComplete({ workerUrl, cluster, image }: Installation): void {
-  const missing = Object.entries({ "--url": workerUrl, "--cluster": cluster, "--image": image })
+export function checkComplete({ workerUrl, cluster }: Installation): void {
+  const missing = Object.entries({ "--url": workerUrl, "--cluster": cluster })
     .filter(([, value]) => !value)
     .map(([flag]) => flag);
   if (missing.length > 0) throw new Error(`the Deployment needs ${missing.join(" and ")}; --rbac-only does not`);
@@ -101,8 +119,10 @@ function helmValuesOf(given: Installation, grants: Record<string, Grant[]>): obj
     // The address alone says only whom to ask for the declarations.
     worker: stated({ url: cluster && given.workerUrl, headers, headersSecret, caConfigMap, proxy, noProxy }),
     cluster: stated({ id: cluster, existingSecret: given.secret !== NAME && given.secret }),
-    image: stated({ repository, tag, pullSecrets: given.pullSecrets }),
+    image: stated({ node: given.nodeImage, repository, tag, pullSecrets: given.pullSecrets }),
     ...{ controllers, namespaces, readOnly, audit, allowOrigins: given.origins },
+    allowQueries: given.allowQueries,
+    placements: stated({ ...given.placements }),
     rbac: { grants },
   });
 }

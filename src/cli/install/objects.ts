@@ -1,18 +1,26 @@
 import type { Grant } from "../../protocol/manifest.ts";
 import { type PolicyRule, relayRules } from "../../protocol/rbac.ts";
+import { NODE_FLAGS } from "../../relay/node-flags.ts";
+import { recordNamespaceOf } from "../../relay/placements/consent.ts";
+import { type PlacementConsent, placementArguments, placementRules } from "./placements.ts";
+import { NODE_IMAGE, type RelayBundle, relayBundle } from "./relay-bundle.ts";
 
 /** One relay's installation. For the same choices, deploy/chart gives the same objects. */
 export interface Installation {
   namespace: string;
   workerUrl: string;
   cluster: string;
+  /** An image of the relay. If it is empty, the relay runs from a ConfigMap, on `nodeImage`. */
   image: string;
+  nodeImage: string | undefined;
   pullSecrets: readonly string[];
   secret: string;
   controllers: readonly string[];
   namespaces: readonly string[];
   readOnly: boolean;
   audit: boolean;
+  allowQueries: boolean;
+  placements: PlacementConsent;
   origins: readonly { origin: string; caConfigMap?: string | undefined }[];
   headers: Readonly<Record<string, string>>;
   headersSecret: string | undefined;
@@ -24,15 +32,20 @@ export interface Installation {
 export const NAME = "outrigger-relay";
 const RBAC = "rbac.authorization.k8s.io";
 const MOUNTS = "/etc/outrigger";
-const labels = { "app.kubernetes.io/name": NAME, "app.kubernetes.io/instance": NAME };
+export const labels = { "app.kubernetes.io/name": NAME, "app.kubernetes.io/instance": NAME };
 
 export function accountObjects(
-  { namespace, namespaces, readOnly }: Pick<Installation, "namespace" | "namespaces" | "readOnly">,
+  {
+    namespace,
+    namespaces,
+    readOnly,
+    placements,
+  }: Pick<Installation, "namespace" | "namespaces" | "readOnly"> & Partial<Pick<Installation, "placements">>,
   grants: readonly Grant[],
 ): object[] {
   const rules = relayRules(grants, { scoped: namespaces.length > 0, readOnly });
-  const name = `${NAME}:${namespace}`;
-  const bound = (kind: string, rules: PolicyRule[], where?: string): object[] => {
+  const bound = (kind: string, rules: PolicyRule[], where?: string, suffix = ""): object[] => {
+    const name = `${NAME}:${namespace}${suffix}`;
     const metadata = { name, namespace: where, labels };
     const subjects = [{ kind: "ServiceAccount", name: NAME, namespace }];
     return [
@@ -40,17 +53,29 @@ export function accountObjects(
       { apiVersion: `${RBAC}/v1`, kind: `${kind}Binding`, metadata, roleRef: { apiGroup: RBAC, kind, name }, subjects },
     ];
   };
+  const forPlacements = ({ kinds, namespace: placementNamespace }: PlacementConsent): object[] => {
+    const placed = placementRules(kinds, readOnly);
+    const records = recordNamespaceOf({ placementNamespace, namespaces });
+    return [
+      ...(namespaces.length > 0 ? [] : bound("ClusterRole", placed, undefined, ":placements")),
+      ...namespaces.flatMap((where) => bound("Role", placed, where, ":placements")),
+      ...bound("Role", placementRules(["configmaps"], readOnly), records, ":placement-records"),
+    ];
+  };
   return [
     { apiVersion: "v1", kind: "ServiceAccount", metadata: { name: NAME, namespace, labels } },
     ...bound("ClusterRole", rules.cluster),
     ...namespaces.flatMap((where) => bound("Role", rules.namespace, where)),
+    ...(placements?.acceptFrom.length ? forPlacements(placements) : []),
   ];
 }
 
-export function workloadObjects(installation: Installation): object[] {
+export async function workloadObjects(installation: Installation): Promise<object[]> {
+  const bundle = installation.image ? undefined : bundleObject(installation.namespace, await relayBundle());
   const metadata = { name: NAME, namespace: installation.namespace, labels };
   const selector = { matchLabels: labels };
   return [
+    ...(bundle ? [bundle] : []),
     {
       apiVersion: "apps/v1",
       kind: "Deployment",
@@ -59,7 +84,7 @@ export function workloadObjects(installation: Installation): object[] {
         replicas: 2,
         selector,
         strategy: { rollingUpdate: { maxUnavailable: 0, maxSurge: 1 } },
-        template: { metadata: { labels }, spec: podSpec(installation) },
+        template: { metadata: { labels }, spec: podSpec(installation, bundle?.metadata.name) },
       },
     },
     {
@@ -72,9 +97,27 @@ export function workloadObjects(installation: Installation): object[] {
   ];
 }
 
-function podSpec(installation: Installation): object {
-  const { image, pullSecrets, proxy, noProxy } = installation;
-  const { args, volumes } = commandLine(installation);
+/** It is named for its content, so that another version of the relay rolls the Pods. */
+function bundleObject(namespace: string, { digest, data, binaryData }: RelayBundle) {
+  // A client-side apply would copy it into an annotation, for which it is too large.
+  const annotations = { "argocd.argoproj.io/sync-options": "ServerSideApply=true" };
+  return {
+    apiVersion: "v1",
+    kind: "ConfigMap",
+    metadata: { name: `${NAME}-${digest}`, namespace, labels, annotations },
+    immutable: true,
+    data,
+    binaryData,
+  };
+}
+
+/** `bundle` names the ConfigMap that holds the relay, unless the image does. */
+function podSpec(installation: Installation, bundle: string | undefined): object {
+  const { image, nodeImage = NODE_IMAGE, pullSecrets, proxy, noProxy } = installation;
+  const { args, volumes: named } = commandLine(installation);
+  const volumes = bundle ? [...named, { name: "bundle", configMap: { name: bundle } }] : named;
+  // Node's own image would run as root.
+  const user = bundle ? { runAsUser: 65532, runAsGroup: 65532 } : {};
   const env = Object.entries({ HTTPS_PROXY: proxy, NO_PROXY: noProxy }).flatMap(([name, value]) =>
     value ? [{ name, value }] : [],
   );
@@ -84,7 +127,7 @@ function podSpec(installation: Installation): object {
     // Longer than a write in flight can take.
     terminationGracePeriodSeconds: 45,
     enableServiceLinks: false,
-    securityContext: { runAsNonRoot: true, seccompProfile: { type: "RuntimeDefault" } },
+    securityContext: { runAsNonRoot: true, ...user, seccompProfile: { type: "RuntimeDefault" } },
     topologySpreadConstraints: [
       {
         maxSkew: 1,
@@ -97,13 +140,14 @@ function podSpec(installation: Installation): object {
     containers: [
       {
         name: "relay",
-        image,
+        image: image || nodeImage,
+        command: bundle ? ["node", ...NODE_FLAGS, `${MOUNTS}/bundle/start.mjs`] : undefined,
         args,
         env: env.length > 0 ? env : undefined,
         ports: [{ name: "metrics", containerPort: 8080 }],
         readinessProbe: { ...probe("/readyz"), periodSeconds: 5 },
         livenessProbe: { ...probe("/healthz"), periodSeconds: 10, failureThreshold: 6 },
-        resources: { requests: { cpu: "50m", memory: "128Mi" }, limits: { memory: "1Gi" } },
+        resources: { requests: { cpu: "50m", memory: "160Mi" }, limits: { memory: "1Gi" } },
         securityContext: {
           allowPrivilegeEscalation: false,
           readOnlyRootFilesystem: true,
@@ -139,6 +183,8 @@ function commandLine(given: Installation): { args: string[]; volumes: { name: st
     ...given.namespaces.map((name) => `--namespace=${name}`),
     given.readOnly && "--read-only",
     given.audit && "--audit",
+    given.allowQueries && "--allow-queries",
+    ...placementArguments(given.placements),
     ...Object.keys(given.headers)
       .sort()
       .map((name) => `--header=${name}: ${given.headers[name]}`),

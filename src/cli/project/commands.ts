@@ -1,9 +1,9 @@
 import { Command, InvalidArgumentError, Option } from "commander";
-import { repeated } from "../install/flags.ts";
+import { repeated } from "../../relay/command/flags.ts";
 import type { DevFlags } from "./dev.ts";
 
 const DEV_NOTES = `
-Without --kubeconfig it starts a throwaway control plane and installs the CRDs of the operator's kinds there. It never
+Without --kubeconfig it starts a throwaway control plane and installs the operator's CRDs and webhooks there. It never
 uses $KUBECONFIG or ~/.kube/config by itself, and installs nothing in a cluster that you name.`;
 
 export function projectCommands(): Command[] {

@@ -5,10 +5,12 @@ import { type Kind, resourceName } from "../../kube/kind.ts";
 import { findBinaries } from "../../testing/binaries.ts";
 import { bundle } from "../../testing/bundle.ts";
 import { type Cluster, startBareCluster } from "../../testing/cluster.ts";
+import { type Edge, startEdge } from "../../testing/edge.ts";
 import { type Project, readProject } from "../../testing/project.ts";
+import { registerWebhooks } from "../../testing/webhooks.ts";
 import { print } from "../fleet/output.ts";
-import { type Local, startLocal, stopOnSignal } from "./local.ts";
-import { kindsOfOperator } from "./operator-kinds.ts";
+import { configurationHere, declaredKinds, loadOperator } from "../load-operator.ts";
+import { LOCAL_CLUSTER, type Local, startLocal, stopOnSignal } from "./local.ts";
 import { watchProject } from "./watch.ts";
 
 export interface DevFlags {
@@ -19,8 +21,6 @@ export interface DevFlags {
   state?: string;
 }
 
-const CONFIGURATIONS = ["wrangler.json", "wrangler.jsonc", "wrangler.toml"];
-
 /** Wraps a failure that no edit would cure. */
 class Fatal extends Error {}
 
@@ -30,7 +30,7 @@ function fatal(cause: unknown): never {
 
 /** Runs until a signal ends it. A mistake in the user's code is printed, and waits for the next save. */
 export async function dev(worker: string | undefined, flags: DevFlags): Promise<void> {
-  const entry = worker ?? CONFIGURATIONS.find((name) => existsSync(name));
+  const entry = worker ?? configurationHere();
   if (entry === undefined) {
     throw new Error("there is no wrangler.toml here: name one or a Worker's module, or start with `outrigger init`");
   }
@@ -44,8 +44,10 @@ export async function dev(worker: string | undefined, flags: DevFlags): Promise<
 
   let cluster: Cluster | undefined;
   let local: Local | undefined;
+  let edge: Edge | undefined;
   const unapplied = [...(flags.apply ?? [])];
   async function stop(): Promise<void> {
+    await edge?.stop();
     await local?.stop();
     await cluster?.stop();
   }
@@ -55,27 +57,38 @@ export async function dev(worker: string | undefined, flags: DevFlags): Promise<
 
   async function load(entry: string): Promise<void> {
     const project = await readProject(entry);
-    const { script } = await bundle(project);
+    await bundle(project);
     adoptSecrets(project);
     // Node reports a bad declaration more clearly than workerd, but only workerd can say that the code does not load.
     let unreadable: unknown;
-    const kinds = await kindsOfOperator(script).catch((error: unknown) => {
-      unreadable = error;
+    const kinds = await loadOperator(entry).then(declaredKinds, (error: Error) => {
+      unreadable = error.cause ?? error;
       return [];
     });
 
     if (cluster) await installEach(cluster, kinds);
     else if (flags.kubeconfig === undefined) await startThrowaway(kinds).catch(fatal);
-    if (cluster && !unreadable) {
-      await cluster.apply(unapplied.splice(0)).catch((error: unknown) => print([`not applied: ${messageOf(error)}`]));
-    }
 
+    const isFirst = !local;
     await (local ? reload(local) : start(entry)).catch((error: unknown) => {
       if ((error as { code?: string }).code === "ERR_RUNTIME_FAILURE") throw unreadable ?? error;
       if (local) throw error;
       fatal(error);
     });
-    if (cluster && unreadable) print([`no CRDs installed: ${messageOf(unreadable)}`]);
+    if (cluster && local) await furnish(cluster, local, unreadable);
+    const started = local;
+    // A cluster that is away must not hold up reloads.
+    if (isFirst && started) void started.ready().then(() => announce(started, cluster));
+  }
+
+  /** Registers the webhooks in the throwaway cluster, and then applies the files, which pass through them. */
+  async function furnish(cluster: Cluster, local: Local, unreadable: unknown): Promise<void> {
+    edge ??= await startEdge(cluster.controlPlane, local.worker.url);
+    await registerWebhooks(cluster, local.worker, edge, LOCAL_CLUSTER).catch((error: unknown) =>
+      print([`no webhooks registered: ${messageOf(error)}`]),
+    );
+    if (unreadable) return print([`no CRDs installed: ${messageOf(unreadable)}`]);
+    await cluster.apply(unapplied.splice(0)).catch((error: unknown) => print([`not applied: ${messageOf(error)}`]));
   }
 
   async function startThrowaway(kinds: Kind[]): Promise<void> {
@@ -91,8 +104,6 @@ export async function dev(worker: string | undefined, flags: DevFlags): Promise<
     const started = await startLocal({ ...flags, entry, kubeconfig });
     local = started;
     stopOnSignal(stop);
-    // A cluster that is away must not hold up reloads.
-    void started.ready().then(() => announce(started, cluster));
   }
 
   const stopWatching = await watchProject(entry, () =>

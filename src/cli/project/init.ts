@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { print } from "../fleet/output.ts";
+import { packageRoot } from "../package-root.ts";
 import { originOf } from "./origin.ts";
 
 const TEMPLATE = "templates/operator";
@@ -59,15 +60,6 @@ async function projectFiles(name: string): Promise<Map<string, string>> {
   files.set("package.json", `${JSON.stringify(manifest, undefined, 2)}\n`);
   if (folder) files.set(".npmrc", "# Copy Outrigger in. A link would bring a second zod.\ninstall-links=true\n");
   return files;
-}
-
-/** The build lies one level deeper than the sources. */
-function packageRoot(): string {
-  const root = ["../../..", "../../../.."]
-    .map((up) => resolve(import.meta.dirname, up))
-    .find((candidate) => existsSync(join(candidate, TEMPLATE)));
-  if (!root) throw new Error(`this copy of Outrigger has no ${TEMPLATE}: install it again`);
-  return root;
 }
 
 /** A name that both npm and Cloudflare accept. */

@@ -2,6 +2,7 @@ import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { ClusterRecord } from "../../protocol/cluster.ts";
+import { ADMIN_SOURCE } from "../../protocol/placements.ts";
 import type { RunRecord } from "../../protocol/reports.ts";
 import { deriveCredential } from "../../protocol/signing.ts";
 import type { RelayOptions } from "../../relay/options.ts";
@@ -50,21 +51,27 @@ export async function startLocal(options: LocalOptions): Promise<Local> {
       OUTRIGGER_READ_TOKEN: process.env.OUTRIGGER_READ_TOKEN,
       OUTRIGGER_SETTINGS: process.env.OUTRIGGER_SETTINGS,
     };
-    worker = await startWorker({ entry: options.entry, port: options.port, stateDirectory, vars, onLog: printLog });
+    worker = await startWorker({
+      mapStacks: true,
+      entry: options.entry,
+      port: options.port,
+      stateDirectory,
+      vars,
+      onLog: printLog,
+    });
     const credential = await enrol(worker, secret);
     relay = await startRelay({
       ...{ workerUrl: worker.url, cluster: LOCAL_CLUSTER, credential: () => credential },
       ...{ kubeconfig: options.kubeconfig, context: options.context, origins: options.origins },
+      // Whoever runs this holds both the kubeconfig and the admin token.
+      acceptPlacementsFrom: [ADMIN_SOURCE, LOCAL_CLUSTER],
       listen: { host: "127.0.0.1", port: 0 },
       timing: { stagger: 0 },
       log: (level, message, fields) => printLog({ level, message, ...fields }),
       hooks: { onRun: (record) => print([describeRun(record)]) },
     });
-    const { state } = relay;
-    const settled = (): boolean =>
-      state.tunnel.leased() &&
-      !!state.manifest &&
-      [...state.informers.values()].every((one) => one.current || one.problem);
+    const { isActive, watches } = relay;
+    const settled = (): boolean => isActive() && watches().every(({ current, problem }) => current || problem);
     return {
       worker,
       relay,

@@ -1,10 +1,11 @@
-import { context, type Plugin } from "esbuild";
-import { BUILD_OPTIONS } from "../../testing/bundle.ts";
+import type { Plugin } from "esbuild";
 import { configurationFiles, readProject } from "../../testing/project.ts";
+import { loadEsbuild } from "../../testing/toolchain.ts";
 
 /**
  * Calls `changed` now, and after each change to the Worker's configuration or to a file that it imports, never twice
  * at once. Gives a function that stops it. esbuild does the watching, as it knows which missing files would matter.
+ * What it builds is thrown away, and its errors with it.
  */
 export async function watchProject(entry: string, changed: () => Promise<void>): Promise<() => Promise<void>> {
   const project: Plugin = {
@@ -22,7 +23,16 @@ export async function watchProject(entry: string, changed: () => Promise<void>):
       bundler.onEnd(changed);
     },
   };
-  const watcher = await context({ ...BUILD_OPTIONS, entryPoints: ["project"], plugins: [project] });
+  const watcher = await loadEsbuild().context({
+    entryPoints: ["project"],
+    plugins: [project],
+    bundle: true,
+    write: false,
+    platform: "node",
+    external: ["cloudflare:*"],
+    loader: { ".html": "text", ".sql": "text", ".bin": "binary", ".wasm": "binary" },
+    logLevel: "silent",
+  });
   await watcher.watch();
   return () => watcher.dispose();
 }

@@ -1,14 +1,42 @@
-import type { Controller, Kind } from "../../index.ts";
-import { Network, Subnet } from "./kinds.ts";
-import { networks } from "./network.ts";
-import { subnets } from "./subnet.ts";
-
+// Only re-exports, so that a bundle holds just the kinds that a program names.
+export { allKinds, allOrc } from "./all.ts";
 export type { Actuator, Dependency, LifecycleObject, LifecycleOptions, Pass } from "./lifecycle/contract.ts";
-export { defineLifecycle } from "./lifecycle/controller.ts";
-export { Network, Subnet };
-
-/** The Network and Subnet controllers, with their deletion guards. */
-export const orc: readonly Controller[] = [...networks, ...subnets];
-
-/** The kinds whose CRDs `orc` needs. */
-export const kinds: readonly Kind[] = [Network, Subnet];
+export { defineLifecycle, defineLifecycles } from "./lifecycle/define.ts";
+export { kinds, orc } from "./network-and-subnet.ts";
+export { orcFor } from "./orc-for.ts";
+export { AddressScope } from "./resources/address-scope/kind.ts";
+export { addressScopes } from "./resources/address-scope/lifecycle.ts";
+export { ApplicationCredential } from "./resources/application-credential/kind.ts";
+export { applicationCredentials } from "./resources/application-credential/lifecycle.ts";
+export { Domain } from "./resources/domain/kind.ts";
+export { domains } from "./resources/domain/lifecycle.ts";
+export { Endpoint } from "./resources/endpoint/kind.ts";
+export { endpoints } from "./resources/endpoint/lifecycle.ts";
+export { FloatingIP } from "./resources/floating-ip/kind.ts";
+export { floatingIPs } from "./resources/floating-ip/lifecycle.ts";
+export { Group } from "./resources/group/kind.ts";
+export { groups } from "./resources/group/lifecycle.ts";
+export { Network } from "./resources/network/kind.ts";
+export { networks } from "./resources/network/lifecycle.ts";
+export { Port } from "./resources/port/kind.ts";
+export { ports } from "./resources/port/lifecycle.ts";
+export { Project } from "./resources/project/kind.ts";
+export { projects } from "./resources/project/lifecycle.ts";
+export { Role } from "./resources/role/kind.ts";
+export { roles } from "./resources/role/lifecycle.ts";
+export { RoleAssignment } from "./resources/role-assignment/kind.ts";
+export { roleAssignments } from "./resources/role-assignment/lifecycle.ts";
+export { Router } from "./resources/router/kind.ts";
+export { routers } from "./resources/router/lifecycle.ts";
+export { RouterInterface } from "./resources/router-interface/kind.ts";
+export { routerInterfaces } from "./resources/router-interface/lifecycle.ts";
+export { SecurityGroup } from "./resources/security-group/kind.ts";
+export { securityGroups } from "./resources/security-group/lifecycle.ts";
+export { Service } from "./resources/service/kind.ts";
+export { services } from "./resources/service/lifecycle.ts";
+export { Subnet } from "./resources/subnet/kind.ts";
+export { subnets } from "./resources/subnet/lifecycle.ts";
+export { Trunk } from "./resources/trunk/kind.ts";
+export { trunks } from "./resources/trunk/lifecycle.ts";
+export { User } from "./resources/user/kind.ts";
+export { users } from "./resources/user/lifecycle.ts";

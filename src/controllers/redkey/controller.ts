@@ -1,10 +1,10 @@
 import * as z from "zod";
-import { defineController, parseDuration, requeueAfter, schemas, TerminalError } from "../../index.ts";
+import { defineController, isApiError, parseDuration, requeueAfter, schemas, TerminalError } from "../../index.ts";
 import { Deployment, Role, RoleBinding, ServiceAccount } from "../../kinds.ts";
 import { coversGeneration, createConfig, listConfigs, pruneConfigs } from "./configs.ts";
 import { Redkey, RedkeyConfig, type RedkeySpec } from "./kinds.ts";
 import { memory, metrics, type RedkeyContext, recordMetrics } from "./metrics.ts";
-import { deleteRobin, ensureDeployment, ensureRbac, hasWholeRobin, isManagedBy, isOwnedBy } from "./robin.ts";
+import { deleteRobin, ensureDeployment, ensureRbac, isManagedBy, isOwnedBy } from "./robin.ts";
 import { ROBIN_RULES } from "./robin-objects.ts";
 import { activeConfig, aggregateStatus, isApplied, storeLastApplied, writeZeroStatus } from "./status.ts";
 
@@ -21,10 +21,8 @@ export const redkey = defineController({
   metrics,
 
   async reconcile(redkey, context) {
-    // A foreground delete waits for the children to go, so they must not come back.
+    // Scaling to zero would delete the objects that an orphaning delete is meant to leave behind.
     if (redkey.metadata.deletionTimestamp) return;
-    const reading = redkey.spec?.primaries ? "list_configs" : "scale_to_zero";
-    if (await stage(context, reading, isDeletedUnseen(context, redkey))) return;
 
     if (redkey.spec?.primaries) await keepRunning(context, redkey, redkey.spec);
     else await recordMetrics(context, await stage(context, "scale_to_zero", scaleToZero(context, redkey)));
@@ -33,17 +31,6 @@ export const redkey = defineController({
     return interval > 0 ? requeueAfter(interval) : undefined;
   },
 });
-
-/** Each kind has its own watch, so the children of a deleted Redkey can be seen to go before it does. */
-async function isDeletedUnseen(context: RedkeyContext, redkey: Redkey): Promise<boolean> {
-  const { client } = context;
-  const [configs, whole] = await Promise.all([listConfigs(context, redkey), hasWholeRobin(client, redkey)]);
-  // Only a run that may create something is worth a call to the API server.
-  const idle = !redkey.spec?.primaries && configs.length === 0;
-  if (idle || (whole && coversGeneration(configs, redkey))) return false;
-  const live = await client.get(Redkey, redkey.metadata.name, { live: true });
-  return !live || live.metadata.uid !== redkey.metadata.uid || !!live.metadata.deletionTimestamp;
-}
 
 async function keepRunning(context: RedkeyContext, redkey: Redkey, spec: RedkeySpec): Promise<void> {
   await stage(context, "ensure_rbac", ensureRbac(context, redkey, spec));
@@ -90,7 +77,8 @@ async function scaleToZero(context: RedkeyContext, redkey: Redkey): Promise<Redk
 /** Counts a failure of `work` under its stage. */
 function stage<T>({ metrics }: RedkeyContext, name: string, work: Promise<T>): Promise<T> {
   return work.catch((error) => {
-    metrics.stageErrors.add(1, { stage: name });
+    // A Redkey whose deletion the cache has yet to show has not failed.
+    if (!isApiError(error, "OwnerDeleted")) metrics.stageErrors.add(1, { stage: name });
     throw error;
   });
 }

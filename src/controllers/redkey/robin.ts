@@ -11,6 +11,7 @@ import { Deployment, type PodTemplateSpec, Role, RoleBinding, ServiceAccount } f
 import type { Redkey, RedkeySpec } from "./kinds.ts";
 import type { RedkeyContext } from "./metrics.ts";
 import { baseLabels, ROBIN_RULES, robinMetadata, robinName, robinPod } from "./robin-objects.ts";
+import { isSamePod } from "./same-pod.ts";
 
 /** Kubernetes keeps this annotation on every Deployment, so it is neither written nor removed. */
 const REVISION = "deployment.kubernetes.io/revision";
@@ -25,8 +26,12 @@ export async function ensureRbac({ client }: RedkeyContext, redkey: Redkey, spec
   const metadata = robinMetadata(redkey, spec);
   const { name } = metadata;
   const ensure = async <T extends KubeObject>(kind: Kind<T>, fields: Draft<T>): Promise<void> => {
-    const owner = ownerFor(await client.get(kind, name), redkey);
-    const applied = await client.apply(kind, { ...fields, metadata }, { owner });
+    const before = await client.get(kind, name);
+    const hasFields = Object.entries(fields as object).every(([field, value]) =>
+      deepEqual(before?.[field as keyof T], value),
+    );
+    if (before && hasFields && isInPlace(before, metadata, redkey)) return;
+    const applied = await client.apply(kind, { ...fields, metadata }, { owner: ownerFor(before, redkey) });
     const removals = foreignKeys(applied.metadata, metadata);
     if (removals) await client.patch<KubeObject, KubeObject>(kind, name, { metadata: removals });
   };
@@ -59,6 +64,10 @@ export async function ensureDeployment(context: RedkeyContext, redkey: Redkey, s
     return metrics.deploymentChanges.add(1, { action: "create" });
   }
 
+  if (isInPlace(before, metadata, redkey) && before.spec?.replicas === 1 && isSamePod(template, before.spec.template)) {
+    return;
+  }
+
   // `apply` leaves what others added, and on drift that goes too.
   const removals = foreignKeys(before.metadata, metadata);
   const whole = { metadata: removals, spec: { template: { ...template, $patch: "replace" } } };
@@ -70,17 +79,37 @@ export async function ensureDeployment(context: RedkeyContext, redkey: Redkey, s
     await reset();
     return apply();
   });
-  const repaired = after.metadata.resourceVersion !== before.metadata.resourceVersion;
-  if (repaired || removals || isIntruded(after.spec?.template ?? {}, template)) after = await reset();
-
-  // A Deployment's generation follows its spec and its annotations.
-  const state = ({ metadata: { generation, labels } }: Deployment) => [generation, labels];
-  if (!deepEqual(state(before), state(after))) metrics.deploymentChanges.add(1, { action: "patch" });
+  // An apply that gives up a field, or is the first, leaves what the Go operator wrote, and so may change nothing else.
+  const hasApplied = hasChanged(before, after) || !deepEqual(appliedFields(before), appliedFields(after));
+  const hasExtras = hasApplied && !isSamePod(template, after.spec?.template);
+  if (hasExtras || removals || isIntruded(after.spec?.template ?? {}, template)) after = await reset();
+  if (hasChanged(before, after)) metrics.deploymentChanges.add(1, { action: "patch" });
 }
 
-export async function hasWholeRobin(client: Client, redkey: Redkey): Promise<boolean> {
-  const objects = await Promise.all(ROBIN_KINDS.map((kind) => client.get<KubeObject>(kind, robinName(redkey))));
-  return objects.every(Boolean);
+function appliedFields({ metadata }: Deployment): unknown[] {
+  return (metadata.managedFields ?? []).flatMap(({ operation, fieldsV1 }) => (operation === "Apply" ? [fieldsV1] : []));
+}
+
+/** A Deployment's generation follows its spec and its annotations. Its resourceVersion also follows its status. */
+function hasChanged({ metadata: before }: Deployment, { metadata: after }: Deployment): boolean {
+  return before.generation !== after.generation || !deepEqual(before.labels, after.labels);
+}
+
+/**
+ * Whether an object is the Redkey's to keep up, and has just the wanted labels and annotations. If the rest of it is
+ * right too, it is not applied: on an object that the Go operator made, that would be a write for `managedFields` alone.
+ */
+function isInPlace(object: KubeObject, wanted: Labelled, redkey: Redkey): boolean {
+  const hasWanted = (field: keyof Labelled): boolean =>
+    Object.entries(wanted[field] ?? {}).every(
+      ([key, text]) => text === undefined || object.metadata[field]?.[key] === text,
+    );
+  return (
+    isManagedBy(object, redkey) &&
+    hasWanted("labels") &&
+    hasWanted("annotations") &&
+    !foreignKeys(object.metadata, wanted)
+  );
 }
 
 /** Deletes those of Robin's objects that pass `test`. */

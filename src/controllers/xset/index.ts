@@ -1,7 +1,16 @@
+import type { Controller } from "../../index.ts";
 import { collaSetAdapter } from "./collaset/adapter.ts";
+import { refuseDecorated } from "./collaset/decorations.ts";
 import { CollaSet } from "./collaset/kind.ts";
+import type { XSetAdapter } from "./engine/adapter.ts";
+import { completeAdapter } from "./engine/complete-adapter.ts";
 import { defineXSet } from "./engine/define.ts";
 import { ResourceContext } from "./engine/resource-context.ts";
+import { defineSetController } from "./engine/set-controller.ts";
+import { definePodOperations } from "./operations/controller.ts";
+import { addGate } from "./operations/traffic.ts";
+import { transitionRules } from "./rules/controller.ts";
+import { PodTransitionRule } from "./rules/kind.ts";
 
 export type {
   Bare,
@@ -9,13 +18,21 @@ export type {
   DecorationAdapter,
   InPlaceUpdater,
   SubResourceAdapter,
+  TemplateMeaning,
   XSetAdapter,
   XSetSpec,
   XSetStatus,
 } from "./engine/adapter.ts";
-export { CollaSet, defineXSet, ResourceContext };
+export { collaSetWebhooks } from "./webhooks.ts";
+export { CollaSet, defineXSet, PodTransitionRule, ResourceContext };
 
-/** The CollaSet controller and its stand-ins. */
-export const collaSet = defineXSet(collaSetAdapter);
+const adapter = { ...completeAdapter(collaSetAdapter as unknown as XSetAdapter), prepareForGate: addGate };
 
-export const kinds = [CollaSet, ResourceContext];
+/** The controllers for CollaSets, for the operations life cycle of their Pods, and for PodTransitionRules. */
+export const collaSet: Controller[] = [
+  defineSetController(adapter, refuseDecorated),
+  definePodOperations(adapter),
+  transitionRules,
+];
+
+export const kinds = [CollaSet, ResourceContext, PodTransitionRule];

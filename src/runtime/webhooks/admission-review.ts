@@ -4,7 +4,7 @@ import { parseJson, stringifyJson } from "../../kube/json.ts";
 import { type Kind, validate } from "../../kube/kind.ts";
 import { isRecord, type KubeObject } from "../../kube/object.ts";
 import { toBase64 } from "../../protocol/signing.ts";
-import type { AdmissionContext } from "./admission.ts";
+import type { AdmissionContext } from "./admission-context.ts";
 import { jsonPatch } from "./json-patch.ts";
 import { readReview, reviewedObject } from "./review.ts";
 import type { WebhookContext } from "./webhook.ts";
@@ -32,7 +32,7 @@ const AdmissionRequest = /* @__PURE__ */ z.lazy(() =>
 );
 type AdmissionRequest = z.infer<typeof AdmissionRequest>;
 
-interface Verdict {
+interface AdmissionDecision {
   denial?: string | undefined;
   patch?: string | undefined;
 }
@@ -64,7 +64,7 @@ async function decide(
   { kind, handler, mutates }: Reviewer,
   request: AdmissionRequest,
   shared: WebhookContext & Pick<AdmissionContext, "warn">,
-): Promise<Verdict> {
+): Promise<AdmissionDecision> {
   const { operation, subResource: subresource, userInfo: user, dryRun } = request;
   const sent = operation === "DELETE" ? request.oldObject : request.object;
   if (sent?.apiVersion !== kind.apiVersion || sent.kind !== kind.kind) {

@@ -1,29 +1,16 @@
 import { type Duration, parseDuration } from "../../kube/duration.ts";
-import { messageOf } from "../../kube/errors.ts";
 import { isSecret, type Kind } from "../../kube/kind.ts";
 import type { KubeObject, ObjectMeta } from "../../kube/object.ts";
 import { type LabelRequirement, requirementsOf, type Selector } from "../../kube/selector.ts";
+import { declaring, need } from "../declaration.ts";
+import type { AdmissionContext, Operation } from "./admission-context.ts";
 import { type Handler, reviewAdmission } from "./admission-review.ts";
-import type { Placement, Webhook, WebhookContext } from "./webhook.ts";
+import type { Placement, Webhook } from "./webhook.ts";
 
-type Operation = "CREATE" | "UPDATE" | "DELETE";
+export type { AdmissionContext };
 
 /** An object on its way in. Until it is stored it may have no uid, no resourceVersion and, with `generateName`, no name. */
 export type Admitted<T> = Omit<T, "metadata"> & { metadata: Partial<ObjectMeta> };
-
-/** What an admission handler has to work with. Its members can be destructured. */
-export interface AdmissionContext<T = KubeObject> extends WebhookContext {
-  readonly operation: Operation;
-  /** The stored object, in an update or a delete. */
-  readonly old: T | undefined;
-  readonly user: { readonly username: string; readonly groups: readonly string[] };
-  readonly subresource: string | undefined;
-  readonly dryRun: boolean;
-  /** Shows the text to whoever made the request, which goes on. */
-  warn(message: string): void;
-  /** Ends the handler and refuses the request, whatever the `failurePolicy`. */
-  deny(message: string): never;
-}
 
 interface AdmissionOptions<T extends KubeObject> {
   /** Appears in the API server's messages. */
@@ -103,11 +90,7 @@ type AnyOptions = AdmissionOptions<KubeObject> & { reinvocationPolicy?: string }
 
 function defineAdmission(type: "Validating" | "Mutating", options: AnyOptions, handler: Handler): Webhook {
   const { name, for: kind, clusters } = options;
-  try {
-    check(type, options, handler);
-  } catch (error) {
-    throw new TypeError(`webhook "${name}": ${messageOf(error)}`);
-  }
+  declaring(`webhook "${name}"`, () => check(type, options, handler));
   return {
     name,
     clusters,
@@ -117,9 +100,6 @@ function defineAdmission(type: "Validating" | "Mutating", options: AnyOptions, h
 }
 
 function check(type: string, options: AnyOptions, handler: Handler): void {
-  const need = (holds: unknown, problem: string): void => {
-    if (!holds) throw new TypeError(problem);
-  };
   const { name, for: kind, failurePolicy, operations = ["CREATE"], timeout = "1s" } = options;
   need(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(name ?? ""), "a name is up to 63 lower-case letters, digits and -");
   need(kind?.plural, "`for` must be a kind");

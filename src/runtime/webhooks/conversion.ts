@@ -3,6 +3,7 @@ import { messageOf } from "../../kube/errors.ts";
 import { stringifyJson } from "../../kube/json.ts";
 import { type Kind, resourceName } from "../../kube/kind.ts";
 import { type Draft, formatKey, isRecord, type KubeObject } from "../../kube/object.ts";
+import { declaring, need } from "../declaration.ts";
 import { readReview, reviewedObject } from "./review.ts";
 import type { Webhook, WebhookContext } from "./webhook.ts";
 
@@ -44,10 +45,12 @@ export function defineConversionWebhook<Hub extends KubeObject, Spokes extends r
 ): Webhook {
   const { hub } = options;
   const spokes = options.spokes as unknown as readonly AnySpoke[];
-  check(hub, spokes);
+  need(hub?.fields, "the `hub` of a conversion webhook must be a kind made by defineKind");
+  declaring(`conversion of ${resourceName(hub)}`, () => check(hub, spokes));
   const name = resourceName(hub);
   return {
     name,
+    versions: [hub, ...spokes.map(({ kind }) => kind)],
     register: ({ clientConfig }) => ({
       type: "Conversion",
       manifest: {
@@ -62,10 +65,6 @@ export function defineConversionWebhook<Hub extends KubeObject, Spokes extends r
 }
 
 function check(hub: Kind, spokes: readonly AnySpoke[]): void {
-  if (!hub?.fields) throw new TypeError("the `hub` of a conversion webhook must be a kind made by defineKind");
-  const need = (holds: unknown, problem: string): void => {
-    if (!holds) throw new TypeError(`conversion of ${resourceName(hub)}: ${problem}`);
-  };
   need(spokes?.length > 0, "`spokes` must list its other versions");
   const versions = new Set([hub.version]);
   for (const { kind, toHub, fromHub } of spokes) {

@@ -1,3 +1,4 @@
+import { pointerTo } from "../../kube/json-patch.ts";
 import { isRecord } from "../../kube/object.ts";
 
 export type PatchOperation = { op: "add" | "replace"; path: string; value: unknown } | { op: "remove"; path: string };
@@ -14,7 +15,7 @@ export function jsonPatch(before: unknown, after: unknown, path = ""): PatchOper
   }
   if (isRecord(before) && isRecord(after)) {
     return [...new Set([...Object.keys(before), ...Object.keys(after)])].flatMap((key): PatchOperation[] => {
-      const at = `${path}/${key.replaceAll("~", "~0").replaceAll("/", "~1")}`;
+      const at = path + pointerTo([key]);
       if (!Object.hasOwn(after, key)) return [{ op: "remove", path: at }];
       if (!Object.hasOwn(before, key)) return [{ op: "add", path: at, value: after[key] }];
       return jsonPatch(before[key], after[key], at);

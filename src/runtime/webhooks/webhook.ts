@@ -1,4 +1,5 @@
 import type { MutatingWebhook, WebhookClientConfig } from "../../kube/api-types.ts";
+import type { Kind } from "../../kube/kind.ts";
 import type { Selector } from "../../kube/selector.ts";
 import type { Context } from "../context.ts";
 
@@ -23,6 +24,8 @@ export interface Webhook {
   readonly name: string;
   /** @internal */
   readonly clusters?: Selector | undefined;
+  /** @internal Those that a conversion webhook converts between. */
+  readonly versions?: readonly Kind[];
   /** @internal */
   register(placement: Placement): Registration;
   /** @internal Answers a review, as JSON text. Throws if the handler fails, which leaves it to `failurePolicy`. */

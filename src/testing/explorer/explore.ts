@@ -4,7 +4,7 @@ import type { Environment } from "../environment.ts";
 import { hostInstances } from "./instances.ts";
 import { type Fault, needsWholeEnvironment, planFaults } from "./plan.ts";
 import { type Exploration, FAULT_KINDS, type Scenario, stepsOf } from "./scenario.ts";
-import { type Outcome, playTrial } from "./trial.ts";
+import { playTrial, type TrialResult } from "./trial.ts";
 
 /** One bug fails many trials, so the search ends here. */
 const MAX_FAILURES = 5;
@@ -29,7 +29,7 @@ export async function exploreFaults(env: Environment, scenario: Scenario): Promi
   if (!(concurrency >= 1)) throw new TypeError("`concurrency` must be at least 1");
 
   await hostInstances(env);
-  const watched = [...env.relay.state.informers.values()].map(({ selection }) => selection.resource);
+  const watched = env.relay.watches().map(({ selection }) => selection.resource);
   const shared = { env, scenario, resources: new Map(watched.map((one) => [resourceName(one), one])) };
 
   const clean = await playTrial(shared);
@@ -46,7 +46,9 @@ export async function exploreFaults(env: Environment, scenario: Scenario): Promi
   }
 
   const planned = planFaults(stepsOf(scenario), clean.records);
-  const faults = planned.filter(({ id, kind }) => (replay ? id === replay : kinds.includes(kind)));
+  const faults = planned.filter(({ id, kind }) =>
+    replay ? id === replay : kinds.includes(kind) && (scenario.only?.test(id) ?? true),
+  );
   if (replay && faults.length === 0)
     throw new Error(`This scenario has no fault ${replay}. It has:\n${planned.map(({ id }) => id).join("\n")}`);
 
@@ -72,7 +74,7 @@ export async function exploreFaults(env: Environment, scenario: Scenario): Promi
   throw new Error([tried < faults.length ? `${summary}; the rest were not tried` : summary, ...failures].join("\n\n"));
 }
 
-function report(title: string, { failure, namespace, runs }: Outcome): string {
+function report(title: string, { failure, namespace, runs }: TrialResult): string {
   const { step = 0, lines = [] } = failure ?? {};
   const more = lines.length > MAX_LINES ? [`and ${lines.length - MAX_LINES} more`] : [];
   return [

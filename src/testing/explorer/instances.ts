@@ -1,5 +1,4 @@
-import { writeFile } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { SCRIPT } from "../bundle.ts";
 import { CLUSTER, type Environment } from "../environment.ts";
 import type { PendingWrite } from "../faults.ts";
 import { waitFor } from "../wait.ts";
@@ -15,14 +14,14 @@ export interface Instance {
 }
 
 /**
- * Local workerd never has two instances of one Durable Object, so this entry hosts the operator's class inside one of
- * its own. It is text because it is built with the user's module, for workerd.
+ * Local workerd never has two instances of one Durable Object, so this module hosts the operator's class inside one of
+ * its own. It is text because it runs in workerd, beside the user's bundle.
  */
-const wrapperOf = (entry: string): string => `
+const WRAPPER = `
 import { DurableObject } from "cloudflare:workers";
-import { Reconciler as Hosted } from ${JSON.stringify(entry)};
-export * from ${JSON.stringify(entry)};
-export { default } from ${JSON.stringify(entry)};
+import { Reconciler as Hosted } from "./${SCRIPT}";
+export * from "./${SCRIPT}";
+export { default } from "./${SCRIPT}";
 
 export class Reconciler extends DurableObject {
   #storage = this.ctx.storage;
@@ -50,6 +49,7 @@ export class Reconciler extends DurableObject {
     });
   }
   alarm(info) { return this.#current.object.alarm(info); }
+  evidence() { return this.#current.object.evidence(); }
   inspect() { return this.#current.object.inspect(); }
 
   evict() { this.ctx.abort("evicted by the fault explorer"); }
@@ -64,19 +64,13 @@ export class Reconciler extends DurableObject {
 
 /** Deploys the wrapper, unless it is deployed already. With no fault staged it changes nothing. */
 export async function hostInstances(env: Environment): Promise<void> {
-  const entry = join(env.controlPlane.directory, "explorer-entry.js");
-  if (env.worker.entry === entry) return;
-  await writeFile(entry, wrapperOf(resolve(env.worker.entry)));
-  await restartWorker(env, entry);
+  if (env.worker.wrapper !== WRAPPER) await restartWorker(env, WRAPPER);
 }
 
-/** The code is the same as before, so the relay sees no deploy and offers no object again. */
-export async function restartWorker(env: Environment, entry?: string): Promise<void> {
-  await env.worker.deploy({ entry });
-  await waitFor("the relay to reconnect", () => {
-    const { state } = env.relay;
-    return state.tunnel.leased() && state.webhook.open;
-  });
+/** The code is the same as before, so the relay sees no deploy and enqueues no object again. */
+export async function restartWorker(env: Environment, wrapper?: string): Promise<void> {
+  await env.worker.deploy({ wrapper });
+  await waitFor("the relay to reconnect", () => env.relay.isActive());
 }
 
 export async function instanceOf(env: Environment, { controller, key }: PendingWrite): Promise<Instance> {

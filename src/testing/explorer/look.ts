@@ -1,10 +1,11 @@
+import { type Entry, objectOf } from "../../apiserver/entry.ts";
+import { listAll, type Selection } from "../../apiserver/listing.ts";
 import { isApiError } from "../../kube/errors.ts";
 import { type Resource, resourceName } from "../../kube/kind.ts";
 import type { KubeObject, ObjectKey } from "../../kube/object.ts";
 import { meetsAll } from "../../kube/selector.ts";
-import { type Entry, objectOf } from "../../relay/entry.ts";
-import type { Informer } from "../../relay/informer.ts";
-import { listAll, type Selection } from "../../relay/listing.ts";
+import type { WatchView } from "../../relay/cache/cache.ts";
+import { isServed } from "../../relay/controller/sources.ts";
 import type { Environment } from "../environment.ts";
 
 /** A trial's objects at one moment. */
@@ -38,20 +39,21 @@ export async function look(
   }
   const lists = await Promise.all(resources.map((resource) => list({ resource, managers: [] })));
 
-  async function hasShown({ selection, entries, current, state, problem }: Informer): Promise<boolean> {
-    if (state === "unserved" || problem?.type === "forbidden") return true;
+  async function hasShown(watch: WatchView): Promise<boolean> {
+    const { selection } = watch;
+    if (!isServed(watch) || watch.problem?.type === "forbidden") return true;
     const listed = lists[resources.map(resourceName).indexOf(resourceName(selection.resource))];
     // Only the API server knows what a field selector means.
     const wanted = (!listed || selection.fieldSelector ? await list(selection) : listed).filter(
       ({ namespace, labels }) => (selection.namespace ?? namespace) === namespace && meetsAll(selection.labels, labels),
     );
     return (
-      current &&
-      wanted.length === [...entries.values()].filter(isOurs).length &&
-      wanted.every(({ key, version }) => entries.get(key)?.version === version)
+      watch.current &&
+      wanted.length === [...watch.all()].filter(isOurs).length &&
+      wanted.every(({ key, version }) => watch.get(key)?.version === version)
     );
   }
-  const shown = (await Promise.all([...relay.state.informers.values()].map(hasShown))).every(Boolean);
+  const shown = (await Promise.all(relay.watches().map(hasShown))).every(Boolean);
 
   const objects = lists.flat().map(objectOf);
   const uids = new Set(objects.map(({ metadata }) => metadata.uid));

@@ -34,6 +34,8 @@ export interface Scenario {
   normalize?(object: KubeObject): unknown;
   /** Default: all six. */
   faults?: readonly FaultKind[];
+  /** @internal Narrows the faults further by their ids, for a scenario that has too many writes to try them all. */
+  only?: RegExp;
   /** Try only the fault with this id, as a failure printed it. Default: `OUTRIGGER_REPLAY`, if that is set. */
   replay?: string;
   /** Trials at a time. Default: 4. */
@@ -49,6 +51,33 @@ export interface Exploration {
   passed: string[];
   /** Faults that never struck, because their trial did without the write that they were meant for. */
   missed: string[];
+}
+
+/**
+ * A scenario's `observe` and `normalize`, with their errors put in `thrown`. Authors write them for the state at rest,
+ * but the explorer also calls them on earlier states, and which of those it sees is a matter of timing.
+ */
+export function holdingErrors(
+  scenario: Scenario,
+): Required<Pick<Scenario, "observe" | "normalize">> & { thrown: readonly unknown[] } {
+  const thrown: unknown[] = [];
+  return {
+    thrown,
+    async observe(trial) {
+      try {
+        return await scenario.observe?.(trial);
+      } catch (error) {
+        return void thrown.push(error);
+      }
+    },
+    normalize(object) {
+      try {
+        return scenario.normalize?.(object);
+      } catch (error) {
+        return void thrown.push(error);
+      }
+    },
+  };
 }
 
 export function stepsOf({ steps }: Scenario): Step[] {

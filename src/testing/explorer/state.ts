@@ -6,6 +6,8 @@ import type { Scenario } from "./scenario.ts";
 export type State = Map<string, unknown[]>;
 
 const UID = /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g;
+/** An apply set's id is a hash of its name and namespace. */
+const SET_ID = /applyset-[\w-]{43}-v1/g;
 const TIME = /\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)/g;
 /** What the API server appends to a `generateName`. */
 const SUFFIX = "[bcdfghjklmnpqrstvwxz2456789]{5}(?![a-z0-9])";
@@ -30,6 +32,7 @@ export function stateOf(
       .replace(generated, GENERATED)
       .replaceAll(namespace, "<namespace>")
       .replace(UID, "<uid>")
+      .replace(SET_ID, "<set>")
       .replace(TIME, "<time>");
 
   function canonical(value: unknown, field: string, generation?: number): unknown {

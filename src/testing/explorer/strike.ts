@@ -1,10 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { formatKey } from "../../kube/object.ts";
 import type { Reply } from "../../protocol/calls.ts";
 import type { Frame } from "../../protocol/frames.ts";
-import { trigger } from "../../relay/reports.ts";
+import type { RunRecord } from "../../protocol/reports.ts";
 import type { Environment } from "../environment.ts";
-import type { Interceptor, PendingWrite } from "../faults.ts";
+import type { Interceptor } from "../faults.ts";
 import { waitFor } from "../wait.ts";
 import { instanceOf, restartWorker } from "./instances.ts";
 import type { Fault } from "./plan.ts";
@@ -33,34 +32,26 @@ export async function strikeWrite(
   if (kind === "lost-reply") return send("lose-reply");
   if (kind === "delayed" || kind === "unseen") {
     // The second run is the one that a stale cache would mislead.
-    const runAgain = (): unknown => trigger(env.relay.state, { controller: write.controller, ...write.key }, "manual");
+    const runAgain = (): unknown => env.relay.trigger({ controller: write.controller, ...write.key }, "manual");
     stage.include(withWatchHeld(stage, kind, write.resource, runAgain));
     return send();
   }
 
-  const first = keyStateOf(env, write)?.run;
+  const runsOfKey = (): RunRecord[] => env.runs({ controller: write.controller, ...write.key });
+  const earlier = runsOfKey().length;
   const reply = send();
   const struck = (async () => {
     await reply.catch(() => {});
     const instance = await instanceOf(env, write);
     if (kind === "evicted") return instance.evict().catch(() => {});
     await instance.replace();
-    await waitFor("the second instance to run the key", () => isOvertaken(env, write, first), stage.timeoutMs);
+    const hasRun = (): boolean => (runsOfKey().slice(earlier).at(-1)?.outcome ?? "lost") !== "lost";
+    await waitFor("the second instance to run the key", hasRun, stage.timeoutMs);
     stage.include(instance.drained());
   })();
   stage.include(struck);
   await struck;
   return reply;
-}
-
-function keyStateOf({ relay }: Environment, { controller, key }: PendingWrite) {
-  return relay.state.workloads.get(controller)?.keys.get(formatKey(key));
-}
-
-function isOvertaken(env: Environment, write: PendingWrite, first: unknown): boolean {
-  const key = keyStateOf(env, write);
-  if (!key) return true;
-  return key.run !== first && env.runs({ controller: write.controller, ...write.key }).at(-1)?.outcome !== "lost";
 }
 
 /** Does a step under a fault. For `unseen`, `act` does the next step too. */
@@ -82,7 +73,7 @@ async function withWatchHeld(
     await sleep(LEAD_MS);
     await idle();
     // Listing again drops the events that were held, as when a watch has expired.
-    if (kind === "unseen") for (const informer of env.relay.state.informers.values()) informer.refresh();
+    if (kind === "unseen") env.relay.relist();
   } finally {
     release();
   }

@@ -1,12 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { ApiServer } from "../../apiserver/api-server.ts";
 import { parseDuration } from "../../kube/duration.ts";
 import { messageOf } from "../../kube/errors.ts";
 import type { Resource } from "../../kube/kind.ts";
 import type { ObjectKey } from "../../kube/object.ts";
 import type { RunRecord } from "../../protocol/reports.ts";
-import type { ApiServer } from "../../relay/api-server.ts";
-import { isPaused, isReady, mark } from "../../relay/queue.ts";
-import type { KeyState } from "../../relay/state.ts";
 import { directClient } from "../direct-client.ts";
 import type { Environment } from "../environment.ts";
 import { resourceAt } from "../faults.ts";
@@ -15,11 +13,11 @@ import { waitFor } from "../wait.ts";
 import { differences } from "./difference.ts";
 import { look } from "./look.ts";
 import { type Fault, nameWrite, type StepRecord } from "./plan.ts";
-import { type Scenario, type Step, stepsOf, type Trial } from "./scenario.ts";
+import { holdingErrors, type Scenario, type Step, stepsOf, type Trial } from "./scenario.ts";
 import { type State, stateOf } from "./state.ts";
 import { type Stage, strikeStep, strikeWrite } from "./strike.ts";
 
-export interface Outcome {
+export interface TrialResult {
   namespace: string;
   /** What each step led to, and the state in which it came to rest. */
   records: StepRecord[];
@@ -45,14 +43,14 @@ const POLL_MS = 100;
 const WATCH_MS = 20;
 
 /** Plays a scenario once in a fresh namespace, and stops at the first step that ends other than `expected`. */
-export async function playTrial({ env, scenario, resources, expected, fault }: TrialOptions): Promise<Outcome> {
+export async function playTrial({ env, scenario, resources, expected, fault }: TrialOptions): Promise<TrialResult> {
   const steps = stepsOf(scenario);
   const timeoutMs = parseDuration(scenario.timeout ?? "1m");
   const namespace = await env.namespace();
   const namespaces = [namespace];
   const prefixes = new Set<string>();
   const records = steps.map((): StepRecord => ({ edited: new Set(), writes: [] }));
-  const outcome: Outcome = { namespace, records, states: [], struck: false, runs: [] };
+  const outcome: TrialResult = { namespace, records, states: [], struck: false, runs: [] };
   const isOurs = (key: Partial<ObjectKey>): boolean => (key.namespace ?? key.name ?? "").includes(namespace);
   const ongoing: Promise<unknown>[] = [];
   let at = 0;
@@ -78,21 +76,14 @@ export async function playTrial({ env, scenario, resources, expected, fault }: T
     },
   };
 
-  const workloads = () => [...env.relay.state.workloads.values()].filter(isReady);
-  const ourKeys = (): KeyState[] => workloads().flatMap(({ keys }) => [...keys.values()].filter(isOurs));
-  function busyWith(): string | undefined {
-    const key = ourKeys().find((one) => one.run || (one.dirt && !isPaused(env.relay.state, one.workload, one)));
-    if (key) return `${key.workload.spec.name} keeps running ${key.id}`;
-    const mapping = workloads().find(({ mappings, mappingsInFlight }) => mappings.size + mappingsInFlight.size > 0);
-    return mapping && `${mapping.spec.name} keeps mapping events`;
-  }
+  const busyWith = (): string | undefined => env.relay.busyWith(isOurs);
 
   const stage: Stage = {
     env,
     timeoutMs,
     idle: () =>
       waitFor(
-        () => `rest: ${busyWith()}`,
+        () => `rest: the relay is still busy with ${busyWith()}`,
         () => !busyWith(),
         timeoutMs,
       ),
@@ -112,12 +103,13 @@ export async function playTrial({ env, scenario, resources, expected, fault }: T
       while (ongoing.length > 0) await ongoing.shift();
       const writesBefore = writeCount;
       const reached = until ? await until(trial) : true;
-      const observed = await scenario.observe?.(trial);
+      const { observe, normalize, thrown } = holdingErrors(scenario);
+      const observed = await observe(trial);
       const { objects, shown, orphans } = await look(env, [...resources.values()], namespaces);
       const writesAtLook = writeCount;
       const uids = objects.map(({ metadata }) => metadata.uid).join();
-      const state = stateOf(objects, observed, { namespace, prefixes, normalize: scenario.normalize });
-      for (const key of ourKeys()) if (key.dueAt !== undefined) mark(env.relay.state, key, { type: "timer" }, true);
+      const state = stateOf(objects, observed, { namespace, prefixes, normalize });
+      env.relay.fireTimers(isOurs);
       await stage.idle();
 
       // Some writes change nothing, and some fail every time. Two equal looks prove that only if the controllers had
@@ -125,10 +117,13 @@ export async function playTrial({ env, scenario, resources, expected, fault }: T
       const changes = previous ? differences(previous.state, state) : [];
       const futile = previous?.answered && previous.uids === uids && changes.length === 0;
       const still = writeCount === writesBefore || futile;
-      if (still && shown && reached && !orphans && ongoing.length === 0) return state;
+      if (still && shown && reached && !orphans && ongoing.length === 0) {
+        if (thrown.length > 0) throw thrown[0];
+        return state;
+      }
       if (Date.now() > deadline) {
         const why = !reached ? "`until` stayed false" : orphans ? "orphans were not collected" : "it kept changing";
-        throw new Error([`no rest after ${timeoutMs} ms: ${why}`, ...changes].join("\n"));
+        throw new Error([`no rest after ${timeoutMs} ms: ${why}`, ...changes, ...thrown.map(messageOf)].join("\n"));
       }
       previous = { state, uids, answered: shown && writeCount > writesAtLook };
       if (still && shown) await sleep(POLL_MS);

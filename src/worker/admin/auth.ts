@@ -1,84 +1,80 @@
-import type { Context, MiddlewareHandler } from "hono";
-import { deleteCookie, getCookie, setCookie } from "hono/cookie";
-import type { Bindings } from "../../../durable-objects/bindings.ts";
-import { deriveSecret, sameSecret } from "../../protocol/signing.ts";
+import type { Context, MiddlewareHandler, Next } from "hono";
+import { matchedRoutes } from "hono/route";
+import { fleetOf } from "../../../durable-objects/bindings.ts";
+import type { AuditEntry } from "../../protocol/access.ts";
+import type { ClusterRecord } from "../../protocol/cluster.ts";
+import { createLogger } from "../../runtime/reporting.ts";
 import { type AppEnv, refuse } from "../http.ts";
+import { callerOfToken, coversCluster, coversFleet } from "./callers.ts";
+import { recordOf } from "./hubs.ts";
+import { type RouteRule, ruleFor } from "./route-rules.ts";
+import { sessionOf } from "./sessions.ts";
+import type { Caller } from "./views.ts";
 
-export type Role = "admin" | "read";
+const MAX_DETAIL = 1000;
 
-/** What the dashboard's page may know of its session. The cookie itself is hidden from it. */
-export interface Session {
-  role: Role;
-  expiresAt: number;
-  /** Goes in the `outrigger-csrf` header of every request that could change something. */
-  csrf: string;
-}
-
-const COOKIE = "outrigger-session";
-const SESSION_SECONDS = 12 * 3600;
-
-/** Admits the admin token or its session, and for a GET also the read-only token or its session. */
+/** Admits a token or its session as the route's rule says, and puts every change in the audit record. */
 export const requireToken: MiddlewareHandler<AppEnv> = async (c, next) => {
   // A wrong token is refused even beside a good cookie, so that a caller is never somebody it did not mean to be.
-  const role = c.req.header("authorization") === undefined ? (await sessionOf(c))?.role : roleOfToken(c);
-  if (!role) refuse(401, "this route needs the admin token");
-  if (role === "read" && !onlyReads(c)) refuse(401, "the read-only token can change nothing: use the admin token");
-  await next();
+  const caller = c.req.header("authorization") === undefined ? (await sessionOf(c))?.caller : await callerOfToken(c);
+  if (!caller) refuse(401, "this route needs the admin token, or another that has not expired or been revoked");
+  c.set("caller", caller);
+  c.header("cache-control", "no-store");
+
+  // Middleware is registered for all methods, so the first route that is not will answer.
+  const route = matchedRoutes(c).find(({ method }) => method !== "ALL");
+  if (!route) return next();
+  const rule = ruleFor(c.req.method, route.path);
+  // Hono gives a route's parameters only to that route's own handlers.
+  const pattern = route.path.split("/");
+  const parameters = c.req.path.split("/").filter((_, i) => pattern[i]?.startsWith(":"));
+  const cluster = route.path.startsWith("/v1/clusters/:id") ? parameters.shift() : undefined;
+  checkAction(caller, rule);
+  if (!coversFleet(caller)) {
+    if (!rule.limit) refuse(403, `token ${caller.name} is limited to some clusters, and this concerns the whole fleet`);
+    if (rule.limit === "path") await checkCovered(c, cluster ?? "");
+  }
+  if (rule.audit === undefined) return next();
+  const detail = parameters.join(" ").slice(0, MAX_DETAIL) || undefined;
+  return audited(
+    c,
+    { at: Date.now(), token: caller.name, action: rule.audit, cluster: cluster?.slice(0, 63), detail },
+    next,
+  );
 };
 
-/** Trades a bearer token for a cookie. Another site cannot send that header, so it cannot sign a browser in. */
-export async function signIn(c: Context<AppEnv>): Promise<Session> {
-  const role = roleOfToken(c) ?? refuse(401, "that is neither the admin token nor the read-only token");
-  const expiresAt = Date.now() + SESSION_SECONDS * 1000;
-  const claim = `${role}.${expiresAt}.${crypto.randomUUID()}`;
-  const value = `${claim}.${await seal(c.env, "session", role, claim)}`;
-  setCookie(c, COOKIE, value, { ...cookieOptions(c), maxAge: SESSION_SECONDS });
-  return { role, expiresAt, csrf: await seal(c.env, "csrf", role, claim) };
+/** Refuses a caller that does not cover this cluster. It is not told whether there is one. */
+export async function checkCovered(c: Context<AppEnv>, id: string, labels?: ClusterRecord["labels"]): Promise<void> {
+  const { caller } = c.var;
+  if (coversFleet(caller)) return;
+  const cluster = labels ? { id, labels } : await recordOf(c.env, id);
+  if (cluster && coversCluster(caller, cluster)) return;
+  refuse(403, `token ${caller.name} does not cover cluster ${id}${labels ? " with those labels" : ""}`);
 }
 
-export function signOut(c: Context<AppEnv>): void {
-  deleteCookie(c, COOKIE, cookieOptions(c));
+function checkAction({ name, actions }: Caller, { needs }: RouteRule): void {
+  if (name === "admin" || (needs && actions.includes(needs))) return;
+  if (name === "read") refuse(401, "the read-only token can change nothing and query no cluster: use the admin token");
+  refuse(
+    403,
+    needs ? `token ${name} may not ${needs}; it may ${actions.join(", ")}` : "only the admin token may do that",
+  );
 }
 
-/** The session of a request's cookie, if it has a valid one. Refuses a change that lacks the CSRF header. */
-export async function sessionOf(c: Context<AppEnv>): Promise<Session | undefined> {
-  const cookie = getCookie(c, COOKIE, cookieOptions(c).prefix) ?? "";
-  const [, claim, word, expiry, signature] = /^((admin|read)\.(\d{1,15})\.[\w-]+)\.(.+)$/.exec(cookie) ?? [];
-  const role = word as Role;
-  const expiresAt = Number(expiry);
-  if (!claim || !signature || expiresAt <= Date.now() || !tokenOf(c.env, role)) return undefined;
-  if (!sameSecret(signature, await seal(c.env, "session", role, claim))) return undefined;
-  const csrf = await seal(c.env, "csrf", role, claim);
-  // SameSite alone would trust every other Worker on the account's workers.dev subdomain.
-  if (!onlyReads(c) && !sameSecret(c.req.header("outrigger-csrf") ?? "", csrf)) {
-    refuse(401, "the request lacks this session's CSRF token: reload the page");
-  }
-  return { role, expiresAt, csrf };
-}
-
-function onlyReads(c: Context<AppEnv>): boolean {
-  return c.req.method === "GET" || c.req.method === "HEAD";
-}
-
-function tokenOf(env: Bindings, role: Role): string | undefined {
-  return (role === "admin" ? env.OUTRIGGER_ADMIN_TOKEN : env.OUTRIGGER_READ_TOKEN) || undefined;
-}
-
-function roleOfToken(c: Context<AppEnv>): Role | undefined {
-  const [, given = ""] = /^Bearer +(.+)$/i.exec(c.req.header("authorization") ?? "") ?? [];
-  return (["admin", "read"] as const).find((role) => {
-    const token = tokenOf(c.env, role);
-    return token !== undefined && sameSecret(given, token);
-  });
-}
-
-/** The role's token is part of it, so replacing a token ends the sessions that were opened with it. */
-function seal(env: Bindings, purpose: "session" | "csrf", role: Role, claim: string): Promise<string> {
-  return deriveSecret(env.OUTRIGGER_SECRET, purpose, tokenOf(env, role) ?? "", claim);
-}
-
-/** The `__Host-` prefix keeps a sibling subdomain from planting a cookie. It needs TLS, which a local Worker lacks. */
-function cookieOptions(c: Context<AppEnv>) {
-  const secure = c.req.url.startsWith("https:");
-  return { path: "/", httpOnly: true, sameSite: "Strict", secure, prefix: secure ? "host" : undefined } as const;
+async function audited(c: Context<AppEnv>, entry: Omit<AuditEntry, "id">, next: Next): Promise<void> {
+  const id = await fleetOf(c.env).beginAudit(entry);
+  await next();
+  const noted = c.get("audit");
+  const result = {
+    cluster: noted?.cluster ?? entry.cluster,
+    detail: noted?.detail?.slice(0, MAX_DETAIL) ?? entry.detail,
+    reason: noted?.reason,
+    status: c.res.status,
+  };
+  const log = createLogger({ ...entry, ...result });
+  log.info("audit");
+  // The action is done, and its answer may hold a credential that must not be lost with this call.
+  await fleetOf(c.env)
+    .finishAudit(id, result)
+    .catch((error: unknown) => log.warn("the audit record lacks this action's result", { error }));
 }

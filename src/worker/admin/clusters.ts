@@ -2,15 +2,17 @@ import { Hono } from "hono";
 import * as z from "zod";
 import { fleetOf, hubOf } from "../../../durable-objects/bindings.ts";
 import { parseDuration } from "../../kube/duration.ts";
-import { schemas } from "../../kube/schemas.ts";
 import { acceptsGeneration, ClusterId, LocationHint, SettingsByController } from "../../protocol/cluster.ts";
 import { deriveCredential } from "../../protocol/signing.ts";
 import type { Registry } from "../../runtime/registry.ts";
 import { type AppEnv, refuse } from "../http.ts";
+import { announceLabels } from "../placements/labels.ts";
+import { checkCovered } from "./auth.ts";
+import { coversCluster } from "./callers.ts";
 import { heldFinalizers } from "./finalizers.ts";
 import { findCluster, updateCluster } from "./hubs.ts";
-import { jsonBody } from "./input.ts";
-import { ConfigurationPatch, checkChange, Labels, patched } from "./overrides.ts";
+import { jsonBody, Milliseconds } from "./input.ts";
+import { ConfigurationPatch, checkChange, describeChange, Labels, patched } from "./overrides.ts";
 import type { IssuedCredential } from "./views.ts";
 
 const Enrolment = z.strictObject({
@@ -22,7 +24,7 @@ const Enrolment = z.strictObject({
 
 const Overlap = z.number().min(0, "expected 0 or more").max(parseDuration("720h"), "expected at most 720h");
 const Rotation = z.strictObject({
-  overlap: schemas.duration().pipe(z.string().transform(parseDuration)).pipe(Overlap).prefault("24h"),
+  overlap: Milliseconds.pipe(Overlap).prefault("24h"),
   force: z.boolean().default(false),
 });
 
@@ -33,15 +35,19 @@ export function clusterRoutes(registry: Registry): Hono<AppEnv> {
   const routes = new Hono<AppEnv>();
 
   routes.post("/v1/clusters", async (c) => {
-    const enrolment = await jsonBody(c.req.raw, Enrolment);
+    const enrolment = await jsonBody(c, Enrolment);
     const { id, labels } = enrolment;
+    c.set("audit", { cluster: id, detail: describeChange(enrolment) });
+    await checkCovered(c, id, labels);
     checkChange(c.env, registry, { labels, settings: {} }, enrolment);
     const hub = hubOf(c.env, enrolment);
     // This places the hub by its hint, before the list lets anybody else reach it.
     await hub.describe();
     const generation = await fleetOf(c.env).add(id);
-    if (!(await hub.put({ ...enrolment, generation, paused: [] }, 0)))
+    const record = await hub.put({ ...enrolment, generation, paused: [] }, 0);
+    if (!record)
       refuse(409, `cluster ${id} is already enrolled; \`outrigger cluster rotate ${id}\` gives it a new credential`);
+    await announceLabels(c.env, record);
     const credential = await deriveCredential(c.env.OUTRIGGER_SECRET, id, generation);
     return c.json({ id, credential } satisfies IssuedCredential, 201);
   });
@@ -49,17 +55,22 @@ export function clusterRoutes(registry: Registry): Hono<AppEnv> {
   routes.get("/v1/clusters/:id", async (c) => c.json(await findCluster(c.env, registry, c.req.param("id"))));
 
   routes.patch("/v1/clusters/:id", async (c) => {
-    const patch = await jsonBody(c.req.raw, ConfigurationPatch);
+    const patch = await jsonBody(c, ConfigurationPatch);
+    c.set("audit", { detail: describeChange(patch) });
     const cluster = await updateCluster(c.env, registry, c.req.param("id"), (before) => {
       const after = patched(before, patch);
+      if (!coversCluster(c.var.caller, { ...before, ...after }))
+        refuse(403, `those labels would put ${before.id} beyond token ${c.var.caller.name}`);
       checkChange(c.env, registry, before, after);
       return after;
     });
+    await announceLabels(c.env, cluster);
     return c.json(cluster);
   });
 
   routes.post("/v1/clusters/:id/rotate", async (c) => {
-    const { overlap, force } = await jsonBody(c.req.raw, Rotation);
+    const { overlap, force } = await jsonBody(c, Rotation);
+    c.set("audit", { detail: `overlap of ${overlap / 1000}s${force ? ", forced" : ""}` });
     const generation = await fleetOf(c.env).nextGeneration();
     const { id, previous } = await updateCluster(c.env, registry, c.req.param("id"), (cluster) => {
       if (overlap === 0) return { generation, previous: undefined };
@@ -78,12 +89,14 @@ export function clusterRoutes(registry: Registry): Hono<AppEnv> {
   });
 
   routes.post("/v1/clusters/:id/rebind", async (c) => {
-    const { uid } = await jsonBody(c.req.raw, Rebinding);
+    const { uid } = await jsonBody(c, Rebinding);
+    c.set("audit", { detail: uid });
     return c.json(await updateCluster(c.env, registry, c.req.param("id"), () => ({ uid })));
   });
 
   routes.post("/v1/clusters/:id/forget", async (c) => {
-    const { controller } = await jsonBody(c.req.raw, z.strictObject({ controller: z.string() }));
+    const { controller } = await jsonBody(c, z.strictObject({ controller: z.string() }));
+    c.set("audit", { detail: controller });
     const { id, retired } = await findCluster(c.env, registry, c.req.param("id"));
     const uses = retired.filter((use) => use.controller === controller);
     if (uses.length === 0) refuse(404, `${id} remembers no finalizer of a former controller named ${controller}`);
@@ -95,6 +108,7 @@ export function clusterRoutes(registry: Registry): Hono<AppEnv> {
     const id = c.req.param("id");
     const fleet = fleetOf(c.env);
     if (c.req.query("force") === "true") {
+      c.set("audit", { detail: "forced" });
       // The record may be gone already, if an earlier removal was cut short.
       if (!(await fleet.find(id))) refuse(404, `cluster ${id} is not enrolled`);
     } else {
@@ -102,7 +116,7 @@ export function clusterRoutes(registry: Registry): Hono<AppEnv> {
       const untouched = cluster.connection === "new" && (await fleet.find(id))?.finalizers.length === 0;
       const { report: finalizers, failure } = untouched
         ? { report: [] }
-        : await heldFinalizers(c.env, registry, cluster);
+        : await heldFinalizers(c.env, registry, cluster, { tidy: true });
       if (!finalizers) refuse(409, `cannot tell which finalizers are held in ${id}: ${failure}`);
       if (finalizers.length > 0)
         return c.json({ error: `objects in ${id} may still hold finalizers`, finalizers }, 409);

@@ -4,11 +4,15 @@ import type { Registry } from "../../runtime/registry.ts";
 import { type Asked, finalizersInUse, tryAsking } from "./hubs.ts";
 import type { ClusterView } from "./views.ts";
 
-/** The finalizers, of present and former controllers, that objects hold or might hold. */
+/**
+ * The finalizers, of present and former controllers, that objects hold or might hold. With `tidy`, which only the
+ * admin token may ask for, a former controller's finalizer that no object holds is then forgotten.
+ */
 export async function heldFinalizers(
   env: Bindings,
   registry: Registry,
   cluster: ClusterView,
+  { tidy }: { tidy: boolean },
 ): Promise<Asked<HeldFinalizers>> {
   const uses = [...cluster.retired, ...finalizersInUse(env, registry, cluster)];
   const asked = await tryAsking(env, cluster, { about: "finalizers", uses }, 40_000);
@@ -17,6 +21,6 @@ export async function heldFinalizers(
   const isHeld = ({ count, problem }: HeldFinalizers[number]): boolean => count > 0 || problem !== undefined;
   // Until the relay agrees that it is stranded, the relay may be running the controller that adds it.
   const settled = cluster.retired.filter((_, i) => report[i]?.stranded && !isHeld(report[i]));
-  if (settled.length > 0) await fleetOf(env).forgetFinalizers(cluster.id, settled);
+  if (tidy && settled.length > 0) await fleetOf(env).forgetFinalizers(cluster.id, settled);
   return { report: report.filter(isHeld) };
 }

@@ -26,10 +26,12 @@ const FAILURES = {
 export async function viewOf(env: Bindings, registry: Registry, listed: Listed): Promise<ClusterView | undefined> {
   const described = await hubOf(env, listed).describe();
   if (!described) return undefined;
-  const { record, relays } = described;
+  const { record, relays, awaySince } = described;
   const inUse = listed.finalizers.length > 0 ? finalizersInUse(env, registry, record) : [];
   const retired = listed.finalizers.filter((use) => !inUse.some((other) => sameUse(use, other)));
-  return { ...record, connection: connectionOf(record, relays), relays, retired };
+  const connection = connectionOf(record, relays);
+  const silentSince = connection === "silent" ? relays.find(({ active }) => active)?.heardAt : undefined;
+  return { ...record, connection, awaySince: awaySince ?? silentSince, relays, retired };
 }
 
 /** In a dry run a controller neither adds nor releases any. */
@@ -44,8 +46,16 @@ function connectionOf({ uid }: ClusterRecord, relays: RelayView[]): ClusterView[
 }
 
 /** The list is asked first, because touching a hub before enrolment would place it without its location hint. */
+async function findListed(env: Bindings, id: string): Promise<Listed | undefined> {
+  return ClusterId.safeParse(id).success ? fleetOf(env).find(id) : undefined;
+}
+
+export async function recordOf(env: Bindings, id: string): Promise<ClusterRecord | undefined> {
+  return (await findListed(env, id)) && (await hubOf(env, { id }).describe())?.record;
+}
+
 export async function findCluster(env: Bindings, registry: Registry, id: string): Promise<ClusterView> {
-  const listed = ClusterId.safeParse(id).success ? await fleetOf(env).find(id) : undefined;
+  const listed = await findListed(env, id);
   return (listed && (await viewOf(env, registry, listed))) ?? refuse(404, `cluster ${id} is not enrolled`);
 }
 

@@ -1,8 +1,35 @@
-import type { z } from "zod";
+import type { Context, MiddlewareHandler } from "hono";
+import { validator } from "hono/validator";
+import * as z from "zod";
+import { parseDuration } from "../../kube/duration.ts";
 import { messageOf } from "../../kube/errors.ts";
-import { readBody, refuse } from "../http.ts";
+import { schemas } from "../../kube/schemas.ts";
+import { parseSelector } from "../../kube/selector-text.ts";
+import { isPathSegment } from "../../protocol/query.ts";
+import { type AppEnv, readBody, refuse } from "../http.ts";
 
 export const MAX_BODY = 256 * 1024;
+
+/** The name of an object or a controller. */
+export const Name = z.string().refine(isPathSegment, "not a valid name");
+
+export const DnsLabel = z
+  .string()
+  .regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, "expected lower-case letters, digits and dashes");
+
+/** A Go duration, as milliseconds. */
+export const Milliseconds = schemas.duration().pipe(z.string().transform(parseDuration));
+export const PositiveDuration = Milliseconds.pipe(z.number().min(1, "expected a duration above zero"));
+
+/** A label selector as kubectl takes it, as its requirements. */
+export const SelectorText = z.string().transform((text, context) => {
+  try {
+    return parseSelector(text);
+  } catch (error) {
+    context.addIssue(messageOf(error));
+    return z.NEVER;
+  }
+});
 
 export function checked<T>(schema: z.ZodType<T>, value: unknown): T {
   const parsed = schema.safeParse(value);
@@ -14,6 +41,12 @@ export function checked<T>(schema: z.ZodType<T>, value: unknown): T {
   refuse(400, problems.join("; "));
 }
 
+/** Checks a route's query, which its handler then gets from `c.req.valid("query")`. */
+export function query<T extends object>(schema: z.ZodType<T>): QueryValidator<T> {
+  return validator("query", (value): object => checked(schema, value)) as QueryValidator<T>;
+}
+type QueryValidator<T> = MiddlewareHandler<AppEnv, string, { in: { query: object }; out: { query: T } }>;
+
 /** No body at all counts as `{}`. */
 export function parseBody(text: string): unknown {
   try {
@@ -23,6 +56,10 @@ export function parseBody(text: string): unknown {
   }
 }
 
-export async function jsonBody<T>(request: Request, schema: z.ZodType<T>): Promise<T> {
-  return checked(schema, parseBody(await readBody(request, MAX_BODY)));
+/**
+ * Hono's `validator("json")` takes a body without a JSON content type for `{}`. With it, a `curl -d` that names one
+ * object to pause would pause its whole cluster.
+ */
+export async function jsonBody<T>(c: Context, schema: z.ZodType<T>, maxSize = MAX_BODY): Promise<T> {
+  return checked(schema, parseBody(await readBody(c, maxSize)));
 }

@@ -1,22 +1,34 @@
 import { Hono } from "hono";
+import { stream } from "hono/streaming";
+import pMap from "p-map";
 import * as z from "zod";
-import { fleetOf } from "../../../durable-objects/bindings.ts";
+import { type Bindings, fleetOf } from "../../../durable-objects/bindings.ts";
+import type { MetricFamilies } from "../../protocol/reports.ts";
 import type { Registry } from "../../runtime/registry.ts";
 import { type AppEnv, refuse } from "../http.ts";
-import { createExposition } from "./exposition.ts";
+import { placementFamilies } from "../placements/metrics.ts";
+import { coversCluster, coversFleet } from "./callers.ts";
+import { Exposition } from "./exposition.ts";
+import { storedFailures } from "./failures.ts";
 import { GLANCE_MS, tryAsking, viewOf, within } from "./hubs.ts";
-import { checked } from "./input.ts";
+import { query } from "./input.ts";
+import type { ClusterView } from "./views.ts";
 
 /** Each takes two of a request's 1,000 subrequests. */
 const MAX_CLUSTERS = 400;
+/** What is left of those 1,000 once the token and the lists have been read. */
+const SUBREQUESTS = 990;
+/** Bounds the answers that are in memory as text. If every relay is slow, a full scrape takes four waits. */
+const AT_ONCE = 100;
 
 const Sharding = z
   .object({ shard: z.coerce.number().int().min(0).default(0), shards: z.coerce.number().int().min(1).default(1) })
   .refine(({ shard, shards }) => shard < shards, "shard counts from 0, and must be below shards");
 
 export function metricsRoutes(registry: Registry): Hono<AppEnv> {
-  return new Hono<AppEnv>().get("/metrics", async (c) => {
-    const { shard, shards } = checked(Sharding, c.req.query());
+  return new Hono<AppEnv>().get("/metrics", query(Sharding), async (c) => {
+    const { shard, shards } = c.req.valid("query");
+    const { caller } = c.var;
     const all = await fleetOf(c.env).list();
     const mine = all.filter(({ id }) => hash(id) % shards === shard);
     if (mine.length > MAX_CLUSTERS) {
@@ -24,22 +36,53 @@ export function metricsRoutes(registry: Registry): Hono<AppEnv> {
       refuse(400, `one scrape can cover ${MAX_CLUSTERS} clusters, and this has ${mine.length}: ${fix}`);
     }
 
-    const exposition = createExposition();
-    await Promise.all(
-      mine.map(async (listed) => {
-        const gauge = (name: string, help: string, value: number): void =>
-          exposition.add(listed.id, [{ name, help, type: "gauge", series: [{ suffix: "", labels: {}, value }] }]);
+    const exposition = new Exposition();
+    await pMap(
+      mine,
+      async (listed) => {
         const cluster = await within(GLANCE_MS, viewOf(c.env, registry, listed)).catch(() => undefined);
+        if (!(cluster ? coversCluster(caller, cluster) : coversFleet(caller))) return;
         const families = cluster && (await tryAsking(c.env, cluster, { about: "metrics" }, GLANCE_MS)).report;
-        gauge("outrigger_cluster_up", "Whether the cluster's relay answered this scrape.", families ? 1 : 0);
-        if (!cluster) return;
-        gauge("outrigger_cluster_relays", "Connected relays, with those on standby.", cluster.relays.length);
-        gauge("outrigger_cluster_pauses", "Pauses in force, of any scope.", cluster.paused.length);
-        exposition.add(listed.id, families?.filter(({ name }) => !name.startsWith("outrigger_cluster_")) ?? []);
-      }),
+        exposition.add(listed.id, [
+          gauge("outrigger_cluster_up", "Whether the cluster's relay answered this scrape.", families ? 1 : 0),
+          ...(cluster ? recordMetrics(cluster) : []),
+          ...(cluster && cluster.connection !== "connected" ? await storedMetrics(c.env, registry, cluster) : []),
+          ...(families?.filter(({ name }) => !name.startsWith("outrigger_cluster_")) ?? []),
+        ]);
+      },
+      { concurrency: AT_ONCE },
     );
-    return c.body(exposition.text(), 200, { "content-type": "text/plain; version=0.0.4; charset=utf-8" });
+    if (coversFleet(caller)) {
+      const inShard = (name: string): boolean => hash(name) % shards === shard;
+      exposition.add(undefined, await placementFamilies(c.env, inShard, SUBREQUESTS - 2 * mine.length));
+    }
+    c.header("content-type", "text/plain; version=0.0.4; charset=utf-8");
+    return stream(c, async (body) => {
+      for (const chunk of exposition.chunks()) if (!body.aborted) await body.write(chunk);
+    });
   });
+}
+
+function recordMetrics({ relays, paused, labels }: ClusterView): MetricFamilies {
+  // Named as kube-state-metrics names the labels of an object.
+  const exported = Object.entries(labels).map(([key, value]) => [`label_${key.replace(/\W/g, "_")}`, value]);
+  return [
+    gauge("outrigger_cluster_relays", "Connected relays, with those on standby.", relays.length),
+    gauge("outrigger_cluster_pauses", "Pauses in force, of any scope.", paused.length),
+    gauge("outrigger_cluster_info", "Always 1. It carries the cluster's labels.", 1, Object.fromEntries(exported)),
+  ];
+}
+
+/** A key does not stop failing because its relay has gone, and an alert on it should not clear. */
+async function storedMetrics(env: Bindings, registry: Registry, cluster: ClusterView): Promise<MetricFamilies> {
+  const stored = await storedFailures(env, registry, cluster).catch(() => undefined);
+  return (stored?.controllers ?? []).map(({ name, failingCount }) =>
+    gauge("outrigger_failing_keys", "Keys whose last run failed.", failingCount, { controller: name }),
+  );
+}
+
+function gauge(name: string, help: string, value: number, labels: Record<string, string> = {}): MetricFamilies[number] {
+  return { name, help, type: "gauge", series: [{ suffix: "", labels, value }] };
 }
 
 /** By id rather than by position, so that enrolling one cluster moves no other's series to another target. */

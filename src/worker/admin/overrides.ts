@@ -40,12 +40,14 @@ export function checkChange(env: Bindings, registry: Registry, before: Configura
   if (JSON.stringify(after).length > MAX_SIZE)
     refuse(413, `a cluster's labels and settings may take ${MAX_SIZE} bytes`);
   for (const name of new Set([...Object.keys(before.settings), ...Object.keys(after.settings)])) {
-    const found = registry.find(env, after, name);
+    const affected = [name, ...registry.partsOf(name)].filter((each) => registry.find(env, after, each));
     const [had, has] = [own(before.settings, name) ?? {}, own(after.settings, name) ?? {}];
-    if (!found && Object.entries(has).some(([key, value]) => !deepEqual(value, own(had, key))))
+    if (affected.length === 0 && Object.entries(has).some(([key, value]) => !deepEqual(value, own(had, key))))
       refuse(400, noSuchController(env, registry, after, name));
-    const problem = found?.settings.problem;
-    if (problem && problem !== registry.find(env, before, name)?.settings.problem) refuse(400, problem);
+    for (const each of affected) {
+      const problem = registry.find(env, after, each)?.settings.problem;
+      if (problem && problem !== registry.find(env, before, each)?.settings.problem) refuse(400, problem);
+    }
   }
 }
 
@@ -54,4 +56,15 @@ export function noSuchController(env: Bindings, registry: Registry, cluster: Con
   if (names.includes(name)) return `the \`clusters\` selector of ${name} does not match this cluster's labels`;
   const here = names.filter((other) => registry.find(env, cluster, other));
   return `no controller is named ${name}; this cluster has ${here.join(", ") || "none"}`;
+}
+
+/** A change in the words of `outrigger cluster set`, where a dash after a name removes it. */
+export function describeChange({ labels, settings }: z.infer<typeof ConfigurationPatch>): string {
+  const changedLabels = Object.entries(labels).map(([key, value]) => (value === null ? `${key}-` : `${key}=${value}`));
+  const changedSettings = Object.entries(settings).flatMap(([controller, given]) =>
+    Object.entries(given ?? { "*": null }).map(
+      ([key, value]) => `${controller}.${key}${value === null ? "-" : `=${JSON.stringify(value)}`}`,
+    ),
+  );
+  return [...changedLabels, ...changedSettings].join(" ");
 }

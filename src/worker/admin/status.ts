@@ -1,30 +1,38 @@
-import { type Context, Hono } from "hono";
+import { Hono } from "hono";
 import * as z from "zod";
-import { type Bindings, fleetOf } from "../../../durable-objects/bindings.ts";
-import { messageOf } from "../../kube/errors.ts";
+import type { Bindings } from "../../../durable-objects/bindings.ts";
+import { covers } from "../../protocol/pauses.ts";
 import { describeController } from "../../runtime/manifest.ts";
 import type { Registry } from "../../runtime/registry.ts";
 import { type AppEnv, refuse } from "../http.ts";
+import { checkCovered } from "./auth.ts";
+import { failureOf, storedFailures, unreachedKey } from "./failures.ts";
 import { heldFinalizers } from "./finalizers.ts";
-import { ask, findCluster, GLANCE_MS, tryAsking, viewOf, within } from "./hubs.ts";
-import { checked } from "./input.ts";
+import { ask, findCluster, GLANCE_MS, tryAsking } from "./hubs.ts";
+import { Name, query } from "./input.ts";
 import { noSuchController } from "./overrides.ts";
-import { checkNamespace, controllersCalled, Name } from "./steering.ts";
+import { Paging, pageOfClusters } from "./paging.ts";
+import { checkNamespace, controllersCalled } from "./steering.ts";
+import { summarise } from "./summary.ts";
 import type {
-  ClusterPage,
   ClusterStatus,
   ClusterView,
   ControllerList,
+  ExplainedKey,
   FinalizerList,
   PermissionList,
   Why,
 } from "./views.ts";
 
-/** A request may make 1,000 subrequests. A record takes one; a status takes two, and about 100 KB of memory. */
+/** A request may make 1,000 subrequests. A record takes one; a status takes up to three, and about 100 KB of memory. */
 const PAGE = { records: 500, statuses: 100 };
+const STORED_KEYS = 25;
 
-const Paging = z.object({ after: z.string().optional(), limit: z.coerce.number().int().positive().optional() });
-const WhyQuery = z.object({ kind: Name, namespace: Name.optional(), name: Name });
+const WhyQuery = z.object({
+  kind: Name,
+  namespace: z.preprocess((given) => given || undefined, Name.optional()),
+  name: Name,
+});
 
 /** The routes that only look. */
 export function statusRoutes(registry: Registry): Hono<AppEnv> {
@@ -32,36 +40,70 @@ export function statusRoutes(registry: Registry): Hono<AppEnv> {
 
   routes.get("/v1/controllers", async (c) => {
     const id = c.req.query("cluster");
+    if (id) await checkCovered(c, id);
     const controllers = id
       ? registry.manifest(c.env, await findCluster(c.env, registry, id)).controllers
       : registry.controllers.flatMap((one) => describeController(one, {}, registry.code(c.env)) ?? []);
     return c.json({ controllers } satisfies ControllerList);
   });
 
-  routes.get("/v1/clusters", async (c) => c.json(await page(c, registry, PAGE.records, async (cluster) => cluster)));
+  routes.get("/v1/clusters", query(Paging), async (c) => {
+    const paging = { ...c.req.valid("query"), most: PAGE.records };
+    return c.json(await pageOfClusters(c, registry, paging, async (cluster) => cluster));
+  });
 
-  routes.get("/v1/status", async (c) =>
-    c.json(await page(c, registry, PAGE.statuses, (cluster) => withStatus(c.env, cluster, GLANCE_MS))),
-  );
+  routes.get("/v1/status", query(Paging), async (c) => {
+    const paging = { ...c.req.valid("query"), most: PAGE.statuses };
+    return c.json(
+      await pageOfClusters(c, registry, paging, (cluster) =>
+        withStatus(c.env, registry, cluster, { timeoutMs: GLANCE_MS }),
+      ),
+    );
+  });
+
+  routes.get("/v1/summary", query(Paging), async (c) => {
+    const paging = { ...c.req.valid("query"), most: PAGE.statuses };
+    const glance = (cluster: ClusterView) =>
+      withStatus(c.env, registry, cluster, { timeoutMs: GLANCE_MS, brief: true });
+    return c.json(summarise(await pageOfClusters(c, registry, paging, glance)));
+  });
 
   routes.get("/v1/clusters/:id/status", async (c) =>
-    c.json(await withStatus(c.env, await findCluster(c.env, registry, c.req.param("id")), 10_000)),
+    c.json(
+      await withStatus(c.env, registry, await findCluster(c.env, registry, c.req.param("id")), { timeoutMs: 10_000 }),
+    ),
   );
 
-  routes.get("/v1/clusters/:id/why", async (c) => {
-    const query = checked(WhyQuery, { ...c.req.query(), namespace: c.req.query("namespace") || undefined });
+  routes.get("/v1/clusters/:id/why", query(WhyQuery), async (c) => {
+    const asked = c.req.valid("query");
     const cluster = await findCluster(c.env, registry, c.req.param("id"));
-    const [controller] = controllersCalled(registry, cluster.labels, query.kind);
-    if (!controller) refuse(404, noSuchController(c.env, registry, cluster, query.kind));
-    checkNamespace(controller, query.namespace);
-    const keys = await ask(c.env, cluster, { about: "why", ...query });
+    const controllers = controllersCalled(registry, cluster.labels, asked.kind);
+    const [controller] = controllers;
+    if (!controller) refuse(404, noSuchController(c.env, registry, cluster, asked.kind));
+    checkNamespace(controller, asked.namespace);
+    const { report, failure: unavailable } = await tryAsking(c.env, cluster, { about: "why", ...asked }, 10_000);
+    const explained = await Promise.all(
+      controllers.map(async ({ name, kind }): Promise<ExplainedKey[]> => {
+        const key = { controller: name, namespace: asked.namespace, name: asked.name };
+        const failure = await failureOf(c.env, cluster, key);
+        const known =
+          report?.find((one) => one.controller === name) ?? (failure && unreachedKey(key, kind.kind, failure.error));
+        return known ? [{ ...known, failure }] : [];
+      }),
+    );
+    const keys = explained.flat();
+    if (keys.length === 0 && unavailable)
+      refuse(503, `cannot ask ${cluster.id}: ${unavailable}; no failure of it is stored`);
     if (keys.length === 0) refuse(404, `${controller.name} is not running in ${cluster.id}; is it disabled there?`);
-    return c.json({ now: Date.now(), keys } satisfies Why);
+    const paused = cluster.paused.filter((pause) => keys.some((key) => covers(pause, key)));
+    return c.json({ now: Date.now(), keys, paused, unavailable } satisfies Why);
   });
 
   routes.get("/v1/clusters/:id/finalizers", async (c) => {
     const cluster = await findCluster(c.env, registry, c.req.param("id"));
-    const { report: finalizers, failure } = await heldFinalizers(c.env, registry, cluster);
+    // A session does not count, since a GET needs no CSRF token.
+    const tidy = c.var.caller.name === "admin" && c.req.header("authorization") !== undefined;
+    const { report: finalizers, failure } = await heldFinalizers(c.env, registry, cluster, { tidy });
     if (!finalizers) refuse(503, `cannot ask ${cluster.id}: ${failure}`);
     return c.json({ finalizers } satisfies FinalizerList);
   });
@@ -74,32 +116,19 @@ export function statusRoutes(registry: Registry): Hono<AppEnv> {
   return routes;
 }
 
-async function withStatus(env: Bindings, cluster: ClusterView, timeoutMs: number): Promise<ClusterStatus> {
-  const { report, failure } = await tryAsking(env, cluster, { about: "status" }, timeoutMs);
-  return { ...cluster, status: report, unavailable: failure };
-}
-
-async function page<T>(
-  c: Context<AppEnv>,
+async function withStatus(
+  env: Bindings,
   registry: Registry,
-  most: number,
-  complete: (cluster: ClusterView) => Promise<T>,
-): Promise<ClusterPage<T>> {
-  const paging = checked(Paging, c.req.query());
-  const limit = Math.min(paging.limit ?? most, most);
-  const listed = await fleetOf(c.env).list({ after: paging.after || undefined, limit: limit + 1 });
-  const unreadable: ClusterPage["unreadable"] = [];
-  const clusters = await Promise.all(
-    listed.slice(0, limit).map(async (one): Promise<T[]> => {
-      try {
-        const view = await within(2 * GLANCE_MS, viewOf(c.env, registry, one));
-        return view ? [await complete(view)] : [];
-      } catch (error) {
-        unreadable.push({ id: one.id, error: messageOf(error) });
-        return [];
-      }
-    }),
-  );
-  const next = listed.length > limit ? listed[limit - 1]?.id : undefined;
-  return { now: Date.now(), clusters: clusters.flat(), unreadable, next };
+  cluster: ClusterView,
+  { timeoutMs, brief }: { timeoutMs: number; brief?: boolean },
+): Promise<ClusterStatus> {
+  const { report, failure } = await tryAsking(env, cluster, { about: "status", brief }, timeoutMs);
+  const parts = registry.controllers.flatMap(({ name, options: { partOf } }) => (partOf ? [[name, partOf]] : []));
+  if (report) return { ...cluster, status: report, partOf: parts.length > 0 ? Object.fromEntries(parts) : undefined };
+  const stored = await storedFailures(env, registry, cluster).catch(() => undefined);
+  return {
+    ...cluster,
+    unavailable: failure,
+    stored: stored && { ...stored, troubled: stored.troubled.slice(0, STORED_KEYS) },
+  };
 }

@@ -4,53 +4,70 @@ import type { Bindings } from "../../../durable-objects/bindings.ts";
 import { resourceName } from "../../kube/kind.ts";
 import { formatKey } from "../../kube/object.ts";
 import type { Pause } from "../../protocol/manifest.ts";
-import { isPathSegment } from "../../protocol/query.ts";
+import { covers, formatPause, sameScope } from "../../protocol/pauses.ts";
 import type { Controller } from "../../runtime/controller.ts";
 import { controllersFor } from "../../runtime/manifest.ts";
+import { placementController } from "../../runtime/placements/controller.ts";
 import type { Registry } from "../../runtime/registry.ts";
 import { type AppEnv, refuse } from "../http.ts";
-import { ask, findCluster, updateCluster } from "./hubs.ts";
-import { jsonBody } from "./input.ts";
+import { ask, findCluster, GLANCE_MS, tryAsking, updateCluster } from "./hubs.ts";
+import { jsonBody, Name, PositiveDuration } from "./input.ts";
 import { noSuchController } from "./overrides.ts";
-import type { ClusterView, Queued } from "./views.ts";
+import type { ClusterView, Queued, Steered } from "./views.ts";
 
 const MAX_PAUSES = 1000;
 
-export const Name = z.string().refine(isPathSegment, "not a valid name");
 const Scope = z.strictObject({ controller: Name.optional(), namespace: Name.optional(), name: Name.optional() });
 const Target = Scope.required({ controller: true, name: true });
-const Resumption = Scope.extend({ all: z.boolean().default(false) });
+const Reason = z.string().trim().min(1, "expected some text").max(200, "expected at most 200 characters");
+const Suspension = Scope.extend({ reason: Reason.optional(), for: PositiveDuration.optional() });
+const Resumption = Scope.extend({ all: z.boolean().default(false), reason: Reason.optional() });
 
 export function steeringRoutes(registry: Registry): Hono<AppEnv> {
   const routes = new Hono<AppEnv>();
 
   routes.post("/v1/clusters/:id/pause", async (c) => {
-    const given = await jsonBody(c.req.raw, Scope);
+    const { reason, for: lasting, ...given } = await jsonBody(c, Suspension);
+    const at = Date.now();
+    const until = lasting && at + lasting;
+    const detail = formatPause(given) + (until ? `, until ${new Date(until).toISOString()}` : "");
+    c.set("audit", { detail, reason });
     const cluster = await updateCluster(c.env, registry, c.req.param("id"), (before) => {
-      const scope = resolveScope(c.env, registry, before, given);
-      const others = before.paused.filter((pause) => !sameScope(pause, scope));
-      if (others.length >= MAX_PAUSES) refuse(409, `a cluster may have ${MAX_PAUSES} pauses; pause the controller`);
-      return { paused: [...others, scope] };
+      const scopes = scopesOf(c.env, registry, before, given);
+      const others = before.paused.filter((pause) => !scopes.some((scope) => sameScope(pause, scope)));
+      if (others.length + scopes.length > MAX_PAUSES)
+        refuse(409, `a cluster may have ${MAX_PAUSES} pauses; pause the controller`);
+      return {
+        paused: [...others, ...scopes.map((scope) => ({ ...scope, by: c.var.caller.name, at, reason, until }))],
+      };
     });
-    return c.json(cluster);
+    // An object may be paused before it is created, so an unknown one is reported and not refused.
+    const { controller: kind, namespace, name } = given;
+    if (!kind || !name) return c.json(cluster);
+    const { report } = await tryAsking(c.env, cluster, { about: "why", kind, namespace, name }, GLANCE_MS);
+    return c.json({ ...cluster, unknownObject: report?.every(({ exists }) => !exists) } satisfies Steered);
   });
 
   routes.post("/v1/clusters/:id/resume", async (c) => {
-    const { all, ...given } = await jsonBody(c.req.raw, Resumption);
+    const { all, reason, ...given } = await jsonBody(c, Resumption);
+    c.set("audit", { detail: formatPause(given) + (all ? ", with all within it" : ""), reason });
+    let scopes: Pause[] = [given];
+    const holds = (pause: Pause): boolean => scopes.some((scope) => covers(pause, scope));
     const cluster = await updateCluster(c.env, registry, c.req.param("id"), (before) => {
       // A pause can outlive its controller, and must still be removable.
       const exact = before.paused.some((pause) => (all ? covers(given, pause) : sameScope(pause, given)));
-      const scope = exact ? given : resolveScope(c.env, registry, before, given);
-      const paused = before.paused.filter((pause) => !(all ? covers(scope, pause) : sameScope(pause, scope)));
-      const wider = paused.length === before.paused.length && paused.find((pause) => covers(pause, scope));
+      scopes = exact ? [given] : scopesOf(c.env, registry, before, given);
+      const paused = before.paused.filter((pause) => !scopes.some((scope) => (all ? covers : sameScope)(scope, pause)));
+      const wider = paused.length === before.paused.length && paused.find(holds);
       if (wider) refuse(409, `all of ${wider.controller ?? `cluster ${before.id}`} is paused; resume that instead`);
       return { paused };
     });
-    return c.json(cluster);
+    return c.json({ ...cluster, stillHeldBy: cluster.paused.find(holds) } satisfies Steered);
   });
 
   routes.post("/v1/clusters/:id/reconcile", async (c) => {
-    const target = await jsonBody(c.req.raw, Target);
+    const target = await jsonBody(c, Target);
+    c.set("audit", { detail: formatPause(target) });
     const cluster = await findCluster(c.env, registry, c.req.param("id"));
     return c.json(await queue(c.env, registry, cluster, target), 202);
   });
@@ -77,7 +94,22 @@ export function controllersCalled(registry: Registry, labels: Record<string, str
   const wanted = word.toLowerCase();
   const named = here.filter(({ name }) => name === word);
   if (named.length > 0) return named;
-  return here.filter(({ kind }) => [kind.kind.toLowerCase(), kind.plural, resourceName(kind)].includes(wanted));
+  const isFor = ({ kind }: Controller): boolean =>
+    [kind.kind.toLowerCase(), kind.plural, resourceName(kind)].includes(wanted);
+  // A user's own kind may be called Placement too, and comes first.
+  return (here.some(isFor) && word !== placementController.name ? here : [placementController]).filter(isFor);
+}
+
+/** A name that controllers are part of stands for each of them. */
+function scopesOf(
+  env: Bindings,
+  registry: Registry,
+  cluster: Pick<ClusterView, "labels" | "settings">,
+  given: Pause,
+): Pause[] {
+  const { controller: word, namespace, name } = given;
+  const parts = word && namespace === undefined && name === undefined ? registry.partsOf(word) : [];
+  return parts.length > 0 ? parts.map((controller) => ({ controller })) : [resolveScope(env, registry, cluster, given)];
 }
 
 /** A pause that matched nothing would look as if it worked, so every part is checked. */
@@ -104,13 +136,4 @@ export function resolveScope(
 export function checkNamespace({ kind }: Controller, namespace: string | undefined): void {
   if (kind.namespaced && namespace === undefined) refuse(400, `a ${kind.kind} needs a namespace as well as a name`);
   if (!kind.namespaced && namespace !== undefined) refuse(400, `a ${kind.kind} has no namespace; give only its name`);
-}
-
-function sameScope(a: Pause, b: Pause): boolean {
-  return a.controller === b.controller && a.namespace === b.namespace && a.name === b.name;
-}
-
-function covers(wide: Pause, narrow: Pause): boolean {
-  if (wide.name !== undefined || wide.namespace !== undefined) return sameScope(wide, narrow);
-  return wide.controller === undefined || wide.controller === narrow.controller;
 }

@@ -5,8 +5,8 @@ import { deriveSecret, parseCredential, signatureProblem } from "../../protocol/
 import type { Registry } from "../../runtime/registry.ts";
 import { type AppEnv, readBody, refuse } from "../http.ts";
 import { updateCluster, viewOf } from "./hubs.ts";
-import { checked, MAX_BODY, parseBody } from "./input.ts";
-import { Name, queue, resolveScope } from "./steering.ts";
+import { checked, MAX_BODY, Name, parseBody } from "./input.ts";
+import { queue, resolveScope } from "./steering.ts";
 import type { IssuedTrigger } from "./views.ts";
 
 const MAX_SECRETS = 100;
@@ -25,7 +25,7 @@ export function signedTriggerRoutes(registry: Registry): Hono<AppEnv> {
     const { key } = await parseCredential(`${generation}.${await secretFor(c.env, id, controller, generation)}`);
     let text = "";
     const body = async (): Promise<string> => {
-      text = await readBody(c.req.raw, MAX_BODY);
+      text = await readBody(c, MAX_BODY);
       return text;
     };
     const problem = await signatureProblem(key, (name) => c.req.header(name), body);

@@ -1,24 +1,27 @@
 import { Hono } from "hono";
-import { sessionOf, signIn, signOut } from "../admin/auth.ts";
+import { secureHeaders } from "hono/secure-headers";
+import { sessionOf, signIn, signOut } from "../admin/sessions.ts";
 import type { AppEnv } from "../http.ts";
-import { browserScript } from "./script.ts";
-import { STYLES } from "./styles.ts";
+import { SCRIPT, STYLES } from "./bundle.generated.ts";
 
-/** Trusted Types with no policy makes the browser refuse to parse any string as markup. */
-const POLICY = [
-  "default-src 'none'",
-  ...["script", "style", "img", "connect"].map((kind) => `${kind}-src 'self'`),
-  ...["base-uri", "form-action", "frame-ancestors", "trusted-types"].map((directive) => `${directive} 'none'`),
-  "require-trusted-types-for 'script'",
-].join("; ");
-
-const HEADERS = {
-  "content-security-policy": POLICY,
-  "x-content-type-options": "nosniff",
-  "referrer-policy": "no-referrer",
-  "cross-origin-opener-policy": "same-origin",
-  "cache-control": "no-store",
-};
+const SECURITY_HEADERS = secureHeaders({
+  contentSecurityPolicy: {
+    defaultSrc: ["'none'"],
+    scriptSrc: ["'self'"],
+    styleSrc: ["'self'"],
+    imgSrc: ["'self'"],
+    connectSrc: ["'self'"],
+    baseUri: ["'none'"],
+    formAction: ["'none'"],
+    frameAncestors: ["'none'"],
+    // Trusted Types with no policy makes the browser refuse to parse any string as markup.
+    trustedTypes: ["'none'"],
+    requireTrustedTypesFor: ["'script'"],
+  },
+  // It would bind every subdomain of the user's domain, which is their decision.
+  strictTransportSecurity: false,
+  xFrameOptions: "DENY",
+});
 
 const PAGE = `<!doctype html>
 <html lang="en">
@@ -44,19 +47,25 @@ const ICON = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 32 32">
 /** The page and its assets are public and hold no data. That comes from the admin routes, once signed in. */
 export function dashboardRoutes(): Hono<AppEnv> {
   const routes = new Hono<AppEnv>();
-  const asset = (path: string, type: string, text: () => string): void => {
-    routes.get(path, (c) => c.body(text(), 200, { ...HEADERS, "content-type": `${type}; charset=utf-8` }));
+  for (const path of ["/", "/dashboard/*"]) {
+    routes.use(path, SECURITY_HEADERS, (c, next) => {
+      c.header("cache-control", "no-store");
+      return next();
+    });
+  }
+  const asset = (path: string, type: string, text: string): void => {
+    routes.get(path, (c) => c.body(text, 200, { "content-type": `${type}; charset=utf-8` }));
   };
-  asset("/", "text/html", () => PAGE);
-  asset("/dashboard/script.js", "text/javascript", browserScript);
-  asset("/dashboard/styles.css", "text/css", () => STYLES);
-  asset("/dashboard/icon.svg", "image/svg+xml", () => ICON);
+  asset("/", "text/html", PAGE);
+  asset("/dashboard/script.js", "text/javascript", SCRIPT);
+  asset("/dashboard/styles.css", "text/css", STYLES);
+  asset("/dashboard/icon.svg", "image/svg+xml", ICON);
 
-  routes.get("/dashboard/session", async (c) => c.json({ session: await sessionOf(c) }, 200, HEADERS));
-  routes.post("/dashboard/session", async (c) => c.json({ session: await signIn(c) }, 200, HEADERS));
+  routes.get("/dashboard/session", async (c) => c.json({ session: await sessionOf(c) }));
+  routes.post("/dashboard/session", async (c) => c.json({ session: await signIn(c) }));
   routes.delete("/dashboard/session", async (c) => {
     if (await sessionOf(c)) signOut(c);
-    return c.json({}, 200, HEADERS);
+    return c.json({});
   });
   return routes;
 }

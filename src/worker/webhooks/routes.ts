@@ -10,18 +10,17 @@ import type { Registry } from "../../runtime/registry.ts";
 import { createLogger } from "../../runtime/reporting.ts";
 import type { Registration, Webhook } from "../../runtime/webhooks/webhook.ts";
 import { requireToken } from "../admin/auth.ts";
-import { jsonBody } from "../admin/input.ts";
+import { GLANCE_MS, tryAsking } from "../admin/hubs.ts";
+import { DnsLabel, jsonBody } from "../admin/input.ts";
 import { type AppEnv, readBody, refuse } from "../http.ts";
 import { authenticateApiServer, webhookSecret, withGeneration } from "./secret.ts";
-
-const Name = z.string().regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, "expected lower-case letters, digits and dashes");
 
 const Wanted = z.strictObject({
   url: z
     .url({ protocol: /^https$/, error: "an API server calls only https URLs" })
     .regex(/^[^?#@]*$/, "an API server takes no query, fragment or user in a URL"),
-  name: Name.default("outrigger"),
-  relayNamespace: Name.default("outrigger"),
+  name: DnsLabel.default("outrigger"),
+  relayNamespace: DnsLabel.default("outrigger"),
   caBundle: z.base64().optional(),
   /** Replaces the secrets, and keeps the old ones working for this long. */
   rotate: z.strictObject({ overlap: schemas.duration().default("24h") }).optional(),
@@ -31,27 +30,37 @@ export function webhookRoutes(registry: Registry, webhooks: ReadonlyMap<string, 
   const routes = new Hono<AppEnv>();
 
   routes.post("/v1/clusters/:id/webhooks/:name/:secret", async (c) => {
+    const startedAt = Date.now();
     const { id, labels } = await authenticateApiServer(c.env, c.req.param());
     const name = c.req.param("name");
     // Failures are plain text, which the API server passes on to its user.
     const webhook = webhooks.get(name);
     if (!webhook)
       return c.text(`the Worker has no webhook ${name}: apply what \`outrigger webhooks\` prints again`, 500);
-    const body = await readBody(c.req.raw, LIMITS.bodyBytes);
+    const body = await readBody(c, LIMITS.bodyBytes);
     const log = createLogger({ cluster: id, webhook: name });
+    let code = 500;
     try {
       const answer = await webhook.review(body, { cluster: { id, labels }, env: c.env, log });
+      code = 200;
       return c.body(answer, 200, { "content-type": "application/json" });
     } catch (error) {
       if (error instanceof ProtocolError) throw error;
       log.error("webhook failed", { error, stack: error instanceof Error ? error.stack : undefined });
       return c.text(messageOf(error).slice(0, LIMITS.errorLength), 500);
+    } finally {
+      // The relay keeps the metrics. The API server does not wait for this, and a relay that is away misses the count.
+      const served = { about: "webhook", webhook: name, code, durationMs: Date.now() - startedAt } as const;
+      c.executionCtx.waitUntil(tryAsking(c.env, { id, connection: "connected" }, served, GLANCE_MS));
     }
   });
 
+  routes.get("/v1/webhooks", requireToken, (c) => c.json({ webhooks: [...webhooks.keys()].map((name) => ({ name })) }));
+
   // A POST, because the answer holds secrets that the read-only token must not get.
   routes.post("/v1/clusters/:id/webhooks", requireToken, async (c) => {
-    const { url, name, relayNamespace, caBundle, rotate } = await jsonBody(c.req.raw, Wanted);
+    const { url, name, relayNamespace, caBundle, rotate } = await jsonBody(c, Wanted);
+    if (rotate) c.set("audit", { detail: `rotate, with an overlap of ${rotate.overlap}` });
     const overlapMs = rotate && parseDuration(rotate.overlap);
     const { id, labels, webhooks: issued } = await withGeneration(c.env, registry, c.req.param("id"), overlapMs);
     if (!issued) refuse(409, `cluster ${id} has just been enrolled anew: try again`);
@@ -64,7 +73,7 @@ export function webhookRoutes(registry: Registry, webhooks: ReadonlyMap<string, 
       const address = `${url.replace(/\/+$/, "")}/v1/clusters/${id}/webhooks/${webhook.name}/${secret}`;
       registrations.push(webhook.register({ clientConfig: { url: address, caBundle }, skippedNamespaces }));
     }
-    return c.json({ items: manifestsOf(name, registrations) }, 200, { "cache-control": "no-store" });
+    return c.json({ items: manifestsOf(name, registrations) });
   });
 
   return routes;

@@ -1,10 +1,10 @@
-import { type Bindings, fleetOf, hubOf } from "../../../durable-objects/bindings.ts";
+import { type Bindings, fleetOf } from "../../../durable-objects/bindings.ts";
 import { acceptsGeneration, type ClusterRecord } from "../../protocol/cluster.ts";
-import { TIMING } from "../../protocol/limits.ts";
 import { deriveSecret, sameSecret } from "../../protocol/signing.ts";
 import type { Registry } from "../../runtime/registry.ts";
 import { findCluster, updateCluster } from "../admin/hubs.ts";
 import { refuse } from "../http.ts";
+import { cachedRecord } from "../record-cache.ts";
 
 // An API server can be given no header, query or password for a webhook, so the secret is the end of the URL's path.
 // It has a generation of its own: were it the relay's, rotating that credential would cut off the API server, and
@@ -33,10 +33,6 @@ export async function withGeneration(
   });
 }
 
-/** By cluster and generation. Only a request with the right secret adds to it. */
-const known = new Map<string, { record: ClusterRecord | undefined; until: number }>();
-const MAX_KNOWN = 5000;
-
 /** Checks the secret and then, so that a forged request touches no Durable Object, that it has not been revoked. */
 export async function authenticateApiServer(
   env: Bindings,
@@ -45,15 +41,7 @@ export async function authenticateApiServer(
   const generation = Number.parseInt(secret, 10);
   if (!sameSecret(secret, await webhookSecret(env, id, name, generation))) refuse(401, "the URL's secret is wrong");
 
-  const key = `${id}/${generation}`;
-  let entry = known.get(key);
-  if (!entry || entry.until < Date.now()) {
-    const until = Date.now() + TIMING.clusterCache;
-    entry = { until, record: (await hubOf(env, { id }).describe())?.record };
-    if (known.size >= MAX_KNOWN) known.clear();
-    known.set(key, entry);
-  }
-  const { record } = entry;
+  const record = await cachedRecord(env, id, generation);
   if (record?.webhooks && acceptsGeneration(record.webhooks, generation, Date.now())) return record;
   return refuse(401, "the URL's secret has been revoked");
 }

@@ -84,11 +84,11 @@ async function resting({ source = {}, destination = {}, status = {} } = {}) {
 const moving = async (options) => (await resting(options)).move();
 
 describe("scenarios", () => {
-  test("1: a Shoot that is asked to move to a fit Seed is ready for it", async () => {
+  test("a Shoot that is asked to move to a fit Seed is ready for it", async () => {
     expect(await (await moving()).constraints()).toEqual([READY]);
   });
 
-  test("2: a Shoot that is not moving is never reconciled", async () => {
+  test("a Shoot that is not moving is never reconciled", async () => {
     const shoot = await resting();
     const unscheduled = await env.client.create(Shoot, { metadata: { namespace, name: "unscheduled" } });
     await env.client.patch(Shoot, unscheduled, { status: { seedName: shoot.from } }, STATUS);
@@ -103,7 +103,7 @@ describe("scenarios", () => {
     }
   });
 
-  test("3: a destination that is being deleted is refused, with no requeue", async () => {
+  test("a destination that is being deleted is refused, with no requeue", async () => {
     const shoot = await resting();
     await env.client.delete(Seed, { name: shoot.to });
     await settle();
@@ -114,7 +114,7 @@ describe("scenarios", () => {
     expect([outcome, requeueAfterMs]).toEqual(["success", undefined]);
   });
 
-  test("4: a destination on another Gardener version is unready, and is checked again in 5 s", async () => {
+  test("a destination on another Gardener version is unready, and is checked again in 5 s", async () => {
     const shoot = await moving({ destination: OLD_VERSION });
     expect(await shoot.constraint()).toMatchObject({
       status: "False",
@@ -124,7 +124,7 @@ describe("scenarios", () => {
     expect(await shoot.reconcile()).toMatchObject({ outcome: "success", requeueAfterMs: 5000 });
   });
 
-  test("5: correcting the version shows on the Shoot without waiting for the requeue, and moves both times", async () => {
+  test("correcting the version shows on the Shoot without waiting for the requeue, and moves both times", async () => {
     const shoot = await moving({ destination: OLD_VERSION });
     await shoot.age();
     await setSeed(shoot.to, FIT);
@@ -134,19 +134,19 @@ describe("scenarios", () => {
     expect(Object.values(constraint)).not.toContain(LONG_AGO);
   });
 
-  test("6: a destination that has not observed its generation is unready", async () => {
+  test("a destination that has not observed its generation is unready", async () => {
     const shoot = await resting();
     await env.client.patch(Seed, { name: shoot.to }, { spec: { edited: true } });
     await shoot.move();
     expect(await shoot.constraint()).toMatchObject({ status: "False", message: "observed generation outdated (1/2)" });
   });
 
-  test("7: a destination that lacks a condition is unready", async () => {
+  test("a destination that lacks a condition is unready", async () => {
     const shoot = await moving({ destination: { conditions: [healthy("GardenletReady")] } });
     expect((await shoot.constraint()).message).toBe('condition "SeedSystemComponentsHealthy" is missing');
   });
 
-  test("8: a new cause for False replaces the old one, and moves only lastUpdateTime", async () => {
+  test("a new cause for False replaces the old one, and moves only lastUpdateTime", async () => {
     const shoot = await moving({ destination: OLD_VERSION });
     await shoot.age();
     await env.client.delete(Seed, { name: shoot.to });
@@ -156,7 +156,7 @@ describe("scenarios", () => {
     expect((await shoot.constraint()).lastUpdateTime).not.toBe(LONG_AGO);
   });
 
-  test("9: True is still checked while the move is under way", async () => {
+  test("True is still checked while the move is under way", async () => {
     const shoot = await moving({ status: MIGRATING });
     expect(env.runs(shoot.key)[0]).toMatchObject({ writes: [{ code: 200 }], requeueAfterMs: 5000 });
     const down = { type: "GardenletReady", status: "False", reason: "Down", message: "no lease" };
@@ -167,7 +167,7 @@ describe("scenarios", () => {
     });
   });
 
-  test("10: the constraint and the requeues end with the move", async () => {
+  test("the constraint and the requeues end with the move", async () => {
     const shoot = await moving({ status: MIGRATING });
     await shoot.setStatus({ seedName: shoot.to, lastOperation: { type: "Restore" } });
     await settle();
@@ -176,7 +176,7 @@ describe("scenarios", () => {
     expect([outcome, requeueAfterMs]).toEqual(["success", undefined]);
   });
 
-  test("11: calling the move off removes the constraint, even during a Migrate operation", async () => {
+  test("calling the move off removes the constraint, even during a Migrate operation", async () => {
     const shoot = await moving({ destination: OLD_VERSION, status: MIGRATING });
     expect(await shoot.constraint()).toBeDefined();
     await shoot.patch({ spec: { seedName: shoot.from } });
@@ -184,7 +184,7 @@ describe("scenarios", () => {
     expect(await shoot.constraint()).toBeUndefined();
   });
 
-  test("12: a missing destination is an error until it exists", async () => {
+  test("a missing destination is an error until it exists", async () => {
     const shoot = await moving({ destination: null });
     await expect.poll(() => env.runs(shoot.key).length).toBeGreaterThan(1);
     const error = expect.stringContaining(`failed reading destination seed ${shoot.to}: not found`);
@@ -193,7 +193,7 @@ describe("scenarios", () => {
     await expect.poll(shoot.constraint).toEqual(READY);
   });
 
-  test("13: other constraints and fields come through a whole move unchanged", async () => {
+  test("other constraints and fields come through a whole move unchanged", async () => {
     const status = { constraints: [HIBERNATION], conditions: [healthy("APIServerAvailable")], technicalID: "shoot--x" };
     const shoot = await moving({ status });
     expect((await shoot.get()).status).toEqual({ ...status, seedName: shoot.from, constraints: [HIBERNATION, READY] });
@@ -203,14 +203,14 @@ describe("scenarios", () => {
     expect((await shoot.get()).spec).toEqual({ seedName: shoot.to, region: "north" });
   });
 
-  test("14: while nothing changes, runs make no write and no call", async () => {
+  test("while nothing changes, runs make no write and no call", async () => {
     const shoot = await moving({ destination: OLD_VERSION });
     const before = await shoot.get();
     for (let i = 0; i < 3; i++) expect(await shoot.reconcile()).toMatchObject({ writes: [], calls: 0 });
     expect(await shoot.get()).toEqual(before);
   });
 
-  test("15: the sample, whose Shoot becomes pending by a status write, is ready", async () => {
+  test("the sample, whose Shoot becomes pending by a status write, is ready", async () => {
     await env.apply("samples/gardener-migration.yaml");
     const sample = () => env.client.get(Shoot, { namespace: "garden-demo", name: "shop" });
     await expect.poll(async () => (await sample()).status.constraints).toEqual([READY]);

@@ -67,7 +67,7 @@ async function terminate(name) {
 }
 
 describe("scenarios", () => {
-  test("1: the sample gets a linked child in each namespace", async () => {
+  test("the sample gets a linked child in each namespace", async () => {
     await env.apply("samples/kubevirt-migration.yaml");
     const sample = plan("move-disks", "migrations");
     await expect.poll(sample.status).toEqual({ namespaces: [{ name: "team-a" }, { name: "team-b" }] });
@@ -82,18 +82,18 @@ describe("scenarios", () => {
     }
   });
 
-  test("2: the status lists namespaces by name, whatever the order of the spec", async () => {
+  test("the status lists namespaces by name, whatever the order of the spec", async () => {
     const p = await plan().create(["b", "a"]);
     expect(await p.status()).toEqual({ namespaces: [{ name: "a" }, { name: "b" }] });
   });
 
-  test("3: a child's status reaches a parent in another namespace", async () => {
+  test("a child's status reaches a parent in another namespace", async () => {
     const p = await plan().create(["a", "b"]);
     await p.report("a", { completedOutOf: "1/1" });
     await expect.poll(p.status).toEqual({ namespaces: [{ name: "a", completedOutOf: "1/1" }, { name: "b" }] });
   });
 
-  test("4: a field that leaves the child's status leaves the parent's", async () => {
+  test("a field that leaves the child's status leaves the parent's", async () => {
     const p = await plan().create(["a"]);
     await p.report("a", { completedOutOf: "1/1", suffix: "x" });
     await expect.poll(p.status).toEqual({ namespaces: [{ name: "a", completedOutOf: "1/1", suffix: "x" }] });
@@ -101,13 +101,13 @@ describe("scenarios", () => {
     await expect.poll(p.status).toEqual({ namespaces: [{ name: "a", suffix: "x" }] });
   });
 
-  test("5: the parent's deleteSource reaches every child, even one whose entry says keepSource", async () => {
+  test("the parent's deleteSource reaches every child, even one whose entry says keepSource", async () => {
     const entries = ["a", entry("b", { retentionPolicy: "keepSource" })];
     const p = await plan().create(entries, { retentionPolicy: "deleteSource" });
     for (const name of ["a", "b"]) expect((await p.child(name)).spec.retentionPolicy).toBe("deleteSource");
   });
 
-  test("6: a missing namespace is reported, and the next entry is still handled", async () => {
+  test("a missing namespace is reported, and the next entry is still handled", async () => {
     const p = await plan().create(["ghost", "a"]);
     expect(await p.status()).toEqual({
       namespaces: [{ name: "a" }],
@@ -127,7 +127,7 @@ describe("scenarios", () => {
     expect(await p.reconcile()).toMatchObject({ outcome: "success", requeueAfterMs: 10_000 });
   });
 
-  test("7: a namespace that appears gets its child without waiting for the requeue", async () => {
+  test("a namespace that appears gets its child without waiting for the requeue", async () => {
     const p = await plan().create(["late"]);
     expect(await p.message()).toBe("namespace late not found");
     await createNamespace("late");
@@ -136,7 +136,7 @@ describe("scenarios", () => {
     expect(await p.child("late")).toBeDefined();
   });
 
-  test("8: no create is tried in a terminating namespace", async () => {
+  test("no create is tried in a terminating namespace", async () => {
     await createNamespace("leaving");
     await terminate("leaving");
     await env.settle({ namespace: home });
@@ -145,7 +145,7 @@ describe("scenarios", () => {
     expect(p.writes().filter(({ verb }) => verb === "create")).toEqual([]);
   });
 
-  test("9: one condition names every invalid entry, and a later run leaves it alone", async () => {
+  test("one condition names every invalid entry, and a later run leaves it alone", async () => {
     const p = await plan().create(["y", "x"]);
     const [condition] = (await p.status()).conditions;
     expect(condition.message).toBe("namespace y not found; namespace x not found");
@@ -156,7 +156,7 @@ describe("scenarios", () => {
     expect(await p.status()).toEqual({ conditions: [old] });
   });
 
-  test("10: a deleted child is created again", async () => {
+  test("a deleted child is created again", async () => {
     const p = await plan().create(["a"]);
     const first = await p.child("a");
     await env.client.delete(Child, first);
@@ -164,14 +164,14 @@ describe("scenarios", () => {
     expect((await p.child("a")).metadata.uid).not.toBe(first.metadata.uid);
   });
 
-  test("11: a removed entry leaves the status, and its child stays", async () => {
+  test("a removed entry leaves the status, and its child stays", async () => {
     const p = await plan().create(["a", "b"]);
     await p.patch({ spec: { namespaces: [entry("a")] } });
     await expect.poll(p.status).toEqual({ namespaces: [{ name: "a" }] });
     expect(await p.child("b")).toBeDefined();
   });
 
-  test("12: editing an entry does not change its child", async () => {
+  test("editing an entry does not change its child", async () => {
     const p = await plan().create([entry("a", { virtualMachines: [machine("web")] })]);
     const before = await p.child("a");
     await p.patch({ spec: { namespaces: [entry("a", { virtualMachines: [machine("db")] })] } });
@@ -180,7 +180,7 @@ describe("scenarios", () => {
     expect(await p.child("a")).toEqual(before);
   });
 
-  test("13: the children outlive their parent", async () => {
+  test("the children outlive their parent", async () => {
     const p = await plan().create(["a", "b"]);
     await env.client.delete(Parent, p.key);
     await env.settle({ namespace: home });
@@ -188,7 +188,7 @@ describe("scenarios", () => {
     for (const name of ["a", "b"]) expect(await p.child(name)).toBeDefined();
   });
 
-  test("14: a child that names its own namespace as the parent's is corrected", async () => {
+  test("a child that names its own namespace as the parent's is corrected", async () => {
     const p = await plan().create([]);
     const labels = { [UID]: (await p.get()).metadata.uid };
     await p.plant("a", { labels, annotations: { [NAME]: p.key.name, [NAMESPACE]: "a", other: "kept" } });
@@ -201,7 +201,7 @@ describe("scenarios", () => {
     await expect.poll(p.status).toEqual({ namespaces: [{ name: "a", suffix: "x" }] });
   });
 
-  test("15: a settled plan costs no write, no call and no requeue", async () => {
+  test("a settled plan costs no write, no call and no requeue", async () => {
     const p = await plan().create(["a", "b"]);
     const run = await p.reconcile();
     expect(run).toMatchObject({ outcome: "success", writes: [], calls: 0 });

@@ -7,8 +7,7 @@ import { createServer, type Server } from "node:tls";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import * as z from "zod";
 import { defineLifecycle, Network, Subnet } from "../../../src/controllers/orc/index.ts";
-import { Project, Router, RouterInterface } from "../../../src/controllers/orc/kinds.ts";
-import { defineKind, timestamp } from "../../../src/index.ts";
+import { defineKind, schemas, timestamp } from "../../../src/index.ts";
 import { Namespace, Secret } from "../../../src/kinds.ts";
 import { eventually } from "../../support/eventually.ts";
 import { Bucket } from "./bucket.ts";
@@ -115,6 +114,18 @@ describe("a crash at any point leaves exactly one of each, and deletion leaves n
     s.inject(CREATE, hold, 1);
     return held.promise;
   }
+
+  test.concurrent("when Cloudflare answers 520 to a create that Neutron finishes late", async () => {
+    const s = await world.scene();
+    const held = holdCreate(s, Promise.resolve({ status: 520 }));
+    await s.network();
+    await s.transient(Network, "may still take effect");
+    await world.env.reconcile("network", s.key());
+    await (await held)();
+    const { id } = await s.settled(Network);
+    expect(await s.inNeutron("networks")).toMatchObject([{ id }]);
+    expect(s.calls(CREATE)).toHaveLength(1);
+  });
 
   test.concurrent("when a gateway gives up on a create that Neutron finishes after the object is deleted", async () => {
     const s = await world.scene();
@@ -398,7 +409,7 @@ describe("a second actuator", () => {
 
   test.concurrent("is the one that the docs show", async () => {
     const source = (await readFile("test/controllers/orc/bucket.ts", "utf8")).replace(/^(import .*\n)+\n/, "");
-    expect(await readFile("docs/outside-resources.md", "utf8")).toContain(source);
+    expect(await readFile("docs/guides/outside-resources.md", "utf8")).toContain(source);
   });
 
   test.concurrent("creates, updates, re-creates and deletes", async () => {
@@ -440,6 +451,12 @@ describe("a second actuator", () => {
 });
 
 test("Projects and Routers are awaited, guarded and used once their CRDs appear", async () => {
+  // Another controller serves these, and this test plays its part.
+  const status = z.object({ id: z.string(), conditions: schemas.conditions() }).partial();
+  const spec = z.object({ type: z.string(), routerRef: z.string(), subnetRef: z.string() }).optional();
+  const [Project, Router, RouterInterface] = ["Project", "Router", "RouterInterface"].map((kind) =>
+    defineKind({ group: GROUP, version: "v1alpha1", kind, spec, status }),
+  );
   const { client } = world.env;
   const s = await world.scene();
   const { project_id } = await world.neutron("POST", "networks", { network: {} });

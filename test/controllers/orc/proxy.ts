@@ -26,7 +26,11 @@ export async function startProxy([keystone, neutron]: string[]) {
     const [, name, service, ...path] = request.url.pathname.split("/");
     const { calls, faults } = lanes.get(name);
     const url = new URL(`/${path.join("/")}${request.url.search}`, service === "identity" ? keystone : neutron);
-    const call: Call = { ...request, url, line: `${request.method} ${url.pathname.replace(/[\da-f-]{36}/, "ID")}` };
+    const call: Call = {
+      ...request,
+      url,
+      line: `${request.method} ${url.pathname.replace(/[\da-f-]{36}|[\da-f]{32}/g, "ID")}`,
+    };
     calls.push(call);
 
     async function forward() {

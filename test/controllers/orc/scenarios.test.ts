@@ -23,13 +23,15 @@ const AMBIGUOUS = "found more than one matching OpenStack resource during";
 const makeNetwork = (network) => world.neutron("POST", "networks", { network });
 const timers = (runs) => runs.map(({ requeueAfterMs }) => requeueAfterMs).filter(Boolean);
 
-/** Applies the sample in a scene's namespace, with the scene's name in place of `app`. */
+/** Applies the sample's Network and Subnet in a scene's namespace, with the scene's name in place of `app`. */
 async function applySample({ name }) {
   const text = (await readFile("samples/orc.yaml", "utf8"))
     .replaceAll("orc-sample", name)
     .replaceAll("app-", `${name}-`);
-  await world.env.apply(parseAllDocuments(text).map((document) => document.toJS()));
-  return [`${name}-net`, `${name}-subnet`];
+  const names = [`${name}-net`, `${name}-subnet`];
+  const objects = parseAllDocuments(text).map((document) => document.toJS());
+  await world.env.apply(objects.filter(({ metadata }) => names.includes(metadata.name)));
+  return names;
 }
 
 async function expectNoRetry(s, controller) {
@@ -40,7 +42,7 @@ async function expectNoRetry(s, controller) {
 }
 
 describe("creating", () => {
-  test.concurrent("1: the sample settles, with one POST each and upstream's finalizers and managers", async () => {
+  test.concurrent("the sample settles, with one POST each and upstream's finalizers and managers", async () => {
     const s = await world.scene();
     const [net, sub] = await applySample(s);
     const [network, subnet] = [await s.settled(Network, net), await s.settled(Subnet, sub)];
@@ -65,7 +67,7 @@ describe("creating", () => {
     expect(await owners(Network, net, '"f:id"')).toEqual(["Update networkcontroller"]);
   });
 
-  test.concurrent("2: waits for its Secret without a finalizer, then settles unprompted", async () => {
+  test.concurrent("waits for its Secret without a finalizer, then settles unprompted", async () => {
     const s = await world.scene({ secret: false });
     await s.network();
     await s.waiting(Network, `Waiting for Secret/${SECRET} to be created`);
@@ -76,7 +78,7 @@ describe("creating", () => {
     expect(timers(s.runs("network"))).toEqual([]);
   });
 
-  test.concurrent("3: a Subnet waits for its Network without polling, and guards it only once it is available", async () => {
+  test.concurrent("a Subnet waits for its Network without polling, and guards it only once it is available", async () => {
     const s = await world.scene();
     await s.subnet();
     await s.waiting(Subnet, `Waiting for Network/${s.name} to be created`);
@@ -91,7 +93,7 @@ describe("creating", () => {
     expect(timers(s.runs("subnet"))).toEqual([]);
   });
 
-  test.concurrent("5: adopts the network whose id was lost", async () => {
+  test.concurrent("adopts the network whose id was lost", async () => {
     const s = await world.scene();
     const restore = loseId(world, s);
     await s.network();
@@ -103,7 +105,7 @@ describe("creating", () => {
     expect(s.calls(CREATE)).toHaveLength(1);
   });
 
-  test.concurrent("6: deletes the orphan of an object that never recorded its id", async () => {
+  test.concurrent("deletes the orphan of an object that never recorded its id", async () => {
     const s = await world.scene();
     loseId(world, s);
     await s.network();
@@ -114,7 +116,7 @@ describe("creating", () => {
     expect(await s.inNeutron("networks")).toEqual([]);
   });
 
-  test.concurrent("7: a failed list is an error, never a reason to create", async () => {
+  test.concurrent("a failed list is an error, never a reason to create", async () => {
     const s = await world.scene();
     const restore = loseId(world, s);
     await s.network();
@@ -128,7 +130,7 @@ describe("creating", () => {
     expect(s.calls(CREATE)).toHaveLength(1);
   });
 
-  test.concurrent("8: refuses to adopt one of two namesakes, a page apart", async () => {
+  test.concurrent("refuses to adopt one of two namesakes, a page apart", async () => {
     const s = await world.scene();
     await Promise.all([makeNetwork({ name: s.name }), makeNetwork({ name: s.name })]);
     s.inject(LIST, (forward, { url }) => {
@@ -141,7 +143,7 @@ describe("creating", () => {
     expect(s.calls(NEUTRON_WRITE)).toEqual([]);
   });
 
-  test.concurrent("13: a conflict in Neutron is terminal until the spec is corrected", async () => {
+  test.concurrent("a conflict in Neutron is terminal until the spec is corrected", async () => {
     const s = await world.scene();
     await s.network();
     await s.subnet({
@@ -161,7 +163,7 @@ describe("creating", () => {
     ["500", answer(500), "answered 500"],
     ["over quota", answer(409, { NeutronError: { type: "OverQuota", message: "Quota exceeded" } }), "Quota exceeded"],
     ["a dropped connection", dropRequest, "got no answer"],
-  ])("14: a create that meets %s is retried with backoff", async (_, fault, text) => {
+  ])("a create that meets %s is retried with backoff", async (_, fault, text) => {
     const s = await world.scene();
     const clear = s.inject(CREATE, fault);
     await s.network();
@@ -173,7 +175,7 @@ describe("creating", () => {
     expect(await s.inNeutron("networks")).toMatchObject([{ id }]);
   });
 
-  test.concurrent("14: a create whose reply is lost is adopted, not sent again", async () => {
+  test.concurrent("a create whose reply is lost is adopted, not sent again", async () => {
     const s = await world.scene();
     s.inject(CREATE, dropReply);
     await s.network();
@@ -183,7 +185,7 @@ describe("creating", () => {
 });
 
 describe("importing", () => {
-  test.concurrent("9: by id, it settles and never writes to Neutron", async () => {
+  test.concurrent("by id, it settles and never writes to Neutron", async () => {
     const s = await world.scene();
     const { id } = await makeNetwork({ name: "theirs", description: "by hand" });
     await s.imported(Network, { id });
@@ -191,7 +193,7 @@ describe("importing", () => {
     expect(s.calls(NEUTRON_WRITE)).toEqual([]);
   });
 
-  test.concurrent("9: by an id that does not exist, it gives up", async () => {
+  test.concurrent("by an id that does not exist, it gives up", async () => {
     const s = await world.scene();
     await s.imported(Network, { id: crypto.randomUUID() });
     const message = "referenced resource does not exist in OpenStack";
@@ -200,7 +202,7 @@ describe("importing", () => {
     expect(s.calls(/networks/)).toHaveLength(1);
   });
 
-  test.concurrent("10: by filter, it polls every 15 s and takes only the match", async () => {
+  test.concurrent("by filter, it polls every 15 s and takes only the match", async () => {
     const s = await world.scene();
     await s.imported(Network, { filter: { name: s.name, tags: ["a", "b"], notTagsAny: ["old"] } });
     await s.waiting(Network, "Waiting for OpenStack resource to be created externally");
@@ -217,7 +219,7 @@ describe("importing", () => {
     expect((await s.settled(Network)).id).toBe(id);
   });
 
-  test.concurrent("11: by a filter with two matches, it fails until the filter is narrowed", async () => {
+  test.concurrent("by a filter with two matches, it fails until the filter is narrowed", async () => {
     const s = await world.scene();
     await makeNetwork({ name: s.name });
     const { id } = await makeNetwork({ name: s.name, description: "this one" });
@@ -231,7 +233,7 @@ describe("importing", () => {
 });
 
 describe("updating", () => {
-  test.concurrent("12: description and tags change with one PUT each, and no 412", async () => {
+  test.concurrent("description and tags change with one PUT each, and no 412", async () => {
     const s = await world.scene();
     await s.network();
     const { revisionNumber } = (await s.settled(Network)).resource;
@@ -243,20 +245,21 @@ describe("updating", () => {
     ]);
   });
 
-  test.concurrent("19: a resync restores a changed name, and re-creates a deleted network", async () => {
+  test.concurrent("a resync restores a changed name, and re-creates a deleted network", async () => {
     const s = await world.scene();
     await s.network({}, { resyncPeriod: "10s" });
     const { id } = await s.settled(Network);
     await world.neutron("PUT", `networks/${id}`, { network: { name: "drifted" } });
     await eventually(() => s.inNeutron("networks"), { interval: 1000 }).toMatchObject([{ id }]);
     await world.neutron("DELETE", `networks/${id}`);
-    await eventually(async () => (await s.get(Network)).status.id).not.toBe(id);
+    // The id is cleared first, in a write that leaves the conditions as they were.
+    await eventually(async () => (await s.get(Network)).status.id ?? id).not.toBe(id);
     const again = await s.settled(Network);
     expect(await s.inNeutron("networks")).toMatchObject([{ id: again.id }]);
     expect(Math.max(...timers(s.runs("network")))).toSatisfy((ms) => ms >= 10_000 && ms < 12_000);
   });
 
-  test.concurrent("20: an imported network that is deleted is unrecoverable", async () => {
+  test.concurrent("an imported network that is deleted is unrecoverable", async () => {
     const s = await world.scene();
     const { id } = await makeNetwork({ name: s.name });
     await s.imported(Network, { id }, { resyncPeriod: "2s" });
@@ -268,7 +271,7 @@ describe("updating", () => {
     expect(s.calls(NEUTRON_WRITE)).toEqual([]);
   });
 
-  test.concurrent("21: an outage makes availability unknown, and keeps the id", async () => {
+  test.concurrent("an outage makes availability unknown, and keeps the id", async () => {
     const s = await world.scene();
     await s.network({}, { resyncPeriod: "2s" });
     const { id } = await s.settled(Network);
@@ -284,7 +287,7 @@ describe("updating", () => {
     ["error", { outcome: "error", error: "second failed" }, { reason: "TransientError", message: "second failed" }],
     ["nothing", { requeueAfterMs: 1000 }, { reason: "Progressing", message: "first waits\nthird waits" }],
     ["terminal", { outcome: "terminal" }, { reason: "InvalidConfiguration", message: "second gave up" }],
-  ])("24: every updater runs, and their outcomes merge (%s)", async (behaviour, run, progressing) => {
+  ])("every updater runs, and their outcomes merge (%s)", async (behaviour, run, progressing) => {
     const s = await world.scene();
     await world.env.client.create(Stub, { metadata: s.key(), spec: { behaviour } });
     await s.progressing(Stub, progressing);
@@ -298,7 +301,7 @@ describe("updating", () => {
 });
 
 describe("deleting", () => {
-  test.concurrent("15: a Network outlasts its Subnet, in Neutron too", async () => {
+  test.concurrent("a Network outlasts its Subnet, in Neutron too", async () => {
     const s = await world.scene();
     await Promise.all([s.network(), s.subnet()]);
     await s.settled(Subnet);
@@ -312,7 +315,7 @@ describe("deleting", () => {
     expect(s.calls(/^DELETE/).map(({ line }) => line)).toEqual(["DELETE /v2.0/subnets/ID", "DELETE /v2.0/networks/ID"]);
   });
 
-  test.concurrent("16: deleting Secret, Network and Subnet together leaves nothing", async () => {
+  test.concurrent("deleting Secret, Network and Subnet together leaves nothing", async () => {
     const s = await world.scene();
     const [net, sub] = await applySample(s);
     await s.settled(Subnet, sub);
@@ -322,7 +325,7 @@ describe("deleting", () => {
     expect([await s.inNeutron("networks", net), await s.inNeutron("subnets", sub)]).toEqual([[], []]);
   });
 
-  test.concurrent.each(["detach", "unmanaged"])("17: %s leaves the network in Neutron", async (policy) => {
+  test.concurrent.each(["detach", "unmanaged"])("%s leaves the network in Neutron", async (policy) => {
     const s = await world.scene();
     if (policy === "detach") await s.network({}, { managedOptions: { onDelete: "detach" } });
     else await s.imported(Network, { id: (await makeNetwork({ name: s.name })).id });
@@ -333,7 +336,7 @@ describe("deleting", () => {
     expect(await s.inNeutron("networks")).toHaveLength(1);
   });
 
-  test.concurrent("18: a network in use keeps its finalizer until the port goes", async () => {
+  test.concurrent("a network in use keeps its finalizer until the port goes", async () => {
     const s = await world.scene();
     await s.network();
     const port = await world.neutron("POST", "ports", { port: { network_id: (await s.settled(Network)).id } });
@@ -347,7 +350,7 @@ describe("deleting", () => {
 });
 
 describe("credentials", () => {
-  test.concurrent("22: a wrong password is reported without being shown, until the Secret is corrected", async () => {
+  test.concurrent("a wrong password is reported without being shown, until the Secret is corrected", async () => {
     const s = await world.scene({ secret: false });
     await s.secret({ auth: { password: "not-the-password" } });
     await s.network();
@@ -359,7 +362,7 @@ describe("credentials", () => {
     expect((await s.get(Network)).metadata.generation).toBe(1);
   });
 
-  test.concurrent("23: one login serves every pass, until its token is revoked", async () => {
+  test.concurrent("one login serves every pass, until its token is revoked", async () => {
     const s = await world.scene();
     await s.network({ tags: ["a"] });
     await s.settled(Network);
@@ -382,7 +385,7 @@ describe("credentials", () => {
   });
 });
 
-test("4: a settled object costs no call and no write, on a label change or a restart", async () => {
+test("a settled object costs no call and no write, on a label change or a restart", async () => {
   const s = await world.scene();
   await s.network();
   await s.settled(Network);

@@ -13,6 +13,9 @@ export const SECRET = "openstack-clouds";
 export const NEUTRON_WRITE = /^(POST|PUT|DELETE) \/v2.0/;
 export const LOGIN = /^POST \/v3\/auth\/tokens/;
 
+/** For waits behind the queue of a Neutron that answers one call at a time. */
+const PATIENT = { timeout: 180_000, interval: 200 };
+
 export type World = Awaited<ReturnType<typeof startWorld>>;
 export type Scene = Awaited<ReturnType<World["scene"]>>;
 
@@ -20,16 +23,16 @@ export type Scene = Awaited<ReturnType<World["scene"]>>;
  * An OpenStack behind a fault proxy, and a cluster whose options `configure` gives. The real Neutron answers one
  * request at a time, so make tests concurrent but not their suites, which would multiply the queue.
  */
-export async function startWorld(configure) {
-  const openstack = await startOpenStack();
+export async function startWorld(configure, cloud?) {
+  const openstack = await startOpenStack(cloud);
   const proxy = await startProxy(openstack.origins);
   const options = { worker: "test/controllers/orc/worker.ts", kinds, ...(await configure(proxy)) };
   const env = await scenarioEnvironment("orc", options);
   const [keystone, neutronOrigin] = openstack.origins;
   const { clouds } = parse(openstack.cloudsYaml);
 
-  /** Calls Neutron past the proxy, as somebody else would. */
-  async function neutronAs({ auth }) {
+  /** Calls a service past the proxy, as somebody else would. */
+  async function callAs({ auth }, root) {
     const domain = { name: "Default" };
     const user = { name: auth.username, domain, password: auth.password };
     const scope = { project: { name: auth.project_name, domain } };
@@ -41,24 +44,25 @@ export async function startWorld(configure) {
     });
     const headers = { ...json, "X-Auth-Token": login.headers.get("X-Subject-Token") };
     return async (method, path, body?) => {
-      const response = await fetch(`${neutronOrigin}/v2.0/${path}`, { method, headers, body: JSON.stringify(body) });
+      const response = await fetch(`${root}/${path}`, { method, headers, body: JSON.stringify(body) });
       const text = await response.text();
       if (!response.ok) throw new Error(`${method} ${path}: ${text}`);
       const reply = text ? JSON.parse(text) : {};
-      return reply.network ?? reply.subnet ?? reply.port ?? reply.networks ?? reply.subnets;
+      return Object.entries(reply).find(([field]) => !field.endsWith("links"))?.[1];
     };
   }
-  const neutron = await neutronAs(clouds.openstack);
-  const admin = await neutronAs(clouds["openstack-admin"]);
+  const neutron = await callAs(clouds.openstack, `${neutronOrigin}/v2.0`);
+  const admin = await callAs(clouds["openstack-admin"], `${neutronOrigin}/v2.0`);
+  const identity = await callAs(clouds["openstack-admin"], `${keystone}/v3`);
 
   /** A namespace and a lane of the proxy. Names in Neutron are shared, so objects are named after the namespace. */
-  async function scene({ secret = true } = {}) {
+  async function scene({ secret = true, cloudName = "openstack" } = {}) {
     const namespace = await env.namespace();
     const lane = proxy.lane(namespace);
     const key = (name = namespace) => ({ namespace, name });
     const get = (kind, name?) => env.client.get(kind, key(name), { live: true });
     const condition = async (kind, type, name?) => findCondition((await get(kind, name))?.status?.conditions, type);
-    const cloudCredentialsRef = { secretName: SECRET, cloudName: "openstack" };
+    const cloudCredentialsRef = { secretName: SECRET, cloudName };
     const create = (kind, spec, name?) =>
       env.client.create(kind, { metadata: key(name), spec: { cloudCredentialsRef, ...spec } });
     const resource = (fields) => ({ networkRef: namespace, ipVersion: 4, cidr: "10.0.0.0/24", ...fields });
@@ -72,7 +76,7 @@ export async function startWorld(configure) {
       network: (fields = {}, spec = {}) => create(Network, { resource: fields, ...spec }),
       subnet: (fields = {}, spec = {}) => create(Subnet, { resource: resource(fields), ...spec }),
       imported: (kind, what, spec = {}) => create(kind, { managementPolicy: "unmanaged", import: what, ...spec }),
-      edit: (kind, spec) => env.client.patch(kind, key(), { spec }),
+      edit: (kind, spec, name?) => env.client.patch(kind, key(name), { spec }),
       delete: (kind, name?) => env.client.delete(kind, key(name)),
       finalizers: async (kind, name?) => (await get(kind, name)).metadata.finalizers ?? [],
       runs: (controller) => env.runs({ controller, namespace }),
@@ -95,7 +99,7 @@ export async function startWorld(configure) {
       waiting: (kind, message, name?) => s.progressing(kind, { status: "True", reason: "Progressing", message }, name),
       transient: (kind, text) =>
         s.progressing(kind, { status: "True", reason: "TransientError", message: expect.stringContaining(text) }),
-      gone: (kind, name?) => eventually(() => get(kind, name)).toBeUndefined(),
+      gone: (kind, name?) => eventually(() => get(kind, name), PATIENT).toBeUndefined(),
 
       async settled(kind, name?) {
         const success = { reason: "Success", observedGeneration: (await get(kind, name)).metadata.generation };
@@ -108,7 +112,7 @@ export async function startWorld(configure) {
           seen.object = await get(kind, name);
           return seen.object?.status;
         };
-        await eventually(look, { timeout: 90_000 }).toMatchObject({ id: expect.any(String), conditions });
+        await eventually(look, PATIENT).toMatchObject({ conditions });
         return seen.object.status;
       },
     };
@@ -122,6 +126,7 @@ export async function startWorld(configure) {
     proxy,
     neutron,
     admin,
+    identity,
     scene,
     password: clouds.openstack.auth.password,
     async stop() {

@@ -127,7 +127,12 @@ describe("Robin", () => {
 
   test("keeps its Deployment's revision, which is not drift", async () => {
     const c = await created();
+    const writes = c.writes().length;
+    // Kubernetes writes the annotation through the status.
+    const revised = { metadata: { annotations: { [REVISION]: "1" } }, status: { observedGeneration: 1 } };
+    await c.settled(env.client.patch(Deployment, c.robinKey, revised, { subresource: "status" }));
     await c.tamper(Deployment, { metadata: { annotations: { [REVISION]: "7" } } });
+    expect(c.writes().slice(writes)).toEqual([]);
     await c.expectQuiet();
     await c.tamper(Deployment, { metadata: { annotations: { foreign: "x" } }, spec: { replicas: 2 } });
     expect((await c.robin(Deployment)).metadata.annotations).toEqual({ [REVISION]: "7" });

@@ -30,7 +30,7 @@ import "./metrics.cases.ts";
 import "./robin.cases.ts";
 
 describe("scenarios", () => {
-  test("1: the sample gets a Robin and a first config, and is Configuring", async () => {
+  test("the sample gets a Robin and a first config, and is Configuring", async () => {
     const c = clusterIn("redkey-demo");
     await c.settled(env.apply("samples/redkey.yaml"));
     const owners = [ownerReference(await c.get())];
@@ -62,7 +62,7 @@ describe("scenarios", () => {
     });
   });
 
-  test("2: an applied config makes it Ready, with Robin's nodes and health", async () => {
+  test("an applied config makes it Ready, with Robin's nodes and health", async () => {
     const c = await ready();
     const status = await c.status();
     expect(status).toMatchObject({ phase: "Ready", status: "Ready", nodes: NODES });
@@ -72,7 +72,7 @@ describe("scenarios", () => {
     expect(await c.gauge("redkey_phase", "phase")).toEqual({ Configuring: 0, Ready: 1, Error: 0 });
   });
 
-  test("3: settled, it costs no write and no call, however a quantity is spelt", async () => {
+  test("settled, it costs no write and no call, however a quantity is spelt", async () => {
     const c = await ready({
       robin: { resources: { limits: { cpu: "0.5", memory: "1024Mi" }, requests: { memory: 1 } } },
     });
@@ -86,7 +86,7 @@ describe("scenarios", () => {
     expect(await c.status()).toMatchObject(aged);
   });
 
-  test("4: scaling through /scale makes a second config, whose progress shows", async () => {
+  test("scaling through /scale makes a second config, whose progress shows", async () => {
     const c = await ready();
     await c.settled(env.kubectl("scale", "redkey/cache", "--replicas=5", "-n", c.namespace));
     expect((await c.config(2)).spec).toMatchObject({ sequence: 2, primaries: 5 });
@@ -96,7 +96,7 @@ describe("scenarios", () => {
     expect(await c.gauge("redkey_operation_in_progress", "operation")).toEqual({ ScalingUp: 1 });
   });
 
-  test("5: once the second config is applied, the first goes and the operation is counted", async () => {
+  test("once the second config is applied, the first goes and the operation is counted", async () => {
     const c = await ready();
     await c.edit({ primaries: 5 });
     await c.report(2, "InProgress", "ScalingUp");
@@ -109,13 +109,13 @@ describe("scenarios", () => {
     expect(await c.gauge("redkey_operation_in_progress", "operation")).toEqual({});
   });
 
-  test("6: a config applied with an error makes the phase Error", async () => {
+  test("a config applied with an error makes the phase Error", async () => {
     const c = await (await created()).report(1, "Applied", "Error", { conditions: [HEALTHY] });
     expect((await c.status()).phase).toBe("Error");
     expect(await c.conditions()).toEqual({ Error: "True", Ready: "False", ConfigPending: "False", ...UNKNOWN_HEALTH });
   });
 
-  describe("7: Robin is restored after", () => {
+  describe("Robin is restored after", () => {
     const container = "/spec/template/spec/containers/0";
     const set = (path, value, op = "add") => [{ op, path, value }];
     const essence = ({ metadata: { labels, annotations, ownerReferences }, status: _, ...rest }) => ({
@@ -170,7 +170,7 @@ describe("scenarios", () => {
     });
   });
 
-  test("8: what is removed from the Redkey leaves the Deployment", async () => {
+  test("what is removed from the Redkey leaves the Deployment", async () => {
     const tolerations = [
       { key: "a", operator: "Exists" },
       { key: "b", operator: "Exists" },
@@ -200,14 +200,14 @@ describe("scenarios", () => {
     expect(spec.containers[0].resources).toEqual({ limits: { memory: "1Gi" } });
   });
 
-  test("9: a new Redkey with no primaries gets nothing but a status", async () => {
+  test("a new Redkey with no primaries gets nothing but a status", async () => {
     const c = await created({ primaries: 0 });
     await expectZeroStatus(c);
     expect(c.writes()).toMatchObject([{ name: "cache", subresource: "status" }]);
     await c.expectQuiet();
   });
 
-  test("10: scaled to zero, Robin stays until it has applied that, and then everything goes", async () => {
+  test("scaled to zero, Robin stays until it has applied that, and then everything goes", async () => {
     const c = await ready();
     const before = await c.status();
     await c.edit({ primaries: 0 });
@@ -229,7 +229,7 @@ describe("scenarios", () => {
     expect((await c.status()).conditions).toHaveLength(before.conditions.length);
   });
 
-  test("11: scaled up from zero, Robin is back and the configs start at 1", async () => {
+  test("scaled up from zero, Robin is back and the configs start at 1", async () => {
     const c = await ready();
     await c.edit({ primaries: 0 });
     await c.report(2, "Applied");
@@ -238,7 +238,7 @@ describe("scenarios", () => {
     expect((await c.config(1)).metadata.annotations[GENERATION]).toBe("3");
   });
 
-  test("12: a cluster with storage remembers the last shape applied on its way to zero", async () => {
+  test("a cluster with storage remembers the last shape applied on its way to zero", async () => {
     const c = await ready(WITH_STORAGE);
     expect((await c.status()).lastAppliedPrimaries).toBe(3);
     await c.edit({ primaries: 5, replicasPerPrimary: 1 });
@@ -255,7 +255,7 @@ describe("scenarios", () => {
     expect((await c.status()).lastAppliedPrimaries).toBe(5);
   });
 
-  test("13: an outdated annotation gets a new config, whatever observedGeneration says", async () => {
+  test("an outdated annotation gets a new config, whatever observedGeneration says", async () => {
     const c = await created();
     await c.edit({ primaries: 4 });
     await c.edit({ primaries: 5 });
@@ -267,7 +267,7 @@ describe("scenarios", () => {
   });
 
   test.each(["Foreground", "Background"])(
-    "14: deleted in the %s, nothing comes back and its gauges go",
+    "deleted in the %s, nothing comes back and its gauges go",
     async (propagationPolicy) => {
       const c = await ready();
       const before = c.writes().length;
@@ -284,7 +284,7 @@ describe("scenarios", () => {
   );
 
   test.each(["Foreground", "Background"])(
-    "14: deleted in the %s, nothing comes back though its children are seen to go first",
+    "deleted in the %s, nothing comes back though its children are seen to go first",
     async (propagationPolicy) => {
       const c = await ready();
       const before = c.writes().length;

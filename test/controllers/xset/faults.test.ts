@@ -1,14 +1,16 @@
 // The engine keeps no cache expectations. These tests show that the runtime's promise is enough.
-import { afterEach, describe, expect, test } from "vitest";
+import { afterEach, describe, expect, onTestFinished, test } from "vitest";
 import { ResourceContext } from "../../../src/controllers/xset/index.ts";
 import { controllerOf } from "../../../src/index.ts";
+import { eventually } from "../../support/eventually.ts";
 import {
   CONTROLLER,
   claim,
   claimOf,
   container,
-  eventually,
+  has,
   idOf,
+  imageOf,
   nameOf,
   now,
   own,
@@ -35,7 +37,7 @@ async function expectExactlyThree(web, history) {
 
 describe.concurrent("a pass that is cut off", () => {
   // The first pass writes the finalizer, the revision, the context, three Pods, the context again and the status.
-  test.for([1, 2, 3, 4, 5, 6, 7, 8])("3: after write %i still gives three Pods with distinct IDs", async (nth) => {
+  test.for([1, 2, 3, 4, 5, 6, 7, 8])("after write %i still gives three Pods with distinct IDs", async (nth) => {
     const web = await prepare();
     const history = await web.history();
     web.kubelet({ ignore: () => !wasHit() });
@@ -80,7 +82,7 @@ describe.concurrent("a pass that is cut off", () => {
 
 describe.concurrent("a write that goes wrong", () => {
   test.for(["controllerrevisions", "resourcecontexts", "persistentvolumeclaims", "pods"])(
-    "3: losing the reply to a create of %s makes nothing twice",
+    "losing the reply to a create of %s makes nothing twice",
     async (resource) => {
       const web = await prepare();
       const history = await web.history();
@@ -177,4 +179,36 @@ describe("with watch events three seconds late", () => {
     cluster.env.faults.delayWatches(0);
     await expectExactlyThree(web, history);
   });
+});
+
+test("an orphaning delete marks no Pod, though the cache still shows them as the set's", async ({ skip }) => {
+  skip(!cluster.env.controlPlane.hasControllerManager, "needs the garbage collector");
+  const web = await deploy();
+  await web.rest();
+  const before = await web.pods();
+  const earlier = web.runs().length;
+  const release = cluster.env.faults.holdWatches("pods");
+  onTestFinished(release);
+
+  await web.delete({ propagationPolicy: "Orphan" });
+  const triedToMark = ({ writes }) => writes.some(({ resource }) => resource === "pods");
+  await expect.poll(() => web.runs().slice(earlier).some(triedToMark)).toBe(true);
+  release();
+  await expect.poll(web.get).toBeUndefined();
+  const after = await Promise.all(before.map(web.pod));
+  expect(after.map((pod) => pod && has(pod, own("to-delete")))).toEqual([false, false, false]);
+});
+
+test("a new replacement is not given the claim of a discarded one, which the cache still shows", async () => {
+  const web = await deploy({ replicas: 1, ...claim(), updateStrategy: { podUpgradePolicy: "Replace" } });
+  const withImage = async (image) => (await web.pods()).find((pod) => imageOf(pod) === image);
+  web.kubelet({ ready: (pod) => idOf(pod) === 0 });
+  await web.change(container({ image: "first" }));
+  await expect.poll(() => withImage("first")).toBeDefined();
+  await web.rest();
+  onTestFinished(cluster.env.faults.holdWatches("persistentvolumeclaims"));
+
+  await web.change(container({ image: "second" }));
+  await expect.poll(() => withImage("second")).toBeDefined();
+  expect((await web.claims()).map(nameOf)).toContain(claimOf(await withImage("second")));
 });

@@ -54,7 +54,14 @@ test.concurrent.for(walks.map((walk, i) => [i, walk]))(
 
     web.kubelet({});
     await web.change({ ...partition(0), scaleStrategy: { podToDelete: null } });
-    await web.converged();
+    try {
+      await web.converged();
+    } catch (error) {
+      // The timing that led here will be hard to repeat, so the failure must show what the set was left with.
+      const left = (await web.pods()).map(({ metadata: { name, labels } }) => ({ name, labels }));
+      console.log(JSON.stringify({ walk, pods: left, entries: await web.entries(), status: await web.status() }));
+      throw error;
+    }
     await web.rest();
     const pods = await web.converged();
     expect((await web.rest()).writes).toEqual([]);

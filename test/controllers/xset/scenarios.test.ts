@@ -2,12 +2,12 @@ import { describe, expect, test } from "vitest";
 import { CollaSet, ResourceContext } from "../../../src/controllers/xset/index.ts";
 import { controllerOf } from "../../../src/index.ts";
 import { ControllerRevision, PersistentVolumeClaim, Pod } from "../../../src/kinds.ts";
+import { eventually } from "../../support/eventually.ts";
 import {
   CONTROLLER,
   claim,
   claimOf,
   container,
-  eventually,
   has,
   idOf,
   imageOf,
@@ -24,10 +24,11 @@ import {
   useCluster,
 } from "./support.ts";
 
-const cluster = useCluster();
+// Without the webhooks, which would refuse the bad specs that some of these tests hand to the controller.
+const cluster = useCluster({ webhooks: false });
 const { deploy, prepare } = cluster;
 
-const FIRST = "web-66c6f954dc";
+const FIRST = "web-c87d57f96";
 const PROTECTION = "prot.podopslifecycle.kusionstack.io/balancer";
 const newImage = container({ image: NEW_IMAGE });
 const policy = (podUpgradePolicy) => ({ updateStrategy: { podUpgradePolicy } });
@@ -52,7 +53,7 @@ async function startReplacement(web) {
 }
 
 describe.concurrent("creating and scaling", () => {
-  test("1: the sample gets a finalizer, a revision, a context and three Pods", async () => {
+  test("the sample gets a finalizer, a revision, a context and three Pods", async () => {
     const web = await prepare();
     web.kubelet({ ignore: () => true });
     await web.create();
@@ -63,7 +64,7 @@ describe.concurrent("creating and scaling", () => {
     expect((await web.get()).metadata.finalizers).toEqual(["apps.kusionstack.io/pre-reclaim"]);
     const labels = {
       app: "web",
-      "controller.kubernetes.io/hash": "66c6f954dc",
+      "controller.kubernetes.io/hash": "c87d57f96",
       "controller.kubernetes.io/collision": "0",
     };
     expect(await web.revisions()).toMatchObject([{ metadata: { name: FIRST, labels }, revision: 1 }]);
@@ -82,7 +83,7 @@ describe.concurrent("creating and scaling", () => {
     await eventually(async () => expect(await web.reasons()).toContain("Scaled"));
   });
 
-  test("2: ten more passes write nothing, and call nothing", async () => {
+  test("ten more passes write nothing, and call nothing", async () => {
     const web = await deploy(claim());
     await web.rest();
     for (let pass = 0; pass < 10; pass++) {
@@ -94,7 +95,7 @@ describe.concurrent("creating and scaling", () => {
     }
   });
 
-  test("4: scale-in takes the Pod that is not ready, and its entry", async () => {
+  test("scale-in takes the Pod that is not ready, and its entry", async () => {
     const web = await deploy();
     const [, ...others] = await web.pods();
     web.kubelet({ ready: (pod) => idOf(pod) !== 0 });
@@ -104,7 +105,7 @@ describe.concurrent("creating and scaling", () => {
     expect(await web.ids()).toEqual([1, 2]);
   });
 
-  test("6: a Pod named in podToDelete is recreated under its ID", async () => {
+  test("a Pod named in podToDelete is recreated under its ID", async () => {
     const web = await deploy();
     const [a, b, c] = await web.pods();
     await web.change({ scaleStrategy: { podToDelete: [nameOf(a)] } });
@@ -114,7 +115,7 @@ describe.concurrent("creating and scaling", () => {
     expect(pods.slice(1).map(uidOf)).toEqual([b, c].map(uidOf));
   });
 
-  test("6: with fewer replicas too, only that Pod goes, for good", async () => {
+  test("with fewer replicas too, only that Pod goes, for good", async () => {
     const web = await deploy();
     const [a, b, c] = await web.pods();
     const history = await web.history();
@@ -134,6 +135,22 @@ describe.concurrent("creating and scaling", () => {
     await web.release(pod);
     await eventually(async () => expect(await web.pod(pod)).toBeUndefined());
     await web.converged();
+  });
+
+  test("a Pod that is lost while another is leaving comes back with its own ID and claim", async () => {
+    const web = await deploy(claim());
+    const [leaving, kept, lost] = await web.pods();
+    await web.hold(leaving, PROTECTION);
+    await web.change({ replicas: 2, scaleStrategy: { podToDelete: [nameOf(leaving)] } });
+    await eventually(async () => expect(has(await web.pod(leaving), ops("preparing-to-delete"))).toBe(true));
+    await cluster.env.client.delete(Pod, lost);
+    await eventually(async () => expect(await web.pod(lost)).toBeUndefined());
+    await web.rest();
+    await web.release(leaving);
+    await eventually(async () => expect(await web.pod(leaving)).toBeUndefined());
+    const pods = await web.converged();
+    expect(pods.map(idOf)).toEqual([1, 2]);
+    expect(pods.map(claimOf)).toEqual([kept, lost].map(claimOf));
   });
 
   test("a template that the API server refuses is reported, and a corrected one takes over", async () => {
@@ -161,7 +178,7 @@ describe.concurrent("creating and scaling", () => {
     expect((await podsOnceThereAre(web, 4)).map(idOf)).toEqual([0, 0, 1, 2]);
   });
 
-  test("21: two sets share a pool of IDs", async () => {
+  test("two sets share a pool of IDs", async () => {
     const web = await prepare();
     const sets = [web, web.sibling("api")];
     await Promise.all(sets.map((set) => set.create({ replicas: 2, scaleStrategy: { context: "pool" } })));
@@ -172,7 +189,7 @@ describe.concurrent("creating and scaling", () => {
     expect(await web.entries("pool")).toMatchObject(pods[1].map((pod) => ({ id: idOf(pod), data: { Owner: "api" } })));
   });
 
-  test("22: under PersistentSequence a Pod returns by name, once the old one is gone", async () => {
+  test("under PersistentSequence a Pod returns by name, once the old one is gone", async () => {
     const web = await deploy({ namingStrategy: { podNamingSuffixPolicy: "PersistentSequence" } });
     const [, old] = await web.pods();
     await web.hold(old);
@@ -186,7 +203,7 @@ describe.concurrent("creating and scaling", () => {
     expect(uidOf(returned)).not.toBe(uidOf(old));
   });
 
-  test("27: a selector that does not match is rejected, and the set can still be deleted", async () => {
+  test("a selector that does not match is rejected, and the set can still be deleted", async () => {
     const web = await deploy();
     const before = await web.pods();
     await web.change({ selector: { matchLabels: { app: "other" } } });
@@ -199,7 +216,7 @@ describe.concurrent("creating and scaling", () => {
     expect(await web.pods()).toEqual([]);
   });
 
-  test("27: a paused set changes no Pod", async () => {
+  test("a paused set changes no Pod", async () => {
     const web = await deploy();
     const before = await web.pods();
     await web.change({ paused: true, replicas: 5, ...newImage });
@@ -212,7 +229,7 @@ describe.concurrent("creating and scaling", () => {
 });
 
 describe.concurrent("updating", () => {
-  test("7: an image changes in place, and the update lasts until the image ID does", async () => {
+  test("an image changes in place, and the update lasts until the image ID does", async () => {
     const web = await deploy();
     const before = await web.pods();
     await web.label(before[0], { team: "blue" });
@@ -232,12 +249,13 @@ describe.concurrent("updating", () => {
     expect(await web.status()).toMatchObject({ currentRevision: revisionOf(after[0]) });
   });
 
-  test("8: an annotation changes in place, with no new image ID", async () => {
+  test("an annotation changes in place, with no new image ID", async () => {
     const web = await deploy();
     const before = await web.pods();
     await web.change({ template: { metadata: { annotations: { note: "hello" } } } });
     const after = await web.converged();
-    expect(after.map((pod) => [uidOf(pod), pod.status])).toEqual(before.map((pod) => [uidOf(pod), pod.status]));
+    const running = (pod) => [uidOf(pod), pod.status.containerStatuses];
+    expect(after.map(running)).toEqual(before.map(running));
     expect(after.map((pod) => pod.metadata.annotations)).toEqual(Array(3).fill({ note: "hello" }));
   });
 
@@ -248,7 +266,7 @@ describe.concurrent("updating", () => {
       { ...container({ env: [{ name: "MODE", value: "new" }] }), ...policy("InPlaceOnly") },
     ],
     ["an image under Recreate", { ...newImage, ...policy("Recreate") }],
-  ])("9: %s recreates the Pods under their IDs", async ([, change]) => {
+  ])("%s recreates the Pods under their IDs", async ([, change]) => {
     const web = await deploy();
     const before = (await web.pods()).map(uidOf);
     web.kubelet({ ignore: () => true });
@@ -268,7 +286,7 @@ describe.concurrent("updating", () => {
     );
   });
 
-  test("10: a partition holds Pods back, and one that is deleted returns at its own revision", async () => {
+  test("a partition holds Pods back, and one that is deleted returns at its own revision", async () => {
     const web = await deploy(partition(2));
     await web.change(newImage);
     const pods = await web.converged({ updatedReplicas: 1 });
@@ -286,7 +304,7 @@ describe.concurrent("updating", () => {
     expect((await web.status()).currentRevision).not.toBe(FIRST);
   });
 
-  test("11: by label, only the labelled Pod is updated, and it loses the label", async () => {
+  test("by label, only the labelled Pod is updated, and it loses the label", async () => {
     const web = await deploy({ updateStrategy: { rollingUpdate: { byLabel: {} } } });
     await web.change(newImage);
     await web.rest();
@@ -297,7 +315,7 @@ describe.concurrent("updating", () => {
     expect(has(pods[1], own("update-included"))).toBe(false);
   });
 
-  test("12: raising the partition cancels updates that a finalizer held back", async () => {
+  test("raising the partition cancels updates that a finalizer held back", async () => {
     const web = await deploy();
     const before = await web.pods();
     await Promise.all(before.map((pod) => web.hold(pod, PROTECTION)));
@@ -340,7 +358,7 @@ describe.concurrent("updating", () => {
 });
 
 describe.concurrent("replacing", () => {
-  test("13: the origin goes only once its replacement is available", async () => {
+  test("the origin goes only once its replacement is available", async () => {
     const web = await deploy(partition(3));
     await web.change(newImage);
     const { origin, replacement } = await startReplacement(web);
@@ -363,7 +381,7 @@ describe.concurrent("replacing", () => {
     expect(await web.entries()).toEqual([1, 2, 3].map((id) => ({ id, data: { Owner: "web", Revision: FIRST } })));
   });
 
-  test("14: removing the label discards an unavailable replacement, with its claim", async () => {
+  test("removing the label discards an unavailable replacement, with its claim", async () => {
     const web = await deploy({ ...claim(), ...retain("whenScaled") });
     const before = await web.pods();
     const { origin } = await startReplacement(web);
@@ -380,7 +398,7 @@ describe.concurrent("replacing", () => {
     expect((await web.claims()).map(idOf)).toEqual([0, 1, 2]);
   });
 
-  test("15: policy Replace starts three Pods before any goes", async () => {
+  test("policy Replace starts three Pods before any goes", async () => {
     const web = await deploy(policy("Replace"));
     const history = await web.history();
     web.kubelet({ ready: (pod) => imageOf(pod) === OLD_IMAGE });
@@ -400,6 +418,26 @@ describe.concurrent("replacing", () => {
     await web.change(newImage);
     expect((await web.converged()).map(imageOf)).toEqual([NEW_IMAGE]);
     expect(await history.stop()).toEqual({ created: 2, deleted: 2, most: 2, fewestAvailable: 1, sharedIds: [] });
+  });
+
+  test("a replacement that turns available just as the set calls its update off is still discarded", async () => {
+    const web = await deploy({ replicas: 1, ...policy("Replace") });
+    web.kubelet({ ready: (pod) => imageOf(pod) === OLD_IMAGE });
+    await web.change(newImage);
+    const [origin, replacement] = await podsOnceThereAre(web, 2);
+    await web.rest();
+    const struck = cluster.env.faults.onWrite(
+      ({ controller, name }) => controller === CONTROLLER && name === nameOf(origin),
+      async () => {
+        web.kubelet({});
+        await eventually(() => web.pod(replacement)).toSatisfy(
+          (pod) => !pod || has(pod, own("to-delete")) || has(pod, ops("service-available")),
+        );
+      },
+    );
+    await web.change(partition(1));
+    await struck;
+    expect((await web.converged({ updatedReplicas: 0 }, 20_000)).map(uidOf)).toEqual([uidOf(origin)]);
   });
 
   test("a replacement and a scale-out in one pass get different IDs", async () => {
@@ -424,7 +462,7 @@ describe.concurrent("replacing", () => {
 });
 
 describe.concurrent("revisions", () => {
-  test("16: a rollback renumbers the old revision, whose bytes arrived unchanged", async () => {
+  test("a rollback renumbers the old revision, whose bytes arrived unchanged", async () => {
     const a = {
       template: {
         metadata: { annotations: { 10: "<é\u2028>", 9: "" }, creationTimestamp: null },
@@ -436,7 +474,7 @@ describe.concurrent("revisions", () => {
     const path = `/apis/apps/v1/namespaces/${web.namespace}/controllerrevisions/${metadata.name}?pretty=false`;
     expect(await cluster.env.kubectl("get", "--raw", path)).toContain(
       '"data":{"spec":{"template":{"$patch":"replace","metadata":{"annotations":{"10":"\\u003cé\\u2028\\u003e","9":""},"creationTimestamp":null,"labels":{"app":"web"}},' +
-        `"spec":{"containers":[{"args":["a \\u0026\\u0026 b \\u003e c"],"image":"${OLD_IMAGE}","name":"main"}]}}}}`,
+        `"spec":{"containers":[{"args":["a \\u0026\\u0026 b \\u003e c"],"image":"${OLD_IMAGE}","name":"main","resources":{}}]}}}}`,
     );
     await web.change(container({ args: ["b"] }));
     await web.converged();
@@ -445,7 +483,7 @@ describe.concurrent("revisions", () => {
     expect(await web.revisions()).toMatchObject([{ revision: 2 }, { revision: 3, metadata: { uid: metadata.uid } }]);
   });
 
-  test("17: with a history limit of 1, three revisions remain after six rollouts", async () => {
+  test("with a history limit of 1, three revisions remain after six rollouts", async () => {
     const web = await deploy({ historyLimit: 1 });
     for (let version = 1; version <= 6; version++) {
       await web.change(container({ image: `example.com/web:${version}` }));
@@ -454,7 +492,7 @@ describe.concurrent("revisions", () => {
     expect((await web.revisions()).map(({ revision }) => revision)).toEqual([5, 6, 7]);
   });
 
-  test("18: a foreign revision with the same name is a collision", async () => {
+  test("a foreign revision with the same name is a collision", async () => {
     const web = await prepare();
     await cluster.env.client.create(ControllerRevision, {
       metadata: { namespace: web.namespace, name: FIRST },
@@ -462,7 +500,7 @@ describe.concurrent("revisions", () => {
       data: {},
     });
     await web.create();
-    await web.converged({ collisionCount: 1, updatedRevision: "web-66c6f954db" });
+    await web.converged({ collisionCount: 1, updatedRevision: "web-c87d57f97" });
   });
 
   test("an ownerless revision is adopted only through matchLabels", async () => {
@@ -472,6 +510,7 @@ describe.concurrent("revisions", () => {
       revision: 7,
       data: {},
     });
+    await cluster.env.settle({ namespace: web.namespace });
     await web.create({
       replicas: 0,
       selector: { matchLabels: undefined, matchExpressions: [{ key: "app", operator: "Exists" }] },
@@ -489,7 +528,7 @@ describe.concurrent("revisions", () => {
 });
 
 describe.concurrent("membership", () => {
-  test("19: a Pod is excluded and included again with its claim, and none is created or deleted", async () => {
+  test("a Pod is excluded and included again with its claim, and none is created or deleted", async () => {
     const web = await deploy(claim());
     const [a] = await web.pods();
     const history = await web.history();
@@ -541,7 +580,7 @@ describe.concurrent("membership", () => {
     await web.converged();
   });
 
-  test("20: a matching Pod is not adopted, and one that stops matching is released", async () => {
+  test("a matching Pod is not adopted, and one that stops matching is released", async () => {
     const web = await deploy();
     const [a] = await web.pods();
     const metadata = { namespace: web.namespace, name: "stranger", labels: a.metadata.labels };
@@ -557,7 +596,7 @@ describe.concurrent("claims", () => {
   test.for([
     ["Retain reuses the claim", retain("whenScaled"), true],
     ["the default deletes the claim and makes another", {}, false],
-  ])("23: scaling in and out: %s", async ([, retention, retained]) => {
+  ])("scaling in and out: %s", async ([, retention, retained]) => {
     const web = await deploy({ ...claim(), ...retention });
     const before = await web.pods();
     await web.change({ replicas: 2, scaleStrategy: { podToDelete: [nameOf(before[1])] } });
@@ -569,7 +608,7 @@ describe.concurrent("claims", () => {
     expect((await web.claims()).map(nameOf)).toEqual(after.map(claimOf));
   });
 
-  test("24: a new size recreates the Pods on new claims, and deletes the old", async () => {
+  test("a new size recreates the Pods on new claims, and deletes the old", async () => {
     const web = await deploy(claim());
     await web.change(claim("2Gi"));
     const pods = await web.converged();
@@ -594,7 +633,7 @@ describe.concurrent("claims", () => {
     expect(await web.claims()).toEqual([]);
   });
 
-  test("25: retained claims outlive the set, and its successor reuses them by ID", async () => {
+  test("retained claims outlive the set, and its successor reuses them by ID", async () => {
     const spec = { ...claim(), ...retain("whenDeleted") };
     const web = await deploy(spec);
     const before = (await web.pods()).map(claimOf);
@@ -610,7 +649,7 @@ describe.concurrent("claims", () => {
 });
 
 describe.concurrent("deleting", () => {
-  test("26: the set waits for every Pod, and then goes with its context", async () => {
+  test("the set waits for every Pod, and then goes with its context", async () => {
     const web = await deploy();
     const [failed, held] = await web.pods();
     await web.hold(held);

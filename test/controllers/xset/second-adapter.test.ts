@@ -2,9 +2,10 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { ResourceContext } from "../../../src/controllers/xset/index.ts";
 import { ConfigMap } from "../../../src/kinds.ts";
 import type { Environment } from "../../../src/testing/index.ts";
+import { eventually } from "../../support/eventually.ts";
 import { scenarioEnvironment } from "../../support/scenarios.ts";
 import { Collar, Herd, Sheep } from "./herd.ts";
-import { eventually, idOf, uidOf } from "./support.ts";
+import { idOf, uidOf } from "./support.ts";
 
 let env: Environment;
 beforeAll(async () => {
@@ -43,7 +44,7 @@ async function createHerd(spec) {
 }
 
 describe.concurrent("a second adapter", () => {
-  test("28: creates, scales, updates, patches, decorates and deletes with the same engine", async () => {
+  test("creates, scales, updates, patches, decorates and deletes with the same engine", async () => {
     const { client } = env;
     const herd = await createHerd({ size: 2, breed: "merino", pasture: "north" });
     const { namespace } = herd.key;

@@ -1,10 +1,10 @@
 // With both stand-ins off, as beside KusionStack's own controllers. The tests play their part.
 import { describe, expect, test } from "vitest";
 import { Pod } from "../../../src/kinds.ts";
+import { eventually } from "../../support/eventually.ts";
 import {
   CONTROLLER,
   container,
-  eventually,
   has,
   imageOf,
   NEW_IMAGE,
@@ -33,7 +33,7 @@ async function deploy(spec = {}) {
 }
 
 describe.concurrent("without the stand-ins", () => {
-  test("5: scale-in waits for the grant, and then for its own delay", async () => {
+  test("scale-in waits for the grant, and then for its own delay", async () => {
     const web = await deploy({
       scaleStrategy: { operationDelaySeconds: 5 },
       updateStrategy: { operationDelaySeconds: 0 },

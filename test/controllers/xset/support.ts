@@ -3,16 +3,19 @@ import { readFileSync } from "node:fs";
 import { get } from "node:https";
 import { createInterface } from "node:readline";
 import { isDeepStrictEqual } from "node:util";
-import { afterAll, beforeAll, expect, vi } from "vitest";
+import { afterAll, beforeAll, expect } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
-import { CollaSet, kinds, ResourceContext } from "../../../src/controllers/xset/index.ts";
+import { CollaSet, kinds, PodTransitionRule, ResourceContext } from "../../../src/controllers/xset/index.ts";
 import { controllerOf, findCondition } from "../../../src/index.ts";
 import { ControllerRevision, PersistentVolumeClaim, Pod } from "../../../src/kinds.ts";
 import { type Kubelet, startKubelet } from "../../../src/testing/kubelet.ts";
+import { eventually } from "../../support/eventually.ts";
 import { scenarioEnvironment } from "../../support/scenarios.ts";
 
 export const CONTROLLER = "collaset-controller";
 export const STAND_INS = "collaset-controller-stand-ins";
+export const RULES = "podtransitionrule-controller";
+export const GATE = "pod.kusionstack.io/service-ready";
 export const OLD_IMAGE = "registry.k8s.io/pause:3.9";
 export const NEW_IMAGE = "registry.k8s.io/pause:3.10";
 
@@ -28,6 +31,7 @@ export const uidOf = (object) => object.metadata.uid;
 export const revisionOf = (object) => object.metadata.labels["controller-revision-hash"];
 export const imageOf = (pod) => pod.spec.containers[0].image;
 export const claimOf = (pod) => pod.spec.volumes.find(({ name }) => name === "data").persistentVolumeClaim.claimName;
+export const conditionOf = (object, type) => findCondition(object.status?.conditions, type)?.status;
 export const now = () => `${Date.now()}000000`;
 
 export const container = (fields) => ({
@@ -39,8 +43,6 @@ export const claim = (storage = "1Gi") => ({
     { metadata: { name: "data" }, spec: { accessModes: ["ReadWriteOnce"], resources: { requests: { storage } } } },
   ],
 });
-
-export const eventually = (check, timeout = 60_000) => vi.waitFor(check, { timeout, interval: 150 });
 
 const sample = parseAllDocuments(readFileSync("samples/xset.yaml", "utf8"))[1].toJS();
 
@@ -69,7 +71,10 @@ export function useCluster(options = {}) {
   };
   let kubelet: Kubelet;
   beforeAll(async () => {
-    cluster.env = await scenarioEnvironment("xset", { worker: "test/controllers/xset/worker.ts", kinds, ...options });
+    // The folder of upstream's CRDs has none for rules.
+    const crds = process.env.OUTRIGGER_UPSTREAM_CRDS ? [PodTransitionRule] : [];
+    const worker = "test/controllers/xset/worker.ts";
+    cluster.env = await scenarioEnvironment("xset", { worker, kinds, crds, ...options });
     const rules = (pod) => cluster.rules.get(pod.metadata.namespace);
     kubelet = startKubelet(cluster.env.client, {
       ready: (pod) => rules(pod)?.ready?.(pod) ?? true,
@@ -134,22 +139,25 @@ function handle(cluster, namespace, name) {
 
     /** Waits until the spec is met and every Pod serves, and gives the Pods. `status` overrides what is expected. */
     converged: (status = {}, timeout = undefined) =>
-      eventually(async () => {
-        const set = await web.get();
-        const { replicas } = set.spec;
-        expect(set.status).toMatchObject({
-          observedGeneration: set.metadata.generation,
-          ...{ replicas, availableReplicas: replicas, updatedReplicas: replicas, operatingReplicas: 0 },
-          ...status,
-        });
-        const pods = await web.pods();
-        expect(pods.filter((pod) => has(pod, ops("service-available")))).toHaveLength(replicas);
-        expect(pods).toHaveLength(replicas);
-        expect(pods.filter((pod) => has(pod, own("to-replace")) || has(pod, own("replace-pair-origin-name")))).toEqual(
-          [],
-        );
-        return pods;
-      }, timeout),
+      eventually(
+        async () => {
+          const set = await web.get();
+          const { replicas } = set.spec;
+          expect(set.status).toMatchObject({
+            observedGeneration: set.metadata.generation,
+            ...{ replicas, availableReplicas: replicas, updatedReplicas: replicas, operatingReplicas: 0 },
+            ...status,
+          });
+          const pods = await web.pods();
+          expect(pods.filter((pod) => has(pod, ops("service-available")))).toHaveLength(replicas);
+          expect(pods).toHaveLength(replicas);
+          expect(
+            pods.filter((pod) => has(pod, own("to-replace")) || has(pod, own("replace-pair-origin-name"))),
+          ).toEqual([]);
+          return pods;
+        },
+        { timeout },
+      ),
   };
   return web;
 }
@@ -167,7 +175,7 @@ export async function recordHistory({ controlPlane, kubectl }, path) {
     id: idOf(o),
     version: o.metadata.resourceVersion,
     running: !o.metadata.deletionTimestamp,
-    available: has(o, ops("service-available")),
+    available: has(o, ops("service-available")) && conditionOf(o, "Ready") !== "False",
   });
   const measure = () => {
     const running = [...targets.values()].filter((target) => target.running);

@@ -1,7 +1,8 @@
 // Local workerd enforces none of the platform's limits, so these tests count for it.
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
-import { container, eventually, idOf, imageOf, NEW_IMAGE, uidOf, useCluster } from "./support.ts";
+import { eventually } from "../../support/eventually.ts";
+import { container, idOf, imageOf, NEW_IMAGE, uidOf, useCluster } from "./support.ts";
 
 const REPLICAS = 1000;
 const PATIENCE = 10 * 60_000;
@@ -56,7 +57,7 @@ test("a set of 1,000 scales out, updates and is deleted within the limits", { ti
 
   await phase("delete", async () => {
     await web.delete();
-    await eventually(async () => expect(await web.get()).toBeUndefined(), PATIENCE);
+    await eventually(async () => expect(await web.get()).toBeUndefined(), { timeout: PATIENCE });
   });
   expect(await web.entries()).toBeUndefined();
   expect(web.runs().filter(({ outcome }) => outcome === "lost")).toEqual([]);

@@ -1,6 +1,6 @@
-import { collaSet } from "../../../src/controllers/xset/index.ts";
+import { collaSet, collaSetWebhooks } from "../../../src/controllers/xset/index.ts";
 import { createOperator } from "../../../src/index.ts";
 
-const operator = createOperator({ controllers: [collaSet] });
+const operator = createOperator({ controllers: [collaSet], webhooks: collaSetWebhooks });
 export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
 export default operator;

@@ -3,7 +3,7 @@ import type { Context, Duration, Kind, KubeObject, Permission, Source, schemas }
 
 export type Condition = z.output<ReturnType<typeof schemas.conditions>>[number];
 
-/** What the lifecycle reads and writes in an object. A kind must declare all of this status, and any of this spec. */
+/** What the lifecycle reads and writes in an object. A kind declares this status, and any of this spec. */
 export interface LifecycleObject extends KubeObject {
   spec: object & {
     managementPolicy?: "managed" | "unmanaged";
@@ -15,10 +15,10 @@ export interface LifecycleObject extends KubeObject {
   status?: { id?: string; resource?: unknown; conditions?: Condition[]; lastSyncTime?: string };
 }
 
-/** An object in the same namespace that a field of the spec names. */
+/** The objects in the same namespace that a field of the spec names. */
 export interface Dependency<Target extends KubeObject = KubeObject> {
   kind: Kind<Target, KubeObject>;
-  /** The dotted path of the name, such as `spec.resource.networkRef`. */
+  /** The dotted path of a name or a list of names. It may pass through lists, as in `spec.addresses[].subnetRef`. */
   field: string;
   /** Default: it is ready once it exists. */
   ready?(target: Target): boolean;
@@ -26,10 +26,16 @@ export interface Dependency<Target extends KubeObject = KubeObject> {
   guarded?: boolean;
   /** Start even if the cluster does not serve this kind. */
   optional?: boolean;
+  /** @internal Guards the targets in place of the lifecycle's own finalizer. Only `defineLifecycles` releases it. */
+  finalizer?: string;
 }
 
 export type Targets<Dependencies> = {
   [I in keyof Dependencies]: Dependencies[I] extends Dependency<infer Target> ? Target | undefined : never;
+};
+
+export type TargetLists<Dependencies> = {
+  [I in keyof Dependencies]: Dependencies[I] extends Dependency<infer Target> ? Target[] : never;
 };
 
 /** What an actuator is built from, afresh in each run. */
@@ -39,9 +45,12 @@ export interface Pass<T, Settings = unknown, State = unknown> {
   readonly context: Context<Settings, State>;
   /**
    * Reads and guards dependencies, and gives `undefined` for those whose field is unset. If any is missing or not
-   * ready, it throws a wait that names them all, and a change to one starts the next run.
+   * ready, it throws a wait that names them all, and a change to one starts the next run. Of a field that names
+   * several objects it awaits and guards all, and gives the first.
    */
   require<const D extends readonly Dependency[]>(...dependencies: D): Promise<Targets<D>>;
+  /** `require`, except that for each dependency it gives every target, in the order in which the spec names them. */
+  requireAll<const D extends readonly Dependency[]>(...dependencies: D): Promise<TargetLists<D>>;
   /** Something to throw that reports progress, not failure. Without a delay, only an event starts the next run. */
   waiting(message: string, delay?: Duration): Error;
 }
@@ -92,10 +101,12 @@ export interface LifecycleOptions<T extends LifecycleObject, Resource, Settings,
 
   /** The value of `status.id`. */
   id(resource: Resource): string;
-  /** The value of `status.resource`. */
+  /** The value of `status.resource`. A kind whose spec has no `resource` may lack that field, and give `undefined`. */
   status(resource: Resource): NoInfer<NonNullable<T["status"]>["resource"]>;
+  /** For a kind with no `status.id`: gives the id from `status.resource`, which is then recorded in its place. */
+  idInStatus?(resource: NonNullable<NonNullable<T["status"]>["resource"]>): string;
   /** A resource that is not available is polled until it is. Default: available once it exists. */
-  available?(resource: Resource): boolean;
+  available?(resource: Resource, object?: T): boolean;
 
   /** As in `defineController`. Every lifecycle also has the setting `resyncPeriod`. */
   settings?: z.ZodType<Settings>;
@@ -103,3 +114,7 @@ export interface LifecycleOptions<T extends LifecycleObject, Resource, Settings,
   reads?: readonly Source[];
   rbac?: readonly Permission[];
 }
+
+/** The options of any lifecycle, whatever its types. */
+// biome-ignore lint/suspicious/noExplicitAny: a list of lifecycles has no one type of object, resource or settings
+export type AnyLifecycleOptions = LifecycleOptions<any, any, any, any>;

@@ -1,25 +1,25 @@
 import { awaitChange, messageOf, type Result, requeueAfter, TerminalError } from "../../../index.ts";
 
 /** How a step ended. */
-export interface Outcome {
+export interface StepOutcome {
   readonly messages: readonly string[];
   readonly errors: readonly unknown[];
   /** Milliseconds until the next run, or 0 for no timer. */
   readonly delay: number;
 }
 
-export const DONE: Outcome = { messages: [], errors: [], delay: 0 };
+export const DONE: StepOutcome = { messages: [], errors: [], delay: 0 };
 
-export function wait(message: string, delay = 0): Outcome {
+export function wait(message: string, delay = 0): StepOutcome {
   return { ...DONE, messages: [message], delay };
 }
 
 /** A delay alone does not block. */
-export function blocks({ messages, errors }: Outcome): boolean {
+export function blocks({ messages, errors }: StepOutcome): boolean {
   return messages.length + errors.length > 0;
 }
 
-export function merge(...outcomes: Outcome[]): Outcome {
+export function merge(...outcomes: StepOutcome[]): StepOutcome {
   const delays = outcomes.map(({ delay }) => delay).filter((delay) => delay > 0);
   return {
     messages: outcomes.flatMap(({ messages }) => messages),
@@ -30,9 +30,9 @@ export function merge(...outcomes: Outcome[]): Outcome {
 
 /** Carries an outcome out of a step that cannot give its value. */
 export class Blocked extends Error {
-  readonly outcome: Outcome;
+  readonly outcome: StepOutcome;
 
-  constructor(outcome: Outcome) {
+  constructor(outcome: StepOutcome) {
     super([...outcome.messages, ...outcome.errors.map(messageOf)].join("\n"));
     this.outcome = outcome;
   }
@@ -42,7 +42,7 @@ export class Blocked extends Error {
 export class UnrecoverableError extends TerminalError {}
 
 /** Runs a step, and turns whatever it throws into an outcome. */
-export async function attempt<T>(step: () => Promise<T>): Promise<T | Outcome> {
+export async function attempt<T>(step: () => Promise<T>): Promise<T | StepOutcome> {
   try {
     return await step();
   } catch (error) {
@@ -50,16 +50,16 @@ export async function attempt<T>(step: () => Promise<T>): Promise<T | Outcome> {
   }
 }
 
-export function terminalError({ errors }: Outcome): TerminalError | undefined {
+export function terminalError({ errors }: StepOutcome): TerminalError | undefined {
   return errors.find((error) => error instanceof TerminalError);
 }
 
-export function errorText({ errors }: Outcome): string {
+export function errorText({ errors }: StepOutcome): string {
   return errors.map(messageOf).join("\n");
 }
 
 /** Ends a run as its outcome asks. It never releases a finalizer. */
-export function conclude(outcome: Outcome): Result {
+export function conclude(outcome: StepOutcome): Result {
   const { errors, delay } = outcome;
   if (errors.length > 0)
     throw terminalError(outcome) ?? (errors.length > 1 ? new Error(errorText(outcome)) : errors[0]);

@@ -1,40 +1,43 @@
 import { TerminalError } from "../../../index.ts";
 import type { Actuator, DeleteActuator, LifecycleObject, Matches } from "./contract.ts";
-import { attempt, Blocked, DONE, merge, type Outcome, UnrecoverableError, wait, waitsFor } from "./outcome.ts";
+import { attempt, Blocked, DONE, merge, type StepOutcome, UnrecoverableError, wait, waitsFor } from "./outcome.ts";
+import type { Recorded } from "./status.ts";
 
 /** One run, as the two passes see it. */
-export interface Run<Resource> {
+export interface LifecycleRun<Resource> extends Recorded {
   readonly system: string;
   readonly finalizer: string;
-  readonly object: LifecycleObject;
   /** The resource, once a pass has obtained it. Status reports it however the pass ends. */
   resource?: Resource | undefined;
-  /** Writes the id of a resource to `status.id` at once, or clears it. */
+  /** Writes the id of a resource to status at once, or clears it. */
   record(resource: Resource | undefined): Promise<void>;
 }
 
 const isManaged = ({ spec }: LifecycleObject): boolean => spec.managementPolicy !== "unmanaged";
 
 /** Gets or creates the resource, records its id, and brings it in line with the spec. */
-export async function normalPass<Resource>(run: Run<Resource>, actuator: Actuator<Resource>): Promise<Outcome> {
+export async function normalPass<Resource>(
+  run: LifecycleRun<Resource>,
+  actuator: Actuator<Resource>,
+): Promise<StepOutcome> {
   const resource = await getOrCreate(run, actuator);
   if (!resource) throw new Error("the actuator's `create` gave no resource");
   run.resource = resource;
-  if (!run.object.status?.id) await run.record(resource);
+  if (!run.id) await run.record(resource);
   if (!isManaged(run.object)) return DONE;
 
-  const outcomes: Outcome[] = [];
+  const outcomes: StepOutcome[] = [];
   for (const update of actuator.updaters ?? []) {
     outcomes.push(await attempt(async () => ((await update(resource)) ? waitsFor(run.system).refresh : DONE)));
   }
   return merge(...outcomes);
 }
 
-async function getOrCreate<Resource>(run: Run<Resource>, actuator: Actuator<Resource>): Promise<Resource> {
-  const { system, object } = run;
-  const { spec, status } = object;
-  if (status?.id) {
-    const resource = await actuator.get(status.id);
+async function getOrCreate<Resource>(run: LifecycleRun<Resource>, actuator: Actuator<Resource>): Promise<Resource> {
+  const { system, object, id } = run;
+  const { spec } = object;
+  if (id) {
+    const resource = await actuator.get(id);
     if (resource) return resource;
     if (!isManaged(object)) throw new UnrecoverableError(`resource has been deleted from ${system}`);
     await run.record(undefined);
@@ -58,18 +61,18 @@ async function getOrCreate<Resource>(run: Run<Resource>, actuator: Actuator<Reso
 
 /** Deletes the resource if it is ours to delete, and says "release" once nothing is left to do. */
 export async function deletionPass<Resource>(
-  run: Run<Resource>,
+  run: LifecycleRun<Resource>,
   actuator: DeleteActuator<Resource>,
-): Promise<Outcome | "release"> {
-  const { system, object } = run;
-  const id = object.status?.id;
+): Promise<StepOutcome | "release"> {
+  const { system, object, id } = run;
+  const others = object.metadata.finalizers?.filter((finalizer) => finalizer !== run.finalizer) ?? [];
+  const keepsResource = !isManaged(object) || object.spec.managedOptions?.onDelete === "detach";
+  if (keepsResource && others.length === 0) return "release";
   if (id) run.resource = await actuator.get(id);
 
   // Going last is what lets a guard on the object protect the resource too.
-  const others = object.metadata.finalizers?.filter((finalizer) => finalizer !== run.finalizer) ?? [];
   if (others.length > 0) return merge(...others.map((other) => wait(`Waiting for finalizer ${other} to be removed`)));
 
-  if (!isManaged(object) || object.spec.managedOptions?.onDelete === "detach") return "release";
   if (!id) run.resource = await atMostOne(actuator.listForAdoption(), system, "adoption");
   if (!run.resource) return "release";
   await actuator.delete(run.resource);

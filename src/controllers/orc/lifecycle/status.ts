@@ -1,10 +1,16 @@
 import { findCondition, messageOf, setCondition, timestamp } from "../../../index.ts";
 import type { Condition, LifecycleObject } from "./contract.ts";
-import { blocks, errorText, type Outcome, terminalError, UnrecoverableError } from "./outcome.ts";
+import { blocks, errorText, type StepOutcome, terminalError, UnrecoverableError } from "./outcome.ts";
 
 const MESSAGE_LIMIT = 32_768;
 
 type Verdict = Pick<Condition, "status" | "reason" | "message">;
+
+/** An object, and the id of its resource if its status records one. */
+export interface Recorded {
+  readonly object: LifecycleObject;
+  readonly id: string | undefined;
+}
 
 /** What a pass learnt of the resource, if it obtained it. */
 export interface Observation {
@@ -15,12 +21,12 @@ export interface Observation {
 /** The status to apply. It never holds `id`, which is patched in so that later applies leave it alone. */
 export function statusOf(
   system: string,
-  object: LifecycleObject,
+  { object, id }: Recorded,
   observed: Observation | undefined,
-  outcome: Outcome,
+  outcome: StepOutcome,
 ): Omit<NonNullable<LifecycleObject["status"]>, "id"> {
   const progressing = progressOf(system, outcome);
-  const status = availabilityOf(object, observed, outcome);
+  const status = id ? availabilityOf(observed, outcome) : "False";
   const available: Verdict =
     status === "True"
       ? { status, reason: "Success", message: `${system} resource is available` }
@@ -44,7 +50,7 @@ export function statusOf(
   };
 }
 
-function progressOf(system: string, outcome: Outcome): Verdict {
+function progressOf(system: string, outcome: StepOutcome): Verdict {
   const terminal = terminalError(outcome);
   if (terminal) {
     const reason = terminal instanceof UnrecoverableError ? "UnrecoverableError" : "InvalidConfiguration";
@@ -55,21 +61,16 @@ function progressOf(system: string, outcome: Outcome): Verdict {
   return { status: "False", reason: "Success", message: `${system} resource is up to date` };
 }
 
-function availabilityOf(
-  object: LifecycleObject,
-  observed: Observation | undefined,
-  outcome: Outcome,
-): Verdict["status"] {
-  if (!object.status?.id) return "False";
+function availabilityOf(observed: Observation | undefined, outcome: StepOutcome): Verdict["status"] {
   if (observed) return observed.available ? "True" : "False";
   return terminalError(outcome) ? "False" : "Unknown";
 }
 
 /** Whether the last pass over this generation ended for good, in success or in a terminal error. */
-export function isAtRest({ metadata, status }: LifecycleObject): boolean {
+export function isAtRest({ object: { metadata, status }, id }: Recorded): boolean {
   const progressing = findCondition(status?.conditions, "Progressing");
   // Success with no id is out of date: a run cleared the id and got no further, or status was copied from elsewhere.
-  if (progressing?.reason === "Success" && !status?.id) return false;
+  if (progressing?.reason === "Success" && !id) return false;
   return !!progressing && progressing.status !== "True" && progressing.observedGeneration === metadata.generation;
 }
 

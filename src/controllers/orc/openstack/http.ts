@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { type Context, messageOf } from "../../../index.ts";
-import type { Cloud } from "./clouds.ts";
+import type { Cloud } from "./clouds/cloud.ts";
 
 /** A cloud, and how to reach it. */
 export interface Link {
@@ -11,18 +11,20 @@ export interface Link {
 }
 
 export interface Call {
-  method: "GET" | "POST" | "PUT" | "DELETE";
+  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   url: string;
   headers?: Record<string, string>;
   body?: unknown;
   safe?: boolean;
+  /** Values in the body that no error may quote. */
+  secrets?: readonly (string | undefined)[];
 }
 
 export interface Answer {
   status: number;
   headers: Headers;
-  /** The type of error that Neutron itself reported, such as `OverQuota`. */
-  neutronError: string | undefined;
+  /** The error that the service itself reported, as a proxy would not. Neutron's have a type, such as `OverQuota`. */
+  explanation: { type?: string } | undefined;
   /** The body as `schema` reads it, or an error if it is anything else. */
   read<T>(schema: z.ZodType<T>): T;
   /** This answer as a failure. */
@@ -43,22 +45,19 @@ export class OpenStackError extends Error {
 /** Well within a run's timeout, so that a cloud that hangs is still reported in status. */
 const PATIENCE_SECONDS = 30;
 
-const Explanation = z.object({ type: z.string().optional(), message: z.string() });
+const Explanation = z.object({ type: z.string().optional(), title: z.string().optional(), message: z.string() });
 const ErrorBody = z.object({ NeutronError: Explanation, error: Explanation }).partial();
 
-export async function send({ cloud, ca, fetch }: Link, { method, url, headers, body, safe }: Call): Promise<Answer> {
+export async function send({ cloud, ca, fetch }: Link, call: Call): Promise<Answer> {
+  const { method, url, headers, body, safe } = call;
   const { origin, pathname, protocol } = new URL(url);
   const { password, token, application_credential_secret } = cloud.auth;
-  const secrets = [password, token, application_credential_secret, headers?.["X-Auth-Token"]];
+  const secrets = [password, token, application_credential_secret, headers?.["X-Auth-Token"], ...(call.secrets ?? [])];
   const fail = (status: number, what: string, detail = ""): OpenStackError =>
     new OpenStackError(status, `${method} ${origin}${pathname} ${what}${detail && `: ${scrub(detail, secrets)}`}`);
 
   const tls = protocol === "https:";
-  if (tls && /^(false|no|off)$/i.test(cloud.verify ?? "")) {
-    throw new Error(
-      "verify: false in clouds.yaml cannot be honoured; remove it, and put the cloud's CA in the Secret's key cacert",
-    );
-  }
+  if (tls) requireVerification(cloud);
 
   const deadline = new AbortController();
   const timer = setTimeout(() => deadline.abort(new Error(`waited ${PATIENCE_SECONDS} s`)), PATIENCE_SECONDS * 1000);
@@ -91,7 +90,7 @@ export async function send({ cloud, ca, fetch }: Link, { method, url, headers, b
   return {
     status,
     headers: response.headers,
-    neutronError: NeutronError && (NeutronError.type ?? ""),
+    explanation: NeutronError ?? (keystoneError?.title ? keystoneError : undefined),
     read(schema) {
       const { data, error } = schema.safeParse(json);
       if (!error) return data;
@@ -102,6 +101,12 @@ export async function send({ cloud, ca, fetch }: Link, { method, url, headers, b
       return fail(status, `answered ${status}`, [type, message].filter(Boolean).join(": "));
     },
   };
+}
+
+function requireVerification({ verify = "", insecure = "" }: Cloud): void {
+  const advice = "in clouds.yaml cannot be honoured; remove it, and put the cloud's CA in the Secret's key cacert";
+  if (/^(false|no|off)$/i.test(verify)) throw new Error(`verify: false ${advice}`);
+  if (/^(true|yes|on)$/i.test(insecure)) throw new Error(`insecure: true ${advice}`);
 }
 
 function parseJson(text: string): unknown {

@@ -1,15 +1,13 @@
 import { findCondition } from "../../../index.ts";
-import { Pod, type PodTemplateSpec } from "../../../kinds.ts";
+import { Pod } from "../../../kinds.ts";
 import type { Bare, XSetAdapter } from "../engine/adapter.ts";
 import { DEFAULT_LABELS, hasLabel, removeLabels } from "../engine/labels.ts";
 import { DEFAULT_CONTEXT_KEYS } from "../engine/resource-context.ts";
 import { claims } from "./claims.ts";
+import { PodDecoration } from "./decorations.ts";
 import { LAST_POD_STATUS, podUpdater } from "./in-place.ts";
 import { CollaSet } from "./kind.ts";
-
-interface RevisionData {
-  spec: { template: PodTemplateSpec & { $patch: "replace" }; volumeClaimTemplates?: object[] };
-}
+import { type RevisionData, revisionData, sameRevision } from "./meaning.ts";
 
 export const collaSetAdapter: XSetAdapter<CollaSet, Pod, RevisionData> = {
   name: "collaset-controller",
@@ -43,14 +41,10 @@ export const collaSetAdapter: XSetAdapter<CollaSet, Pod, RevisionData> = {
   readStatus: (set) => set.status,
   writeStatus: (status) => status,
 
-  revisionData: ({ spec }) => ({
-    spec: {
-      template: { ...spec?.template, $patch: "replace" },
-      volumeClaimTemplates: spec?.volumeClaimTemplates?.length ? spec.volumeClaimTemplates : undefined,
-    },
-  }),
+  revisionData,
+  sameRevision,
   targetFromRevision: ({ spec: { template } }) =>
-    ({ metadata: template.metadata ?? {}, spec: template.spec }) as Bare<Pod>,
+    ({ metadata: { ...template.metadata, creationTimestamp: undefined }, spec: template.spec }) as Bare<Pod>,
   templatePatcher: () => undefined,
   beforeCreate(pod) {
     // Only under PersistentSequence does a Pod have a name before it is created.
@@ -82,4 +76,5 @@ export const collaSetAdapter: XSetAdapter<CollaSet, Pod, RevisionData> = {
   },
   inPlace: { InPlaceIfPossible: podUpdater },
   subResources: [claims],
+  rbac: [{ kind: PodDecoration, verbs: ["list"] }],
 };

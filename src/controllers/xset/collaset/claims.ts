@@ -1,12 +1,14 @@
 import { PersistentVolumeClaim, type Pod } from "../../../kinds.ts";
 import type { SubResourceAdapter } from "../engine/adapter.ts";
 import type { CollaSet } from "./kind.ts";
+import { claimMeaning, completeClaims } from "./meaning.ts";
 
 const retention = (set: CollaSet) => set.spec?.scaleStrategy?.persistentVolumeClaimRetentionPolicy;
 
 export const claims: SubResourceAdapter<CollaSet, Pod, PersistentVolumeClaim> = {
   kind: PersistentVolumeClaim,
-  templates: (set) => (set.spec?.volumeClaimTemplates ?? []).map((claim) => ({ metadata: {}, spec: {}, ...claim })),
+  templates: (set) => completeClaims(set.spec?.volumeClaimTemplates),
+  meaning: claimMeaning,
   retainWhenScaled: (set) => retention(set)?.whenScaled === "Retain",
   retainWhenDeleted: (set) => retention(set)?.whenDeleted === "Retain",
   recreateOnUpdate: () => false,
@@ -20,7 +22,9 @@ export const claims: SubResourceAdapter<CollaSet, Pod, PersistentVolumeClaim> = 
   },
 
   attachments({ spec }) {
-    const mounted = new Set(spec?.containers.flatMap(({ volumeMounts = [] }) => volumeMounts.map(({ name }) => name)));
+    const containers = [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
+    const uses = containers.flatMap(({ volumeMounts = [], volumeDevices = [] }) => [...volumeMounts, ...volumeDevices]);
+    const mounted = new Set(uses.map(({ name }) => name));
     return (spec?.volumes ?? []).flatMap(({ name, persistentVolumeClaim: claim }) =>
       claim ? { template: name, name: claim.claimName, inUse: mounted.has(name) } : [],
     );

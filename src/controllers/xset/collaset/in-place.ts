@@ -2,6 +2,7 @@ import * as z from "zod";
 import { deepEqual, type ObjectMeta } from "../../../index.ts";
 import type { Pod } from "../../../kinds.ts";
 import type { Bare, InPlaceUpdater } from "../engine/adapter.ts";
+import { goForm } from "./go-form.ts";
 
 /** What a Pod ran before an in-place update, by which the update is known to have taken effect. */
 export const LAST_POD_STATUS = "collaset.kusionstack.io/last-pod-status";
@@ -61,21 +62,11 @@ function lastPodStatus({ metadata }: Pod) {
 }
 
 function fixedPart({ spec }: Bare<Pod>): unknown {
-  const containers = Array.isArray(spec?.containers) && spec.containers.map((c) => ({ ...c, image: undefined }));
-  return withoutEmpty({ ...spec, containers });
-}
-
-/**
- * Drops the fields that say nothing. `false` and 0 stay, since many Pod fields default to something else, and so do
- * the items of a list.
- */
-function withoutEmpty(value: unknown): unknown {
-  if (value === null || value === "") return undefined;
-  if (typeof value !== "object") return value;
-  if (Array.isArray(value)) return value.length > 0 ? value.map(withoutEmpty) : undefined;
-  const fields = Object.entries(value).map(([key, field]) => [key, withoutEmpty(field)]);
-  const stated = fields.filter(([, field]) => field !== undefined);
-  return stated.length > 0 ? Object.fromEntries(stated) : undefined;
+  // An empty security context is a change to Go, which has a pointer for it, but none to a running Pod.
+  const containers =
+    Array.isArray(spec?.containers) &&
+    spec.containers.map((c) => ({ ...c, image: undefined, securityContext: c?.securityContext ?? {} }));
+  return goForm("PodSpec", { ...spec, containers, securityContext: spec?.securityContext ?? {} }, { amounts: true });
 }
 
 function changeMetadata(live: ObjectMeta, from: Partial<ObjectMeta>, to: Partial<ObjectMeta>): void {

@@ -91,6 +91,17 @@ export interface Attachment {
   name: string;
 }
 
+/** Tells a template that has changed from one that is only spelt differently. */
+export interface TemplateMeaning<R extends KubeObject = KubeObject> {
+  /** The label that a new object gets for its template. */
+  hash(template: Bare<R>): string;
+  same(a: Bare<R>, b: Bare<R>): boolean;
+  /** The templates in a revision's data, by which the hash on an older object is recognised. */
+  inRevision(data: unknown): Bare<R>[];
+  /** The fields that `same` leaves out, and that the object does not have as the template asks. They are reported. */
+  lacking(object: R, template: Bare<R>): string[];
+}
+
 /** Objects that belong to an instance ID and so can outlive a target, as claims do. */
 export interface SubResourceAdapter<
   S extends KubeObject = KubeObject,
@@ -107,6 +118,8 @@ export interface SubResourceAdapter<
   attach(target: Bare<T>, attachments: Attachment[]): void;
   attachments(target: T): (Attachment & { inUse: boolean })[];
   beforeCreate?(object: Bare<R>, set: S): void;
+  /** Without it, any edit of a template's text replaces the objects that were made from it. */
+  meaning?: TemplateMeaning<R>;
 }
 
 /** The decorations that one pass can see. Strings name them, and mean nothing to the engine. */
@@ -161,6 +174,8 @@ export interface XSetAdapter<S extends KubeObject = KubeObject, T extends KubeOb
 
   /** The part of the set whose change is a new version, as a JSON object. */
   revisionData(set: S): Data;
+  /** Whether two revisions' data mean the same. By default they must be equal. */
+  sameRevision?(a: Data, b: Data): boolean;
   /** `data` is a copy, so the target may be made of its parts. */
   targetFromRevision(data: Data): Bare<T>;
   /** An idempotent edit that reaches every target with no rollout, or `undefined` if there is none. */

@@ -1,8 +1,8 @@
 import { type KubeObject, matchesSelector, ownerReference } from "../../../index.ts";
 import type { Bare } from "./adapter.ts";
 import { setLabels } from "./labels.ts";
-import type { SyncedPass } from "./pass.ts";
 import type { Revision } from "./revisions.ts";
+import type { SyncedPass } from "./synced-pass.ts";
 
 const LONGEST_NAME = 253;
 
@@ -60,6 +60,7 @@ export async function createTarget(
     setLabels(built, labels);
     adapter.templatePatcher(set)?.(built);
     adapter.beforeCreate?.(built, set);
+    if (pass.settings.gate) adapter.prepareForGate?.(built);
     // The next pass would release such a target and create another, without end.
     if (!matchesSelector(spec.selector, built.metadata.labels)) throw new Error("it would not match the selector");
     return built;

@@ -1,15 +1,19 @@
-import type { ContextKeys, ContextStorage, Lifecycle, SubResourceAdapter, XSetAdapter } from "./adapter.ts";
+import { deepEqual } from "../../../index.ts";
+import type { Bare, ContextKeys, ContextStorage, Lifecycle, SubResourceAdapter, XSetAdapter } from "./adapter.ts";
 import { DEFAULT_LABELS, type LabelNames, nanoseconds, setLabels } from "./labels.ts";
 import { DEFAULT_CONTEXT_KEYS, DEFAULT_CONTEXT_STORAGE } from "./resource-context.ts";
 
 /** An adapter that has been checked and given its defaults. */
 export interface Adapter extends XSetAdapter {
   labels: LabelNames;
+  sameRevision(a: unknown, b: unknown): boolean;
   updateLifecycle: Lifecycle;
   scaleInLifecycle: Lifecycle;
   contextStorage: ContextStorage;
   contextKeys: ContextKeys;
   subResources: SubResourceAdapter[];
+  /** Edits a new target as the gate needs it. It is not called while the setting `gate` is off. */
+  prepareForGate?(target: Bare): void;
 }
 
 const REQUIRED = {
@@ -22,6 +26,7 @@ const REQUIRED = {
     ...["kind", "templates", "retainWhenScaled", "retainWhenDeleted", "recreateOnUpdate"],
     ...["attach", "attachments"],
   ],
+  meaning: ["hash", "same", "inRevision", "lacking"],
   decoration: ["kind", "watch", "applied", "differ", "load"],
   updater: ["plan", "waitingFor"],
   storage: ["kind", "read", "write"],
@@ -34,6 +39,7 @@ export function completeAdapter(given: XSetAdapter): Adapter {
   return {
     ...given,
     labels,
+    sameRevision: given.sameRevision ?? deepEqual,
     updateLifecycle: { id, type: "update", shared: true, ...given.updateLifecycle },
     scaleInLifecycle: {
       id,
@@ -60,6 +66,7 @@ function check(adapter: XSetAdapter): void {
     ...lacking("decoration.", adapter.decoration, REQUIRED.decoration),
     ...Object.entries(adapter.inPlace ?? {}).flatMap(([name, u]) => lacking(`inPlace.${name}.`, u, REQUIRED.updater)),
     ...subResources.flatMap((part, i) => lacking(`subResources[${i}].`, part, REQUIRED.subResource)),
+    ...subResources.flatMap((part, i) => lacking(`subResources[${i}].meaning.`, part.meaning, REQUIRED.meaning)),
   ];
   if (missing.length > 0) throw new TypeError(`XSet adapter "${adapter.name}" lacks ${missing.join(", ")}`);
 

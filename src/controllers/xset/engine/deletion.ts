@@ -1,8 +1,9 @@
 import { awaitChange, type KubeObject, matchesSelector, type Result } from "../../../index.ts";
 import { conclude } from "./conclude.ts";
 import { IdPool } from "./id-pool.ts";
+import { nanoseconds, setLabels } from "./labels.ts";
 import { Member } from "./member.ts";
-import { disown, ownedBy } from "./ownership.ts";
+import { disown, isControlledBy, ownedBy } from "./ownership.ts";
 import { falseOnFailure, type Pass } from "./pass.ts";
 import { listedAmong } from "./sync.ts";
 import { inWaves } from "./waves.ts";
@@ -69,7 +70,11 @@ async function markAll(pass: Pass, members: Member[]): Promise<void> {
   await inWaves(
     pass,
     members.filter((member) => !member.marked),
-    (member) => member.mark(),
+    // A conflict-checked write, since the collector may have released a target that the cache still shows as the set's.
+    (member) =>
+      member.edit((target) => {
+        if (isControlledBy(target, pass.set)) setLabels(target, { [pass.labels.toDelete]: nanoseconds() });
+      }),
   );
 }
 

@@ -3,7 +3,9 @@ import { hasLabel, type LabelNames, nanoseconds, removeLabels, setLabels } from 
 import { lifecycleIds, operationLabels } from "./lifecycle.ts";
 
 /** A traffic controller holds an operation back with such a finalizer, until it has drained the target. */
-const PROTECTION = "prot.podopslifecycle.kusionstack.io";
+export function isProtected({ metadata }: KubeObject): boolean {
+  return metadata.finalizers?.some((name) => name.startsWith("prot.podopslifecycle.kusionstack.io")) ?? false;
+}
 
 /** Edits a target's labels as the gate would have them: grants operations, and says when the target serves. */
 export function applyGate(target: KubeObject, labels: LabelNames, ready: boolean): void {
@@ -17,10 +19,9 @@ export function applyGate(target: KubeObject, labels: LabelNames, ready: boolean
   for (const operation of over) removeLabels(target, ...Object.values(operation));
   if (open.length === 0) removeLabels(target, labels.preparingToDelete);
 
-  const held = target.metadata.finalizers?.some((finalizer) => finalizer.startsWith(PROTECTION));
   for (const { operate } of open.filter(({ operate }) => !has(operate))) {
     removeLabels(target, labels.serviceAvailable);
-    if (!held) setLabels(target, { [operate]: nanoseconds() });
+    if (!isProtected(target)) setLabels(target, { [operate]: nanoseconds() });
   }
 
   if (!ready) removeLabels(target, labels.serviceAvailable);

@@ -22,6 +22,7 @@ export interface Holder {
   id: number | undefined;
   revision: string | undefined;
   terminating: boolean;
+  inScaleIn: boolean;
   originName: string | undefined;
 }
 
@@ -38,12 +39,17 @@ export function idsOf(holders: readonly { id: number | undefined }[]): Set<numbe
   return new Set(holders.flatMap(({ id }) => id ?? []));
 }
 
-/** The entries beyond what the set can use, highest first. None is held by a listed target. */
+/**
+ * The entries beyond what the set can use: those of condemned targets first, and then the highest. None is held by a
+ * listed target.
+ */
 export function surplusEntries(entries: readonly Entry[], listed: readonly Holder[], replicas: number): Entry[] {
   const held = idsOf(listed);
-  const surplus = Math.max(0, entries.length - Math.max(replicas, listed.length));
+  // A target that is leaving takes its ID along, so it must not crowd out the ID of one that is being recreated.
+  const leaving = listed.filter(({ inScaleIn }) => inScaleIn).length;
+  const surplus = Math.max(0, entries.length - Math.max(replicas + leaving, listed.length));
   const unheld = entries.filter(({ id }) => !held.has(id));
-  return unheld.sort((a, b) => b.id - a.id).slice(0, surplus);
+  return unheld.sort((a, b) => Number(!a.scaleIn) - Number(!b.scaleIn) || b.id - a.id).slice(0, surplus);
 }
 
 /** Entries for targets whose IDs have none, as after the loss of the context. */

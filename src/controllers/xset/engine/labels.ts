@@ -1,4 +1,4 @@
-import type { Bare } from "./adapter.ts";
+import type { ObjectMeta } from "../../../index.ts";
 
 const SET = "collaset.kusionstack.io";
 const OPS = "podopslifecycle.kusionstack.io";
@@ -35,19 +35,21 @@ export const DEFAULT_LABELS = {
 
 export type LabelNames = Readonly<typeof DEFAULT_LABELS>;
 
-export function labelOf(object: Bare, name: string): string | undefined {
+type Labelled = { metadata: Partial<ObjectMeta> };
+
+export function labelOf(object: Labelled, name: string): string | undefined {
   return object.metadata.labels?.[name];
 }
 
-export function hasLabel(object: Bare, name: string): boolean {
+export function hasLabel(object: Labelled, name: string): boolean {
   return labelOf(object, name) !== undefined;
 }
 
-export function setLabels(object: Bare, labels: Readonly<Record<string, string>>): void {
+export function setLabels(object: Labelled, labels: Readonly<Record<string, string>>): void {
   object.metadata.labels = { ...object.metadata.labels, ...labels };
 }
 
-export function removeLabels(object: Bare, ...names: string[]): void {
+export function removeLabels(object: Labelled, ...names: string[]): void {
   for (const name of names) delete object.metadata.labels?.[name];
 }
 

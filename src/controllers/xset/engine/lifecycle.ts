@@ -35,7 +35,8 @@ export function operation(labels: LabelNames, lifecycle: Lifecycle, { gate }: { 
     /** Milliseconds until the operation is allowed: 0 if it is, and `Infinity` while it has not been granted. */
     wait(target: KubeObject, delaySeconds: number, now = Date.now()): number {
       const granted = labelOf(target, operate);
-      if (!isIn(target) || granted === undefined) return Infinity;
+      // The gate takes back the grant of a cancelled operation at any moment, and returns the target to service.
+      if (!isIn(target) || granted === undefined || hasLabel(target, undo)) return Infinity;
       // With no delay the time is not consulted, as the clock that wrote it may be ahead of this one.
       if (delaySeconds === 0 || !/^\d+$/.test(granted)) return 0;
       const grantedMs = Number((BigInt(granted) + 999_999n) / 1_000_000n);

@@ -1,10 +1,10 @@
 // Excluding hands a running target and its sub-resources over to nobody. Including takes them in.
 import { controllerOf, type KubeObject, matchesSelector } from "../../../index.ts";
-import { handOutIds } from "./id-pool.ts";
+import { handOutIds } from "./hand-out.ts";
 import { hasLabel, labelOf, removeLabels, setLabels } from "./labels.ts";
 import type { Member } from "./member.ts";
 import { adopt, disown, isControlledBy } from "./ownership.ts";
-import type { SyncedPass } from "./pass.ts";
+import type { SyncedPass } from "./synced-pass.ts";
 import { inWaves } from "./waves.ts";
 
 export interface Moves {

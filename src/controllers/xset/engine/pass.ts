@@ -1,16 +1,12 @@
 import * as z from "zod";
 import { type Context, type KubeObject, messageOf } from "../../../index.ts";
-import type { Decorations, HookContext, XSetStatus } from "./adapter.ts";
+import type { HookContext, XSetStatus } from "./adapter.ts";
 import type { Adapter } from "./complete-adapter.ts";
-import type { IdPool } from "./id-pool.ts";
 import type { LabelNames } from "./labels.ts";
 import { type Operation, operation } from "./lifecycle.ts";
-import type { Member } from "./member.ts";
-import type { Revisions } from "./revisions.ts";
 import { readSpec, type Spec } from "./spec.ts";
-import type { Outcome } from "./status.ts";
-import type { SubResources } from "./sub-resources.ts";
-import { OutOfBudget } from "./waves.ts";
+import type { ConditionOutcome } from "./status.ts";
+import { isInterruption } from "./waves.ts";
 
 export const Settings = z.strictObject({
   /** Whether the gate stand-in runs. Keep it equal to that controller's own setting. */
@@ -32,22 +28,21 @@ export interface Pass extends RunContext {
   readonly spec: Spec;
   readonly storedStatus: XSetStatus;
   /** Filled in as the steps go, so that the status can be written however far they get. */
-  readonly report: { listed?: KubeObject[]; outcomes: Outcome[]; waitMs: number };
-}
-
-/** A pass once Sync has found out what exists. */
-export interface SyncedPass extends Pass {
-  readonly revisions: Revisions;
-  readonly pool: IdPool;
-  readonly subResources: SubResources[];
-  readonly decorations: Decorations | undefined;
-  readonly live: Member[];
+  readonly report: { listed?: KubeObject[]; outcomes: ConditionOutcome[]; waitMs: number };
 }
 
 export function beginPass(adapter: Adapter, set: KubeObject, context: RunContext): Pass {
   const { budget, client, cluster, env, events, fetch, log, settings, signal } = context;
   return {
-    ...{ budget, client, cluster, env, events, fetch, log, settings, signal },
+    budget,
+    client,
+    cluster,
+    env,
+    events,
+    fetch,
+    log,
+    settings,
+    signal,
     adapter,
     labels: adapter.labels,
     update: operation(adapter.labels, adapter.updateLifecycle, settings),
@@ -69,7 +64,7 @@ export async function warnOnFailure<T>({ events }: Pass, reason: string, step: (
   try {
     return await step();
   } catch (error) {
-    if (!(error instanceof OutOfBudget)) events.warning(reason, messageOf(error));
+    if (!isInterruption(error)) events.warning(reason, messageOf(error));
     throw error;
   }
 }
@@ -79,7 +74,7 @@ export async function falseOnFailure<T>(pass: Pass, type: string, reason: string
   try {
     return await step();
   } catch (error) {
-    if (!(error instanceof OutOfBudget)) {
+    if (!isInterruption(error)) {
       pass.report.outcomes.push({ type, status: "False", reason, message: messageOf(error) });
     }
     throw error;

@@ -1,5 +1,5 @@
 import { deepEqual } from "../../../index.ts";
-import type { SyncedPass } from "./pass.ts";
+import type { SyncedPass } from "./synced-pass.ts";
 import { inWaves } from "./waves.ts";
 
 /** The template patcher comes from the present set and not from a revision, so it needs no rollout and no leave. */

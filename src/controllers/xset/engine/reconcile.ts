@@ -1,6 +1,8 @@
-import { continueNow, type Result, requeueAfter, TerminalError } from "../../../index.ts";
+import { continueNow, findCondition, type Result, requeueAfter, TerminalError } from "../../../index.ts";
 import { conclude } from "./conclude.ts";
-import { freeIds } from "./id-pool.ts";
+import { freeIds } from "./hand-out.ts";
+import { Member } from "./member.ts";
+import { ownedBy } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
 import { patchTargets } from "./patcher.ts";
 import { replace } from "./replace.ts";
@@ -8,14 +10,27 @@ import { type Revisions, syncRevisions } from "./revisions.ts";
 import { scale } from "./scale.ts";
 import { sync } from "./sync.ts";
 import { update } from "./update.ts";
-import { despiteFailures, OutOfBudget } from "./waves.ts";
+import { despiteFailures, inWaves, OutOfBudget } from "./waves.ts";
+
+/** Says why a set with a valid spec must be left alone, or gives `undefined` if it need not be. */
+export type Refusal = (pass: Pass) => Promise<{ reason: string; message: string } | undefined>;
+
+/** The condition that reports a refusal. A set that was never refused does not have it. */
+const MANAGED = "Managed";
+
+export function isRefused({ storedStatus }: Pass): boolean {
+  return findCondition(storedStatus.conditions, MANAGED)?.status === "False";
+}
 
 /**
  * One pass over a set. It can be cut off between any two writes and repeated. It keeps no record of writes that a
  * cache has yet to show, as the runtime promises that a run sees every earlier write of its key.
  */
-export async function reconcile(start: Pass): Promise<Result | undefined> {
+export async function reconcile(start: Pass, refusal?: Refusal): Promise<Result | undefined> {
   if (start.spec.problems.length > 0) return conclude(start, undefined, async () => rejectSpec(start));
+  const refused = await refusal?.(start);
+  if (refused) return conclude(start, undefined, () => standAside(start, refused.reason, refused.message));
+  if (isRefused(start)) start.report.outcomes.push({ type: MANAGED, status: "True", reason: "Managed", message: "" });
 
   let revisions: Revisions;
   try {
@@ -45,4 +60,19 @@ function rejectSpec({ events, report, spec }: Pass): never {
   events.warning("InvalidSpec", message);
   report.outcomes.push({ type: "Scale", status: "False", reason: "InvalidSpec", message });
   throw new TerminalError(`invalid spec: ${message}`);
+}
+
+/** Cancels the set's operations, as nothing would finish them, and their targets would stay out of service. */
+async function standAside(pass: Pass, reason: string, message: string): Promise<Result> {
+  const { adapter, client, events, report, scaleIn, set, update } = pass;
+  if (!isRefused(pass)) events.warning(reason, message);
+  report.outcomes.push({ type: MANAGED, status: "False", reason, message });
+  const members = (await client.list(adapter.target, ownedBy(set))).map((target) => new Member(pass, target));
+  await inWaves(pass, members, (member) =>
+    member.edit((target) => {
+      for (const operation of [update, scaleIn]) if (operation.isIn(target)) operation.cancel(target);
+    }),
+  );
+  // What a refusal depends on may be watched by nothing.
+  return requeueAfter("30s");
 }

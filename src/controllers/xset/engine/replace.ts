@@ -1,11 +1,12 @@
 // `to-replace` on a target, the origin, asks for a replacement to be serving before the origin goes.
 import { messageOf } from "../../../index.ts";
 import { createTarget } from "./build.ts";
-import { freeIds, handOutIds } from "./id-pool.ts";
+import { freeIds, handOutIds } from "./hand-out.ts";
 import { type Entry, idsOf } from "./ids.ts";
 import { hasLabel, labelOf, nanoseconds } from "./labels.ts";
 import { Member } from "./member.ts";
-import { type SyncedPass, warnOnFailure } from "./pass.ts";
+import { warnOnFailure } from "./pass.ts";
+import type { SyncedPass } from "./synced-pass.ts";
 import { despiteFailures, inWaves } from "./waves.ts";
 
 /** Each live origin with the live target that names it, whether or not the origin's own label agrees yet. */

@@ -1,4 +1,4 @@
-import { controllerOf, deepEqual, isApiError, ownerReference, verbatim } from "../../../index.ts";
+import { controllerOf, isApiError, ownerReference, verbatim } from "../../../index.ts";
 import { ControllerRevision } from "../../../kinds.ts";
 import { canonicalJson, hashOf, revisionName } from "./hash.ts";
 import { labelOf } from "./labels.ts";
@@ -14,6 +14,8 @@ export interface Revisions {
   /** The last version that was rolled out in full. */
   current: Revision;
   collisionCount: number;
+  /** Oldest first, and so ending with the updated one. */
+  history: Revision[];
   named(name: string | undefined): Revision | undefined;
 }
 
@@ -25,16 +27,25 @@ export async function syncRevisions(pass: Pass): Promise<Revisions> {
   const next = numberOf(history.at(-1)) + 1;
 
   let collisionCount = pass.storedStatus.collisionCount ?? 0;
-  let updated = history.findLast((revision) => deepEqual(revision.data, data));
+  let updated = findEquivalent(pass, history, data);
   if (updated && updated !== history.at(-1)) updated = await renumber(pass, updated, next);
   while (!updated) {
     updated = await create(pass, data, next, collisionCount);
     if (!updated) collisionCount++;
   }
 
-  const byName = new Map([...history, updated].map((revision) => [revision.metadata.name, revision]));
+  const all = [...history.filter(({ metadata }) => metadata.name !== updated.metadata.name), updated];
+  const byName = new Map(all.map((revision) => [revision.metadata.name, revision]));
   const named = (name = "") => byName.get(name);
-  return { updated, current: named(pass.storedStatus.currentRevision) ?? updated, collisionCount, named };
+  return { updated, current: named(pass.storedStatus.currentRevision) ?? updated, collisionCount, history: all, named };
+}
+
+/** Several revisions can spell one meaning. Those that the status names come first, since the targets are at them. */
+function findEquivalent({ adapter, storedStatus }: Pass, history: Revision[], data: unknown): Revision | undefined {
+  const inUse = [storedStatus.updatedRevision, storedStatus.currentRevision].flatMap((name) =>
+    history.filter(({ metadata }) => metadata.name === name),
+  );
+  return [...inUse, ...history.toReversed()].find((revision) => adapter.sameRevision(revision.data, data));
 }
 
 /** The set's revisions, oldest first. */
@@ -90,6 +101,7 @@ async function create(pass: Pass, data: unknown, revision: number, collisions: n
     const holder = await client.get(ControllerRevision, name, { live: true });
     if (!holder) throw error;
     // One of our own was missed by the list only if its labels no longer match, which renumbering repairs.
-    return isControlledBy(holder, set) && deepEqual(holder.data, data) ? renumber(pass, holder, revision) : undefined;
+    const isOurs = isControlledBy(holder, set) && pass.adapter.sameRevision(holder.data, data);
+    return isOurs ? renumber(pass, holder, revision) : undefined;
   }
 }

@@ -1,11 +1,12 @@
 import { isApiError } from "../../../index.ts";
 import { BuildError, building, buildTarget, createTarget } from "./build.ts";
-import { handOutIds } from "./id-pool.ts";
+import { handOutIds } from "./hand-out.ts";
 import { type Entry, idsOf } from "./ids.ts";
 import { nanoseconds } from "./labels.ts";
 import type { Member } from "./member.ts";
-import { comeBackIn, falseOnFailure, type SyncedPass } from "./pass.ts";
+import { comeBackIn, falseOnFailure } from "./pass.ts";
 import { type Slot, slotsOf } from "./slots.ts";
+import type { SyncedPass } from "./synced-pass.ts";
 import { chooseVictims } from "./victims.ts";
 import { despiteFailures, inWaves } from "./waves.ts";
 

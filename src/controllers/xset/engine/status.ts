@@ -4,8 +4,9 @@ import type { XSetCondition, XSetStatus } from "./adapter.ts";
 
 /** A failure's text may differ in every pass. Each change is an event, so rewriting it would defeat the backoff. */
 const MESSAGE_DAMPING_MS = 30_000;
+const SENTENCES_SHOWN = 3;
 
-export type Outcome = Required<Omit<XSetCondition, "lastTransitionTime">>;
+export type ConditionOutcome = Required<Omit<XSetCondition, "lastTransitionTime">>;
 
 export interface Observed {
   revision: string | undefined;
@@ -23,7 +24,7 @@ export interface Findings {
   /** Absent if the pass did not work them out, and then the stored ones stay. So do the counts without `listed`. */
   revisions?: { current: string; updated: string; collisionCount: number };
   listed?: readonly Observed[];
-  outcomes: readonly Outcome[];
+  outcomes: readonly ConditionOutcome[];
   now: number;
 }
 
@@ -44,6 +45,12 @@ export function nextStatus(stored: XSetStatus, findings: Findings): XSetStatus {
   }
   for (const outcome of outcomes) status.conditions = withCondition(status.conditions ?? [], outcome, now);
   return status;
+}
+
+/** The first few of many sentences, for a condition's message. */
+export function summarize(sentences: readonly string[]): string {
+  const more = sentences.length > SENTENCES_SHOWN ? [`and ${sentences.length - SENTENCES_SHOWN} more`] : [];
+  return [...sentences.toSorted().slice(0, SENTENCES_SHOWN), ...more].join("; ");
 }
 
 /** Whether two statuses say the same, an absent count being 0. */
@@ -68,7 +75,7 @@ function count(listed: readonly Observed[], updatedRevision: string | undefined,
   };
 }
 
-function withCondition(conditions: XSetCondition[], outcome: Outcome, now: number): XSetCondition[] {
+function withCondition(conditions: XSetCondition[], outcome: ConditionOutcome, now: number): XSetCondition[] {
   const stored = findCondition(conditions, outcome.type);
   const stamped = { ...outcome, lastTransitionTime: timestamp(now) };
   if (!stored) return [...conditions, stamped];

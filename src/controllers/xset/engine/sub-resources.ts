@@ -1,21 +1,22 @@
 import { type KubeObject, matchesSelector, ownerReference } from "../../../index.ts";
 import type { Attachment, Bare, SubResourceAdapter } from "./adapter.ts";
-import { canonicalJson, hashOf } from "./hash.ts";
 import { hasLabel, labelOf, parseId } from "./labels.ts";
 import type { Member } from "./member.ts";
 import { adopt, ownedBy } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
+import type { Revisions } from "./revisions.ts";
+import { Template } from "./template.ts";
 import { inWaves } from "./waves.ts";
 
 /** The objects of one kind that a set keeps for its instance IDs. */
 export class SubResources {
   readonly adapter: SubResourceAdapter;
   readonly #pass: Pass;
-  readonly #templates: Map<string, { template: Bare; hash: string }>;
+  readonly #templates: Map<string, Template>;
   readonly #byId: Map<number | undefined, KubeObject[]>;
 
   /** Lists them, after adopting those that an earlier set retained. */
-  static async load(pass: Pass, adapter: SubResourceAdapter): Promise<SubResources> {
+  static async load(pass: Pass, adapter: SubResourceAdapter, revisions: Revisions): Promise<SubResources> {
     const { client, set } = pass;
     const [objects, retained] = await Promise.all([
       client.list(adapter.kind, ownedBy(set)),
@@ -26,15 +27,15 @@ export class SubResources {
       adopt(adopted, set);
       objects.push(await client.update(adopted));
     });
-    return new SubResources(pass, adapter, objects);
+    return new SubResources(pass, adapter, objects, revisions);
   }
 
-  private constructor(pass: Pass, adapter: SubResourceAdapter, objects: KubeObject[]) {
+  private constructor(pass: Pass, adapter: SubResourceAdapter, objects: KubeObject[], { history }: Revisions) {
     this.adapter = adapter;
     this.#pass = pass;
-    this.#templates = new Map(
-      adapter.templates(pass.set).map((t) => [t.metadata.name ?? "", { template: t, hash: hashOf(canonicalJson(t)) }]),
-    );
+    const earlier = history.flatMap(({ data }) => adapter.meaning?.inRevision(data) ?? []);
+    const templates = adapter.templates(pass.set).map((text) => new Template(text, earlier, adapter.meaning));
+    this.#templates = new Map(templates.map((template) => [template.name, template]));
     this.#byId = Map.groupBy(
       objects.filter(({ metadata }) => !metadata.deletionTimestamp),
       (object) => parseId(labelOf(object, pass.labels.instanceId)),
@@ -48,9 +49,9 @@ export class SubResources {
   /** Finds or creates the ID's object for each of the set's present templates, and attaches them to a new target. */
   async provide(target: Bare, id: number): Promise<void> {
     const attachments: Attachment[] = [];
-    for (const [name, { template, hash }] of this.#templates) {
-      const object = this.#fresh(id, name) ?? (await this.#create(id, name, template, hash));
-      attachments.push({ template: name, name: object.metadata.name });
+    for (const template of this.#templates.values()) {
+      const object = (await this.#reusable(id, template)) ?? (await this.#create(id, template));
+      attachments.push({ template: template.name, name: object.metadata.name });
     }
     this.adapter.attach(target, attachments);
   }
@@ -59,7 +60,9 @@ export class SubResources {
   changed({ id, target }: Member): boolean {
     return this.adapter.attachments(target).some(({ template, name }) => {
       const object = this.of(id).find(({ metadata }) => metadata.name === name);
-      return this.#templates.get(template)?.hash !== (object && labelOf(object, this.#pass.labels.templateHash));
+      const wanted = this.#templates.get(template);
+      if (!object) return wanted !== undefined;
+      return wanted ? wanted.judge(this.#hashOn(object)) === "outdated" : this.#hashOn(object) !== undefined;
     });
   }
 
@@ -70,13 +73,33 @@ export class SubResources {
 
   /** A target's stale objects that nothing needs any more. */
   unused({ id, target }: Member): KubeObject[] {
-    const { labels, set } = this.#pass;
     return this.of(id).filter((object) => {
-      const template = labelOf(object, labels.templateName) ?? "";
-      if (!this.#templates.has(template)) {
+      const name = this.#templateNameOf(object);
+      if (name === undefined) return false;
+      const template = this.#templates.get(name);
+      if (!template) {
         return !this.adapter.attachments(target).some(({ name, inUse }) => inUse && name === object.metadata.name);
       }
-      return !this.#isFresh(object) && this.#fresh(id, template) && !this.adapter.retainWhenScaled(set);
+      if (template.judge(this.#hashOn(object)) !== "outdated") return false;
+      return this.#usable(id, template) && !this.adapter.retainWhenScaled(this.#pass.set);
+    });
+  }
+
+  /** A sentence for each object that is kept although it may not be what its template asks for. */
+  doubts(): string[] {
+    return [...this.#byId.values()].flat().flatMap((object) => {
+      const what = `${this.adapter.kind.kind} ${object.metadata.name}`;
+      const name = this.#templateNameOf(object);
+      if (name === undefined) return `${what} is kept, as it lacks the label ${this.#pass.labels.templateName}`;
+      const template = this.#templates.get(name);
+      const verdict = template?.judge(this.#hashOn(object));
+      if (!template || verdict === "outdated") return [];
+      if (verdict === "unknown") {
+        const label = `${this.#pass.labels.templateHash}=${template.hash}`;
+        return `${what} is kept, as no revision shows what it was made from: label it ${label} or delete it`;
+      }
+      const lacking = this.adapter.meaning?.lacking(object, template.text) ?? [];
+      return lacking.length > 0 ? `${what} is kept, but differs from its template in ${lacking.join(", ")}` : [];
     });
   }
 
@@ -91,19 +114,32 @@ export class SubResources {
     }
   }
 
-  #isFresh(object: KubeObject): boolean {
-    const { templateName, templateHash } = this.#pass.labels;
-    const template = this.#templates.get(labelOf(object, templateName) ?? "");
-    return template !== undefined && template.hash === labelOf(object, templateHash);
+  #hashOn(object: KubeObject): string | undefined {
+    return labelOf(object, this.#pass.labels.templateHash);
   }
 
-  #fresh(id: number | undefined, template: string): KubeObject | undefined {
-    return this.of(id).find((o) => labelOf(o, this.#pass.labels.templateName) === template && this.#isFresh(o));
+  /** Older versions of kuperator set no label for it, and left it only in the object's name. */
+  #templateNameOf(object: KubeObject): string | undefined {
+    const { labels, set } = this.#pass;
+    const isItsPrefix = (name: string) => object.metadata.generateName === `${set.metadata.name}-${name}-`;
+    return labelOf(object, labels.templateName) ?? this.#templates.keys().find(isItsPrefix);
   }
 
-  #create(id: number, name: string, template: Bare, hash: string): Promise<KubeObject> {
+  #usable(id: number | undefined, template: Template): KubeObject | undefined {
+    const objects = this.of(id).filter((object) => this.#templateNameOf(object) === template.name);
+    return template.choose(objects, (object) => this.#hashOn(object));
+  }
+
+  /** Asks the API server, as the remover may just have deleted the object, and a target attached to it would not start. */
+  async #reusable(id: number, template: Template): Promise<KubeObject | undefined> {
+    const cached = this.#usable(id, template);
+    const object = cached && (await this.#pass.client.get(this.adapter.kind, cached, { live: true }));
+    return object?.metadata.deletionTimestamp ? undefined : object;
+  }
+
+  #create(id: number, { name, text, hash }: Template): Promise<KubeObject> {
     const { client, labels, set, spec } = this.#pass;
-    const object = structuredClone(template);
+    const object = structuredClone(text);
     object.metadata = {
       ...object.metadata,
       name: undefined,

@@ -1,13 +1,16 @@
-import { type KubeObject, matchesSelector } from "../../../index.ts";
-import { IdPool, rolloutOf } from "./id-pool.ts";
+import { findCondition, type KubeObject, matchesSelector } from "../../../index.ts";
+import { rolloutOf } from "./hand-out.ts";
+import { IdPool } from "./id-pool.ts";
 import { idsOf, newEntries, restoredEntries, surplusEntries } from "./ids.ts";
 import { Member } from "./member.ts";
 import { excludeAndInclude, type Moves } from "./membership.ts";
 import { disown, ownedBy } from "./ownership.ts";
-import { type Pass, type SyncedPass, warnOnFailure } from "./pass.ts";
+import { type Pass, warnOnFailure } from "./pass.ts";
 import type { Revisions } from "./revisions.ts";
 import { readSpec } from "./spec.ts";
+import { summarize } from "./status.ts";
 import { SubResources } from "./sub-resources.ts";
+import type { SyncedPass } from "./synced-pass.ts";
 import { inWaves } from "./waves.ts";
 
 /** Finds out what exists and tidies it. Gives `undefined` if targets came or went, which leaves that picture stale. */
@@ -18,13 +21,14 @@ export async function sync(start: Pass, revisions: Revisions): Promise<SyncedPas
   const live = listed.filter((member) => spec.persistentNames || !member.terminating || member.toReplace);
   const [pool, subResources, decorations] = await Promise.all([
     IdPool.load(start),
-    Promise.all(adapter.subResources.map((kind) => SubResources.load(start, kind))),
+    Promise.all(adapter.subResources.map((kind) => SubResources.load(start, kind, revisions))),
     adapter.decoration?.load(set, start),
   ]);
   const pass: SyncedPass = { ...start, revisions, pool, subResources, decorations, live };
 
   await allocateIds(pass, listed);
   await removeUnusedSubResources(pass);
+  reportDoubts(pass);
   await Promise.all(live.map((member) => describe(pass, member)));
   const moves = await warnOnFailure(pass, "ExcludeIncludeFailed", () => excludeAndInclude(pass, listed));
   await warnOnFailure(pass, "ReclaimOwnedIDs", () => releaseIds(pass, moves));
@@ -76,6 +80,19 @@ async function removeUnusedSubResources(pass: SyncedPass): Promise<void> {
     const unused = pass.live.flatMap((member) => subResources.unused(member));
     await inWaves(pass, unused, (object) => subResources.delete([object]));
   }
+}
+
+function reportDoubts({ events, report, storedStatus, subResources }: SyncedPass): void {
+  const type = "SubResourcesCurrent";
+  const doubts = subResources.flatMap((objects) => objects.doubts());
+  const stored = findCondition(storedStatus.conditions, type);
+  if (doubts.length === 0) {
+    if (stored) report.outcomes.push({ type, status: "True", reason: "Current", message: "" });
+    return;
+  }
+  const message = summarize(doubts);
+  report.outcomes.push({ type, status: "False", reason: "KeptInDoubt", message });
+  if (stored?.status !== "False") events.warning("KeptInDoubt", message);
 }
 
 async function describe(pass: SyncedPass, member: Member): Promise<void> {

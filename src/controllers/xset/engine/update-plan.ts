@@ -4,10 +4,10 @@ import { buildTarget } from "./build.ts";
 import type { Entry } from "./ids.ts";
 import { hasLabel } from "./labels.ts";
 import type { Member } from "./member.ts";
-import type { SyncedPass } from "./pass.ts";
 import type { Revision } from "./revisions.ts";
 import { type Candidate, chooseScope } from "./scope.ts";
 import { type Slot, slotsOf } from "./slots.ts";
+import type { SyncedPass } from "./synced-pass.ts";
 
 /** A slot that is in scope and outdated. */
 export interface Change extends Slot<Member> {

@@ -2,8 +2,9 @@ import type { KubeObject } from "../../../index.ts";
 import type { Entry } from "./ids.ts";
 import { nanoseconds, removeLabels, setLabels } from "./labels.ts";
 import type { Member } from "./member.ts";
-import { comeBackIn, falseOnFailure, type SyncedPass } from "./pass.ts";
+import { comeBackIn, falseOnFailure } from "./pass.ts";
 import type { Slot } from "./slots.ts";
+import type { SyncedPass } from "./synced-pass.ts";
 import { type Change, inPlaceEdit, movesRevision, planUpdate, type UpdatePlan, updaterOf } from "./update-plan.ts";
 import { despiteFailures, inWaves } from "./waves.ts";
 
@@ -134,8 +135,10 @@ async function replaceUpdate(pass: SyncedPass, { member, replacement, wanted }: 
 
 async function end(pass: SyncedPass, slot: Slot<Member>): Promise<void> {
   const { events, labels, spec, update } = pass;
-  const { member } = slot;
+  const { member, replacement } = slot;
   if (waitOf(pass, slot) > 0) {
+    // Discard the replacement now. By the next pass it may be available, and both targets would then stay for good.
+    if (spec.updatePolicy === "Replace" && !member.marked) await replacement?.mark();
     const cancelled = await member.edit((target) => {
       if (update.isIn(target)) update.cancel(target);
       if (spec.updatePolicy === "Replace") removeLabels(target, labels.toReplace, labels.replacedByUpdate);

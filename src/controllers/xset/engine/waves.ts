@@ -1,4 +1,4 @@
-import { type Context, messageOf } from "../../../index.ts";
+import { type Context, isApiError, messageOf } from "../../../index.ts";
 
 /** Small enough that a wave begun just before the budget runs low still ends within it. */
 const LARGEST_WAVE = 60;
@@ -6,6 +6,11 @@ const LARGEST_WAVE = 60;
 /** Ends a pass that has nearly spent its budget. It is no failure: the next pass carries on. */
 export class OutOfBudget extends Error {
   override readonly name = "OutOfBudget";
+}
+
+/** Whether an error ends a pass without being its failure: the budget is spent, or the set is being deleted. */
+export function isInterruption(error: unknown): boolean {
+  return error instanceof OutOfBudget || isApiError(error, "OwnerDeleted");
 }
 
 /**
@@ -41,6 +46,9 @@ export async function despiteFailures(...steps: (() => Promise<unknown>)[]): Pro
 
 /** Real failures outrank `OutOfBudget`, so that a set whose every write fails backs off instead of spinning. */
 function joined(errors: unknown[]): unknown {
+  // The runtime ends the run quietly only if it gets this error itself.
+  const ownerDeleted = errors.find((error) => isApiError(error, "OwnerDeleted"));
+  if (ownerDeleted) return ownerDeleted;
   const failures = errors
     .flatMap((error) => (error instanceof AggregateError ? error.errors : [error]))
     .filter((error) => !(error instanceof OutOfBudget));

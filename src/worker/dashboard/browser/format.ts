@@ -1,9 +1,11 @@
 import type { Pause } from "../../../protocol/manifest.ts";
-import type { Place } from "./types.ts";
 
 export function formatCount(count: number): string {
-  return count.toLocaleString("en", { maximumFractionDigits: count < 10 ? 1 : 0 });
+  return (count < 10 ? FRACTION : WHOLE).format(count);
 }
+// Making a formatter is slow, and a page formats thousands of numbers.
+const FRACTION = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
+const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 
 export function countOf(count: number, noun: string): string {
   return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
@@ -27,24 +29,16 @@ export function formatClock(at: number): string {
   return new Date(at).toLocaleTimeString("en", { hourCycle: "h23" });
 }
 
-export function objectName({ namespace, name }: Pause): string {
-  return namespace ? `${namespace}/${name}` : (name ?? "");
+/** In the browser's time zone. Swedish writes dates as ISO 8601 does. */
+export function formatDate(at: number): string {
+  return new Date(at).toLocaleString("sv");
 }
 
-export function scopeName(cluster: string, scope: Pause): string {
-  return scope.name ? objectName(scope) : (scope.controller ?? `cluster ${cluster}`);
+/** A create with `generateName` that the API server refused has no name. */
+export function objectName({ namespace, name = "(generated name)" }: Pause): string {
+  return namespace ? `${namespace}/${name}` : name;
 }
 
 export function sumOf<T>(items: readonly T[], value: (item: T) => number): number {
   return items.reduce((sum, item) => sum + value(item), 0);
-}
-
-export function linkTo({ cluster, controller, namespace, name }: Place): string {
-  const given = Object.entries({ cluster, controller, namespace, name }).filter(([, value]) => value);
-  return `#${new URLSearchParams(given as [string, string][])}`;
-}
-
-export function placeOf(fragment: string): Place {
-  const { cluster, controller, namespace, name } = Object.fromEntries(new URLSearchParams(fragment.slice(1)));
-  return cluster && controller && name ? { cluster, controller, namespace, name } : { cluster };
 }

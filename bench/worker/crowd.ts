@@ -1,0 +1,8 @@
+import { createOperator } from "../../src/index.ts";
+import { Pod } from "../../src/kinds.ts";
+import { metered } from "./meter.ts";
+import { widgetController } from "./widget-controller.ts";
+
+const worker = metered(createOperator({ controllers: [widgetController(Pod)] }));
+export const { Reconciler, ClusterHub, Fleet } = worker;
+export default worker.handler;

@@ -1,0 +1,101 @@
+import { ApiError } from "../src/kube/errors.ts";
+import { PLACEMENT_LIMITS, parseAssignmentName } from "../src/protocol/placements.ts";
+import { toBase64 } from "../src/protocol/signing.ts";
+import { type CheckedPlacement, canonicalJson } from "../src/runtime/placements/check.ts";
+import type { Claim, Observation, PlacementHost, Refused } from "../src/runtime/placements/host.ts";
+import { sourceOf } from "../src/runtime/placements/owner.ts";
+import type { PlacementPreview } from "../src/runtime/placements/preview.ts";
+import { type FleetBinding, fleetOf } from "./fleet-binding.ts";
+import { type HubBinding, hubOf } from "./hub-binding.ts";
+import { type PlacementBinding, placementOf } from "./placement-binding.ts";
+import type { FleetSurvey, Submission } from "./placement-changes.ts";
+
+export type PlacementBindings = HubBinding & FleetBinding & PlacementBinding;
+
+/** Enough for the labels of 20,000 clusters to be read from their hubs, or for as many relabellings during one call. */
+const MAX_TRIES = 50;
+
+/** Carries the calls of runs, handlers and admin routes to the Durable Objects. */
+export class Placements implements PlacementHost {
+  readonly #env: PlacementBindings;
+
+  constructor(env: PlacementBindings) {
+    this.#env = env;
+  }
+
+  async submit(placement: CheckedPlacement, claim: Claim, beforeWrite?: () => Promise<void>): Promise<Observation> {
+    const stub = placementOf(this.#env, placement.name);
+    const { content, ...brief } = await submissionOf(placement);
+    // A controller mostly finds that nothing differs, so it sends only the digest at first.
+    let submission: Submission = beforeWrite ? brief : { ...brief, content };
+    for (let tries = 0; tries < MAX_TRIES; tries++) {
+      const answer = unlessRefused(await stub.submit(claim, submission));
+      if (!("needs" in answer)) return answer;
+      if (answer.needs.survey) await this.#register(placement.name, claim);
+      submission = { ...brief, content, survey: answer.needs.survey ? await this.#survey() : submission.survey };
+      await beforeWrite?.();
+    }
+    throw keepsChanging();
+  }
+
+  async rehearse(placement: CheckedPlacement, claim: Claim): Promise<Observation & { preview: PlacementPreview }> {
+    const stub = placementOf(this.#env, placement.name);
+    return unlessRefused(
+      await stub.rehearse(claim, { ...(await submissionOf(placement)), survey: await this.#survey() }),
+    );
+  }
+
+  async remove(name: string, claim: Claim): Promise<boolean> {
+    const answer = await placementOf(this.#env, name).remove(claim);
+    if (!answer || ("refused" in answer && answer.refused.reason === "NotOwned")) return true;
+    return unlessRefused(answer).clusters.length === 0;
+  }
+
+  checkIn: PlacementHost["checkIn"] = (assignment, cluster, refuses) => {
+    const { placement, source } = parseAssignmentName(assignment);
+    return placementOf(this.#env, placement).checkIn(source, cluster, refuses);
+  };
+
+  content: PlacementHost["content"] = async (assignment, cluster, revision) => {
+    const { placement, source } = parseAssignmentName(assignment);
+    const text = await placementOf(this.#env, placement).content(source, cluster, revision);
+    if (text === undefined) throw new Error(`revision ${revision} of ${placement} is no longer due to this cluster`);
+    return text;
+  };
+
+  report: PlacementHost["report"] = (assignment, cluster, report) => {
+    const { placement, source } = parseAssignmentName(assignment);
+    return placementOf(this.#env, placement).report(source, cluster, report);
+  };
+
+  unassign: PlacementHost["unassign"] = (assignment, id, stamp) => hubOf(this.#env, { id }).unassign(assignment, stamp);
+
+  async #register(name: string, { owner }: Claim): Promise<void> {
+    if (await fleetOf(this.#env).registerPlacement(name, sourceOf(owner))) return;
+    const message = `${sourceOf(owner)} may have ${PLACEMENT_LIMITS.perSource} placements; delete one`;
+    throw new ApiError({ code: 409, reason: "Conflict", message });
+  }
+
+  async #survey(): Promise<FleetSurvey> {
+    for (let tries = 0; tries < MAX_TRIES; tries++) {
+      const survey = await fleetOf(this.#env).survey();
+      if (survey) return survey;
+    }
+    throw keepsChanging();
+  }
+}
+
+function keepsChanging(): ApiError {
+  return new ApiError({ code: 409, reason: "Conflict", message: "the fleet's clusters keep changing; try again" });
+}
+
+export function unlessRefused<T extends object>(answer: T): Exclude<T, Refused> {
+  if ("refused" in answer) throw new ApiError((answer as Refused).refused);
+  return answer as Exclude<T, Refused>;
+}
+
+async function submissionOf({ clusters, strategy, content }: CheckedPlacement): Promise<Submission> {
+  const text = canonicalJson(content);
+  const digest = toBase64(new Uint8Array(await crypto.subtle.digest("SHA-256", new TextEncoder().encode(text))));
+  return { clusters, strategy, content: text, digest, size: text.length, objects: content.objects.length };
+}

@@ -1,0 +1,115 @@
+import * as z from "zod";
+import { deepEqual } from "../src/kube/object.ts";
+import { PROTOCOL } from "../src/protocol/limits.ts";
+import { RunId } from "../src/protocol/run.ts";
+import { Member } from "../src/runtime/placements/members.ts";
+import { PlacementOwner } from "../src/runtime/placements/owner.ts";
+import { Revision } from "../src/runtime/placements/revisions.ts";
+import { Progress, type Rollout, withMember } from "../src/runtime/placements/rollout.ts";
+
+/** A placement's main row. Each member has a row of its own, so that a report writes one small row. */
+export const PlacementRecord = z.object({
+  owner: PlacementOwner,
+  /** The run that last changed it. Older runs are refused. */
+  run: RunId.optional(),
+  progress: Progress,
+  /** Oldest first. */
+  revisions: z.array(Revision),
+  /** Something has changed that its owner has not been woken for. */
+  ownerBehind: z.boolean(),
+});
+
+export interface PlacementState extends Omit<z.infer<typeof PlacementRecord>, "progress"> {
+  rollout: Rollout;
+}
+
+const MEMBER = "member/";
+/** In UTF-16 units, which keeps a row within the platform's limit whatever the characters. */
+const CHUNK = 500_000;
+
+/** The rows of one placement. */
+export class PlacementStorage {
+  readonly #storage: DurableObjectStorage;
+  #state: PlacementState | undefined;
+  /** Every cluster of a rollout asks for the same content, so it is kept if it is small. */
+  #lastRead: { digest: string; text: string } | undefined;
+
+  constructor(storage: DurableObjectStorage) {
+    this.#storage = storage;
+    const record = PlacementRecord.optional().parse(storage.kv.get("placement"));
+    if (!record) return;
+    const { progress, ...rest } = record;
+    const members = [...storage.kv.list({ prefix: MEMBER })].map(([, row]) => Member.parse(row));
+    this.#state = { ...rest, rollout: { ...progress, members } };
+  }
+
+  get state(): PlacementState | undefined {
+    return this.#state;
+  }
+
+  /** Writes the rows that differ, and deletes the content that no revision has any more. They are committed together. */
+  write(next: PlacementState): void {
+    const { kv } = this.#storage;
+    const last = this.#state;
+    const record = recordOf(next);
+    if (!last || !deepEqual(record, recordOf(last))) kv.put("placement", { version: PROTOCOL, ...record });
+
+    // A member that is the same object at the same index has not changed, so only the others are compared.
+    const [before, after] = [last?.rollout.members ?? [], next.rollout.members];
+    const former = new Map(before.filter((member, i) => member !== after[i]).map((member) => [member.id, member]));
+    for (const member of after.filter((one, i) => one !== before[i])) {
+      if (!deepEqual(member, former.get(member.id))) this.#putMember(member);
+      former.delete(member.id);
+    }
+    for (const id of former.keys()) kv.delete(MEMBER + id);
+
+    for (const { digest } of last?.revisions ?? []) {
+      if (next.revisions.some((revision) => revision.digest === digest)) continue;
+      for (const [key] of [...kv.list({ prefix: contentPrefix(digest) })]) kv.delete(key);
+    }
+    this.#state = next;
+  }
+
+  /** Replaces the member that has this id, and changes nothing else. */
+  writeMember(member: Member): void {
+    const state = this.#state;
+    if (!state) return;
+    this.#putMember(member);
+    this.#state = { ...state, rollout: withMember(state.rollout, member.id, () => member) };
+  }
+
+  #putMember(member: Member): void {
+    this.#storage.kv.put(MEMBER + member.id, { version: PROTOCOL, ...member });
+  }
+
+  /** Call `write` with a revision that has this digest before the next `await`. */
+  putContent(digest: string, text: string): void {
+    if (this.#state?.revisions.some((revision) => revision.digest === digest)) return;
+    for (let chunk = 0; chunk * CHUNK < text.length; chunk++) {
+      const key = contentPrefix(digest) + String(chunk).padStart(3, "0");
+      this.#storage.kv.put(key, text.slice(chunk * CHUNK, (chunk + 1) * CHUNK));
+    }
+  }
+
+  content(digest: string): string {
+    if (this.#lastRead?.digest === digest) return this.#lastRead.text;
+    const text = [...this.#storage.kv.list<string>({ prefix: contentPrefix(digest) })].map(([, part]) => part).join("");
+    if (text !== "" && text.length <= CHUNK) this.#lastRead = { digest, text };
+    return text;
+  }
+
+  async clear(): Promise<void> {
+    this.#state = undefined;
+    this.#lastRead = undefined;
+    await this.#storage.deleteAll();
+  }
+}
+
+function recordOf({ rollout, ...rest }: PlacementState): z.infer<typeof PlacementRecord> {
+  const { members, ...progress } = rollout;
+  return { ...rest, progress };
+}
+
+function contentPrefix(digest: string): string {
+  return `content/${digest}/`;
+}

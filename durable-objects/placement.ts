@@ -1,0 +1,376 @@
+import { DurableObject } from "cloudflare:workers";
+import { messageOf } from "../src/kube/errors.ts";
+import { parseJson } from "../src/kube/json.ts";
+import { deepEqual } from "../src/kube/object.ts";
+import { assignmentName } from "../src/protocol/placements.ts";
+import { isNewer, type RunId } from "../src/protocol/run.ts";
+import { untilAborted } from "../src/runtime/abort.ts";
+import { describePlacement } from "../src/runtime/placements/describe.ts";
+import type { Claim, Observation, Order, Refused } from "../src/runtime/placements/host.ts";
+import {
+  afterReport,
+  afterSending,
+  type Member,
+  type MemberReport,
+  type Presence,
+} from "../src/runtime/placements/members.ts";
+import { describeOwner, type PlacementOwner, sameOwner, sourceOf } from "../src/runtime/placements/owner.ts";
+import { type PlacementPreview, preview } from "../src/runtime/placements/preview.ts";
+import type { Content } from "../src/runtime/placements/render.ts";
+import { findRevision, undoTarget, withHealthNoted } from "../src/runtime/placements/revisions.ts";
+import {
+  advance,
+  deleting,
+  type Rollout,
+  type Standing,
+  withClusters,
+  withMember,
+} from "../src/runtime/placements/rollout.ts";
+import type { PlacementHistory, PlacementStatus, PlacementSummary } from "../src/runtime/placements/status.ts";
+import { createLogger } from "../src/runtime/reporting.ts";
+import { type HubBinding, hubOf } from "./hub-binding.ts";
+import { OwnerWakes } from "./owner-wakes.ts";
+import {
+  afterCommand,
+  afterSubmission,
+  type Command,
+  differences,
+  type FleetSurvey,
+  refuse,
+  type Submission,
+} from "./placement-changes.ts";
+import { type PlacementState, PlacementStorage } from "./placement-storage.ts";
+
+/** The platform allows an invocation 1,000 subrequests. What is left over is sent by the next alarm. */
+const SENDS_PER_ALARM = 200;
+const HUB_TIMEOUT_MS = 5000;
+const HUB_RETRY_MS = 10_000;
+/** Content up to this size comes with an order, which saves the run a request. */
+const INLINE_SIZE = 64 * 1024;
+
+/**
+ * One for each placement. It holds the revisions and each cluster's state, and calls nothing but hubs, from its alarm.
+ * Every method changes the state with no `await` in between, so requests need no lock. A settled placement has no alarm.
+ */
+export class Placement extends DurableObject<HubBinding> {
+  readonly #name = this.ctx.id.name ?? "";
+  readonly #storage = new PlacementStorage(this.ctx.storage);
+  readonly #wakes = new OwnerWakes();
+  /** The newest run that has asked anything, even if it changed nothing and so was not stored. */
+  #newestRun: RunId | undefined;
+  #surveyVersion = 0;
+  #standing: Standing | undefined;
+  /** When the alarm is set for: `null` if there is none, and `undefined` if this instance does not know. */
+  #alarmAt: number | null | undefined;
+  /** The clusters whose hubs are being asked now, and whether each has checked in meanwhile. */
+  readonly #sending = new Map<string, { checkedIn: boolean }>();
+  /** When to try again the hubs that failed. */
+  readonly #retryAt = new Map<string, number>();
+
+  submit(
+    claim: Claim,
+    submission: Submission,
+  ): Refused | Observation | { needs: { content: boolean; survey: boolean } } {
+    const state = this.#storage.state;
+    const refused =
+      this.#refusalOf(claim) ??
+      (state?.rollout.deleting && refuse(409, "Conflict", `${this.#name} is still being deleted`));
+    if (refused) return refused;
+    const differs = differences(state, submission);
+    if (state && !differs.content && !differs.settings) return this.#observe(state, false);
+
+    const { content, survey } = submission;
+    const outdated = !survey || survey.version < this.#surveyVersion;
+    const needs = { content: differs.content && content === undefined, survey: differs.settings && outdated };
+    if (needs.content || needs.survey) return { needs };
+    if (content !== undefined && differs.content) this.#storage.putContent(submission.digest, content);
+    if (survey && !outdated) this.#surveyVersion = survey.version;
+    const next = afterSubmission(
+      state,
+      claim,
+      outdated ? { ...submission, survey: undefined } : submission,
+      Date.now(),
+    );
+    return this.#observe(this.#commit(next, { ownerKnows: true }), true);
+  }
+
+  /** What `submit` would do. The submission must be whole. */
+  rehearse(claim: Claim, submission: Submission): Refused | (Observation & { preview: PlacementPreview }) {
+    const state = this.#storage.state;
+    const refused = this.#refusalOf({ owner: claim.owner });
+    if (refused) return refused;
+    const next = afterSubmission(state, claim, submission, Date.now());
+    const parsed = new Map<number, Content>();
+    const contentOf = (revision: number): Content => {
+      if (!parsed.has(revision)) parsed.set(revision, parseJson(this.#contentOf(revision)) as Content);
+      return parsed.get(revision) as Content;
+    };
+    const content = parseJson(submission.content ?? "") as Content;
+    const differs = differences(state, submission);
+    return {
+      ...this.#observe(next, differs.content || differs.settings),
+      preview: preview(state?.rollout.members ?? [], next.rollout.members, content, contentOf),
+    };
+  }
+
+  /** Gives `undefined` if there is no such placement. Only a person may `force` the deletion of somebody else's. */
+  remove(claim: Claim, force = false): Refused | PlacementStatus | undefined {
+    const state = this.#storage.state;
+    const refused = force ? undefined : this.#refusalOf(claim);
+    if (!state || refused) return refused;
+    return this.#describe(this.#commit({ ...state, rollout: deleting(state.rollout) }, { ownerKnows: !force }));
+  }
+
+  steer(command: Command): Refused | PlacementStatus | undefined {
+    const state = this.#storage.state;
+    if (!state) return undefined;
+    const now = Date.now();
+    const next = afterCommand(this.#name, state, advance(state.rollout, now).standing, command, now);
+    return "refused" in next ? next : this.#describe(this.#commit(next));
+  }
+
+  status(): PlacementStatus | undefined {
+    const state = this.#storage.state;
+    return state && this.#describe(state);
+  }
+
+  summary(): PlacementSummary | undefined {
+    const status = this.status();
+    if (!status) return undefined;
+    const { waves, clusters, ...summary } = status;
+    return summary;
+  }
+
+  history(): PlacementHistory | undefined {
+    const state = this.#storage.state;
+    if (!state) return undefined;
+    const { owner, revisions, rollout } = state;
+    return {
+      current: rollout.current,
+      undoTo: owner.by === "person" ? undoTarget(revisions, rollout.current)?.revision : undefined,
+      revisions: revisions.map(({ digest, size, ...shown }) => shown),
+    };
+  }
+
+  /** Fleet's news of the clusters. Gives whether there is such a placement. */
+  survey({ version, clusters }: FleetSurvey): boolean {
+    if (version >= this.#surveyVersion) {
+      this.#surveyVersion = version;
+      this.#change((rollout) => withClusters(rollout, clusters, Date.now()));
+    }
+    return this.#storage.state !== undefined;
+  }
+
+  checkIn(source: string, cluster: string, refuses: boolean): Order {
+    if (this.#memberOf(source, cluster)?.away) {
+      this.#change((rollout) => withMember(rollout, cluster, (member) => ({ ...member, away: false })));
+    }
+    const sending = this.#sending.get(cluster);
+    if (sending) sending.checkedIn = true;
+    const member = this.#memberOf(source, cluster);
+    if (member?.leaving) return { to: "remove", ticket: member.ticket, touched: member.taken !== undefined };
+    const due = findRevision(this.#storage.state?.revisions ?? [], member?.revision);
+    if (!member || !due) return { to: "wait" };
+
+    const { revision, digest, size } = due;
+    // This skips `#change`, which looks at every member. Noting a fetch cannot advance the rollout or need an earlier alarm.
+    if (!refuses && member.taken !== revision) this.#storage.writeMember({ ...member, taken: revision });
+    const { labels, ticket, health, message, statuses } = member;
+    const content = !refuses && size <= INLINE_SIZE ? this.#contentOf(revision) : undefined;
+    return { to: "apply", revision, digest, content, labels, known: { ticket, health, message, statuses } };
+  }
+
+  /** A revision's content, for the cluster that has taken it and for no other. */
+  content(source: string, cluster: string, revision: number): string | undefined {
+    return this.#memberOf(source, cluster)?.taken === revision ? this.#contentOf(revision) : undefined;
+  }
+
+  report(source: string, cluster: string, report: MemberReport): void {
+    if (this.#memberOf(source, cluster)?.ticket !== report.ticket) return;
+    this.#change((rollout) =>
+      withMember(rollout, cluster, (member) =>
+        member.leaving && report.health === "healthy" ? undefined : afterReport(member, report, Date.now()),
+      ),
+    );
+  }
+
+  override async alarm(): Promise<void> {
+    // Whatever is stored while this runs sets no alarm of its own, since the end of this sets the next.
+    this.#alarmAt = 0;
+    try {
+      this.#change((rollout) => rollout);
+      await this.#sendToHubs();
+      await this.#wakeOwner();
+    } finally {
+      this.#alarmAt = null;
+      this.#change((rollout) => rollout);
+    }
+    const state = this.#storage.state;
+    if (!state || !isOver(state.rollout)) return;
+    this.#alarmAt = null;
+    this.#newestRun = undefined;
+    await this.#storage.clear();
+    // The owner looks again by itself if this does not reach it.
+    await this.#trigger(state.owner);
+  }
+
+  async #sendToHubs(): Promise<void> {
+    const state = this.#storage.state;
+    if (!state) return;
+    const name = assignmentName(this.#name, sourceOf(state.owner));
+    const due = state.rollout.members.filter(({ id, send }) => send && (this.#retryAt.get(id) ?? 0) <= Date.now());
+    const timeout = new AbortController();
+    const timer = setTimeout(() => timeout.abort(new Error("it did not answer in time")), HUB_TIMEOUT_MS);
+    const answers = new Map<string, { sent: Member; presence: Presence }>();
+    await Promise.all(
+      due.slice(0, SENDS_PER_ALARM).map(async (sent) => {
+        const { id, revision, leaving, send } = sent;
+        this.#sending.set(id, { checkedIn: false });
+        try {
+          const answer = hubOf(this.env, { id }).assign(
+            { name, revision, remove: leaving || undefined },
+            send === "order",
+          );
+          answers.set(id, { sent, presence: await untilAborted(answer, timeout.signal) });
+          this.#retryAt.delete(id);
+        } catch (error) {
+          createLogger({ placement: this.#name, cluster: id }).warn("a hub did not take a placement", {
+            error: messageOf(error),
+          });
+          this.#retryAt.set(id, Date.now() + HUB_RETRY_MS);
+        }
+      }),
+    );
+    clearTimeout(timer);
+    const answered = (member: Member): Member => {
+      const answer = answers.get(member.id);
+      if (!answer) return member;
+      // A run that began after the hub answered knows better.
+      const presence = this.#sending.get(member.id)?.checkedIn ? "connected" : answer.presence;
+      return afterSending(member, answer.sent, presence, Date.now());
+    };
+    this.#change((rollout) => ({ ...rollout, members: rollout.members.map(answered) }));
+    this.#sending.clear();
+  }
+
+  async #wakeOwner(): Promise<void> {
+    const state = this.#storage.state;
+    if (!state?.ownerBehind || Date.now() < this.#wakes.nextAt || isOver(state.rollout)) return;
+    const before = state.rollout;
+    const reached = await this.#trigger(state.owner);
+    if (reached) this.#wakes.woke(Date.now());
+    else this.#wakes.failed(Date.now());
+    const after = this.#storage.state;
+    if (after && reached && !isNews(before, after.rollout)) this.#storage.write({ ...after, ownerBehind: false });
+  }
+
+  /** Gives `false` if it is worth trying again. */
+  async #trigger(owner: PlacementOwner): Promise<boolean> {
+    if (owner.by !== "controller") return true;
+    try {
+      const question = { about: "trigger", key: owner.key, cause: "placement" } as const;
+      const answer = await hubOf(this.env, { id: owner.cluster }).ask(question, HUB_TIMEOUT_MS);
+      return "text" in answer || answer.failure === "removed";
+    } catch {
+      return false;
+    }
+  }
+
+  #change(change: (rollout: Rollout) => Rollout): void {
+    const state = this.#storage.state;
+    if (state) this.#commit({ ...state, rollout: change(state.rollout) });
+  }
+
+  /** Advances the rollout, stores what has changed and sets the alarm for whatever comes next. */
+  #commit(given: PlacementState, { ownerKnows = false } = {}): PlacementState {
+    const now = Date.now();
+    const last = this.#storage.state;
+    const advanced = advance(given.rollout, now);
+    const { rollout, standing } = advanced;
+    const moved = this.#standing !== undefined && this.#standing.phase !== standing.phase;
+    const news =
+      !ownerKnows && given.owner.by === "controller" && last !== undefined && (moved || isNews(last.rollout, rollout));
+    const revisions = withHealthNoted(given.revisions, advanced);
+    const state = { ...given, rollout, revisions, ownerBehind: given.ownerBehind || news };
+    this.#storage.write(state);
+    this.#standing = standing;
+    if (moved && (standing.phase === "complete" || standing.phase === "halted")) this.#wakes.hurry();
+
+    let due = isOver(rollout) ? now : (standing.wakeAt ?? Number.POSITIVE_INFINITY);
+    if (state.ownerBehind) due = Math.min(due, this.#wakes.nextAt);
+    for (const { id, send } of rollout.members) if (send) due = Math.min(due, this.#retryAt.get(id) ?? now);
+    this.#arm(Number.isFinite(due) ? Math.max(due, now) : null);
+    return state;
+  }
+
+  /** Each change of the alarm is billed as a row, so one that is too early is left to find nothing to do. */
+  #arm(at: number | null): void {
+    const set = this.#alarmAt;
+    if (at === null ? !set : typeof set === "number" && set <= at) return;
+    this.#alarmAt = at;
+    void (at === null ? this.ctx.storage.deleteAlarm() : this.ctx.storage.setAlarm(at));
+  }
+
+  #refusalOf({ owner, run }: Claim): Refused | undefined {
+    const state = this.#storage.state;
+    if (!state) return undefined;
+    if (!sameOwner(state.owner, owner))
+      return refuse(409, "NotOwned", `placement ${this.#name} belongs to ${describeOwner(state.owner)}`);
+    if (!run) return undefined;
+    if ([state.run, this.#newestRun].some((other) => other && isNewer(other, run))) {
+      return refuse(409, "Conflict", `a newer run has already placed ${this.#name}`);
+    }
+    this.#newestRun = run;
+    return undefined;
+  }
+
+  /** An assignment from another source is left over from an earlier placement of this name, and is none of our business. */
+  #memberOf(source: string, cluster: string): Member | undefined {
+    const state = this.#storage.state;
+    return state && sourceOf(state.owner) === source
+      ? state.rollout.members.find(({ id }) => id === cluster)
+      : undefined;
+  }
+
+  #contentOf(revision: number): string {
+    return this.#storage.content(findRevision(this.#storage.state?.revisions ?? [], revision)?.digest ?? "");
+  }
+
+  #describe({ owner, rollout }: PlacementState): PlacementStatus {
+    return describePlacement(this.#name, owner, advance(rollout, Date.now()));
+  }
+
+  #observe(state: PlacementState, changed: boolean): Observation {
+    const { members, current } = state.rollout;
+    const statuses = members.flatMap(({ id, selected, revision, statuses }) =>
+      selected && revision === current && statuses ? [[id, statuses] as const] : [],
+    );
+    return { status: this.#describe(state), statuses: Object.fromEntries(statuses), changed };
+  }
+}
+
+function isOver({ deleting, members }: Rollout): boolean {
+  return deleting && members.length === 0;
+}
+
+/** Whether an owner would see a difference. */
+function isNews(before: Rollout, after: Rollout): boolean {
+  const visible = ({ id, wave, selected, revision, health, message, away, statuses }: Member) => [
+    id,
+    wave,
+    selected,
+    revision,
+    health,
+    message,
+    away,
+    statuses,
+  ];
+  return (
+    before.completed !== after.completed ||
+    before.paused !== after.paused ||
+    before.members.length !== after.members.length ||
+    after.members.some(
+      (member, i) => member !== before.members[i] && !deepEqual(visible(member), visible(before.members[i] as Member)),
+    )
+  );
+}

@@ -1,0 +1,99 @@
+import { type ApiServer, connect } from "../../apiserver/api-server.ts";
+import { acceptFor, pathOf } from "../../apiserver/paths.ts";
+import { isApiError } from "../../kube/errors.ts";
+import { stringifyJson } from "../../kube/json.ts";
+import type { KubeObject } from "../../kube/object.ts";
+import { groupOf } from "../../kube/owner.ts";
+
+/** As much of an object as names it. */
+export interface Named {
+  apiVersion: string;
+  kind: string;
+  metadata: { name: string; namespace?: string | undefined; labels?: object; annotations?: object };
+}
+
+type ObjectType = Pick<Named, "apiVersion" | "kind">;
+
+/** The cluster that `join` or `leave` works on, as its administrator. */
+export interface Target {
+  readonly api: ApiServer;
+  get<T = KubeObject>(object: Named): Promise<T | undefined>;
+  /** The objects that have these labels, in one namespace or in all. */
+  list<T = KubeObject>(
+    type: ObjectType,
+    labels: Record<string, string>,
+    options?: { namespace?: string; metadataOnly?: boolean },
+  ): Promise<(T & ObjectType)[]>;
+  apply(object: Named, fieldManager?: string): Promise<"created" | "changed" | "unchanged">;
+  delete(object: Named, options?: { dryRun?: boolean }): Promise<void>;
+}
+
+export async function openTarget(source: { kubeconfig: string; context?: string | undefined }): Promise<Target> {
+  // An empty path would mean the service account of the Pod that this may be running in.
+  if (!source.kubeconfig) throw new Error("--kubeconfig is empty");
+  const api = await connect(source);
+
+  async function get<T = KubeObject>(object: Named): Promise<T | undefined> {
+    const answer = await api.request({ path: pathTo(object, object.metadata) }).catch(unlessMissing);
+    return answer && (JSON.parse(answer.text) as T);
+  }
+
+  return {
+    api,
+    get,
+
+    async list({ apiVersion, kind }, labels, { namespace, metadataOnly } = {}) {
+      const labelSelector = Object.entries(labels)
+        .map(([key, value]) => `${key}=${value}`)
+        .join();
+      const path = pathTo({ apiVersion, kind }, { namespace });
+      const { text } = await api.request({ path, query: { labelSelector }, accept: acceptFor(metadataOnly, true) });
+      return (JSON.parse(text).items ?? []).map((item: object) => ({ ...item, apiVersion, kind }));
+    },
+
+    async apply(object, fieldManager = "outrigger-join") {
+      const before = await get(object);
+      const { text } = await api
+        .request({
+          method: "PATCH",
+          path: pathTo(object, object.metadata),
+          query: { fieldManager, force: "true" },
+          contentType: "application/apply-patch+yaml",
+          body: stringifyJson(object),
+        })
+        .catch((cause: unknown) => {
+          throw new Error(`cannot apply ${nameOf(object)}`, { cause });
+        });
+      if (!before) return "created";
+      // The status of an object may change at any time, and its generation does not count that.
+      const version = ({ metadata }: KubeObject): unknown => metadata.generation ?? metadata.resourceVersion;
+      return version(before) === version(JSON.parse(text)) ? "unchanged" : "changed";
+    },
+
+    async delete(object, { dryRun } = {}) {
+      const query = { dryRun: dryRun ? "All" : undefined };
+      await api.request({ method: "DELETE", path: pathTo(object, object.metadata), query }).catch(unlessMissing);
+    },
+  };
+}
+
+export function nameOf({ kind, metadata: { namespace, name } }: Named): string {
+  return `${kind} ${namespace ? `${namespace}/` : ""}${name}`;
+}
+
+/** The plural of every kind that an installation holds is its name and an s. */
+function pathTo({ apiVersion, kind }: ObjectType, { namespace, name }: Partial<Named["metadata"]>): string {
+  const resource = {
+    group: groupOf(apiVersion),
+    version: apiVersion.slice(apiVersion.indexOf("/") + 1),
+    kind,
+    plural: `${kind.toLowerCase()}s`,
+    namespaced: namespace !== undefined,
+  };
+  return pathOf({ resource, namespace, name });
+}
+
+export function unlessMissing(error: unknown): undefined {
+  if (!isApiError(error, "NotFound", "NotServed")) throw error;
+  return undefined;
+}

@@ -1,0 +1,11 @@
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
+
+/** The folder of this copy of Outrigger. The build lies one level deeper in it than the sources do. */
+export function packageRoot(): string {
+  const root = ["../..", "../../.."]
+    .map((up) => resolve(import.meta.dirname, up))
+    .find((candidate) => existsSync(join(candidate, "bin/outrigger.js")));
+  if (!root) throw new Error("this copy of Outrigger is incomplete: install it again");
+  return root;
+}

@@ -1,0 +1,163 @@
+import { Command, InvalidArgumentError, Option } from "commander";
+import { parseDuration } from "../../kube/duration.ts";
+import { messageOf } from "../../kube/errors.ts";
+import { repeated } from "../../relay/command/flags.ts";
+import type { PlacementHistory, PlacementStatus, PlacementSummary } from "../../runtime/placements/status.ts";
+import type { AppliedPlacement, PlacementPage } from "../../worker/placements/views.ts";
+import { adminClient, adminCommand, type CommonFlags } from "../fleet/admin-client.ts";
+import { count, print, show, TROUBLE } from "../fleet/output.ts";
+import { headline, historyLines, listLines, previewLines, statusLines } from "./display.ts";
+import { follow, placementPath } from "./follow.ts";
+
+interface WaitFlags extends CommonFlags {
+  wait?: boolean;
+  timeout?: number;
+}
+
+const APPLY_HELP = `
+Documents that are not Placements become objects of the one Placement that is given.
+With --wait it exits with 2 if the rollout halts, is replaced or outlasts --timeout.
+
+Examples:
+  outrigger placement apply -f web.yaml --wait
+  helm template shop ./chart --skip-tests | outrigger placement apply -f rollout.yaml -f -`;
+
+export function placementCommand(): Command {
+  const command = new Command("placement").description("roll objects out to many clusters");
+  for (const one of [
+    applyCommand(),
+    statusCommand(),
+    listCommand(),
+    historyCommand(),
+    steerCommand("approve", "let the wave that waits for approval begin"),
+    steerCommand("pause", "give the current revision to no further cluster"),
+    steerCommand("resume", "end a pause or, if there is none, try the failed clusters again"),
+    steerCommand("undo", "go back to the last revision that was healthy everywhere"),
+    deleteCommand(),
+  ]) {
+    command.addCommand(one);
+  }
+  return command;
+}
+
+function withWait(command: Command, description = "follow the rollout until it is complete or halts"): Command {
+  const timeout = new Option("--timeout <duration>", "stop waiting after this long, such as 30m");
+  return command.option("--wait", description).addOption(timeout.argParser(duration).implies({ wait: true }));
+}
+
+function duration(text: string): number {
+  try {
+    return parseDuration(text);
+  } catch (error) {
+    throw new InvalidArgumentError(`${messageOf(error)}.`);
+  }
+}
+
+function revisionNumber(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("It needs the number of a revision.");
+  return Number(text);
+}
+
+async function waitIfAsked(status: PlacementStatus, flags: WaitFlags): Promise<PlacementStatus | undefined> {
+  return flags.wait ? follow(adminClient(flags), status, { timeoutMs: flags.timeout, quiet: flags.json }) : status;
+}
+
+function applyCommand(): Command {
+  return withWait(adminCommand("apply", "store placements, and start to roll out what has changed"))
+    .requiredOption("-f, --filename <path>", "a file, a folder, or - for standard input (repeatable)", repeated)
+    .addOption(
+      new Option("--dry-run", "only show which clusters would enter and leave, and their changes").conflicts("wait"),
+    )
+    .addHelpText("after", APPLY_HELP)
+    .action(async (flags: WaitFlags & { filename: string[]; dryRun?: boolean }) => {
+      const client = adminClient(flags);
+      const { readPlacements } = await import("./read.ts");
+      const results: AppliedPlacement[] = [];
+      for (const document of await readPlacements(flags.filename)) {
+        const path = placementPath(document.metadata.name) + (flags.dryRun ? "?dryRun=true" : "");
+        const applied = await client.request<AppliedPlacement>("PUT", path, document);
+        results.push(applied);
+        if (!flags.json) print(appliedLines(applied));
+      }
+      for (const result of results) result.status = (await waitIfAsked(result.status, flags)) ?? result.status;
+      show(flags, results, () => []);
+    });
+}
+
+function appliedLines({ changed, status, preview }: AppliedPlacement): string[] {
+  const { name, revision, total, waves, clusters } = status;
+  const empty = total === 0 ? [] : waves.filter(({ number }) => !clusters.some(({ wave }) => wave === number));
+  return [
+    ...(preview
+      ? previewLines(name, changed, preview)
+      : [`${name}: ${changed ? "stored" : "unchanged"}, at revision ${revision}, for ${count(total, "cluster")}.`]),
+    ...(total === 0 ? ["Warning: it selects no cluster. `outrigger cluster list` shows their labels."] : []),
+    ...empty.map((wave) => `Warning: wave ${wave.name} has no cluster, so it tests nothing.`),
+  ];
+}
+
+function statusCommand(): Command {
+  return withWait(adminCommand("status", "show each cluster's revision, health and error"))
+    .argument("<name>")
+    .addHelpText("after", "\nExits with 2 if the rollout has halted.")
+    .action(async (name: string, flags: WaitFlags) => {
+      const status = await waitIfAsked(await adminClient(flags).request("GET", placementPath(name)), flags);
+      show(flags, status ?? null, () => (status && !flags.wait ? statusLines(status) : []));
+      if (status?.phase === "halted") process.exitCode = TROUBLE;
+    });
+}
+
+function listCommand(): Command {
+  return adminCommand("list", "list the placements").action(async (flags: CommonFlags) => {
+    const client = adminClient(flags);
+    const placements: PlacementSummary[] = [];
+    for (let after: string | undefined = ""; after !== undefined; ) {
+      const page: PlacementPage = await client.request("GET", `/v1/placements?${new URLSearchParams({ after })}`);
+      placements.push(...page.placements);
+      after = page.next;
+    }
+    show(flags, { placements }, () => listLines(placements));
+  });
+}
+
+function historyCommand(): Command {
+  return adminCommand("history", "list a placement's revisions")
+    .argument("<name>")
+    .action(async (name: string, flags: CommonFlags) => {
+      const history = await adminClient(flags).request<PlacementHistory>("GET", placementPath(name, "history"));
+      show(flags, history, () => historyLines(history));
+    });
+}
+
+function steerCommand(action: string, description: string): Command {
+  const command = adminCommand(action, description)
+    .argument("<name>")
+    .option("--revision <number>", "do nothing unless this is the current revision", revisionNumber)
+    .action(async (name: string, flags: WaitFlags & { revision?: number }) => {
+      const body = { revision: flags.revision };
+      const status = await waitIfAsked(
+        await adminClient(flags).request("POST", placementPath(name, action), body),
+        flags,
+      );
+      show(flags, status ?? null, () => (status && !flags.wait ? [headline(status), status.message] : []));
+    });
+  return action === "pause" ? command : withWait(command);
+}
+
+function deleteCommand(): Command {
+  return withWait(
+    adminCommand("delete", "remove a placement's objects from every cluster, and then the placement"),
+    "return only when the placement has gone",
+  )
+    .argument("<name>")
+    .option("--force", "even if a controller or a handler of the Worker owns it")
+    .action(async (name: string, flags: WaitFlags & { force?: boolean }) => {
+      const path = placementPath(name) + (flags.force ? "?force=true" : "");
+      const status = await waitIfAsked(await adminClient(flags).request("DELETE", path), flags);
+      const away = "A cluster that is away removes its objects when it returns.";
+      show(flags, status ?? null, () => [
+        status?.clusters.length ? `${name}: ${status.message}` : `${name} is deleted.`,
+        away,
+      ]);
+    });
+}

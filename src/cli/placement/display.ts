@@ -1,0 +1,127 @@
+import { describeRef } from "../../runtime/apply-set/manifest.ts";
+import type { ObjectChange } from "../../runtime/placements/diff.ts";
+import type { PlacementPreview } from "../../runtime/placements/preview.ts";
+import type {
+  PlacedCluster,
+  PlacementHistory,
+  PlacementStatus,
+  PlacementSummary,
+} from "../../runtime/placements/status.ts";
+import { count, table } from "../fleet/output.ts";
+
+const BAR_WIDTH = 20;
+const IDS_SHOWN = 10;
+
+export function headline({ name, revision, phase, healthy, total, failed, away }: PlacementSummary): string {
+  const trouble = [failed > 0 && `${failed} failed`, away > 0 && `${away} away`].filter(Boolean);
+  const counts = phase === "deleting" ? "" : `, ${[`${healthy} of ${total} healthy`, ...trouble].join(", ")}`;
+  return `${name}: revision ${revision}, ${phase === "approval" ? "awaiting approval" : phase}${counts}`;
+}
+
+/** What a person can do about the phase that a rollout is in. */
+export function advice({ name, phase, completedRevision }: PlacementSummary): string[] {
+  if (phase === "approval") return [`To go on: outrigger placement approve ${name}`];
+  if (phase === "paused") return [`To go on: outrigger placement resume ${name}`];
+  if (phase !== "halted") return [];
+  const back = completedRevision === undefined ? "" : `, or go back with \`outrigger placement undo ${name}\``;
+  return [`Apply a fix, or try the failed clusters again with \`outrigger placement resume ${name}\`${back}.`];
+}
+
+export function clusterTable({ waves }: PlacementStatus, clusters: readonly PlacedCluster[]): string[] {
+  const rows = clusters.map(({ id, wave, revision, state, message }) => [
+    id,
+    waves[wave - 1]?.name ?? wave,
+    revision ?? "-",
+    state,
+    message ?? "",
+  ]);
+  return rows.length > 0 ? table(["CLUSTER", "WAVE", "REVISION", "STATE", "MESSAGE"], rows) : [];
+}
+
+export function statusLines(status: PlacementStatus): string[] {
+  const clusters = clusterTable(status, status.clusters);
+  return [
+    headline(status),
+    status.message,
+    `It belongs to ${status.owner}.`,
+    ...advice(status),
+    ...(clusters.length > 0 ? ["", ...clusters] : []),
+  ];
+}
+
+/** A line for each wave that has clusters. */
+export function waveBars({ waves, clusters }: PlacementStatus): string[] {
+  const width = Math.max(...waves.map(({ name }) => name.length));
+  return waves.flatMap(({ number, name }) => {
+    const states = clusters.filter(({ wave }) => wave === number).map(({ state }) => state);
+    if (states.length === 0) return [];
+    const tally = Map.groupBy(states, (state) => state);
+    const filled = Math.floor((BAR_WIDTH * (tally.get("healthy")?.length ?? 0)) / states.length);
+    const counts = [...tally].map(([state, { length }]) => `${length} ${state}`).join(", ");
+    return `  wave ${name.padEnd(width)} [${"#".repeat(filled).padEnd(BAR_WIDTH, ".")}] ${counts}`;
+  });
+}
+
+export function listLines(placements: readonly PlacementSummary[]): string[] {
+  if (placements.length === 0) return ["There are no placements. `outrigger placement apply -f FILE` makes one."];
+  return table(
+    ["NAME", "REVISION", "PHASE", "HEALTHY", "FAILED", "AWAY", "OWNER"],
+    placements.map((one) => [
+      one.name,
+      one.revision,
+      one.phase,
+      `${one.healthy}/${one.total}`,
+      one.failed,
+      one.away,
+      one.owner,
+    ]),
+  );
+}
+
+export function historyLines({ current, revisions }: PlacementHistory): string[] {
+  return table(
+    ["REVISION", "CREATED", "OBJECTS", "NOTES"],
+    revisions.map(({ revision, createdAt, objects, healthy, restores }) => {
+      const notes = [
+        revision === current && "current",
+        healthy && "was healthy everywhere",
+        restores && `restores ${restores}`,
+      ];
+      return [
+        revision,
+        new Date(createdAt).toISOString().replace(/\.\d+Z/, "Z"),
+        objects,
+        notes.filter(Boolean).join(", "),
+      ];
+    }),
+  );
+}
+
+export function previewLines(name: string, changed: boolean, preview: PlacementPreview): string[] {
+  const { entering, leaving, groups, moreClusters } = preview;
+  return [
+    `${name}: ${changed ? "this would change it" : "unchanged"} (dry run)`,
+    ...(entering.length > 0 ? [`Entering: ${entering.join(", ")}`] : []),
+    ...(leaving.length > 0 ? [`Leaving: ${leaving.join(", ")}`] : []),
+    ...groups.flatMap(({ clusters, changes, error }) => [
+      "",
+      `In ${someOf(clusters)}:`,
+      ...(error ? [`  it would fail: ${error}`] : changes.flatMap(changeLines)),
+    ]),
+    ...(moreClusters > 0 ? ["", `The changes in ${count(moreClusters, "more cluster")} are not shown.`] : []),
+  ];
+}
+
+function changeLines(object: ObjectChange): string[] {
+  const { change, fields, moreFields } = object;
+  return [
+    `  ${{ add: "+", change: "~", remove: "-" }[change]} ${describeRef(object)}`,
+    ...fields.map(({ path, before = "(absent)", after = "(absent)" }) => `      ${path}: ${before} -> ${after}`),
+    ...(moreFields > 0 ? [`      and ${count(moreFields, "more field")}`] : []),
+  ];
+}
+
+function someOf(ids: readonly string[]): string {
+  const more = ids.length - IDS_SHOWN;
+  return ids.slice(0, IDS_SHOWN).join(", ") + (more > 0 ? ` and ${more} more` : "");
+}

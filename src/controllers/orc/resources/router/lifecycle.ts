@@ -1,0 +1,63 @@
+import * as z from "zod";
+import { bind } from "../../binding/bind.ts";
+import {
+  filterProject,
+  ifChanged,
+  neutronFields,
+  neutronQuery,
+  nonEmpty,
+  project,
+  projectOf,
+  renaming,
+  reportNeutron,
+  updateTags,
+} from "../../binding/fields.ts";
+import { Network, uses } from "../../binding/references.ts";
+import type { AnyLifecycleOptions } from "../../lifecycle/contract.ts";
+import { flag, NeutronResource, text, texts } from "../../openstack/answers.ts";
+import { Router } from "./kind.ts";
+
+export const routers: AnyLifecycleOptions = bind({
+  kind: Router,
+  service: "network",
+  singular: "router",
+  schema: NeutronResource.extend({
+    status: text,
+    admin_state_up: flag,
+    availability_zone_hints: texts,
+    external_gateway_info: z.object({ network_id: text }).nullish(),
+  }),
+  references: [uses(Network, "externalGateways[].networkRef"), project],
+  filterReferences: [filterProject],
+  identity: (wanted) => ({ name: wanted.name, project_id: projectOf(wanted), distributed: wanted.spec.distributed }),
+  query: neutronQuery,
+
+  create(wanted) {
+    const { spec, id } = wanted;
+    const gateway = id(Network, spec.externalGateways?.[0]?.networkRef);
+    return {
+      ...neutronFields(wanted),
+      admin_state_up: spec.adminStateUp,
+      distributed: spec.distributed,
+      availability_zone_hints: nonEmpty(spec.availabilityZoneHints),
+      external_gateway_info: gateway && { network_id: gateway },
+    };
+  },
+
+  changes: (router, wanted) => ({
+    ...renaming(router, wanted),
+    admin_state_up: ifChanged(wanted.spec.adminStateUp ?? true, router.admin_state_up),
+  }),
+  updaters: [updateTags],
+
+  available: (router) => router.status === "ACTIVE",
+  status({ external_gateway_info: gateway, ...router }) {
+    return {
+      ...reportNeutron(router),
+      status: router.status,
+      adminStateUp: router.admin_state_up,
+      availabilityZoneHints: nonEmpty(router.availability_zone_hints),
+      externalGateways: gateway?.network_id ? [{ networkID: gateway.network_id }] : undefined,
+    };
+  },
+});

@@ -1,0 +1,68 @@
+// What a CollaSet's templates mean, whichever way they are spelt, and how upstream hashes them.
+import { deepEqual } from "../../../index.ts";
+import type { PersistentVolumeClaim, PodTemplateSpec } from "../../../kinds.ts";
+import type { Bare, TemplateMeaning } from "../engine/adapter.ts";
+import { hashOf } from "../engine/hash.ts";
+import { fieldsOf, type GoFormOptions, goForm, goJson } from "./go-form.ts";
+import type { CollaSet } from "./kind.ts";
+
+type Claim = Bare<PersistentVolumeClaim>;
+const CLAIM = "PersistentVolumeClaim";
+
+export interface RevisionData {
+  spec: { template: PodTemplateSpec & { $patch: "replace" }; volumeClaimTemplates?: Partial<Claim>[] };
+}
+
+/** The templates in upstream's form, so that a revision gets the name and the bytes that upstream would give it. */
+export function revisionData({ spec }: CollaSet): RevisionData {
+  const claims = spec?.volumeClaimTemplates;
+  return {
+    spec: {
+      template: { ...goForm("PodTemplateSpec", spec?.template), $patch: "replace" },
+      volumeClaimTemplates: claims?.length ? claims.map((claim) => goForm(CLAIM, claim)) : undefined,
+    },
+  };
+}
+
+export function sameRevision(a: RevisionData, b: RevisionData): boolean {
+  // An adopted revision can hold anything.
+  const meaningOf = (data: Partial<RevisionData> | undefined) => [
+    goForm("PodTemplateSpec", data?.spec?.template, { amounts: true }),
+    claimsIn(data).map((claim) => meaningOfClaim(claim)),
+  ];
+  return deepEqual(meaningOf(a), meaningOf(b));
+}
+
+export const claimMeaning: TemplateMeaning<PersistentVolumeClaim> = {
+  hash: (template) => hashOf(goJson(CLAIM, goForm(CLAIM, template))),
+  // Upstream's webhook strips newer fields from a set, and the first `kubectl apply` after a take-over puts them back.
+  // That must not cost the claims, so such fields are reported and not compared.
+  same: (a, b) => deepEqual(meaningOfClaim(a, { dropNewerFields: true }), meaningOfClaim(b, { dropNewerFields: true })),
+  inRevision: claimsIn,
+  lacking(claim, template) {
+    const known = fieldsOf("PersistentVolumeClaimSpec").map(({ name }) => name);
+    return Object.entries(template.spec ?? {})
+      .filter(([name, value]) => value && !known.includes(name) && !deepEqual(value, Reflect.get(claim.spec, name)))
+      .map(([name]) => `spec.${name}`);
+  },
+};
+
+export function completeClaims(templates: Partial<Claim>[] = []): Claim[] {
+  return templates.map((claim) => ({ metadata: {}, spec: {}, ...claim }));
+}
+
+function claimsIn(data: unknown): Claim[] {
+  const templates = (data as Partial<RevisionData> | undefined)?.spec?.volumeClaimTemplates;
+  return Array.isArray(templates) ? completeClaims(templates) : [];
+}
+
+/** Only what decides which claim is made. The kind, the status, the order of modes and a stated default do not. */
+function meaningOfClaim(template: Claim, options: GoFormOptions = {}): unknown {
+  const { metadata, spec } = goForm(CLAIM, template, { ...options, amounts: true });
+  const { name, labels, annotations, finalizers } = metadata;
+  const accessModes = Array.isArray(spec.accessModes) ? spec.accessModes.toSorted() : spec.accessModes;
+  return {
+    metadata: { name, labels, annotations, finalizers },
+    spec: { ...spec, accessModes, volumeMode: spec.volumeMode ?? "Filesystem" },
+  };
+}

@@ -1,0 +1,118 @@
+// Takes each Pod through the operations life cycle, and deletes the Pods that are marked. In kuperator that is the work
+// of a Pod webhook and two controllers. A webhook would put the Worker in the way of every write to a Pod.
+import {
+  type Context,
+  type Controller,
+  controllerOf,
+  deepEqual,
+  defineController,
+  isApiError,
+  type Result,
+  requeueAfter,
+  watch,
+} from "../../../index.ts";
+import { Pod } from "../../../kinds.ts";
+import type { Adapter } from "../engine/complete-adapter.ts";
+import { hasLabel } from "../engine/labels.ts";
+import { operation } from "../engine/lifecycle.ts";
+import { belongsToASet, defineRemover, StandInSettings } from "../engine/remover.ts";
+import { appliesAt } from "../rules/evaluate.ts";
+import { PodTransitionRule } from "../rules/kind.ts";
+import { hasPassed, hasVerdicts, verdictOn } from "../rules/verdict.ts";
+import { advance, type Stage, stageOf, wantsTraffic } from "./phases.ts";
+import { expectedFinalizers, hasGate, setGate } from "./traffic.ts";
+
+/** The rules of a Pod's namespace, or why they are not known. */
+type Rules = PodTransitionRule[] | Error;
+
+export function definePodOperations(adapter: Adapter): Controller {
+  const { labels } = adapter;
+  const remover = defineRemover(adapter);
+  const setsOperation = operation(labels, adapter.updateLifecycle, { gate: true });
+
+  /** A Pod that has left its set still has the readiness gate, and would never be Ready if it were left closed. */
+  const isReleased = (pod: Pod) => !pod.metadata.deletionTimestamp && !controllerOf(pod) && hasGate(pod);
+  const isManaged = (pod: Pod) => belongsToASet(adapter, pod) || isReleased(pod);
+
+  function relabel(pod: Pod, settings: StandInSettings, passes: (stage: Stage) => boolean): void {
+    remover.begin(pod, settings);
+    if (!settings.gate || !isManaged(pod)) return;
+    if (isReleased(pod)) for (const { cancel } of [setsOperation, remover]) cancel(pod);
+    advance(pod, passes);
+  }
+
+  function updateGate(pod: Pod): void {
+    const open = wantsTraffic(pod);
+    if (isManaged(pod) && open !== undefined) setGate(pod, open);
+  }
+
+  /** The Pod as it would be if no rule let it pass. It shows whether the rules have to be read. */
+  function preview(pod: Pod, settings: StandInSettings): Pod {
+    const copy = structuredClone(pod);
+    relabel(copy, settings, () => false);
+    updateGate(copy);
+    return copy;
+  }
+
+  function needsAttention(pod: Pod): boolean {
+    if (!isManaged(pod)) return false;
+    const next = preview(pod, { gate: true, remover: true });
+    const waits = stageOf(next) !== undefined || expectedFinalizers(pod) instanceof Error;
+    return waits || hasLabel(pod, labels.toDelete) || !deepEqual(next, pod);
+  }
+
+  return defineController({
+    name: `${adapter.name}-stand-ins`,
+    // Most changes to a Pod leave nothing to do, and the filter spares each of them a Durable Object call.
+    for: watch(Pod, {
+      labels: { [labels.control]: "true" },
+      filter: ({ type, object }) => type !== "delete" && needsAttention(object),
+    }),
+    settings: StandInSettings,
+    rbac: [...remover.rbac, { kind: PodTransitionRule, verbs: ["list"] }],
+    async reconcile(found, context) {
+      const { client, settings } = context;
+      const rules = settings.gate && stageOf(preview(found, settings)) ? await readRules(found, context) : undefined;
+      const step = (pod: Pod) => relabel(pod, settings, (stage) => passesAll(rules, pod, stage));
+
+      // Each write is conditional and decided from the Pod alone, so the run can be cut off after any of them.
+      let pod = await client.edit(found, step);
+      if (pod && settings.gate) pod = await client.edit(pod, updateGate, { subresource: "status" });
+      pod &&= await client.edit(pod, step);
+      if (!pod) return undefined;
+      await remover.finish(pod, context);
+      return settings.gate ? explainWait(pod, rules, context) : undefined;
+    },
+  });
+}
+
+/**
+ * The rules are read from the API server, so that one that was made just before an operation counts. They are not
+ * watched, as a watch that is forbidden would keep this controller from starting.
+ */
+async function readRules(pod: Pod, { client }: Context): Promise<Rules> {
+  try {
+    return await client.list(PodTransitionRule, { live: true });
+  } catch (error) {
+    if (!isApiError(error, "Forbidden", "NotServed")) throw error;
+    // A cluster need not have the CRD or the permission. But a verdict on the Pod shows that there are rules.
+    return hasVerdicts(pod) ? error : [];
+  }
+}
+
+function passesAll(rules: Rules | undefined, pod: Pod, stage: Stage): boolean {
+  return Array.isArray(rules) && rules.every((rule) => !appliesAt(rule, pod, stage) || hasPassed(pod, rule, stage));
+}
+
+/** A Pod that has a rule's verdict is woken when the verdict changes. Any other wait for the rules needs a timer. */
+function explainWait(pod: Pod, rules: Rules | undefined, { events }: Context): Result | undefined {
+  const expected = expectedFinalizers(pod);
+  if (expected instanceof Error) events.warning("NotAvailable", `The Pod cannot become available: ${expected.message}`);
+  const stage = stageOf(pod);
+  if (!stage || !rules) return undefined;
+  if (rules instanceof Error) {
+    events.warning("RulesUnreadable", `A PodTransitionRule selects the Pod, and cannot be read: ${rules.message}`);
+    return requeueAfter("30s");
+  }
+  return rules.some((rule) => appliesAt(rule, pod, stage) && !verdictOn(pod, rule)) ? requeueAfter("30s") : undefined;
+}

@@ -1,0 +1,125 @@
+import {
+  type Context,
+  continueNow,
+  deepEqual,
+  defineController,
+  isApiError,
+  matchesSelector,
+  type Result,
+  requeue,
+  watch,
+} from "../../../index.ts";
+import { Pod } from "../../../kinds.ts";
+import { CollaSet } from "../collaset/kind.ts";
+import { DEFAULT_LABELS } from "../engine/labels.ts";
+import { isControlledBy, ownedBy } from "../engine/ownership.ts";
+import { inWaves, OutOfBudget } from "../engine/waves.ts";
+import { decide, replicasAmong } from "./decide.ts";
+import { selectorOf, unevaluable } from "./evaluate.ts";
+import { PodTransitionRule } from "./kind.ts";
+import { AT_NO_CHECK, annotationOf, type Verdict, verdictOn } from "./verdict.ts";
+
+/** kuperator leaves this on its rules, which could otherwise not be deleted after a take-over. */
+const UPSTREAM_FINALIZER = "finalizer.operating.kusionstack.io/protected";
+
+export const transitionRules = defineController({
+  name: "podtransitionrule-controller",
+  for: watch(PodTransitionRule, { changes: ["generation"] }),
+  reads: [Pod, watch(CollaSet, { changes: ["generation"] }), watch(PodTransitionRule, { changes: ["generation"] })],
+  releases: [UPSTREAM_FINALIZER],
+  rbac: [{ kind: Pod, verbs: ["patch"] }],
+
+  reconcile: (rule, context) =>
+    withinBudget(async () => {
+      if (!rule.metadata.deletionTimestamp) return judge(rule, context);
+      await withdrawVerdicts(rule.metadata.name, context);
+      await context.client.removeFinalizer(rule, UPSTREAM_FINALIZER);
+      return undefined;
+    }),
+  gone: ({ name }, context) => withdrawVerdicts(name, context),
+});
+
+async function withinBudget(run: () => Promise<Result | undefined>): Promise<Result | undefined> {
+  try {
+    return await run();
+  } catch (error) {
+    if (error instanceof OutOfBudget) return continueNow();
+    throw error;
+  }
+}
+
+async function judge(rule: PodTransitionRule, context: Context): Promise<Result | undefined> {
+  const { client, events } = context;
+  const { name, generation } = rule.metadata;
+  const [pods, rules, sets] = await Promise.all([
+    client.list(Pod, { labels: selectorOf(rule) }),
+    client.list(PodTransitionRule),
+    client.list(CollaSet),
+  ]);
+  const others = rules.filter(({ metadata }) => metadata.name !== name);
+  const missing = await Promise.all(sets.map((set) => missingFrom(set, rule, pods, context)));
+  const verdicts = decide({ rule, others, pods, missing: missing.reduce((sum, count) => sum + count, 0) });
+
+  let overtaken = false;
+  const changed = [...verdicts].filter(([pod, verdict]) => !deepEqual(verdictOn(pod, rule), verdict));
+  await inWaves(context, changed, async ([pod, verdict]) => {
+    if (!(await record(pod, rule, verdict, context))) overtaken = true;
+  });
+  if (overtaken) return requeue();
+
+  const targets = pods.map(({ metadata }) => metadata.name);
+  if (rule.status?.observedGeneration !== generation) {
+    await withdrawVerdicts(name, context, new Set(targets));
+    for (const check of rule.spec?.rules ?? []) {
+      const problem = !check.disabled && unevaluable(rule, check);
+      if (problem) events.warning("RuleNotEvaluable", `In "${check.name ?? ""}", ${problem}`);
+    }
+  }
+  const atACheck = [...verdicts].filter(([, verdict]) => verdict !== AT_NO_CHECK);
+  const details = atACheck.map(([pod, verdict]) => ({ name: pod.metadata.name, ...verdict }));
+  await client.updateStatus(rule, { observedGeneration: generation, targets, details });
+  return undefined;
+}
+
+/** How many Pods a set that the rule covers has yet to create, as between the two halves of a recreation. */
+async function missingFrom(set: CollaSet, rule: PodTransitionRule, selected: Pod[], { client }: Context) {
+  // A set that is being deleted wants none, or its first Pod to go would hold back the rest.
+  const wanted = set.metadata.deletionTimestamp ? 0 : (set.spec?.replicas ?? 0);
+  const own = selected.filter((pod) => isControlledBy(pod, set));
+  const isCovered = own.length > 0 || matchesSelector(selectorOf(rule), set.spec?.template?.metadata?.labels);
+  if (!isCovered || replicasAmong(own).length >= wanted) return 0;
+  // The rule may select only some of the set's Pods. Those that it does select are counted from the one list, so that
+  // a Pod that was created between the two lists is not left out of both counts.
+  const all = await client.list(Pod, ownedBy(set));
+  const unselected = all.filter(({ metadata }) => !matchesSelector(selectorOf(rule), metadata.labels));
+  return Math.max(0, wanted - replicasAmong([...own, ...unselected]).length);
+}
+
+/** Gives `false` if the Pod has changed since the verdict was reached. */
+async function record(pod: Pod, rule: PodTransitionRule, verdict: Verdict, { client, events }: Context) {
+  const annotations = { [annotationOf(rule)]: JSON.stringify(verdict) };
+  try {
+    await client.patch(Pod, pod, { metadata: { resourceVersion: pod.metadata.resourceVersion, annotations } });
+  } catch (error) {
+    if (isApiError(error, "Conflict", "NotFound")) return false;
+    throw error;
+  }
+  const reasons = verdict.rejectInfo?.map(({ reason }) => reason).join("; ");
+  if (reasons) events.normal("OperationHeld", `PodTransitionRule ${rule.metadata.name}: ${reasons}`, pod);
+  return true;
+}
+
+/** Takes a rule's verdict off the Pods that it no longer selects, which also wakes those that it held back. */
+async function withdrawVerdicts(name: string, context: Context, selected = new Set<string>()): Promise<void> {
+  const { client } = context;
+  const annotation = annotationOf({ metadata: { name } });
+  const pods = await client.list(Pod, { labels: { [DEFAULT_LABELS.control]: "true" } });
+  const judged = pods.filter(({ metadata }) => metadata.annotations?.[annotation] && !selected.has(metadata.name));
+  await inWaves(context, judged, async (pod) => {
+    try {
+      await client.patch(Pod, pod, { metadata: { annotations: { [annotation]: null } } });
+    } catch (error) {
+      if (!isApiError(error, "NotFound")) throw error;
+    }
+  });
+}

@@ -1,0 +1,45 @@
+// A PodTransitionRule writes its verdict into an annotation of each Pod that it selects, in kuperator's format. Only
+// that rule's own runs write it, and always on condition that the Pod has not changed.
+import * as z from "zod";
+import type { Pod } from "../../../kinds.ts";
+import { hashOf } from "../engine/hash.ts";
+import type { Stage } from "../operations/phases.ts";
+
+const PREFIX = "detail.podtransitionrule.kusionstack.io/";
+const LONGEST_NAME = 63;
+
+const Verdict = z.object({
+  stage: z.string(),
+  passed: z.boolean(),
+  rejectInfo: z.array(z.object({ ruleName: z.string().optional(), reason: z.string() })).optional(),
+});
+export type Verdict = z.output<typeof Verdict>;
+export type Objection = NonNullable<Verdict["rejectInfo"]>[number];
+
+/** For a Pod that is at no check. It lets nothing pass, and only shows that the rule selects the Pod. */
+export const AT_NO_CHECK: Verdict = { stage: "Unknown", passed: true };
+
+type Named = { metadata: { name: string } };
+
+export function annotationOf({ metadata: { name } }: Named): string {
+  const hash = hashOf(name);
+  return PREFIX + (name.length <= LONGEST_NAME ? name : name.slice(0, LONGEST_NAME - hash.length) + hash);
+}
+
+/** An annotation that cannot be read counts as none, and is overwritten. */
+export function verdictOn({ metadata }: Pod, rule: Named): Verdict | undefined {
+  try {
+    return Verdict.parse(JSON.parse(metadata.annotations?.[annotationOf(rule)] ?? ""));
+  } catch {
+    return undefined;
+  }
+}
+
+export function hasPassed(pod: Pod, rule: Named, stage: Stage): boolean {
+  const verdict = verdictOn(pod, rule);
+  return verdict?.stage === stage && verdict.passed;
+}
+
+export function hasVerdicts({ metadata }: Pod): boolean {
+  return Object.keys(metadata.annotations ?? {}).some((name) => name.startsWith(PREFIX));
+}

@@ -1,0 +1,351 @@
+import { type ApiServer, failureOf } from "../../apiserver/api-server.ts";
+import { type Entry, entryOf } from "../../apiserver/entry.ts";
+import { currentVersion, listAll, requestFor, type Selection } from "../../apiserver/listing.ts";
+import { hasNoDefinition, type Installation, installationOf } from "../../apiserver/unserved.ts";
+import { ApiError, isApiError, messageOf } from "../../kube/errors.ts";
+import { parseJson } from "../../kube/json.ts";
+import { resourceName } from "../../kube/kind.ts";
+import { compareVersions, deepEqual, type KubeObject } from "../../kube/object.ts";
+import type { Problem } from "../../protocol/reports.ts";
+import { type Clock, every, sleep } from "../clock.ts";
+import type { Log } from "../log.ts";
+import { Barriers } from "./barriers.ts";
+import { hasBody, sharingWith } from "./bodies.ts";
+import { ObjectStore } from "./store.ts";
+import { type UnservedStatus, unservedProblem, unservedStatus } from "./unserved.ts";
+import { FIRST_STATE, hasLostItsPlace, stepWatch, type WatchEvent, type WatchState } from "./watch-state.ts";
+
+export interface Change {
+  type: "create" | "update" | "delete";
+  entry: Entry;
+  old?: Entry | undefined;
+  /** `first`: found by the first list. `list`: found by a later one, so it may stand for several changes. */
+  via: "first" | "list" | "watch";
+}
+
+export type WatchStatus = "syncing" | "synced" | "stopped" | UnservedStatus;
+
+export interface InformerOptions {
+  api: ApiServer;
+  clock: Clock;
+  log: Log;
+  /** An informer whose texts have fewer characters than this keeps every body, needed or not. Default: 2 MiB. */
+  spareSize?: number | undefined;
+  timing: {
+    /** A watch that is silent for this long is opened again. */
+    watchStall: number;
+    /** How often a silent watch checks that etcd has not been restored from an older copy. */
+    rewindCheck: number;
+    /** How long a list waits for the watch to show its reader's writes. */
+    listEcho: number;
+  };
+}
+
+/** How long a reader waits for a list that the informer is making anyway. A second one would be no quicker. */
+const LIST_WAIT_MS = 15_000;
+
+export interface InformerListener {
+  onChange(change: Change): void;
+  needsBody(entry: Entry): boolean;
+  /** The informer's status, its version or its barriers have moved. */
+  onProgress(): void;
+  /** A list has replaced the objects, so resourceVersions may have started over. */
+  onListed(): void;
+}
+
+/** For how long the answer about a missing CRD is kept, while no cached object depends on it. */
+const INSTALLATION_MS = 30_000;
+const SPARE_SIZE = 2 * 1024 * 1024;
+
+/** Keeps the objects of one selection by list and watch. `stepWatch` decides each step, and this class takes it. */
+export class Informer {
+  readonly objects = new ObjectStore();
+  readonly barriers: Barriers;
+  readonly #options: InformerOptions;
+  readonly #listener: InformerListener;
+  readonly #waiting = new Set<() => void>();
+  #selection: Selection;
+  #state: WatchState | undefined = FIRST_STATE;
+  #attempt = new AbortController();
+  #status: WatchStatus = "syncing";
+  #current = false;
+  #version = "";
+  #problem: Problem | undefined;
+  #listedBefore = false;
+  #servedWithoutCrd: Promise<boolean> | undefined;
+  #installation: { answer: Installation; until: number } | undefined;
+
+  constructor(selection: Selection, options: InformerOptions, listener: InformerListener) {
+    this.#selection = selection;
+    this.#options = options;
+    this.#listener = listener;
+    this.barriers = new Barriers({
+      version: () => this.#version,
+      uidOf: (key) => this.objects.get(key)?.uid,
+    });
+    void this.#run();
+  }
+
+  get selection(): Selection {
+    return this.#selection;
+  }
+
+  get status(): WatchStatus {
+    return this.#status;
+  }
+
+  /** Whether reads may be answered from it: it is synced, and not known to be cut off or behind. */
+  get current(): boolean {
+    return this.#current;
+  }
+
+  get version(): string {
+    return this.#version;
+  }
+
+  get problem(): Problem | undefined {
+    return this.#problem;
+  }
+
+  /** Whether a list is under way or about to begin, and nothing has gone wrong so far. */
+  get listing(): boolean {
+    return this.#state?.step === "list" && !this.#problem;
+  }
+
+  /** Waits until a condition on this informer holds, for at most `listEcho`, or `LIST_WAIT_MS` during a list. */
+  until(holds: () => boolean): Promise<void> {
+    const ms = this.listing ? LIST_WAIT_MS : this.#options.timing.listEcho;
+    const over = new AbortController();
+    const check = (): void => void (holds() && over.abort());
+    this.#waiting.add(check);
+    check();
+    return sleep(this.#options.clock, ms, over.signal).finally(() => this.#waiting.delete(check));
+  }
+
+  /** Lists again, and is not `current` until then. */
+  relist(): void {
+    this.#interrupt({ type: "relist" });
+  }
+
+  /** Keeps more of each object from now on. That takes a new list, and the informer is `syncing` until then. */
+  widen(form: Pick<Selection, "index" | "managers">): void {
+    this.#selection = { ...this.#selection, ...form };
+    this.#status = "syncing";
+    this.relist();
+  }
+
+  stop(): void {
+    this.#state = undefined;
+    this.#status = "stopped";
+    this.relist();
+  }
+
+  #interrupt(event: WatchEvent): void {
+    this.#current = false;
+    this.#state &&= stepWatch(this.#state, event, this.#options.clock.random());
+    this.#attempt.abort();
+  }
+
+  async #run(): Promise<void> {
+    const { clock } = this.#options;
+    // Whoever else acquires this selection in the same turn can still widen the first list.
+    await Promise.resolve();
+    while (this.#state) {
+      const state = this.#state;
+      this.#attempt = new AbortController();
+      const { signal } = this.#attempt;
+      if (state.step !== "watch" && state.waitMs > 0) await sleep(clock, state.waitMs, signal);
+      const event = signal.aborted ? undefined : await this.#take(state.step, signal);
+      if (event?.type === "failed" && !signal.aborted) await this.#explain(event.error, state.step, signal);
+      // An interruption has already chosen the next state.
+      if (event && !signal.aborted) this.#state = stepWatch(state, event, clock.random());
+    }
+  }
+
+  async #take(step: WatchState["step"], signal: AbortSignal): Promise<WatchEvent> {
+    try {
+      if (step === "list") return await this.#list(signal);
+      if (step === "verify") return await this.#verify(signal);
+      return await this.#watch(signal);
+    } catch (error) {
+      return { type: "failed", error, healthy: false };
+    }
+  }
+
+  async #list(signal: AbortSignal): Promise<WatchEvent> {
+    const { api } = this.#options;
+    const endList = this.barriers.beginList();
+    let size = 0;
+    let previous: Entry | undefined;
+    const needsText = (entry: Entry): boolean => this.#keepsBodyOf(entry, size);
+    const keep = (listed: Entry): Entry => {
+      const entry = hasBody(listed) ? listed : sharingWith(listed, previous);
+      const old = this.objects.get(entry.key);
+      size += entry.text.length;
+      // Keeping the entries that have not changed stops a relist from doubling the memory.
+      previous = old && isSame(old, entry) ? old : entry;
+      return previous;
+    };
+    const { entries, version } = await listAll(api, { ...this.#selection, needsText }, keep, signal);
+    signal.throwIfAborted();
+    this.#servedWithoutCrd ??= hasNoDefinition(api, this.#selection.resource);
+    this.#listener.onListed();
+    this.#replace(entries);
+    this.#status = "synced";
+    this.#version = version;
+    this.#current = true;
+    this.#listedBefore = true;
+    this.#installation = undefined;
+    endList();
+    this.#progress();
+    return { type: "listed" };
+  }
+
+  /** After a restore of etcd, a watch from a version that lies in the future stays open and shows nothing. */
+  async #verify(signal: AbortSignal): Promise<WatchEvent> {
+    const ours = this.#version;
+    const theirs = await currentVersion(this.#options.api, this.#selection, signal);
+    if ((compareVersions(theirs, ours) ?? 0) >= 0) return { type: "verified" };
+    const resource = resourceName(this.#selection.resource);
+    this.#options.log("warn", `the version of ${resource} went back from ${ours} to ${theirs}; listing again`, {
+      resource,
+    });
+    this.#current = false;
+    return { type: "rewound" };
+  }
+
+  async #watch(signal: AbortSignal): Promise<WatchEvent> {
+    const { api, clock, timing } = this.#options;
+    const timeoutSeconds = String(Math.round(300 + 300 * clock.random()));
+    const query = { watch: "true", allowWatchBookmarks: "true", resourceVersion: this.#version, timeoutSeconds };
+    const openedAt = clock.now();
+    let heardAt: number | undefined;
+    const stopChecking = every(clock, timing.rewindCheck, async () => {
+      if (heardAt !== undefined && clock.now() - heardAt < timing.rewindCheck / 2) return;
+      const event = await this.#take("verify", signal);
+      if (event.type === "rewound" && !signal.aborted) this.#interrupt(event);
+    });
+    try {
+      const request = { ...requestFor(this.#selection, query), timeoutMs: timing.watchStall, signal };
+      for await (const lines of api.watch(request)) {
+        signal.throwIfAborted();
+        for (const line of lines) this.#receive(line);
+        if (lines.length > 0) heardAt = clock.now();
+        this.#current = true;
+        this.#report(undefined);
+        this.#progress();
+      }
+      return { type: "ended", healthy: heardAt !== undefined || clock.now() - openedAt > 1000 };
+    } catch (error) {
+      return { type: "failed", error, healthy: heardAt !== undefined };
+    } finally {
+      stopChecking();
+    }
+  }
+
+  #receive(line: string): void {
+    const { type, object } = parseJson(line) as { type: string; object: KubeObject & { code?: number } };
+    if (type === "ERROR") throw new ApiError(failureOf(object.code ?? 500, JSON.stringify(object)));
+    if (type === "ADDED" || type === "MODIFIED") {
+      const needsText = (entry: Entry): boolean => this.#keepsBodyOf(entry, this.objects.textSize);
+      const entry = entryOf(object, { ...this.#selection, needsText });
+      this.#put(hasBody(entry) ? entry : sharingWith(entry, this.objects.get(entry.key)), "watch");
+    } else if (type === "DELETED") {
+      const { labels, fieldSelector } = this.#selection;
+      // An object that only leaves a selector is shown as deleted too, and may come back.
+      if (!labels?.length && !fieldSelector) this.barriers.noteDeleted(object.metadata.uid);
+      this.#remove(entryOf(object, this.#selection), "watch");
+    } else if (type !== "BOOKMARK")
+      throw new TypeError(`the watch sent an event of unknown type ${JSON.stringify(type)}`);
+    this.#version = object.metadata.resourceVersion;
+  }
+
+  /** An object that has once had its body keeps it. `size` is that of the texts which are kept already. */
+  #keepsBodyOf(entry: Entry, size: number): boolean {
+    const old = this.objects.get(entry.key);
+    const spare = size < (this.#options.spareSize ?? SPARE_SIZE);
+    return spare || (old !== undefined && hasBody(old)) || this.#listener.needsBody(entry);
+  }
+
+  /** Call this only with a complete list, since whatever the list lacks is taken for deleted. */
+  #replace(entries: readonly Entry[]): void {
+    const via = this.#listedBefore ? "list" : "first";
+    const keys = new Set(entries.map(({ key }) => key));
+    for (const old of this.objects.all()) if (!keys.has(old.key)) this.#remove(old, via);
+    for (const entry of entries) {
+      const old = this.objects.get(entry.key);
+      // Keeping more of an object is no change to it.
+      const widened =
+        old?.version === entry.version && (this.#status === "syncing" || (!hasBody(old) && hasBody(entry)));
+      if (widened) this.objects.set(entry);
+      else this.#put(entry, via);
+    }
+  }
+
+  #put(entry: Entry, via: Change["via"]): void {
+    const previous = this.objects.get(entry.key);
+    if (previous === entry) return;
+    // The same name with another uid is a deletion that went unseen, and then a creation.
+    const old = previous?.uid === entry.uid ? previous : undefined;
+    if (previous && !old) this.#remove(previous, via);
+    this.objects.set(entry);
+    this.#listener.onChange({ type: old ? "update" : "create", entry, old, via });
+  }
+
+  #remove(last: Entry, via: Change["via"]): void {
+    const old = this.objects.get(last.key);
+    if (!old) return;
+    this.objects.delete(old.key);
+    this.#listener.onChange({ type: "delete", entry: last, old, via });
+  }
+
+  async #explain(error: unknown, step: WatchState["step"], signal: AbortSignal): Promise<void> {
+    this.#current = false;
+    if (isApiError(error, "NotServed")) await this.#explainUnserved(signal);
+    else if (!hasLostItsPlace(error)) {
+      this.#report({
+        type: isApiError(error, "Forbidden", "Refused") ? "forbidden" : "unreachable",
+        message: `cannot ${step === "watch" ? "watch" : "list"} ${resourceName(this.#selection.resource)}: ${messageOf(error)}`,
+      });
+    }
+    if (!signal.aborted) this.#progress();
+  }
+
+  async #explainUnserved(signal: AbortSignal): Promise<void> {
+    const { api, clock } = this.#options;
+    const { resource } = this.#selection;
+    const endList = this.barriers.beginList();
+    if (!this.#installation || this.#status === "interrupted" || clock.now() > this.#installation.until) {
+      this.#installation = { answer: await installationOf(api, resource), until: clock.now() + INSTALLATION_MS };
+    }
+    const installation = this.#installation.answer;
+    const servedWithoutCrd = (await this.#servedWithoutCrd) ?? false;
+    if (signal.aborted) return;
+    const status = unservedStatus({ installation, servedWithoutCrd, hasObjects: this.objects.size > 0 });
+    if (status === "uninstalled") {
+      this.#replace([]);
+      endList();
+    }
+    this.#listedBefore &&= status === "interrupted";
+    this.#status = status;
+    this.#report(unservedProblem(resource, status, installation));
+  }
+
+  #progress(): void {
+    this.barriers.dropPassed();
+    for (const check of this.#waiting) check();
+    this.#listener.onProgress();
+  }
+
+  #report(problem: Problem | undefined): void {
+    if (problem?.message === this.#problem?.message) return;
+    const resource = resourceName(this.#selection.resource);
+    const level = !problem || problem.type === "missing-crd" ? "info" : "warn";
+    this.#options.log(level, problem?.message ?? `watching ${resource}`, { resource });
+    this.#problem = problem;
+  }
+}
+
+function isSame(a: Entry, b: Entry): boolean {
+  return a.version === b.version && a.uid === b.uid && a.text === b.text && deepEqual(a.fields, b.fields);
+}

@@ -1,0 +1,43 @@
+import { Command, Option } from "commander";
+import { commaList, repeated } from "./flags.ts";
+import { withPlacementOptions } from "./placement-flags.ts";
+import type { RelayFlags } from "./settings.ts";
+
+const ENVIRONMENT = `
+Environment:
+  OUTRIGGER_CREDENTIAL   the cluster's credential, in place of --credential-file
+  OUTRIGGER_HEADERS      headers for the Worker, one "Name: value" on each line
+  HTTPS_PROXY, NO_PROXY  a proxy on the way to the Worker, and the hosts that bypass it
+  OUTRIGGER_SERVICE_ACCOUNT_DIR
+                         holds the Pod's token and ca.crt, if they are mounted elsewhere
+
+It logs JSON lines, and runs until SIGTERM or SIGINT, when it hands over to its standby.`;
+
+export function relayCommand(): Command {
+  const fromEnv = (flags: string, help: string, name: string): Option => new Option(flags, help).env(name);
+  const command = new Command("relay")
+    .description("connect one cluster to the Worker")
+    .addOption(fromEnv("--worker-url <url>", "the Worker's address", "OUTRIGGER_URL").makeOptionMandatory())
+    .addOption(fromEnv("--cluster <id>", "the id it was enrolled with", "OUTRIGGER_CLUSTER").makeOptionMandatory())
+    .option("--credential-file <file>", "holds the cluster's credential; read again when it changes")
+    .addOption(fromEnv("--kubeconfig <file>", "default: the Pod's service account", "KUBECONFIG"))
+    .option("--context <name>", "default: the kubeconfig's current context")
+    .option("--listen <[host]:port>", "serve /healthz, /readyz and /metrics; :8080 is every interface")
+    .optionsGroup("Limits that the Worker cannot lift:")
+    .option("--namespace <names>", "read and write only in these namespaces (repeatable)", commaList)
+    .option("--controller <names>", "run only these controllers (repeatable)", commaList)
+    .option("--read-only", "refuse every write")
+    .option("--audit", "log each write, Secret read and outside call")
+    .option("--allow-queries", "let `outrigger get` list whatever the relay may, except a Secret's data")
+    .option("--allow-origin <origin[=ca-file]>", "let controllers call this origin (repeatable)", repeated)
+    .optionsGroup("The way to the Worker:")
+    .option("--header <name: value>", "add a header; `ps` shows it, so not for secrets (repeatable)", repeated)
+    .option("--headers-from <path>", "a file of such lines, or a folder with a file per header (repeatable)", repeated)
+    .option("--ca-file <file>", "PEM certificates to trust beside the usual ones")
+    .addHelpText("after", ENVIRONMENT)
+    .action(async (flags: RelayFlags) => {
+      const { runRelay } = await import("./process.ts");
+      await runRelay(flags);
+    });
+  return withPlacementOptions(command);
+}

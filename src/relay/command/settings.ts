@@ -1,0 +1,126 @@
+import { readdirSync, statSync } from "node:fs";
+import { validateHeaderName, validateHeaderValue } from "node:http";
+import { join } from "node:path";
+import { readText } from "../../files/text.ts";
+import { cut } from "../../protocol/frames.ts";
+import type { RelayOptions } from "../options.ts";
+import { checkPlacementFlags, type PlacementFlags } from "./placement-flags.ts";
+import { proxyFor } from "./proxy.ts";
+
+export interface RelayFlags extends PlacementFlags {
+  workerUrl: string;
+  cluster: string;
+  credentialFile?: string;
+  kubeconfig?: string;
+  context?: string;
+  listen?: string;
+  namespace?: string[];
+  controller?: string[];
+  readOnly?: boolean;
+  audit?: boolean;
+  allowQueries?: boolean;
+  allowOrigin?: string[];
+  header?: string[];
+  headersFrom?: string[];
+  caFile?: string;
+}
+
+type Environment = Record<string, string | undefined>;
+
+const REREAD_MS = 2000;
+/** The relay sets these itself, or they describe one hop. */
+const RESERVED_HEADER =
+  /^(host|connection|upgrade|keep-alive|expect|content-.*|transfer-encoding|accept-encoding|(sec-websocket|webhook|outrigger)-.*)$/;
+
+export function relayOptionsOf(flags: RelayFlags, env: Environment): RelayOptions {
+  const { workerUrl, cluster, credentialFile, context, readOnly, audit } = flags;
+  const kubeconfig = flags.kubeconfig || undefined;
+  if (!credentialFile && !env.OUTRIGGER_CREDENTIAL)
+    throw new Error("no credential: give --credential-file, or set OUTRIGGER_CREDENTIAL");
+  if (context && !kubeconfig) throw new Error("--context needs --kubeconfig");
+  checkPlacementFlags(flags, flags.namespace);
+  const headers = kept(() => headersOf(flags, env));
+  return {
+    ...{ workerUrl, cluster, kubeconfig, context, readOnly, audit },
+    allowQueries: flags.allowQueries,
+    credential: () => (credentialFile ? read(credentialFile, "--credential-file") : (env.OUTRIGGER_CREDENTIAL ?? "")),
+    namespaces: flags.namespace?.map(checkedNamespace),
+    controllers: flags.controller,
+    acceptPlacementsFrom: flags.acceptPlacementsFrom,
+    placementKinds: flags.placementKind,
+    placementNamespace: flags.placementNamespace === undefined ? undefined : checkedNamespace(flags.placementNamespace),
+    origins: flags.allowOrigin?.map((text) => {
+      const [origin, file] = cut(text, "=");
+      return { origin, ca: text.includes("=") ? read(file, `the CA file of ${origin}`) : undefined };
+    }),
+    get headers() {
+      return headers();
+    },
+    ca: flags.caFile === undefined ? undefined : read(flags.caFile, "--ca-file"),
+    proxy: proxyFor(workerUrl, env),
+    listen: flags.listen === undefined ? undefined : addressOf(flags.listen),
+  };
+}
+
+export function checkedNamespace(name: string): string {
+  if (/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(name)) return name;
+  throw new Error(`"${name}" cannot be the name of a namespace: use lower-case letters, digits and hyphens`);
+}
+
+function read(file: string, what: string): string {
+  const text = readText(file, what);
+  if (text.trim() === "") throw new Error(`${what} is empty: ${file}`);
+  return text;
+}
+
+/** Loads now, and again when it has aged, so that a mounted Secret can be rotated. Only the first failure throws. */
+function kept<T>(load: () => T): () => T {
+  let value = load();
+  let loadedAt = Date.now();
+  return () => {
+    if (Date.now() - loadedAt < REREAD_MS) return value;
+    loadedAt = Date.now();
+    try {
+      value = load();
+    } catch {
+      // A file that is being replaced may be missing for a moment.
+    }
+    return value;
+  };
+}
+
+function headersOf({ header = [], headersFrom = [] }: RelayFlags, env: Environment): Record<string, string> {
+  const linesOf = (text: string): string[] => text.split("\n").filter((line) => !/^\s*(#|$)/.test(line));
+  return Object.fromEntries([
+    ...linesOf(env.OUTRIGGER_HEADERS ?? "").map((line) => parseHeader(line, "OUTRIGGER_HEADERS")),
+    ...headersFrom.flatMap((path) => {
+      if (!statSync(path, { throwIfNoEntry: false })?.isDirectory())
+        return linesOf(read(path, "--headers-from")).map((line) => parseHeader(line, path));
+      // The kubelet keeps its own entries beside a Secret's keys, under names that begin with a dot.
+      const names = readdirSync(path).filter((name) => !name.startsWith("."));
+      return names.map((name) => parseHeader(`${name}:${read(join(path, name), `the header ${name}`)}`, path));
+    }),
+    ...header.map((line) => parseHeader(line, "--header")),
+  ]);
+}
+
+/** No message quotes the line, which may be a secret. */
+export function parseHeader(line: string, source: string): [string, string] {
+  const [name = "", value = ""] = cut(line, ":").map((part) => part.trim());
+  try {
+    validateHeaderName(value && name);
+    validateHeaderValue(name, value);
+  } catch {
+    throw new Error(`a header in ${source} is not one line of the form "Name: value"`);
+  }
+  if (RESERVED_HEADER.test(name.toLowerCase())) throw new Error(`${source} may not set ${name}: the relay does`);
+  return [name.toLowerCase(), value];
+}
+
+function addressOf(text: string): { host: string; port: number } {
+  const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(text) ?? [];
+  if (port === undefined || Number(port) > 65535)
+    throw new Error(`--listen needs a host and a port, as in 127.0.0.1:8080 or :8080, unlike "${text}"`);
+  // Given no host, Node listens on IPv6 and IPv4, or on whichever there is.
+  return { host: bracketed ?? plain ?? "", port: Number(port) };
+}

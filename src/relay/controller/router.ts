@@ -1,0 +1,145 @@
+import type { Resource } from "../../kube/kind.ts";
+import { formatKey, type ObjectKey } from "../../kube/object.ts";
+import type { ControllerSpec } from "../../protocol/manifest.ts";
+import type { Cause } from "../../protocol/run.ts";
+import type { Answer } from "../../protocol/webhook.ts";
+import { type Echoes, eventId } from "../cache/echoes.ts";
+import type { Demand } from "../queue/pending-work.ts";
+import { isInProgress, type WorkQueue } from "../queue/work-queue.ts";
+import { holdsFinalizer, ownerKey, passes } from "./filters.ts";
+import { type KnownKeys, MAX_DELETED } from "./keys.ts";
+import { type PendingMapping, PendingMappings, type RoutedChange } from "./mappings.ts";
+import { cachedIn, type Source, watchesOf } from "./sources.ts";
+import type { TrackedReads } from "./tracked-reads.ts";
+
+export interface RouterOptions {
+  spec(): ControllerSpec;
+  /** `for` comes first. */
+  sources(): readonly Source[];
+  keys: KnownKeys;
+  queue: WorkQueue;
+  reads: TrackedReads;
+  echoes: Echoes;
+  /** A mapping is ready to be sent. */
+  onMapping(): void;
+  /** Changes could not be mapped to keys, so every object must run. `problem` is absent where that is nobody's fault. */
+  onUnmapped(problem?: string): void;
+}
+
+/** Turns the changes that one controller's watches show into keys in its queue. */
+export class Router {
+  readonly #options: RouterOptions;
+  readonly #mappings = new PendingMappings();
+
+  constructor(options: RouterOptions) {
+    this.#options = options;
+  }
+
+  /** How many changes await the Worker's functions. */
+  get unmapped(): number {
+    return this.#mappings.size;
+  }
+
+  route(source: Source, change: RoutedChange): void {
+    if (source.spec.role === "for" && this.#routeOwnObject(source, change)) return;
+    if (!passes(source.spec, change)) return;
+    if (source.spec.inWorker) this.#awaitMapping(source, change);
+    else this.#wake(source, change);
+  }
+
+  /** Wakes a key for a change in a watch that its own run asked for. Without a change, one may have been missed. */
+  routeWatched(key: string, resource: Resource, change: RoutedChange | undefined): void {
+    if (!this.#options.keys.has(key)) return;
+    this.enqueue(key, change ? this.#demandOf(resource, change) : { cause: { type: "resync" }, urgent: true });
+  }
+
+  enqueue(key: string, demand: Demand): void {
+    this.#options.keys.remember(key);
+    this.#options.queue.add(key, demand);
+  }
+
+  takeMappings(): PendingMapping[] {
+    return this.#mappings.take();
+  }
+
+  /** Takes the Worker's answer to a mapping that `takeMappings` gave. */
+  mapped(mapping: PendingMapping, { mapped, ack }: Answer): void {
+    const { source, change } = mapping;
+    this.#mappings.done(mapping);
+    this.#options.onMapping();
+    if (!this.#options.sources().includes(source)) {
+      // A deploy has replaced the function that this change was meant for.
+      this.#options.onUnmapped();
+    } else if (!mapped && ack?.fault === "webhook") {
+      this.#mappings.putBack(mapping);
+    } else {
+      if (mapped?.pass !== false) this.#wake(source, change, mapped?.keys);
+      const error = mapped ? mapped.error : (ack?.error ?? "the Worker does not know it");
+      const what = `the filter or mapping for ${source.spec.resource.kind} ${change.entry.key}`;
+      if (error) this.#options.onUnmapped(`${what} failed: ${error}`);
+    }
+  }
+
+  dropMappings(): void {
+    this.#mappings.clear();
+  }
+
+  /** Handles what no filter may hide from a key about its own object. Gives whether that settles the change. */
+  #routeOwnObject(source: Source, change: RoutedChange): boolean {
+    const { keys, queue } = this.#options;
+    const { type, entry, old } = change;
+    const { key } = entry;
+    if (type === "create") keys.noteCreated(key);
+    if (type === "update" && entry.generation !== old?.generation) queue.noteNewSpec(key);
+
+    const leaving = type === "delete" || (entry.terminating && !old?.terminating);
+    const mustFinalize = leaving && holdsFinalizer(this.#options.spec(), entry);
+    const { stored, gauges } = keys.memoryOf(key);
+    const mustClear = type === "delete" && (stored || gauges.length > 0 || isInProgress(queue.stateOf(key)));
+    if (mustFinalize || mustClear) this.#wake(source, change);
+    return mustFinalize || mustClear || (type === "delete" && !keys.dismiss(key));
+  }
+
+  #awaitMapping(source: Source, change: RoutedChange): void {
+    const sources = this.#options.sources();
+    this.#mappings.add({ source, position: sources.indexOf(source), change });
+    this.#options.onMapping();
+    if (change.type !== "delete") return;
+    // The mappings of living objects are bounded by the cache. Those of deleted ones are not.
+    const cached = watchesOf(sources).reduce((sum, { size }) => sum + size, 0);
+    if (this.#mappings.size <= cached + MAX_DELETED) return;
+    this.#mappings.clear();
+    this.#options.onUnmapped(`over ${MAX_DELETED} deletions were waiting to be mapped`);
+  }
+
+  /** Enqueues the keys that a change concerns. `mapped` is what the source's own function named. */
+  #wake(source: Source, change: RoutedChange, mapped: readonly ObjectKey[] = []): void {
+    const { type, entry } = change;
+    const { role, resource } = source.spec;
+    const demand = this.#demandOf(resource, change);
+    if (role === "for" && type === "delete" && !cachedIn(source, entry)) this.#options.keys.noteDeleted(entry.key);
+    for (const key of this.#keysFor(source, change, mapped)) this.enqueue(key, demand);
+  }
+
+  #demandOf(resource: Resource, change: RoutedChange): Demand {
+    const { type, entry, via } = change;
+    const cause: Cause = change.cause
+      ? { type: change.cause }
+      : { type, kind: resource.kind, namespace: entry.namespace, name: entry.name };
+    const event = via === "watch" ? eventId(resource, entry.version) : undefined;
+    const possibleEcho = event !== undefined && this.#options.echoes.mayBeEcho(event) ? event : undefined;
+    return { cause, urgent: via !== "first", possibleEcho };
+  }
+
+  #keysFor({ spec }: Source, { entry, old }: RoutedChange, mapped: readonly ObjectKey[]): Iterable<string> {
+    const { keys, reads } = this.#options;
+    const [primary] = this.#options.sources();
+    const versions = old ? [old, entry] : [entry];
+    if (spec.role === "for" || !primary) return [entry.key];
+    if (spec.role === "reads") return reads.readersOf(spec.resource, versions);
+    const named = spec.role === "owns" ? versions.flatMap((one) => ownerKey(primary.spec.resource, one) ?? []) : mapped;
+    // A key with no object has nothing to reconcile, and if its object is only late, that one's own event will wake
+    // it. An object that left the selector and awaits `finalize` is known, though it is not cached.
+    return named.filter((key) => cachedIn(primary, key) || keys.has(formatKey(key))).map(formatKey);
+  }
+}

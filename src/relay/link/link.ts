@@ -1,0 +1,160 @@
+import type { Manifest } from "../../protocol/manifest.ts";
+import type { Answer } from "../../protocol/webhook.ts";
+import { type Cancel, type Clock, every } from "../clock.ts";
+import type { Log } from "../log.ts";
+import { Batches, type Item } from "./batches.ts";
+import type { HubListener } from "./connection.ts";
+import { Poster } from "./poster.ts";
+import { Throttle } from "./throttle.ts";
+import { Tunnel, type TunnelOptions } from "./tunnel.ts";
+import type { Uplink } from "./uplink.ts";
+
+export interface LinkOptions
+  extends Pick<HubListener, "busy" | "onCalls" | "onAsk">,
+    Pick<TunnelOptions, "clusterUid"> {
+  uplink: Uplink;
+  clock: Clock;
+  log: Log;
+  cluster: string;
+  /** The outside origins that the relay calls on a controller's behalf. */
+  origins: string[];
+  /** How often an idle relay asks whether the Worker has changed. */
+  versionCheckMs: number;
+  manifest(): Manifest | undefined;
+  onManifest(manifest: Manifest): void;
+  onAssignments: HubListener["onAssignments"];
+  /** The relay has a new epoch, or none because it is now a standby. */
+  onEpoch(epoch: number | undefined): void;
+  /** The relay is connected again, with the epoch that it had. */
+  onReconnected(): void;
+  /** `open` or `hasRoom` may have become true. */
+  onOpen(): void;
+}
+
+const OVERLOAD_REST_MS = 500;
+
+/** The way to the Worker: batches go out by POST, and calls come in over the tunnel. It owns the epoch and the lease. */
+export class Link {
+  readonly #options: LinkOptions;
+  readonly #poster: Poster;
+  readonly #batches: Batches;
+  readonly #tunnel: Tunnel;
+  readonly #throttle: Throttle;
+  readonly #stopChecking: Cancel;
+  #epoch: number | undefined;
+  #checkedAt: number;
+
+  constructor(options: LinkOptions) {
+    const { uplink, clock, log, origins, manifest, onManifest, onOpen, busy, onCalls, onAsk, clusterUid } = options;
+    this.#options = options;
+    this.#poster = new Poster(uplink, clock, log);
+    const workerOrigin = uplink.urlOf("events").origin;
+    this.#batches = new Batches({
+      poster: this.#poster,
+      clock,
+      log,
+      workerOrigin,
+      origins,
+      manifest,
+      onManifest,
+      onOpen,
+    });
+    this.#throttle = new Throttle(clock, () => this.#tunnel.hasBacklog || !this.#batches.open, onOpen);
+    const listener: HubListener = {
+      busy,
+      onCalls,
+      onAsk,
+      onLeased: onOpen,
+      onRole: (epoch, fresh) => this.#takeRole(epoch, fresh),
+      onAssignments: options.onAssignments,
+      onRevision: (revision) => this.#batches.noteRevision(revision),
+      onCongested: () => this.#throttle.engage(),
+    };
+    this.#tunnel = new Tunnel({ uplink, clock, log, clusterUid, listener });
+    this.#checkedAt = clock.now();
+    this.#stopChecking = every(clock, Math.min(1000, options.versionCheckMs / 2), () => this.#checkVersionIfDue());
+  }
+
+  /** Set while this is the active relay. It is kept while the link is down, since the relay most often still is. */
+  get epoch(): number | undefined {
+    return this.#epoch;
+  }
+
+  /** The hub has given this relay a role. */
+  get connected(): boolean {
+    return this.#tunnel.connected;
+  }
+
+  /** Whether work that is sent now can be expected to get through. */
+  get open(): boolean {
+    return this.#batches.open && this.leased();
+  }
+
+  /** Whether one more run may start, as far as the capacity of the link and the hub goes. */
+  get hasRoom(): boolean {
+    return this.#throttle.hasRoom;
+  }
+
+  /** Whether the hub keeps the texts of replies, so that an object which has not changed is sent only once. */
+  get hubKeepsTexts(): boolean {
+    return this.#tunnel.hubKeepsTexts;
+  }
+
+  get problems(): { tunnel: string | undefined; webhook: string | undefined } {
+    return { tunnel: this.#tunnel.problem, webhook: this.#batches.problem };
+  }
+
+  /** Whether this is the active relay, and the hub has been heard from too recently to have promoted another. */
+  leased(): boolean {
+    return this.#tunnel.leased();
+  }
+
+  /** Never rejects. An item that was not answered gets a `lost` acknowledgement. */
+  send(item: Item): Promise<Answer> {
+    return this.#batches.send(item);
+  }
+
+  noteRunStarted(): void {
+    this.#throttle.noteRunStarted();
+  }
+
+  /** Acts on the `fault` of a lost run that began at `startedAt`. */
+  noteFault(fault: string | undefined, startedAt: number): void {
+    if (fault === "away") this.#tunnel.reconnectIfStale(startedAt);
+    if (fault !== "overloaded" && fault !== "busy") return;
+    this.#batches.backOff(OVERLOAD_REST_MS * (1 + this.#options.clock.random()));
+    this.#throttle.engage();
+  }
+
+  /** With `release`, tells the hub that the standby need not wait. */
+  async close(release: boolean): Promise<void> {
+    this.#stopChecking();
+    this.#throttle.close();
+    await this.#tunnel.close(release);
+    this.#batches.close();
+    await this.#poster.close();
+  }
+
+  #takeRole(epoch: number | undefined, fresh: boolean): void {
+    const { log, cluster, onEpoch, onReconnected, onOpen } = this.#options;
+    const changed = epoch !== this.#epoch;
+    if (!changed && !fresh) return;
+    log("info", epoch === undefined ? "connected, and standing by" : "connected, and active", { cluster, epoch });
+    this.#epoch = epoch;
+    if (changed) onEpoch(epoch);
+    else if (epoch !== undefined) onReconnected();
+    // Whatever ended the last tunnel may have ended the idle connections too, without a word.
+    if (fresh) this.#poster.dropIdleConnections();
+    this.#batches.resume();
+    onOpen();
+  }
+
+  /** Each check is a billed request, so a standby makes none until it takes over. */
+  #checkVersionIfDue(): void {
+    const { clock, versionCheckMs } = this.#options;
+    if (this.#epoch === undefined || !this.connected) return;
+    if (clock.now() - Math.max(this.#checkedAt, this.#batches.answeredAt) < versionCheckMs) return;
+    this.#checkedAt = clock.now();
+    this.#batches.check();
+  }
+}

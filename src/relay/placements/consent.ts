@@ -1,0 +1,38 @@
+import { refusal } from "../../apiserver/paths.ts";
+import { resourceName } from "../../kube/kind.ts";
+import type { Call } from "../../protocol/calls.ts";
+import { parseAssignmentName, RECORD_PREFIX, setNameOf } from "../../protocol/placements.ts";
+import type { RelayOptions } from "../options.ts";
+
+/** What the cluster's owner has said about placements. Nothing that the Worker sends can widen it. */
+export type Consent = Pick<
+  RelayOptions,
+  "acceptPlacementsFrom" | "placementKinds" | "placementNamespace" | "namespaces"
+>;
+
+export function recordNamespaceOf({ placementNamespace, namespaces }: Consent): string {
+  return placementNamespace ?? namespaces?.[0] ?? "default";
+}
+
+/** Why the relay does not act on an assignment, if it does not. */
+export function refusalOf({ acceptPlacementsFrom = [] }: Consent, assignment: string): string | undefined {
+  const { source } = parseAssignmentName(assignment);
+  if (acceptPlacementsFrom.includes(source)) return undefined;
+  return `its relay does not accept placements from ${source}; the cluster's owner can allow that with --accept-placements-from`;
+}
+
+/** Throws unless a run of the built-in controller may make this call. */
+export function checkConsent(consent: Consent, assignment: string, call: Call): void {
+  const { source } = parseAssignmentName(assignment);
+  if (refusalOf(consent, assignment)) throw refusal(`it does not accept placements from ${source}`);
+  const { placementKinds } = consent;
+  if (call.op !== "write" || !placementKinds) return;
+  const resource = resourceName(call.resource);
+  const isRecord =
+    resource === "configmaps" &&
+    call.namespace === recordNamespaceOf(consent) &&
+    call.name === RECORD_PREFIX + setNameOf(assignment);
+  if (!isRecord && !placementKinds.includes(resource) && !placementKinds.includes("*")) {
+    throw refusal(`placements may write only ${placementKinds.join(", ")}, and not ${resource}`);
+  }
+}

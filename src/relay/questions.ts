@@ -1,0 +1,81 @@
+import { messageOf } from "../kube/errors.ts";
+import { formatKey } from "../kube/object.ts";
+import { encodeFrame } from "../protocol/frames.ts";
+import { isPathSegment } from "../protocol/query.ts";
+import type { Key } from "../protocol/run.ts";
+import { Question } from "../protocol/tunnel.ts";
+import type { Controllers } from "./controller/controllers.ts";
+import { heldFinalizers, missingPermissions } from "./observe/inspection.ts";
+import type { Observer } from "./observe/observer.ts";
+import type { RelayParts } from "./observe/parts.ts";
+
+export interface Respondents {
+  parts: RelayParts;
+  controllers: Controllers;
+  observer: Observer;
+  stopping: boolean;
+}
+
+const UNKNOWN_QUESTION = "this relay does not understand the question; it may need an upgrade";
+
+/** Answers a question that a Reconciler or an administrator has sent through the hub. Never rejects. */
+export async function answerQuestion(respondents: Respondents, asked: unknown): Promise<string> {
+  const question = Question.safeParse(asked);
+  if (!question.success) {
+    return encodeFrame({ error: UNKNOWN_QUESTION });
+  }
+  // A relay that is stopping has forgotten its keys, so it would report that none is failing.
+  if (respondents.stopping && ["status", "metrics", "why", "objects"].includes(question.data.about)) {
+    return encodeFrame({ error: "the relay is stopping" });
+  }
+  try {
+    return encodeFrame({ report: await reportOn(respondents, question.data) });
+  } catch (error) {
+    return encodeFrame({ error: messageOf(error) });
+  }
+}
+
+function reportOn({ parts, controllers, observer }: Respondents, question: Question): unknown {
+  switch (question.about) {
+    case "wake": {
+      const { controller: name, ...key } = question.key;
+      const controller = controllers.named(name);
+      // Outside the relay's scope the object cannot be read and its state may be wanted again, so the key sleeps on.
+      const outOfScope = key.namespace !== undefined && parts.limits.namespaces?.includes(key.namespace) === false;
+      if (!controller || outOfScope) return false;
+      controller.wake(formatKey(key), question.uid);
+      return true;
+    }
+    case "trigger":
+      return trigger(controllers, question.key, question.cause ?? "manual");
+    case "status":
+      return observer.status(question.brief);
+    case "metrics":
+      return observer.metrics.families();
+    case "finalizers":
+      return heldFinalizers(parts, question.uses);
+    case "permissions":
+      return missingPermissions(parts);
+    case "objects":
+      return observer.find(question);
+    case "logs":
+      return observer.logs.read(question);
+    case "query":
+      return observer.query(question);
+    case "failing":
+      controllers.inheritFailures(question.keys);
+      return true;
+    case "webhook":
+      observer.metrics.served(question.webhook, question.code, question.durationMs);
+      return true;
+    case "why":
+      return observer.why(question);
+    default:
+      throw new Error(UNKNOWN_QUESTION);
+  }
+}
+
+/** Runs a key now. Gives `false` if no controller here has such an object. */
+export function trigger(controllers: Controllers, { controller, ...key }: Key, cause: string): boolean {
+  return isPathSegment(key.name) && (controllers.named(controller)?.trigger(formatKey(key), cause) ?? false);
+}

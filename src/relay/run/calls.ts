@@ -1,0 +1,123 @@
+import type { Discovery } from "../../apiserver/discovery.ts";
+import { refusal } from "../../apiserver/paths.ts";
+import { isSecret, resourceName } from "../../kube/kind.ts";
+import type { Call, FetchCall, ReadCall, Reply } from "../../protocol/calls.ts";
+import { encodeFrame, type Frame, linesOf } from "../../protocol/frames.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { PLACEMENT_CONTROLLER } from "../../protocol/placements.ts";
+import type { Query } from "../../protocol/query.ts";
+import type { RunId } from "../../protocol/run.ts";
+import { type Found, hasShown, prepareRead, readCached, readsAsEmpty } from "../controller/sources.ts";
+import type { TunnelReply } from "../link/outbox.ts";
+import { type Consent, checkConsent } from "../placements/consent.ts";
+import { answerMessage, FENCED } from "./messages.ts";
+import type { Outside } from "./outside.ts";
+import { answerRead, revealsSecrets } from "./reads.ts";
+import type { ActiveRun } from "./run.ts";
+import type { RunWriter, RunWriterOptions } from "./writes.ts";
+
+export interface CallOptions extends Pick<RunWriterOptions, "api" | "fence" | "audit"> {
+  limits: RunWriterOptions["limits"] & Consent;
+  discovery: Discovery;
+  writer: RunWriter;
+  outside: Outside;
+}
+
+/** Answers one tunnel message of a run. Never rejects. */
+export async function answerCalls(options: CallOptions, id: RunId, message: string): Promise<TunnelReply> {
+  const run = options.fence.find(id);
+  let onlyReads = true;
+  let reusable = true;
+  const text = await answerMessage(message, async (call) => {
+    onlyReads &&= call.head.op === "read";
+    reusable &&= call.head.op === "read" && !isSecret(call.head.query.resource);
+    return run ? answerCall(options, run, call) : FENCED;
+  });
+  // The result of a write must arrive however long it takes, since the write has happened.
+  if (!run || !onlyReads) return { text, rank: 0 };
+  return {
+    text,
+    reusable,
+    rank: id.count,
+    expiry: {
+      at: run.sentAt + run.controller.spec.timeoutMs / 2,
+      giveUp() {
+        run.noteStarved();
+        options.fence.cutOff(run);
+        return encodeFrame(FENCED.head).repeat(linesOf(message).length);
+      },
+    },
+  };
+}
+
+async function answerCall(options: CallOptions, run: ActiveRun, { head, body }: Frame<Call>): Promise<Frame<Reply>> {
+  if (run.controller.spec.name === PLACEMENT_CONTROLLER) checkConsent(options.limits, run.key, head);
+  if (head.op === "discover") return options.discovery.answer(head);
+  if (head.op === "read") return read(options, run, head);
+  if (head.op === "write") return options.writer.write(run, { head, body });
+  await options.fence.awaitLease(run);
+  if (!options.fence.mayWrite(run)) return FENCED;
+  return head.op === "fetch" ? callOutside(options, run, { head, body }) : { head: {}, body: "" };
+}
+
+function read({ api, discovery, limits, audit }: CallOptions, run: ActiveRun, call: ReadCall): Promise<Frame<Reply>> {
+  const { controller, key, cursors } = run;
+  const { namespace, name } = call.query;
+  if (call.cursor === undefined && revealsSecrets(call.query)) audit(run, "read-secret", { namespace, name });
+  return answerRead(
+    {
+      api,
+      discovery,
+      cursors,
+      scope: limits.namespaces,
+      managers: controller.spec.formerManagers,
+      track: (query) => controller.track(key, [query]),
+      readCached: (query, afterWrite) => readThroughCache(run, query, afterWrite),
+      watchAndRead: (query, labels) => controller.watchAndRead(key, query, labels),
+      readsAsEmpty: (resource) => readsAsEmpty(controller.sources, resource),
+    },
+    call,
+  );
+}
+
+/** `afterWrite`: the run has tried to write this kind, and for that reason alone asked to read it live. */
+async function readThroughCache(run: ActiveRun, query: Query, afterWrite: boolean): Promise<Found[] | undefined> {
+  // Getting one object costs less than waiting for it. A list can cost as much as the whole cluster holds.
+  if (afterWrite && (query.name !== undefined || !wroteWithSuccess(run, query))) return undefined;
+  const { sources } = run.controller;
+  const cached = (): Found[] | undefined => readCached(sources, run.writer, query, LIMITS.listSize);
+  const found = cached();
+  if (found) return found;
+  await prepareRead(sources, run.writer, query, !run.waitedInVain);
+  const prepared = cached();
+  // A watch that is far behind must not cost the run its timeout, one list after another.
+  if (!prepared && !hasShown(sources, run.writer)) run.noteWaitedInVain();
+  return prepared;
+}
+
+/** The watch will show a write that succeeded. One that failed may have met a change that the watch has yet to show. */
+function wroteWithSuccess({ writes }: ActiveRun, query: Query): boolean {
+  const codes = writes.flatMap(({ resource, code }) => (resource === resourceName(query.resource) ? code : []));
+  return codes.length > 0 && codes.every((code) => code >= 200 && code < 300);
+}
+
+async function callOutside(
+  { outside, limits, audit }: CallOptions,
+  run: ActiveRun,
+  frame: Frame<FetchCall>,
+): Promise<Frame<Reply>> {
+  const { url, method, safe } = frame.head;
+  const { origin, pathname } = URL.parse(url) ?? {};
+  let status = 0;
+  try {
+    // The owner's limit cannot rest on the Worker's word that a call is safe.
+    if (limits.readOnly && method !== "GET" && method !== "HEAD") throw refusal("it is read-only");
+    if (run.controller.spec.dryRun && !safe) throw refusal("this is a dry run");
+    const reply = outside.call(frame);
+    if (!safe) run.holdKeyFor(reply);
+    status = (await reply).head.status ?? 0;
+    return await reply;
+  } finally {
+    audit(run, "outside-call", { method, origin, path: pathname, status });
+  }
+}

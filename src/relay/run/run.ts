@@ -1,0 +1,151 @@
+import type { WriteRecord } from "../../protocol/reports.ts";
+import { formatRunId, type RunId } from "../../protocol/run.ts";
+import { type Clock, sleep } from "../clock.ts";
+import type { ControllerState } from "../controller/controller.ts";
+import type { PendingWork } from "../queue/pending-work.ts";
+import { ListCursors } from "./cursors.ts";
+import { WriteOrder } from "./write-order.ts";
+
+/** One delivery of one key, from the moment that the key is taken until its last write can no longer land. */
+export class ActiveRun {
+  readonly id: RunId;
+  readonly controller: ControllerState;
+  /** `namespace/name`. */
+  readonly key: string;
+  readonly work: PendingWork;
+  /** On the monotonic clock. */
+  readonly startedAt: number;
+  readonly cursors = new ListCursors();
+  readonly order = new WriteOrder();
+  readonly #sideEffects: Promise<unknown>[] = [];
+  readonly #writes: WriteRecord[] = [];
+  readonly #written = new Map<string, string>();
+  #sentAt: number;
+  #starved = false;
+  #waitedInVain = false;
+
+  constructor(id: RunId, controller: ControllerState, key: string, work: PendingWork, startedAt: number) {
+    this.id = id;
+    this.controller = controller;
+    this.key = key;
+    this.work = work;
+    this.startedAt = startedAt;
+    this.#sentAt = startedAt;
+  }
+
+  get writer(): string {
+    return this.controller.writerOf(this.key);
+  }
+
+  /** When the delivery left the relay, which on a slow link is later than `startedAt`. */
+  get sentAt(): number {
+    return this.#sentAt;
+  }
+
+  /** The relay gave the run up because the link was too slow to carry a reply in time. */
+  get starved(): boolean {
+    return this.#starved;
+  }
+
+  /** A list has waited for a watch to show the run's writes, and the watch did not. */
+  get waitedInVain(): boolean {
+    return this.#waitedInVain;
+  }
+
+  /** Every write that the run attempted, in the order in which they began. */
+  get writes(): readonly WriteRecord[] {
+    return this.#writes;
+  }
+
+  /** A digest of the body of each successful write, by the object that it wrote. */
+  get written(): ReadonlyMap<string, string> {
+    return this.#written;
+  }
+
+  /** Resolves once no write or outside call of this run can still change anything. `undefined` if it made none. */
+  get sideEffects(): Promise<unknown> | undefined {
+    return this.#sideEffects.length > 0 ? Promise.allSettled(this.#sideEffects) : undefined;
+  }
+
+  /** Keeps the key from running again until this has settled. */
+  holdKeyFor(sideEffect: Promise<unknown>): void {
+    this.#sideEffects.push(sideEffect);
+  }
+
+  noteSent(now: number): void {
+    this.#sentAt = now;
+  }
+
+  noteStarved(): void {
+    this.#starved = true;
+  }
+
+  noteWaitedInVain(): void {
+    this.#waitedInVain = true;
+  }
+
+  noteAttempt(record: WriteRecord): void {
+    this.#writes.push(record);
+  }
+
+  noteWritten(object: string, digest: string): void {
+    this.#written.set(object, digest);
+  }
+}
+
+/** What the fence needs to know of the link. */
+export interface Lease {
+  readonly connected: boolean;
+  /** Whether this is the active relay, and the hub has been heard from too recently to have promoted another. */
+  leased(): boolean;
+}
+
+/** Knows which runs may still make calls. The platform can keep a run alive that the relay has given up on. */
+export class Fence {
+  readonly #open = new Map<string, ActiveRun>();
+  readonly #lease: Lease;
+  readonly #clock: Clock;
+
+  constructor(lease: Lease, clock: Clock) {
+    this.#lease = lease;
+    this.#clock = clock;
+  }
+
+  get size(): number {
+    return this.#open.size;
+  }
+
+  runs(): ActiveRun[] {
+    return [...this.#open.values()];
+  }
+
+  find(id: RunId): ActiveRun | undefined {
+    return this.#open.get(formatRunId(id));
+  }
+
+  admit(run: ActiveRun): void {
+    this.#open.set(formatRunId(run.id), run);
+  }
+
+  /** Refuses the run's calls from now on. Gives `false` if they were refused already. */
+  cutOff(run: ActiveRun): boolean {
+    return this.#open.delete(formatRunId(run.id));
+  }
+
+  cutOffAll(): void {
+    this.#open.clear();
+  }
+
+  /** Whether a run may change things: it is its key's current one, and this is surely the active relay. */
+  mayWrite(run: ActiveRun): boolean {
+    return this.find(run.id) === run && this.#lease.leased();
+  }
+
+  /**
+   * Waits out a lease that has lapsed only because heartbeats are slow. Refusing the run instead would deliver it
+   * again, and so add to the load that slows them. Ask `mayWrite` afterwards.
+   */
+  async awaitLease(run: ActiveRun): Promise<void> {
+    while (this.find(run.id) === run && this.#lease.connected && !this.#lease.leased()) await sleep(this.#clock, 20);
+  }
+}

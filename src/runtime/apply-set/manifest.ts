@@ -1,0 +1,50 @@
+import { formatKey } from "../../kube/object.ts";
+import { groupOf } from "../../kube/owner.ts";
+
+/** An object of any kind, as a YAML file holds it. */
+export interface ObjectManifest {
+  apiVersion: string;
+  kind: string;
+  metadata: {
+    name: string;
+    namespace?: string | null | undefined;
+    labels?: Readonly<Record<string, string>> | null | undefined;
+    annotations?: Readonly<Record<string, string>> | null | undefined;
+    [field: string]: unknown;
+  };
+  [field: string]: unknown;
+}
+
+/** Names one object. */
+export interface ObjectRef {
+  apiVersion: string;
+  kind: string;
+  namespace?: string | undefined;
+  name: string;
+}
+
+export function refTo({ apiVersion, kind, metadata }: ObjectManifest, defaultNamespace?: string): ObjectRef {
+  return { apiVersion, kind, namespace: metadata.namespace || defaultNamespace, name: metadata.name };
+}
+
+/** Names a kind whatever its version, as kubectl does: `ConfigMap`, `Deployment.apps`. */
+export function groupKindOf({ apiVersion, kind }: Pick<ObjectRef, "apiVersion" | "kind">): string {
+  const group = groupOf(apiVersion);
+  return group ? `${kind}.${group}` : kind;
+}
+
+/** Equal for two references to one object, in whichever versions. */
+export function identityOf(ref: ObjectRef): string {
+  return `${groupKindOf(ref)} ${formatKey(ref)}`;
+}
+
+/** For messages: `Deployment shop/web`. */
+export function describeRef(ref: ObjectRef): string {
+  return `${ref.kind} ${formatKey(ref)}`;
+}
+
+/** A manifest without what only the API server or a controller writes, as the output of `kubectl get` has. */
+export function withoutServerFields({ status, metadata, ...rest }: ObjectManifest): ObjectManifest {
+  const { uid, resourceVersion, generation, creationTimestamp, managedFields, selfLink, ...given } = metadata;
+  return { ...rest, metadata: given };
+}

@@ -1,0 +1,81 @@
+/**
+ * How objects show which set they belong to. The labels and annotations under applyset.kubernetes.io are those of
+ * Kubernetes' ApplySet convention (KEP-3659), which kubectl understands.
+ */
+import { ApiError } from "../../kube/errors.ts";
+import { type KubeObject, own } from "../../kube/object.ts";
+import type { LabelRequirement } from "../../kube/selector.ts";
+import { RECORD_PREFIX } from "../../protocol/placements.ts";
+import { toBase64 } from "../../protocol/signing.ts";
+import { describeRef, groupKindOf, type ObjectManifest, type ObjectRef, withoutServerFields } from "./manifest.ts";
+import type { ApplySetOptions } from "./types.ts";
+
+export const PART_OF = "applyset.kubernetes.io/part-of";
+export const SET_ID = "applyset.kubernetes.io/id";
+/** On every member and record. The relay's watches select by it, so all sets share them and nothing else is cached. */
+export const APPLIED = "outrigger.dev/applied";
+/** The set's name. It stays on an object that is kept, so that the same set can take that object back. */
+const SET = "outrigger.dev/apply-set";
+const PRUNE = "outrigger.dev/prune";
+
+export const WATCHED: LabelRequirement[] = [{ key: APPLIED, operator: "In", values: ["true"] }];
+
+/** Deleting one of these destroys things that the set never applied. */
+const PRECIOUS = new Set(["Namespace", "CustomResourceDefinition.apiextensions.k8s.io", "PersistentVolumeClaim"]);
+
+export interface SetIdentity {
+  id: string;
+  /** The set's name, with the namespace of its record in front. */
+  fullName: string;
+  record: ObjectRef;
+}
+
+export async function identify(name: string, namespace: string): Promise<SetIdentity> {
+  const record = { apiVersion: "v1", kind: "ConfigMap", namespace, name: RECORD_PREFIX + name };
+  const digest = await crypto.subtle.digest(
+    "SHA-256",
+    new TextEncoder().encode(`${record.name}.${namespace}.ConfigMap.`),
+  );
+  const base64url = toBase64(new Uint8Array(digest)).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+  return { id: `applyset-${base64url}-v1`, fullName: `${namespace}/${name}`, record };
+}
+
+export function ownMarks(set: SetIdentity, label: typeof PART_OF | typeof SET_ID) {
+  return { labels: { [APPLIED]: "true", [label]: set.id }, annotations: { [SET]: set.fullName } };
+}
+
+/** An object as it is to be applied: in its namespace, and marked as a member. */
+export function asMember(
+  given: ObjectManifest,
+  { namespace }: ObjectRef,
+  set: SetIdentity,
+  prune: ApplySetOptions["prune"],
+): ObjectManifest {
+  const object = withoutServerFields(given);
+  const marks = ownMarks(set, PART_OF);
+  const labels = { ...object.metadata.labels, ...marks.labels };
+  const policy = prune && { [PRUNE]: String(prune === "all") };
+  const annotations = { ...policy, ...object.metadata.annotations, ...marks.annotations };
+  return { ...object, metadata: { ...object.metadata, namespace, labels, annotations } };
+}
+
+/** Whether an object that is no longer wanted is deleted, and not just let go. */
+export function mayDelete(live: KubeObject): boolean {
+  const { annotations } = live.metadata;
+  if (own(annotations, "helm.sh/resource-policy") === "keep") return false;
+  const policy = own(annotations, PRUNE);
+  return policy === undefined ? !PRECIOUS.has(groupKindOf(live)) : policy === "true";
+}
+
+/** Throws `NotOwned` unless the set may write to an object that exists. */
+export function checkClaim(live: KubeObject, ref: ObjectRef, set: SetIdentity, adopt: boolean): void {
+  const { labels, annotations } = live.metadata;
+  const holder = own(labels, PART_OF) ?? own(labels, SET_ID);
+  const lastHolder = own(annotations, SET);
+  if (holder === undefined ? adopt || lastHolder === set.fullName : holder === set.id) return;
+  const whose =
+    holder === undefined
+      ? "was not made by this set; use `adopt: true` to take it over"
+      : `belongs to the set ${lastHolder ?? holder}`;
+  throw new ApiError({ code: 409, reason: "NotOwned", message: `${describeRef(ref)} exists and ${whose}` });
+}

@@ -1,0 +1,51 @@
+import * as z from "zod";
+import { ApiError } from "../../kube/errors.ts";
+import type { KubeObject } from "../../kube/object.ts";
+import { describeRef, groupKindOf, identityOf, type ObjectManifest, type ObjectRef } from "./manifest.ts";
+import { ownMarks, SET_ID, type SetIdentity } from "./membership.ts";
+
+const Inventory = z.array(
+  z.object({ apiVersion: z.string(), kind: z.string(), namespace: z.string().optional(), name: z.string() }),
+);
+
+/**
+ * The ConfigMap that lists a set's objects. Only what it lists is ever pruned, so a copy of a member, labels and all,
+ * is safe.
+ */
+export function recordOf(set: SetIdentity, objects: readonly ObjectRef[]): ObjectManifest {
+  const { apiVersion, kind, namespace, name } = set.record;
+  const { labels, annotations } = ownMarks(set, SET_ID);
+  const joined = (texts: string[]): string => [...new Set(texts)].sort().join(",");
+  const others = objects.flatMap((ref) => (ref.namespace && ref.namespace !== namespace ? ref.namespace : []));
+  const lines = [...new Map(objects.map((ref) => [identityOf(ref), ref]))]
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .map(([, ref]) => JSON.stringify(ref, ["apiVersion", "kind", "namespace", "name"]));
+  return {
+    apiVersion,
+    kind,
+    metadata: {
+      namespace,
+      name,
+      labels,
+      annotations: {
+        ...annotations,
+        "applyset.kubernetes.io/tooling": "outrigger/v1",
+        "applyset.kubernetes.io/contains-group-kinds": joined(objects.map(groupKindOf)),
+        "applyset.kubernetes.io/additional-namespaces": joined(others),
+      },
+    },
+    data: { "objects.json": `[\n${lines.join(",\n")}\n]\n` },
+  };
+}
+
+export function objectsIn(
+  set: SetIdentity,
+  record: (KubeObject & { data?: Record<string, string> }) | undefined,
+): ObjectRef[] {
+  try {
+    return Inventory.parse(JSON.parse(record?.data?.["objects.json"] ?? "[]"));
+  } catch {
+    const message = `objects.json in ${describeRef(set.record)} is damaged; delete that ConfigMap, and it is made again`;
+    throw new ApiError({ code: 422, reason: "Invalid", message });
+  }
+}

@@ -1,0 +1,176 @@
+/** The built-in controller. It has a key in each cluster for each placement that the cluster's hub has been told of. */
+import { isApiError } from "../../kube/errors.ts";
+import type { HealthVerdict } from "../../kube/health.ts";
+import { parseJson, stringifyJson } from "../../kube/json.ts";
+import { resource } from "../../kube/kind.ts";
+import { deepEqual, type KubeObject } from "../../kube/object.ts";
+import type { AssignmentSpec } from "../../protocol/assignments.ts";
+import {
+  ASSIGNMENTS,
+  PLACEMENT_CONTROLLER,
+  PLACEMENT_LIMITS,
+  RECORD_PREFIX,
+  setNameOf,
+} from "../../protocol/placements.ts";
+import { CONFIG_MAP, isLasting } from "../apply-set/apply-set.ts";
+import { groupKindOf } from "../apply-set/manifest.ts";
+import { type AppliedObject, type AppliedSet, ApplySetError } from "../apply-set/types.ts";
+import type { Context } from "../context.ts";
+import { type Controller, defineController } from "../controller.ts";
+import { TerminalError } from "../result.ts";
+import type { Order, ReportedStatus } from "./host.ts";
+import type { MemberReport } from "./members.ts";
+import { type Content, RenderError, render } from "./render.ts";
+
+type AssignmentObject = KubeObject & { spec: AssignmentSpec };
+
+const MESSAGE_LENGTH = 1000;
+const DRY_RUN: HealthVerdict = { health: "progressing", message: "placements are a dry run in this cluster" };
+
+async function reconcile(assignment: AssignmentObject, context: Context): Promise<void> {
+  const { name } = assignment.metadata;
+  const { refusal, remove } = assignment.spec;
+  if (refusal !== undefined) await confirmRefusal(assignment, context);
+  const order = await context.placementHost().checkIn(name, context.cluster.id, refusal !== undefined);
+  if (order.to === "apply") return carryOut(assignment, order, context);
+  // A placement that is merely unknown to the Worker is left as it is. Only an order removes anything.
+  if (order.to === "remove") return withdraw(assignment, order, context);
+  if (remove) return withdraw(assignment, undefined, context);
+}
+
+/** A delivery can be a replay, and a false refusal would halt a rollout. So the relay is asked to refuse a call now. */
+async function confirmRefusal({ metadata, spec }: AssignmentObject, { client }: Context): Promise<void> {
+  try {
+    await client.get(CONFIG_MAP, { namespace: spec.recordNamespace, name: RECORD_PREFIX + setNameOf(metadata.name) });
+  } catch (error) {
+    if (isApiError(error, "Refused")) return;
+    throw error;
+  }
+  throw new Error("the delivery says that the relay refuses this placement, and the relay does not");
+}
+
+/**
+ * Checks with the relay that the delivery is no replay. A run that found every object in its delivery has made no call
+ * that would have shown this, and must not report a health that may be out of date.
+ */
+async function confirmRun({ spec }: AssignmentObject, context: Context): Promise<void> {
+  // A relay that refuses a placement refuses this call too, and `confirmRefusal` has asked it already.
+  if (spec.refusal === undefined) await context.confirm();
+}
+
+async function carryOut(assignment: AssignmentObject, order: Order & { to: "apply" }, context: Context): Promise<void> {
+  const { name } = assignment.metadata;
+  const { refusal, recordNamespace } = assignment.spec;
+  const { id } = context.cluster;
+  const host = context.placementHost();
+  async function report({ health, message, statuses }: Omit<MemberReport, "ticket">): Promise<void> {
+    const next = { ticket: order.known.ticket, health, message: message?.slice(0, MESSAGE_LENGTH), statuses };
+    context.signal.throwIfAborted();
+    if (deepEqual(next, order.known)) return;
+    await confirmRun(assignment, context);
+    await host.report(name, id, next);
+  }
+  if (refusal !== undefined) return report({ health: "refused", message: refusal });
+
+  const content = await contentOf(order.digest, async () => order.content ?? host.content(name, id, order.revision));
+  const { namespace, adopt, prune, statusKinds } = content;
+  try {
+    const objects = render(content, { id, labels: order.labels });
+    const set = await context.client.applySet(setNameOf(name), objects, { namespace, recordNamespace, adopt, prune });
+    await report(context.dryRun ? DRY_RUN : { ...set, statuses: statusesOf(set.objects, statusKinds) });
+  } catch (error) {
+    const verdict = verdictOn(error);
+    if (verdict) await report(verdict);
+    throw error instanceof RenderError ? new TerminalError(error.message) : error;
+  }
+}
+
+async function withdraw(
+  assignment: AssignmentObject,
+  order: (Order & { to: "remove" }) | undefined,
+  context: Context,
+): Promise<void> {
+  const { name } = assignment.metadata;
+  const { refusal, recordNamespace, stamp } = assignment.spec;
+  const { id } = context.cluster;
+  const host = context.placementHost();
+  const report = async ({ health, message }: Omit<MemberReport, "ticket">): Promise<void> => {
+    await confirmRun(assignment, context);
+    if (order)
+      await host.report(name, id, { ticket: order.ticket, health, message: message?.slice(0, MESSAGE_LENGTH) });
+  };
+  if (refusal !== undefined) {
+    // If there are objects, the order stays in the hub until the cluster's owner consents again.
+    if (order && !order.touched) await host.unassign(name, id, stamp);
+    return report({ health: "refused", message: refusal });
+  }
+  let set: AppliedSet;
+  try {
+    set = await context.client.applySet(setNameOf(name), [], { recordNamespace });
+  } catch (error) {
+    const verdict = verdictOn(error);
+    if (verdict) await report(verdict);
+    throw error;
+  }
+  if (context.dryRun) return report(DRY_RUN);
+  await report(set);
+  if (set.health === "healthy") await host.unassign(name, id, stamp);
+}
+
+/** What a failure says about the placement in this cluster. One of the link or the Worker says nothing. */
+function verdictOn(error: unknown): HealthVerdict | undefined {
+  if (error instanceof ApplySetError) return error.set;
+  const lasting = error instanceof RenderError || error instanceof TypeError || (isApiError(error) && isLasting(error));
+  return lasting ? { health: "failed", message: error.message } : undefined;
+}
+
+/** Those that do not fit the limit are left out. */
+function statusesOf(objects: readonly AppliedObject[], kinds: readonly string[]): string | undefined {
+  if (kinds.length === 0) return undefined;
+  let room: number = PLACEMENT_LIMITS.statusSize;
+  const texts = objects.flatMap(({ live, namespace, name }) => {
+    if (!live || !kinds.includes(groupKindOf(live))) return [];
+    const { status } = live as { status?: unknown };
+    const text = stringifyJson({ groupKind: groupKindOf(live), namespace, name, status } satisfies ReportedStatus);
+    if (text.length > room) return [];
+    room -= text.length;
+    return text;
+  });
+  return `[${texts.join(",")}]`;
+}
+
+/** Parsed revisions by their digest, oldest first. The keys of many clusters share an isolate, and its 128 MB. */
+const contents = new Map<string, { content: Content; size: number }>();
+
+async function contentOf(digest: string, load: () => Promise<string>): Promise<Content> {
+  const cached = contents.get(digest);
+  if (cached) return cached.content;
+  const text = await load();
+  const entry = contents.get(digest) ?? { content: parseJson(text) as Content, size: text.length };
+  contents.set(digest, entry);
+  let size = [...contents.values()].reduce((sum, one) => sum + one.size, 0);
+  for (const [oldest, one] of contents) {
+    if (size <= PLACEMENT_LIMITS.size) break;
+    contents.delete(oldest);
+    size -= one.size;
+  }
+  return entry.content;
+}
+
+const { group, version, kind, plural } = ASSIGNMENTS;
+
+export const placementController: Controller = {
+  ...defineController({
+    name: "placement",
+    for: resource<AssignmentObject>(group, version, kind, plural, false),
+    fieldManager: "outrigger-placement",
+    // A run can hold megabytes of objects, and they all pass through the cluster's one hub.
+    concurrency: 8,
+    timeout: "2m",
+    backoff: { max: "1m" },
+    // `applySet` judges an object by the reply to its apply, so the watch event for that reply is no news.
+    ignoreOwnWrites: true,
+    reconcile,
+  }),
+  name: PLACEMENT_CONTROLLER,
+};

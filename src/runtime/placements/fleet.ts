@@ -1,0 +1,125 @@
+import { parseJson } from "../../kube/json.ts";
+import type { Kind } from "../../kube/kind.ts";
+import type { KubeObject } from "../../kube/object.ts";
+import { requirementsOf } from "../../kube/selector.ts";
+import { ADMIN_SOURCE } from "../../protocol/placements.ts";
+import type { Delivery } from "../../protocol/run.ts";
+import { groupKindOf } from "../apply-set/manifest.ts";
+import type { Logger } from "../context.ts";
+import { TerminalError } from "../result.ts";
+import type { Transport } from "../transport.ts";
+import { type CheckedPlacement, checkPlacement, InvalidPlacement } from "./check.ts";
+import type { FleetClient, Placed, PlacementScope } from "./fleet-types.ts";
+import type { Claim, Observation, PlacementHost, ReportedStatus } from "./host.ts";
+import type { PlacementSpec } from "./spec.ts";
+
+export interface RunFleetOptions {
+  host(): PlacementHost;
+  scope: PlacementScope | undefined;
+  cluster: string;
+  delivery: Delivery;
+  object: KubeObject | undefined;
+  transport: Transport;
+  dryRun: boolean;
+  log: Logger;
+  /** The names of the placements that this key has made, which outlive the run. */
+  owned: { get(): readonly string[]; set(names: readonly string[]): Promise<void> };
+  ensureFinalizer(): Promise<void> | undefined;
+}
+
+export interface RunFleet {
+  fleet: FleetClient;
+  /** Orders the deletion of every placement that the key has made, and gives whether they are all gone. */
+  removeAll(): Promise<boolean>;
+}
+
+export function createRunFleet(options: RunFleetOptions): RunFleet {
+  const { scope, cluster, delivery, object, transport, dryRun, log, owned } = options;
+  const claim: Claim = { owner: { by: "controller", cluster, key: delivery.key }, run: delivery.run };
+
+  /** An earlier call's answer is not enough here: a write to a placement passes no relay that could still refuse it. */
+  const confirm = async (): Promise<void> => void (await transport.call({ op: "confirm" }));
+
+  /** The owner must be able to find a placement again before that exists. */
+  async function remember(name: string): Promise<void> {
+    await options.ensureFinalizer();
+    if (!owned.get().includes(name)) await owned.set([...owned.get(), name]);
+  }
+
+  async function remove(name: string): Promise<boolean> {
+    if (dryRun) {
+      log.info("a dry run would delete a placement", { placement: name });
+      return true;
+    }
+    await confirm();
+    transport.spend();
+    const gone = await options.host().remove(name, claim);
+    if (gone && owned.get().includes(name)) await owned.set(owned.get().filter((other) => other !== name));
+    return gone;
+  }
+
+  const fleet: FleetClient = {
+    async place(given, { owner, statuses = [] } = {}) {
+      if (!scope) throw new TerminalError("to use `fleet.place`, declare `places` on the controller");
+      if (cluster === ADMIN_SOURCE) {
+        throw new TerminalError(
+          `a cluster whose id is ${ADMIN_SOURCE} cannot place: relays would take it for a person`,
+        );
+      }
+      if (!object || (owner && owner.metadata.uid !== object.metadata.uid)) {
+        throw new TerminalError("a placement's owner must be the object being reconciled, and must exist");
+      }
+      const placement = withinScope(given, statuses, scope);
+      transport.spend();
+      if (dryRun) {
+        const rehearsed = await options.host().rehearse(placement, claim);
+        if (rehearsed.changed) log.info("a dry run would change a placement", { placement: placement.name });
+        return placedOf(rehearsed, statuses);
+      }
+      const observation = await options.host().submit(placement, claim, async () => {
+        await remember(placement.name);
+        await confirm();
+      });
+      await remember(placement.name);
+      return placedOf(observation, statuses);
+    },
+    remove,
+  };
+  return { fleet, removeAll: async () => (await Promise.all(owned.get().map(remove))).every(Boolean) };
+}
+
+function withinScope(
+  given: PlacementSpec & { name: string },
+  statuses: readonly Kind[],
+  scope: PlacementScope,
+): CheckedPlacement {
+  const { name, ...spec } = given;
+  let placement: CheckedPlacement;
+  try {
+    placement = checkPlacement(name, spec, statuses.map(groupKindOf));
+  } catch (error) {
+    throw error instanceof InvalidPlacement ? new TerminalError(`placement ${name}: ${error.message}`) : error;
+  }
+  const allowed = new Set(scope.kinds.map(groupKindOf));
+  const stray = placement.content.objects.map(groupKindOf).find((kind) => !allowed.has(kind));
+  if (stray) throw new TerminalError(`placement ${name} holds a ${stray}, which is not among the kinds in \`places\``);
+  const labels = [...placement.clusters.labels, ...requirementsOf(scope.clusters)];
+  return { ...placement, clusters: { ...placement.clusters, labels } };
+}
+
+export function placedOf({ status, statuses }: Observation, asked: readonly Kind[]): Placed {
+  return {
+    ...status,
+    statuses(kind) {
+      const wanted = groupKindOf(kind);
+      if (!asked.some((other) => groupKindOf(other) === wanted)) {
+        throw new TypeError(`to hear the statuses of ${kind.kind}, pass it to \`place\` in \`statuses\``);
+      }
+      return Object.entries(statuses).flatMap(([cluster, text]) =>
+        (parseJson(text) as ReportedStatus[])
+          .filter(({ groupKind }) => groupKind === wanted)
+          .map(({ namespace, name, status }) => ({ cluster, namespace, name, status: status as never })),
+      );
+    },
+  };
+}

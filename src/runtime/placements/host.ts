@@ -1,0 +1,69 @@
+// What runs and handlers need from the Durable Objects in order to use placements. durable-objects/ provides it.
+import type { ApiFailure } from "../../kube/errors.ts";
+import type { RunId } from "../../protocol/run.ts";
+import type { CheckedPlacement } from "./check.ts";
+import type { MemberReport } from "./members.ts";
+import type { PlacementOwner } from "./owner.ts";
+import type { PlacementStatus } from "./status.ts";
+
+export const MISSING_BINDING =
+  'this Worker has no placements yet: export `Placement` from `operator.durableObjects`, and add to wrangler.toml a Durable Object binding named PLACEMENT with class_name = "Placement", and [exports.Placement] like the other three';
+
+/** Who is asking. `run` orders the requests of a controller. */
+export interface Claim {
+  owner: PlacementOwner;
+  run?: RunId | undefined;
+}
+
+/** An error loses its class on the way out of a Durable Object, so a refusal is returned. */
+export interface Refused {
+  refused: ApiFailure;
+}
+
+/** A placement as its owner sees it. */
+export interface Observation {
+  status: PlacementStatus;
+  /** By cluster: the statuses that the owner asked for, as the JSON of `ReportedStatus[]`. */
+  statuses: Record<string, string>;
+  changed: boolean;
+}
+
+export interface ReportedStatus {
+  groupKind: string;
+  namespace?: string | undefined;
+  name: string;
+  status?: unknown;
+}
+
+/** What a placement wants of a cluster. */
+export type Order =
+  | { to: "wait" }
+  /** `touched`: the cluster has fetched a revision, so it may have objects. */
+  | { to: "remove"; ticket: number; touched: boolean }
+  | {
+      to: "apply";
+      revision: number;
+      /** Identifies the revision's content, which comes along if it is small. */
+      digest: string;
+      content?: string | undefined;
+      labels: Record<string, string>;
+      /** What the placement knows of the cluster now. */
+      known: MemberReport;
+    };
+
+export interface PlacementHost {
+  /** Stores a placement unless it is stored already. `beforeWrite` is awaited only if something differs. */
+  submit(placement: CheckedPlacement, claim: Claim, beforeWrite?: () => Promise<void>): Promise<Observation>;
+  /** What `submit` would give, with nothing stored. */
+  rehearse(placement: CheckedPlacement, claim: Claim): Promise<Observation>;
+  /** Orders a placement's deletion, and gives whether it is gone. Somebody else's counts as gone. */
+  remove(name: string, claim: Claim): Promise<boolean>;
+
+  /** Tells a placement that a cluster is present, and asks what is due to it. One that `refuses` is given no content. */
+  checkIn(assignment: string, cluster: string, refuses: boolean): Promise<Order>;
+  content(assignment: string, cluster: string, revision: number): Promise<string>;
+  /** `healthy`, in answer to an order to remove, says that the objects are gone. */
+  report(assignment: string, cluster: string, report: MemberReport): Promise<void>;
+  /** Has the cluster's hub forget an assignment, unless that has changed since `stamp`. */
+  unassign(assignment: string, cluster: string, stamp: number): Promise<void>;
+}

@@ -1,0 +1,117 @@
+/**
+ * A member is a cluster that a placement selects, or once selected and has yet to leave. These functions say what each
+ * piece of news does to one member. They return the same object if nothing changes, which spares its row a write.
+ */
+import * as z from "zod";
+import { deepEqual } from "../../kube/object.ts";
+import type { LabelledCluster } from "./spec.ts";
+
+export const Member = z.object({
+  id: z.string(),
+  labels: z.record(z.string(), z.string()),
+  /** Tells a cluster from an earlier one with the same id. */
+  enrolledAt: z.number(),
+  /** Counted from 0. */
+  wave: z.int(),
+  selected: z.boolean(),
+  /** It has been ordered to remove the placement's objects. */
+  leaving: z.boolean(),
+  /** The revision that is due to it. */
+  revision: z.int().optional(),
+  /** The last revision that it fetched, and so may have applied. */
+  taken: z.int().optional(),
+  /** Changes with what is asked of it. A report that bears an older ticket is ignored. */
+  ticket: z.number(),
+  health: z.enum(["progressing", "healthy", "failed", "refused"]),
+  message: z.string().optional(),
+  /** The statuses that the owner asked for, as JSON. */
+  statuses: z.string().optional(),
+  /** When it got its ticket, or since then became healthy or stopped being so. */
+  since: z.number(),
+  away: z.boolean(),
+  /** When its hub last said whether a relay is connected. */
+  probedAt: z.number(),
+  /** What its hub has yet to be sent: an `order` makes the key run, and a `probe` only asks after the relay. */
+  send: z.enum(["order", "probe"]).optional(),
+  /** Its hub may hold an assignment. */
+  assigned: z.boolean(),
+});
+export type Member = z.infer<typeof Member>;
+
+export interface EnrolledCluster extends LabelledCluster {
+  enrolledAt: number;
+}
+
+/** What a cluster's run found. */
+export type MemberReport = Pick<Member, "ticket" | "health" | "message" | "statuses">;
+
+/** What a hub says of its relay. An `outdated` one is connected, but was built before placements existed. */
+export type Presence = "connected" | "away" | "outdated";
+
+export function newMember({ id, labels, enrolledAt }: EnrolledCluster, wave: number, now: number): Member {
+  return {
+    id,
+    labels,
+    enrolledAt,
+    wave,
+    selected: true,
+    leaving: false,
+    ticket: now,
+    health: "progressing",
+    since: now,
+    away: false,
+    probedAt: now,
+    assigned: false,
+  };
+}
+
+/** Forgets what a member has reported, because it is now to have something else. */
+export function withNewTicket(member: Member, now: number): Member {
+  return {
+    ...member,
+    // The time keeps tickets apart when a cluster leaves and joins again.
+    ticket: Math.max(member.ticket + 1, now),
+    health: "progressing",
+    message: undefined,
+    statuses: undefined,
+    since: now,
+  };
+}
+
+/** Asks something new of a member, and notes that its hub must be told. */
+export function ordered(member: Member, change: Partial<Pick<Member, "revision" | "leaving">>, now: number): Member {
+  return { ...withNewTicket(member, now), ...change, send: "order", assigned: true, probedAt: now };
+}
+
+/** Whether a revision is due to it that it has not fetched. */
+export function isUntaken({ revision, taken, leaving }: Member): boolean {
+  return !leaving && revision !== taken;
+}
+
+/** Takes in a hub's answer to what `sent` had to send. */
+export function afterSending(member: Member, sent: Member, presence: Presence, now: number): Member {
+  // Something newer is waiting to be sent, and its answer will be the one that counts.
+  if (member.ticket !== sent.ticket && member.send) return member;
+  const answered = { ...member, send: undefined, probedAt: now, away: presence === "away" };
+  if (presence === "outdated") {
+    return { ...answered, health: "refused", message: "its relay is too old for placements: upgrade it" };
+  }
+  // What is due to it is decided again when it returns. By then this revision may have halted or been replaced.
+  if (answered.away && isUntaken(member)) return { ...withNewTicket(answered, now), revision: member.taken };
+  return answered;
+}
+
+export function afterReport(member: Member, report: MemberReport, now: number): Member {
+  if (report.ticket !== member.ticket) return member;
+  // A Pod in a crash loop looks hopeful now and then, so only health ends a failure.
+  const health = member.health === "failed" && report.health === "progressing" ? "failed" : report.health;
+  const restarts = health !== member.health && (health === "healthy" || member.health !== "progressing");
+  const next = {
+    ...member,
+    health,
+    message: health === report.health ? report.message : member.message,
+    statuses: report.statuses,
+    since: restarts ? now : member.since,
+  };
+  return deepEqual(next, member) ? member : next;
+}

@@ -1,0 +1,71 @@
+import { stringifyJson } from "../../kube/json.ts";
+import { diffFor, type ObjectChange } from "./diff.ts";
+import type { Member } from "./members.ts";
+import { type Content, RenderError } from "./render.ts";
+import { selects } from "./spec.ts";
+
+/** What applying a placement would do, once its rollout has reached every cluster. */
+export interface PlacementPreview {
+  entering: string[];
+  leaving: string[];
+  /** Clusters with the same changes are listed together, and those with none are left out. */
+  groups: { clusters: string[]; changes: ObjectChange[]; error?: string | undefined }[];
+  /** Clusters that are left out because too many differ from each other. */
+  moreClusters: number;
+}
+
+const MAX_GROUPS = 50;
+
+/** Compares with what each cluster was last given, not with the objects that it has now. */
+export function preview(
+  before: readonly Member[],
+  after: readonly Member[],
+  content: Content,
+  contentOf: (revision: number) => Content,
+): PlacementPreview {
+  const index = (members: readonly Member[]) =>
+    new Map(members.filter(({ selected }) => selected).map((one) => [one.id, one]));
+  const [last, next] = [index(before), index(after)];
+  const groups = new Map<string, PlacementPreview["groups"][number]>();
+  // Clusters that have the same revision, and are given the same patches, have the same changes.
+  const worked = new Map<string, string>();
+  let moreClusters = 0;
+
+  for (const [id, cluster] of [...new Map([...last, ...next])].sort(([a], [b]) => (a < b ? -1 : 1))) {
+    const revision = last.get(id)?.taken;
+    const from = revision === undefined ? undefined : contentOf(revision);
+    const to = next.has(id) ? content : undefined;
+    const likeness = JSON.stringify([
+      revision,
+      [from, to].map((one) => (one?.substitute ? id : one?.patches.map(({ clusters }) => selects(clusters, cluster)))),
+    ]);
+    let outcome = worked.get(likeness);
+    if (outcome === undefined) {
+      if (groups.size >= MAX_GROUPS) {
+        moreClusters++;
+        continue;
+      }
+      const result = changesOrError(() => diffFor(cluster, from, to));
+      outcome = stringifyJson(result);
+      worked.set(likeness, outcome);
+      if ((result.error || result.changes.length > 0) && !groups.has(outcome))
+        groups.set(outcome, { clusters: [], ...result });
+    }
+    groups.get(outcome)?.clusters.push(id);
+  }
+  return {
+    entering: [...next.keys()].filter((id) => !last.has(id)),
+    leaving: [...last.keys()].filter((id) => !next.has(id)),
+    groups: [...groups.values()],
+    moreClusters,
+  };
+}
+
+function changesOrError(compare: () => ObjectChange[]): { changes: ObjectChange[]; error?: string } {
+  try {
+    return { changes: compare() };
+  } catch (error) {
+    if (error instanceof RenderError) return { changes: [], error: error.message };
+    throw error;
+  }
+}

@@ -1,0 +1,100 @@
+import { own } from "../../kube/object.ts";
+import { sameScope } from "../../protocol/pauses.ts";
+import type { ControllerStatus, Problem } from "../../protocol/reports.ts";
+import type { ClusterPage, ClusterStatus, ClusterSummary, FleetSummary } from "./views.ts";
+import { type Activity, activityOf, totalActivity, totalWork, workOf } from "./work.ts";
+
+const TROUBLED_KEYS = 5;
+const NOUNS = new Map([
+  ["missing-crd", "missing CRD"],
+  ["forbidden", "missing permission"],
+]);
+
+/** Cuts a page of statuses down to what the fleet's page shows. */
+export function summarise({ clusters, ...page }: ClusterPage<ClusterStatus>): FleetSummary {
+  const activities = clusters.map(({ status, partOf }) =>
+    (status?.controllers ?? []).map((one) => ({
+      name: own(partOf, one.name) ?? one.name,
+      activity: activityOf(one, status?.now ?? 0),
+    })),
+  );
+  const total = (all: { activity: Activity }[] = []): Activity => totalActivity(all.map(({ activity }) => activity));
+  return {
+    ...page,
+    clusters: clusters.map((cluster, i) => summaryOf(cluster, total(activities[i]), page.now)),
+    controllers: [...Map.groupBy(activities.flat(), ({ name }) => name)].map(([name, all]) => ({
+      name,
+      activity: total(all),
+    })),
+  };
+}
+
+function summaryOf(cluster: ClusterStatus, activity: Activity, now: number): ClusterSummary {
+  const { id, labels, connection, awaySince, paused, relays, status, stored, partOf } = cluster;
+  const isPaused = (controller: string): boolean => paused.some((pause) => sameScope(pause, { controller }));
+  // The controllers that are parts of one whole, as ORC's are, share a row.
+  const wholes = status && Map.groupBy(status.controllers, ({ name }) => own(partOf, name) ?? name);
+  const reported =
+    wholes &&
+    [...wholes].map(([name, parts]) => ({
+      name,
+      kind: parts[0]?.name === name ? parts[0].kind : undefined,
+      state: stateOf(parts),
+      paused: parts.every((part) => isPaused(part.name)),
+      ...totalWork(parts.map(workOf)),
+    }));
+  const remembered = stored?.controllers.map(({ name, kind, failingCount: failing }) => ({
+    name,
+    kind,
+    state: "unknown",
+    paused: isPaused(name),
+    objects: failing,
+    failing,
+    waiting: 0,
+    queued: 0,
+    running: 0,
+  }));
+  const troubled = status?.controllers.flatMap((one) => one.troubled) ?? stored?.troubled ?? [];
+  return {
+    id,
+    labels,
+    connection,
+    awaySince,
+    paused,
+    answered: status !== undefined,
+    now: status?.now ?? now,
+    versions: relays.map(({ version }) => version),
+    troubles: troublesOf(cluster),
+    controllers: reported ?? remembered ?? [],
+    troubled: troubled
+      .slice(0, TROUBLED_KEYS)
+      .map((key) => ({ ...key, runs: key.runs.map((run) => ({ ...run, writes: [] })) })),
+    activity,
+  };
+}
+
+/** A whole is running if any part of it is. Its other parts' problems show among the cluster's troubles. */
+function stateOf(parts: ControllerStatus[]): string {
+  const { state = "", dryRun } = parts.find((part) => part.state === "running") ?? parts[0] ?? {};
+  return state === "running" && dryRun ? "dry run" : state;
+}
+
+/** A few words on each thing that holds a cluster back. Its own page has the detail. */
+function troublesOf({ status, retired, connection }: ClusterStatus): string[] {
+  const controllers = status?.controllers ?? [];
+  const problems = new Map(
+    controllers.flatMap((one) => one.problems.map((problem): [string, Problem] => [problem.message, problem])),
+  );
+  const nouns = [
+    ...[...problems.values()].map(({ type }) => NOUNS.get(type) ?? "problem"),
+    ...retired.map(() => "retired finalizer"),
+    ...controllers.flatMap(({ slowedCount }) => (slowedCount > 0 ? "looping controller" : [])),
+  ];
+  return [
+    ...[...Map.groupBy(nouns, (noun) => noun)].map(
+      ([noun, { length }]) => `${length} ${noun}${length === 1 ? "" : "s"}`,
+    ),
+    ...(connection === "connected" && !status ? ["not answering"] : []),
+    ...(status?.webhookProblem ? ["events not delivered"] : []),
+  ];
+}

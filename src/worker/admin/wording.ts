@@ -1,0 +1,54 @@
+import { formatSelector } from "../../kube/selector.ts";
+import type { AuditEntry, NamedToken } from "../../protocol/access.ts";
+import type { Waiting, WriteRecord } from "../../protocol/reports.ts";
+import type { RunLogLine } from "../../protocol/run.ts";
+import type { ExplainedKey } from "./views.ts";
+
+// Words that the Worker, the command and the dashboard share. This module must run in all three.
+
+export function auditResult({ status }: AuditEntry): string {
+  if (status === undefined) return "unknown";
+  return status < 300 ? "done" : `${status < 500 ? "refused" : "failed"} (${status})`;
+}
+
+export function formatCoverage({ clusters, ids }: Pick<NamedToken, "clusters" | "ids">): string {
+  return [clusters && formatSelector(clusters), ids?.join(",")].filter(Boolean).join(" and ") || "every cluster";
+}
+
+export const UNMAPPED_STACK =
+  "These are lines of the bundle. `outrigger source-map` maps them to your source while that version is deployed.";
+
+/** Neither the relay nor storage knows anything of this key, so its name is likely mistyped. */
+export function isUnknown(report: ExplainedKey): boolean {
+  return !report.exists && report.runs.length === 0 && !report.failure;
+}
+
+/** Why a key is failing or slowed, if it is. An older relay gives no `lastError`, only the run. */
+export function errorOf({ lastError, runs: [last], state, failure }: ExplainedKey): string | undefined {
+  const failed = last?.outcome === "error" || last?.outcome === "terminal";
+  const looping = state === "slowed" ? "it keeps waking itself, and is being slowed" : undefined;
+  return (failed ? last.error : undefined) ?? failure?.error ?? lastError ?? looping;
+}
+
+/** A key's states, the one that matters most first. `idle` is said only of a key with nothing else to say. */
+export function statesOf(report: ExplainedKey): string[] {
+  const { state, waiting } = report;
+  const failing = errorOf({ ...report, state: "idle" }) !== undefined;
+  const health = failing ? ["failing"] : waiting ? ["waiting"] : [];
+  return health.length > 0 && (state === "idle" || state === "unknown") ? health : [...health, state];
+}
+
+export function formatWaiting({ condition, reason, message }: Waiting): string {
+  return `${condition}=False${reason ? ` (${reason})` : ""}${message ? `: ${message}` : ""}`;
+}
+
+export function formatLogLine({ level, message, fields }: RunLogLine): string {
+  return `${level.padEnd(5)} ${message}${fields ? ` ${fields}` : ""}`;
+}
+
+/** What a dry run's write would change, with a line for each field. An older relay gives only the merge patch. */
+export function changedFields({ fields, change }: WriteRecord): string[] {
+  if (!fields) return change === undefined ? [] : [change];
+  if (fields.length === 0) return ["no change"];
+  return fields.map(({ path, before = "(not set)", after = "(removed)" }) => `${path}: ${before} → ${after}`);
+}

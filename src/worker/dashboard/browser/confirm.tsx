@@ -1,0 +1,56 @@
+import { useEffect, useRef } from "hono/jsx/dom";
+import { type Confirmation, useFrame } from "./frame.ts";
+import { fieldOf } from "./parts.tsx";
+
+const DURATIONS = {
+  "": "until it is resumed",
+  "15m": "15 minutes",
+  "1h": "1 hour",
+  "4h": "4 hours",
+  "24h": "24 hours",
+};
+
+export function ConfirmDialog({ confirmation, onClose }: { confirmation: Confirmation; onClose(): void }) {
+  const { title, consequence, verb, timed, run } = confirmation;
+  const { change } = useFrame();
+  const dialog = useRef<HTMLDialogElement>(null);
+  useEffect(() => {
+    dialog.current?.addEventListener("close", onClose);
+    dialog.current?.showModal();
+  }, []);
+
+  function submit(event: Event): void {
+    event.preventDefault();
+    const answers = { reason: fieldOf(event, "reason"), for: fieldOf(event, "for") };
+    dialog.current?.close();
+    change(verb.toLowerCase(), (send) => run(send, answers));
+  }
+  return (
+    <dialog ref={dialog} class="card" aria-label={title}>
+      <form onSubmit={submit}>
+        <h2>{title}</h2>
+        <p class="muted">{consequence}</p>
+        <label for="reason">Reason</label>
+        <input id="reason" name="reason" maxlength={200} autocomplete="off" placeholder="goes in the audit record" />
+        {timed && <label for="for">For</label>}
+        {timed && (
+          <select id="for" name="for">
+            {Object.entries(DURATIONS).map(([value, text]) => (
+              <option key={text} value={value}>
+                {text}
+              </option>
+            ))}
+          </select>
+        )}
+        <footer>
+          <button type="button" onClick={() => dialog.current?.close()}>
+            Cancel
+          </button>
+          <button type="submit" class="primary">
+            {verb}
+          </button>
+        </footer>
+      </form>
+    </dialog>
+  );
+}

@@ -1,0 +1,249 @@
+import { sameScope } from "../../../../protocol/pauses.ts";
+import type { ClusterSummary, FleetSummary } from "../../../admin/views.ts";
+import { totalActivity } from "../../../admin/work.ts";
+import { readPages } from "../api.ts";
+import { clustersMatching, severity, sortedClusters, total } from "../cluster-filter.ts";
+import { countOf, formatCount, formatWhen, sumOf } from "../format.ts";
+import { useFrame } from "../frame.ts";
+import { KeyTable } from "../keys.tsx";
+import { Live } from "../live.tsx";
+import { Banner, Choice, LabelChips, Pill, Section, ShowMore, Table, Tile, toneOf } from "../parts.tsx";
+import { linkTo } from "../place.ts";
+import { PauseButton, Pauses } from "../steering.tsx";
+import { WorkTiles, workColumns } from "../work.tsx";
+
+const ROWS = 50;
+const FAILING_ROWS = 5;
+const ORDERS = {
+  "": "Worst first",
+  name: "By name",
+  failing: "Most failing",
+  waiting: "Most waiting",
+  queued: "Most queued",
+  objects: "Most objects",
+};
+
+export function FleetPage() {
+  // Each update wakes every cluster's hub and is billed, so a larger fleet is asked less often.
+  const interval = (pages: FleetSummary[]): number => Math.max(5000, 30 * sumOf(pages, (page) => page.clusters.length));
+  return (
+    <Live id="fleet" load={() => readPages<FleetSummary>("/v1/summary")} interval={interval}>
+      {(pages) => <Fleet pages={pages} />}
+    </Live>
+  );
+}
+
+function Fleet({ pages }: { pages: FleetSummary[] }) {
+  const { place, refine } = useFrame();
+  const all = pages.flatMap((page) => page.clusters);
+  const unreadable = pages.flatMap((page) => page.unreadable);
+  if (all.length + unreadable.length === 0) {
+    return (
+      <Section title="No clusters yet">
+        <p class="empty">
+          Enrol one with <code>{"outrigger cluster add <id>"}</code>.
+        </p>
+      </Section>
+    );
+  }
+  let clusters: ClusterSummary[] = [];
+  let problem: string | undefined;
+  try {
+    clusters = clustersMatching(all, place.filter ?? "").filter((cluster) => !place.only || severity(cluster) > 0);
+  } catch (error) {
+    problem = (error as Error).message;
+  }
+  clusters = sortedClusters(clusters, place.sort);
+  const absent = clusters.filter(({ connection }) => connection !== "connected").length;
+  return (
+    <div>
+      <h1 class="unseen">Fleet</h1>
+      <div class="filters">
+        <input
+          type="search"
+          aria-label="Filter clusters"
+          placeholder="Filter clusters: part of a name, or env=prod"
+          value={place.filter ?? ""}
+          onInput={(event) => refine({ filter: (event.target as HTMLInputElement).value })}
+        />
+        <Choice
+          label="Show"
+          value={place.only}
+          options={{ "": "All clusters", troubled: "Troubled only" }}
+          onChoice={(only) => refine({ only })}
+        />
+        <Choice label="Sort" value={place.sort} options={ORDERS} onChoice={(sort) => refine({ sort })} />
+        <span class="actions">
+          <PauseButton paused={false} clusters={clusters.map(({ id }) => id)} scope={{}} />
+        </span>
+      </div>
+      <dl class="tiles">
+        <Tile
+          label="Clusters"
+          value={`${formatCount(clusters.length - absent)} / ${formatCount(clusters.length)}`}
+          note={absent === 0 ? "all connected" : `${formatCount(absent)} not connected`}
+          tone={absent === 0 ? "" : "warn"}
+        />
+        <WorkTiles loads={clusters.map(({ controllers, activity }) => ({ work: controllers, activity }))} />
+      </dl>
+      <div>
+        {problem && <Banner tone="warn">{problem}</Banner>}
+        {unreadable.length > 0 && (
+          <Banner tone="bad">{`Cannot read ${unreadable.map(({ id }) => id).join(", ")}: ${unreadable[0]?.error}`}</Banner>
+        )}
+      </div>
+      <FailingKeys clusters={clusters} />
+      <Pauses clusters={clusters} />
+      <Clusters clusters={clusters} now={pages[0]?.now ?? 0} />
+      <Controllers clusters={clusters} pages={pages} />
+    </div>
+  );
+}
+
+/** The first of each cluster come first, so that one cluster's failures do not hide another's. */
+function FailingKeys({ clusters }: { clusters: ClusterSummary[] }) {
+  const rows = clusters
+    .flatMap(({ id, troubled, now }) => troubled.map((report, rank) => ({ cluster: id, report, now, rank })))
+    .sort((a, b) => a.rank - b.rank);
+  if (rows.length === 0) return null;
+  const count = Math.max(
+    rows.length,
+    sumOf(clusters, (cluster) => total(cluster, "failing")),
+  );
+  return (
+    <Section
+      title="Failing keys"
+      note={<a href={linkTo({ page: "objects", show: "failing" })}>{`See all ${formatCount(count)}`}</a>}
+    >
+      <KeyTable rows={rows.slice(0, FAILING_ROWS)} />
+    </Section>
+  );
+}
+
+function Clusters({ clusters, now }: { clusters: ClusterSummary[]; now: number }) {
+  const { place, refine } = useFrame();
+  const shown = Number(place.rows) || ROWS;
+  const rows = clusters.slice(0, shown).map((cluster) => ({ ...cluster, work: cluster.controllers }));
+  return (
+    <Section title="Clusters" note="charts show ten minutes">
+      <Table
+        rows={rows}
+        keyOf={({ id }) => id}
+        columns={[
+          {
+            title: "Cluster",
+            style: "lead",
+            cell: ({ id, labels }) => (
+              <>
+                <a href={linkTo({ cluster: id })}>{id}</a>
+                <LabelChips labels={labels} />
+              </>
+            ),
+          },
+          { title: "State", style: "wide", cell: (cluster) => <ClusterStates cluster={cluster} now={now} /> },
+          { title: "Relay", cell: ({ versions }) => <span class="mono">{formatVersions(versions)}</span> },
+          ...workColumns<(typeof rows)[number]>(),
+        ]}
+      />
+      {clusters.length === 0 && <p class="empty">No cluster matches.</p>}
+      {clusters.length > shown && (
+        <ShowMore shown={shown} total={clusters.length} onMore={() => refine({ rows: `${shown + 4 * ROWS}` })} />
+      )}
+    </Section>
+  );
+}
+
+function formatVersions(versions: string[]): string {
+  return versions.length === 0
+    ? "–"
+    : [...new Set(versions)].join(", ") + (versions.length > 1 ? ` × ${versions.length}` : "");
+}
+
+/** Green is kept for a cluster with nothing wrong. */
+function ClusterStates({ cluster, now }: { cluster: ClusterSummary; now: number }) {
+  const { connection, awaySince, troubles, paused } = cluster;
+  const [failing, waiting] = [total(cluster, "failing"), total(cluster, "waiting")];
+  const warnings = [
+    ...(waiting > 0 ? [`${formatCount(waiting)} waiting`] : []),
+    ...troubles,
+    ...(paused.length === 0
+      ? []
+      : [paused.some(({ controller }) => !controller) ? "paused" : countOf(paused.length, "pause")]),
+  ];
+  return (
+    <span class="chips">
+      {awaySince !== undefined && <Pill tone="bad" text={`${connection} since ${formatWhen(awaySince, now)}`} />}
+      {awaySince === undefined && (connection !== "connected" || severity(cluster) === 0) && <Pill text={connection} />}
+      {failing > 0 && <Pill tone="bad" text={`${formatCount(failing)} failing`} />}
+      {warnings.map((text) => (
+        <Pill key={text} tone="warn" text={text} />
+      ))}
+    </span>
+  );
+}
+
+function Controllers({ clusters, pages }: { clusters: ClusterSummary[]; pages: FleetSummary[] }) {
+  const byName = Map.groupBy(
+    clusters.flatMap(({ controllers }) => controllers),
+    ({ name }) => name,
+  );
+  const rows = [...byName.keys()].sort().map((name) => {
+    // A cluster whose relay does not answer may have the controller too, and must not miss an emergency stop.
+    const having = clusters.filter(
+      ({ controllers, answered }) => !answered || controllers.some((one) => one.name === name),
+    );
+    return {
+      name,
+      work: byName.get(name) ?? [],
+      activity: totalActivity(
+        pages.flatMap((page) => page.controllers.filter((one) => one.name === name).map((one) => one.activity)),
+      ),
+      ids: having.map(({ id }) => id),
+      paused: having.every(
+        ({ controllers, paused }) =>
+          controllers.find((one) => one.name === name)?.paused ??
+          paused.some((pause) => sameScope(pause, { controller: name })),
+      ),
+    };
+  });
+  if (rows.length === 0) return null;
+  return (
+    <Section title="Controllers" note="counts and buttons follow the filter; charts show the whole fleet">
+      <Table
+        rows={rows}
+        keyOf={({ name }) => name}
+        columns={[
+          {
+            title: "Controller",
+            style: "lead",
+            cell: ({ name, work }) => (
+              <>
+                {work[0]?.kind ? <a href={linkTo({ page: "objects", controller: name })}>{name}</a> : name}
+                <small>{work[0]?.kind ?? "several kinds"}</small>
+              </>
+            ),
+          },
+          {
+            title: "State",
+            style: "wide",
+            cell: ({ work }) => (
+              <span class="chips">
+                {[...Map.groupBy(work, ({ state }) => state)].map(([state, { length }]) => (
+                  <Pill key={state} tone={toneOf(state)} text={`${state} in ${formatCount(length)}`} />
+                ))}
+              </span>
+            ),
+          },
+          ...workColumns<(typeof rows)[number]>(),
+          {
+            title: "Actions",
+            style: "actions",
+            cell: ({ name, ids, paused }) => (
+              <PauseButton paused={paused} clusters={ids} scope={{ controller: name }} />
+            ),
+          },
+        ]}
+      />
+    </Section>
+  );
+}

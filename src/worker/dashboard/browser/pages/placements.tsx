@@ -1,0 +1,60 @@
+import type { PlacementSummary } from "../../../../runtime/placements/status.ts";
+import type { PlacementPage } from "../../../placements/views.ts";
+import { read } from "../api.ts";
+import { Live } from "../live.tsx";
+import { Figure, Section, Table } from "../parts.tsx";
+import { linkTo } from "../place.ts";
+import { PhasePill, ProgressBar } from "../rollout.tsx";
+
+async function readAll(): Promise<PlacementSummary[]> {
+  const placements: PlacementSummary[] = [];
+  for (let after: string | undefined = ""; after !== undefined; ) {
+    const page: PlacementPage = await read("/v1/placements", { after });
+    placements.push(...page.placements);
+    after = page.next;
+  }
+  return placements;
+}
+
+/** Those that need a person come first. */
+function urgency({ phase, failed }: PlacementSummary): number {
+  return phase === "halted" ? 3 : phase === "approval" || phase === "waiting" ? 2 : failed > 0 ? 1 : 0;
+}
+
+export function PlacementsPage() {
+  return (
+    <Live id="placements" load={readAll}>
+      {(placements) => (
+        <Section title="Placements" note="objects that are rolled out across clusters">
+          <Table
+            rows={placements.toSorted((a, b) => urgency(b) - urgency(a))}
+            keyOf={({ name }) => name}
+            columns={[
+              {
+                title: "Placement",
+                style: "lead",
+                cell: ({ name, owner }) => (
+                  <>
+                    <a href={linkTo({ page: "placements", placement: name })}>{name}</a>
+                    <small>{`of ${owner}`}</small>
+                  </>
+                ),
+              },
+              { title: "Phase", style: "status", cell: ({ phase }) => <PhasePill phase={phase} /> },
+              { title: "Revision", style: "number", cell: ({ revision }) => revision },
+              { title: "Progress", style: "trend", cell: (placement) => <ProgressBar {...placement} /> },
+              { title: "Healthy", style: "number", cell: ({ healthy, total }) => `${healthy} of ${total}` },
+              { title: "Failed", style: "number", cell: ({ failed }) => <Figure count={failed} tone="bad" /> },
+              { title: "Away", style: "number", cell: ({ away }) => <Figure count={away} tone="warn" /> },
+            ]}
+          />
+          {placements.length === 0 && (
+            <p class="empty">
+              There are none. <code>outrigger placement apply -f FILE</code> makes one.
+            </p>
+          )}
+        </Section>
+      )}
+    </Live>
+  );
+}

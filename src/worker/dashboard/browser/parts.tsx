@@ -1,0 +1,137 @@
+import type { Child } from "hono/jsx/dom";
+import { formatCount } from "./format.ts";
+
+export type Tone = "good" | "warn" | "bad" | "info" | "";
+
+/** The colour of a state or an outcome. A word from a newer relay has none. */
+export function toneOf(word: string): Tone {
+  if (["connected", "running", "success", "active", "done"].includes(word)) return "good";
+  if (["silent", "waiting", "slowed", "paused", "lost", "warn"].includes(word)) return "warn";
+  if (["away", "error", "terminal", "failing"].includes(word)) return "bad";
+  return ["queued", "requeue", "continue", "dry run"].includes(word) ? "info" : "";
+}
+
+export function Pill({ text, tone = toneOf(text) }: { text: string; tone?: Tone }) {
+  return <span class={`pill ${tone}`}>{text}</span>;
+}
+
+export function Banner({ tone, children }: { tone: Tone; children: Child }) {
+  return <p class={`banner ${tone}`}>{children}</p>;
+}
+
+export function Logo() {
+  return <img src="/dashboard/icon.svg" alt="" width={26} height={26} />;
+}
+
+export function LabelChips({ labels }: { labels: Record<string, string> }) {
+  return (
+    <span class="chips">
+      {Object.entries(labels).map(([key, value]) => (
+        <span key={key} class="chip">{`${key}=${value}`}</span>
+      ))}
+    </span>
+  );
+}
+
+/** A count that draws the eye only when it is not zero. */
+export function Figure({ count, tone = "" }: { count: number; tone?: Tone | undefined }) {
+  return <span class={count === 0 ? "faint" : `figure ${tone}`}>{formatCount(count)}</span>;
+}
+
+export function Tile({ label, value, note, tone = "" }: { label: string; value: Child; note?: Child; tone?: Tone }) {
+  return (
+    <div class="tile">
+      <dt>{label}</dt>
+      <dd class={`value ${tone}`}>{value}</dd>
+      <dd class="muted">{note}</dd>
+    </div>
+  );
+}
+
+export function Section({ title, note, children }: { title: string; note?: Child; children: Child }) {
+  return (
+    <section class="card" aria-label={title}>
+      <header>
+        <h2>{title}</h2>
+        <span class="muted">{note}</span>
+      </header>
+      {children}
+    </section>
+  );
+}
+
+export interface Column<Row> {
+  title: string;
+  /** How it is laid out. On a phone a row is a card, in which `lead` and `wide` take a line each. */
+  style?: "lead" | "wide" | "status" | "number" | "trend" | "actions";
+  cell(row: Row): Child;
+}
+
+interface TableProps<Row> {
+  rows: readonly Row[];
+  keyOf(row: Row): string;
+  columns: Column<Row>[];
+}
+
+export function Table<Row>({ rows, keyOf, columns }: TableProps<Row>) {
+  return (
+    <table>
+      <thead>
+        <tr>
+          {columns.map(({ title, style }) => (
+            <th key={title} scope="col" class={style}>
+              <span>{title}</span>
+            </th>
+          ))}
+        </tr>
+      </thead>
+      <tbody>
+        {rows.map((row) => (
+          <tr key={keyOf(row)}>
+            {columns.map(({ title, style, cell }) => (
+              <td key={title} class={style} data-title={title}>
+                {cell(row)}
+              </td>
+            ))}
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}
+
+interface ChoiceProps {
+  label: string;
+  value: string | undefined;
+  /** Each value's text. The empty value is the default. */
+  options: Record<string, string>;
+  onChoice(value: string): void;
+}
+
+export function Choice({ label, value = "", options, onChoice }: ChoiceProps) {
+  return (
+    <select aria-label={label} value={value} onChange={(event) => onChoice((event.target as HTMLSelectElement).value)}>
+      {Object.entries(options).map(([option, text]) => (
+        <option key={text} value={option}>
+          {text}
+        </option>
+      ))}
+    </select>
+  );
+}
+
+export function ShowMore({ shown, total, onMore }: { shown: number; total?: number; onMore(): void }) {
+  return (
+    <footer class="more">
+      <span class="muted">{`Showing ${formatCount(shown)}${total ? ` of ${formatCount(total)}` : ""}`}</span>
+      <button type="button" onClick={onMore}>
+        Show more
+      </button>
+    </footer>
+  );
+}
+
+/** What a field of the submitted form holds, unless it is blank. */
+export function fieldOf(submit: Event, name: string): string | undefined {
+  return String(new FormData(submit.target as HTMLFormElement).get(name) ?? "").trim() || undefined;
+}

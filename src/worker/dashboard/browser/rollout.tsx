@@ -1,0 +1,95 @@
+// The parts that both pages of placements draw, and the buttons that steer a rollout.
+import type {
+  PlacedCluster,
+  PlacementPhase,
+  PlacementStatus,
+  PlacementSummary,
+} from "../../../runtime/placements/status.ts";
+import type { Send } from "./api.ts";
+import { useFrame } from "./frame.ts";
+import { Pill, type Tone } from "./parts.tsx";
+
+export const PHASE_TONES: Record<PlacementPhase, Tone> = {
+  progressing: "info",
+  soaking: "info",
+  approval: "warn",
+  waiting: "warn",
+  paused: "warn",
+  halted: "bad",
+  complete: "good",
+  deleting: "warn",
+};
+
+export const STATE_TONES: Record<PlacedCluster["state"], Tone> = {
+  failed: "bad",
+  refused: "bad",
+  progressing: "info",
+  removing: "warn",
+  away: "warn",
+  pending: "",
+  healthy: "good",
+};
+
+export function PhasePill({ phase }: { phase: PlacementPhase }) {
+  return <Pill text={phase === "approval" ? "awaits approval" : phase} tone={PHASE_TONES[phase]} />;
+}
+
+/** Drawn as SVG, since the page's policy allows no inline style. */
+export function ProgressBar({
+  healthy,
+  failed,
+  away,
+  total,
+}: Pick<PlacementSummary, "healthy" | "failed" | "away" | "total">) {
+  return (
+    <svg
+      class="progress"
+      viewBox={`0 0 ${Math.max(total, 1)} 1`}
+      preserveAspectRatio="none"
+      role="img"
+      aria-label={`${healthy} of ${total} healthy`}
+    >
+      <rect class="good" x={0} width={healthy} height={1} />
+      <rect class="bad" x={healthy} width={failed} height={1} />
+      <rect class="warn" x={healthy + failed} width={away} height={1} />
+    </svg>
+  );
+}
+
+export function placementPath(name: string, rest = ""): string {
+  return `/v1/placements/${encodeURIComponent(name)}${rest}`;
+}
+
+/** Each names the revision that is on the page, so that it cannot act on a newer one that the user has not seen. */
+export function RolloutButtons({ status, canUndo }: { status: PlacementStatus; canUndo: boolean }) {
+  const { may, confirm } = useFrame();
+  const { name, revision, phase, failed, waves } = status;
+  if (!may("place") || phase === "deleting") return null;
+  const awaiting = waves.find(({ awaitsApproval }) => awaitsApproval);
+
+  function button(verb: string, action: string, consequence: string, wave?: number) {
+    async function run(send: Send, { reason }: { reason?: string | undefined }): Promise<string> {
+      const after = await send<PlacementStatus>("POST", placementPath(name, `/${action}`), { revision, wave, reason });
+      return `${name}: ${after.message}`;
+    }
+    const click = (): void => confirm({ title: `${verb} ${name}?`, consequence, verb, run });
+    return (
+      <button key={verb} type="button" class={wave ? "primary" : ""} aria-label={`${verb} ${name}`} onClick={click}>
+        {verb}
+      </button>
+    );
+  }
+  return (
+    <span class="actions">
+      {awaiting &&
+        button("Approve", "approve", `Wave ${awaiting.name} begins to get revision ${revision}.`, awaiting.number)}
+      {phase === "paused"
+        ? button("Resume", "resume", `Revision ${revision} goes on to the next clusters.`)
+        : button("Pause", "pause", "No further cluster gets the revision. Drift is still repaired.")}
+      {phase !== "paused" &&
+        failed > 0 &&
+        button("Retry", "resume", "The failed clusters get a new try and a new deadline.")}
+      {canUndo && button("Undo", "undo", "Every cluster goes back to the last revision that was healthy everywhere.")}
+    </span>
+  );
+}

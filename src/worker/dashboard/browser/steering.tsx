@@ -1,0 +1,131 @@
+import pMap from "p-map";
+import type { PauseRecord } from "../../../protocol/cluster.ts";
+import type { Pause } from "../../../protocol/manifest.ts";
+import { formatPause } from "../../../protocol/pauses.ts";
+import type { Queued, Steered } from "../../admin/views.ts";
+import { clusterPath, type Send } from "./api.ts";
+import { countOf, formatDate, objectName } from "./format.ts";
+import { useFrame } from "./frame.ts";
+import { Section, Table } from "./parts.tsx";
+import { linkTo } from "./place.ts";
+
+const AT_ONCE = 16;
+
+interface Target {
+  clusters: readonly string[];
+  scope: Pause;
+}
+
+function nameOf({ clusters, scope }: Target): string {
+  const part = scope.name ? objectName(scope) : scope.controller;
+  if (clusters.length === 1) return part ?? `cluster ${clusters[0]}`;
+  return (part ? `${part} in ` : "") + countOf(clusters.length, "cluster");
+}
+
+/** Pauses or resumes in each cluster, and gives what to tell the user. One that fails stops no other. */
+async function steer(send: Send, verb: "pause" | "resume", target: Target, answers: object = {}): Promise<string> {
+  const { controller, namespace, name } = target.scope;
+  const body = { controller, namespace, name, ...answers };
+  const failures: string[] = [];
+  const results = await pMap(
+    target.clusters,
+    (id) =>
+      send<Steered>("POST", clusterPath(id, verb), body).catch(
+        (error: Error) => void failures.push(`${id}: ${error.message}`),
+      ),
+    { concurrency: AT_ONCE },
+  );
+  if (failures.length > 0) {
+    const share = results.length > 1 ? `it worked in ${results.length - failures.length} of ${results.length}. ` : "";
+    throw new Error(share + failures.slice(0, 3).join("; ") + (failures.length > 3 ? "; and more" : ""));
+  }
+  const held = results.find((result) => result?.stillHeldBy);
+  if (!held?.stillHeldBy) return `${verb === "pause" ? "Paused" : "Resumed"} ${nameOf(target)}`;
+  return `That pause has ended, but nothing runs yet: ${formatPause(held.stillHeldBy)} is paused too in ${held.id}`;
+}
+
+/** One button for both, so that it keeps the keyboard's focus when it changes. */
+export function PauseButton({ paused, ...target }: Target & { paused: boolean }) {
+  const { may, change, confirm } = useFrame();
+  if (!may("pause") || target.clusters.length === 0) return null;
+  const verb = paused ? "Resume" : "Pause";
+  const title = `${verb} ${nameOf(target)}`;
+  function click(): void {
+    if (paused && target.clusters.length === 1) change("resume", (send) => steer(send, "resume", target));
+    else
+      confirm({
+        title: `${title}?`,
+        consequence: paused
+          ? "Whatever changed during the pause runs now."
+          : "Runs in progress finish, and no more start. Changes are kept, and deletions wait.",
+        verb,
+        timed: !paused,
+        run: (send, answers) => steer(send, paused ? "resume" : "pause", target, answers),
+      });
+  }
+  return (
+    <button type="button" aria-label={title} onClick={click}>
+      {paused || target.scope.controller
+        ? verb
+        : `${verb} ${target.clusters.length === 1 ? "cluster" : nameOf(target)}`}
+    </button>
+  );
+}
+
+export function ReconcileButton({ cluster, target }: { cluster: string; target: Pause }) {
+  const { may, change } = useFrame();
+  if (!may("reconcile")) return null;
+  const { controller, namespace, name } = target;
+  async function queue(send: Send): Promise<string> {
+    const { paused } = await send<Queued>("POST", clusterPath(cluster, "reconcile"), { controller, namespace, name });
+    return `Queued ${objectName(target)}${paused ? ", to run once it is resumed" : ""}`;
+  }
+  return (
+    <button type="button" aria-label={`Reconcile ${objectName(target)}`} onClick={() => change("reconcile", queue)}>
+      Reconcile
+    </button>
+  );
+}
+
+/** Every pause in the clusters' records, whatever their relays say. The same pause in several clusters is one row. */
+export function Pauses({ clusters }: { clusters: readonly { id: string; paused: PauseRecord[] }[] }) {
+  const all = clusters.flatMap(({ id, paused }) => paused.map((pause) => ({ id, pause })));
+  const groups = Map.groupBy(all, ({ pause }) =>
+    JSON.stringify([formatPause(pause), pause.by, pause.reason, !pause.until]),
+  );
+  const rows = [...groups].flatMap(([key, same]) =>
+    same[0] ? { key, ...same[0], ids: same.map(({ id }) => id) } : [],
+  );
+  if (rows.length === 0) return null;
+  return (
+    <Section title="Pauses">
+      <Table
+        rows={rows}
+        keyOf={({ key }) => key}
+        columns={[
+          {
+            title: "Paused",
+            style: "lead",
+            cell: ({ id, ids, pause: { controller, namespace, name } }) => (
+              <>
+                <a href={linkTo({ cluster: id, controller, namespace, name })}>
+                  {formatPause({ controller, namespace, name })}
+                </a>
+                <small>{`in ${ids.length > 3 ? countOf(ids.length, "cluster") : ids.join(", ")}`}</small>
+              </>
+            ),
+          },
+          { title: "Reason", style: "wide", cell: ({ pause }) => pause.reason ?? "–" },
+          { title: "By", cell: ({ pause }) => pause.by ?? "–" },
+          { title: "Since", cell: ({ pause }) => (pause.at ? formatDate(pause.at) : "–") },
+          { title: "Until", cell: ({ pause }) => (pause.until ? formatDate(pause.until) : "resumed") },
+          {
+            title: "Actions",
+            style: "actions",
+            cell: ({ ids, pause }) => <PauseButton paused clusters={ids} scope={pause} />,
+          },
+        ]}
+      />
+    </Section>
+  );
+}

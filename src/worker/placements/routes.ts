@@ -1,0 +1,110 @@
+import { type Context, type Handler, Hono } from "hono";
+import type { ContentfulStatusCode } from "hono/utils/http-status";
+import * as z from "zod";
+import { placementOf } from "../../../durable-objects/placement-binding.ts";
+import type { Command } from "../../../durable-objects/placement-changes.ts";
+import { Placements, unlessRefused } from "../../../durable-objects/placement-host.ts";
+import { isApiError } from "../../kube/errors.ts";
+import { nestsDeeperThan, parseJson } from "../../kube/json.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { PLACEMENT_LIMITS } from "../../protocol/placements.ts";
+import { checkDocument, InvalidPlacement } from "../../runtime/placements/check.ts";
+import type { Claim } from "../../runtime/placements/host.ts";
+import { PlacementName } from "../../runtime/placements/spec.ts";
+import { checked, jsonBody } from "../admin/input.ts";
+import { type AppEnv, readBody, refuse } from "../http.ts";
+import { pageOfPlacements } from "./list.ts";
+import type { AppliedPlacement } from "./views.ts";
+
+const PERSON: Claim = { owner: { by: "person" } };
+
+/** A mistyped flag must not turn a dry run into a real one. */
+const Flag = z.enum(["true", "false"]).optional();
+const ApplyQuery = z.strictObject({ dryRun: Flag });
+const DeleteQuery = z.strictObject({ force: Flag });
+const CommandBody = z.strictObject({
+  reason: z.string().max(200).optional(),
+  revision: z.int().optional(),
+  wave: z.int().optional(),
+});
+
+/** None of these gives back an object or a patch, so no Secret can be read through them. */
+export function placementRoutes(): Hono<AppEnv> {
+  const routes = new Hono<AppEnv>();
+  routes.get("/v1/placements", async (c) => c.json(await pageOfPlacements(c.env, c.req.query("after"))));
+  routes.get("/v1/placements/:name", answeringRefusals(status));
+  routes.get("/v1/placements/:name/history", answeringRefusals(history));
+  routes.put("/v1/placements/:name", answeringRefusals(apply));
+  routes.delete("/v1/placements/:name", answeringRefusals(remove));
+  routes.post("/v1/placements/:name/pause", steer("pause"));
+  routes.post("/v1/placements/:name/resume", steer("resume"));
+  routes.post("/v1/placements/:name/approve", steer("approve"));
+  routes.post("/v1/placements/:name/undo", steer("undo"));
+  return routes;
+}
+
+async function status(c: Context<AppEnv>): Promise<Response> {
+  return c.json(found(c, await stubOf(c).status()));
+}
+
+async function history(c: Context<AppEnv>): Promise<Response> {
+  return c.json(found(c, await stubOf(c).history()));
+}
+
+async function apply(c: Context<AppEnv>): Promise<Response> {
+  const dryRun = checked(ApplyQuery, c.req.query()).dryRun === "true";
+  // The limit on a placement counts characters, and this one counts bytes.
+  const placement = checkDocument(documentOf(await readBody(c, 2 * PLACEMENT_LIMITS.size)));
+  if (placement.name !== c.req.param("name")) refuse(400, `metadata.name is ${placement.name}, unlike the path`);
+  const placements = new Placements(c.env);
+  c.set("audit", { detail: dryRun ? `${placement.name}, as a dry run` : placement.name });
+  const { statuses, ...applied } = await (dryRun
+    ? placements.rehearse(placement, PERSON)
+    : placements.submit(placement, PERSON));
+  return c.json(applied satisfies AppliedPlacement);
+}
+
+async function remove(c: Context<AppEnv>): Promise<Response> {
+  const force = checked(DeleteQuery, c.req.query()).force === "true";
+  c.set("audit", { detail: `${c.req.param("name")}${force ? ", by force" : ""}` });
+  return c.json(unlessRefused(found(c, await stubOf(c).remove(PERSON, force))), 202);
+}
+
+function steer(action: Command["action"]): Handler<AppEnv> {
+  return answeringRefusals(async (c) => {
+    const { reason, ...expected } = await jsonBody(c, CommandBody);
+    c.set("audit", { reason });
+    return c.json(unlessRefused(found(c, await stubOf(c).steer({ action, ...expected }))));
+  });
+}
+
+/** Turns a placement's own refusals into the route's answer. */
+function answeringRefusals(handler: (c: Context<AppEnv>) => Promise<Response>): Handler<AppEnv> {
+  return async (c) => {
+    try {
+      return await handler(c);
+    } catch (error) {
+      if (error instanceof InvalidPlacement) refuse(400, error.message);
+      if (isApiError(error)) refuse(error.code as ContentfulStatusCode, error.message);
+      throw error;
+    }
+  };
+}
+
+function stubOf(c: Context<AppEnv>): ReturnType<typeof placementOf> {
+  return placementOf(c.env, checked(PlacementName, c.req.param("name")));
+}
+
+function found<T>(c: Context<AppEnv>, answer: T | undefined): T {
+  return answer ?? refuse(404, `there is no placement named ${c.req.param("name")}`);
+}
+
+function documentOf(text: string): unknown {
+  if (nestsDeeperThan(text, LIMITS.jsonDepth)) refuse(400, `the body nests deeper than ${LIMITS.jsonDepth} levels`);
+  try {
+    return parseJson(text);
+  } catch {
+    // The parser's own message quotes the text, which may be a Secret's.
+    refuse(400, "the body is not JSON");
+  }
+}

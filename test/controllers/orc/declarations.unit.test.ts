@@ -1,0 +1,145 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { buildSync } from "esbuild";
+import { describe, expect, test } from "vitest";
+import { parse } from "yaml";
+import { grantsByController } from "../../../src/cli/install/grants.ts";
+import { allKinds, allOrc, kinds, orc } from "../../../src/controllers/orc/index.ts";
+import { namesIn } from "../../../src/controllers/orc/lifecycle/dependencies.ts";
+import { NeutronRule, planRules } from "../../../src/controllers/orc/resources/security-group/rules.ts";
+import { crds, defineController } from "../../../src/index.ts";
+import { grantsOf } from "../../../src/runtime/manifest.ts";
+import { createRegistry } from "../../../src/runtime/registry.ts";
+
+const names = (controllers) => controllers.map(({ name }) => name);
+
+describe("Network and Subnet", () => {
+  test("are all that `orc` manages, under the names that settings and relays know", () => {
+    expect(kinds.map(({ kind }) => kind)).toEqual(["Network", "Subnet"]);
+    expect(names(orc)).toEqual([
+      ...["network", "network-secret-guard", "network-project-guard"],
+      ...["subnet", "subnet-secret-guard", "subnet-network-guard", "subnet-router-guard", "subnet-project-guard"],
+    ]);
+  });
+
+  test("need no permission on a further kind, even among all the others", () => {
+    const grants = allOrc.filter(({ name }) => names(orc).includes(name)).flatMap(grantsOf);
+    const resources = new Set(grants.map(({ resource }) => resource.split("/")[0]));
+    expect([...resources].sort()).toEqual([
+      "events",
+      "networks",
+      "projects",
+      "routerinterfaces",
+      "routers",
+      "secrets",
+      "subnets",
+    ]);
+  });
+});
+
+test("the other kinds share one guard for each kind that they guard", () => {
+  const guards = names(allOrc).filter((name) => name.endsWith("-guard") && !names(orc).includes(name));
+  const targets = "domain group network port project role router secret securitygroup service subnet user".split(" ");
+  expect(guards.sort()).toEqual(targets.map((target) => `orc-${target}-guard`).sort());
+});
+
+test("a Port's guard releases the finalizers that ORC puts on a trunk's parent and on its subports", () => {
+  const { releases } = allOrc.find(({ name }) => name === "orc-port-guard").options;
+  expect(releases).toEqual(
+    expect.arrayContaining(["openstack.k-orc.cloud/trunk", "openstack.k-orc.cloud/trunk-subport"]),
+  );
+});
+
+describe("the name orc", () => {
+  const settingsOf = (name, worker, cluster = {}, controllers = allOrc) =>
+    createRegistry(controllers).find({ OUTRIGGER_SETTINGS: worker }, { labels: {}, settings: cluster }, name).settings;
+
+  test("gives settings to every part, below the part's own and the cluster's", () => {
+    const worker = { orc: { resyncPeriod: "1m", dryRun: true }, port: { resyncPeriod: "2m" } };
+    expect(settingsOf("network", worker)).toMatchObject({ dryRun: true, own: { resyncPeriod: "1m" } });
+    expect(settingsOf("port", worker).own.resyncPeriod).toBe("2m");
+    expect(settingsOf("port", worker, { orc: { resyncPeriod: "3m" } }).own.resyncPeriod).toBe("3m");
+    expect(settingsOf("orc-secret-guard", worker)).toMatchObject({ dryRun: true });
+    expect(settingsOf("orc-secret-guard", worker).problem).toBeUndefined();
+  });
+
+  test("leaves the settings of a program's own controller of that name alone", () => {
+    const theirs = defineController({ name: "orc", for: kinds[0], reconcile() {} });
+    expect(settingsOf("network", { orc: { enabled: false } }, {}, [...orc, theirs]).enabled).toBe(true);
+  });
+
+  test("chooses the permissions of every part", () => {
+    const declared = allOrc.map((one) => ({ name: one.name, partOf: one.options.partOf, grants: grantsOf(one) }));
+    const resources = grantsByController(declared, ["orc"]).orc.map(({ resource }) => resource);
+    expect(resources).toEqual(expect.arrayContaining(allKinds.map(({ plural }) => `${plural}/status`)));
+  });
+});
+
+test.each([
+  ["orc", ["network", "subnet"]],
+  ["orcFor, ports, users", ["port", "user"]],
+])("a program that imports %s bundles only those kinds", (imported, wanted) => {
+  const { metafile } = buildSync({
+    stdin: { contents: `export { ${imported} } from "./src/controllers/orc/index.ts";`, resolveDir: "." },
+    bundle: true,
+    write: false,
+    metafile: true,
+    format: "esm",
+    external: ["cloudflare:*"],
+  });
+  const files = Object.keys(Object.values(metafile.outputs)[0].inputs);
+  expect([...new Set(files.flatMap((file) => /orc\/resources\/([^/]+)/.exec(file)?.[1] ?? []))].sort()).toEqual(wanted);
+});
+
+test.each([
+  ["spec.one", ["a"]],
+  ["spec.several", ["b", "c"]],
+  ["spec.items[].ref", ["d", "e"]],
+  ["spec.items.ref", ["d", "e"]],
+  ["spec.absent[].ref", []],
+])("the dependency %s names %j", (field, wanted) => {
+  const spec = { one: "a", several: ["b", "c"], items: [{ ref: "d" }, {}, { ref: "e" }] };
+  expect(namesIn({ spec }, { field })).toEqual(wanted);
+  expect(() => namesIn({ spec }, { field: "spec.items" })).toThrow("must hold a name or a list of names");
+});
+
+describe("a security group's rules", () => {
+  const rule = { direction: "ingress", ethertype: "IPv6" };
+  const plan = (wanted, held) => {
+    const steps = planRules([{ ...rule, ...wanted }], [NeutronRule.parse({ id: "held", ...rule, ...held })]);
+    return Object.keys(steps).filter((step) => steps[step].length > 0);
+  };
+
+  test.each([
+    [{ protocol: "icmpv6" }, { protocol: "ipv6-icmp" }, []],
+    [{ remoteIPPrefix: "2001:DB8:0::/32" }, { remote_ip_prefix: "2001:db8::/32" }, []],
+    [{ remoteIPPrefix: "::/0" }, {}, []],
+    [{ protocol: "tcp", portRange: { min: 1, max: 65_535 } }, { protocol: "tcp" }, []],
+    [{}, { description: "theirs" }, []],
+    [{ description: "ours" }, {}, []],
+    [{ description: "ours" }, { description: null }, ["inTheWay", "missing"]],
+    [{ description: "ours" }, { description: "theirs" }, ["inTheWay", "missing"]],
+    [{ protocol: "tcp" }, { protocol: "udp" }, ["missing", "surplus"]],
+    [{}, { remote_group_id: "other" }, ["missing", "surplus"]],
+  ])("asked for as %j and held as %j need %j", (wanted, held, steps) => expect(plan(wanted, held)).toEqual(steps));
+});
+
+const upstream = process.env.OUTRIGGER_UPSTREAM_ORC_CRDS;
+
+test.skipIf(!upstream)("the CRDs have the fields, types and bounds of upstream's", () => {
+  const KEYWORDS = ["type", "default", "maxLength", "maxItems"];
+  const fieldsOf = (schema, path) => [
+    `${path} ${JSON.stringify([KEYWORDS.map((keyword) => (schema.enum && keyword === "maxLength" ? null : schema[keyword])), schema.enum?.toSorted(), schema.required?.toSorted()])}`,
+    ...Object.entries(schema.properties ?? {}).flatMap(([name, field]) =>
+      name === "conditions" ? [] : fieldsOf(field, `${path}.${name}`),
+    ),
+    ...(schema.items ? fieldsOf(schema.items, `${path}[]`) : []),
+  ];
+  const summary = ({ metadata, spec }) => {
+    const { properties } = spec.versions[0].schema.openAPIV3Schema;
+    return ["spec", "status"].flatMap((part) => fieldsOf(properties[part], `${metadata.name.split(".")[0]} ${part}`));
+  };
+  const theirs = readdirSync(upstream).map((file) => parse(readFileSync(join(upstream, file), "utf8")));
+  const ours = crds(allKinds.filter((kind) => !kinds.includes(kind)));
+  expect(ours.flatMap(summary).sort()).toEqual(theirs.flatMap(summary).sort());
+});

@@ -1,0 +1,204 @@
+// Sets that something else made: upstream's Go controller, or Outrigger's first release.
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { claimMeaning, revisionData } from "../../../src/controllers/xset/collaset/meaning.ts";
+import { canonicalJson, hashOf } from "../../../src/controllers/xset/engine/hash.ts";
+import { CollaSet, ResourceContext } from "../../../src/controllers/xset/index.ts";
+import { verbatim } from "../../../src/index.ts";
+import { ControllerRevision, PersistentVolumeClaim, Pod } from "../../../src/kinds.ts";
+import {
+  CONTROLLER,
+  claim,
+  claimOf,
+  conditionOf,
+  container,
+  GATE,
+  imageOf,
+  NEW_IMAGE,
+  nameOf,
+  OLD_IMAGE,
+  ops,
+  own,
+  step,
+  uidOf,
+  useCluster,
+} from "./support.ts";
+
+const UPSTREAM = process.env.OUTRIGGER_UPSTREAM_TAKEOVER;
+const KINDS = { CollaSet, ResourceContext, ControllerRevision, PersistentVolumeClaim, Pod };
+const cluster = useCluster();
+
+/** Creates the objects, owners first, while no controller is looking. */
+async function load(namespace, objects) {
+  const { env } = cluster;
+  await env.relay.stop();
+  const uids = new Map();
+  for (const { status, ...object } of objects) {
+    const { uid, resourceVersion, managedFields, creationTimestamp, ...metadata } = object.metadata;
+    const ownerReferences = metadata.ownerReferences?.map((owner) => ({ ...owner, uid: uids.get(owner.uid) }));
+    const data = object.data && verbatim(canonicalJson(object.data));
+    const kind = KINDS[object.kind];
+    const made = await env.client.create(kind, {
+      ...object,
+      data,
+      metadata: { ...metadata, namespace, ownerReferences },
+    });
+    uids.set(uid, uidOf(made));
+    if (!status) continue;
+    const observed = "observedGeneration" in status ? { observedGeneration: 1 } : {};
+    await env.client.patch(kind, made, { status: { ...status, ...observed } }, { subresource: "status" });
+  }
+  await env.restartRelay();
+}
+
+const writesToChildren = (namespace) =>
+  cluster.env
+    .runs({ namespace })
+    .flatMap((run) => run.writes)
+    .filter(({ resource }) => /^(pods|persistentvolumeclaims|controllerrevisions)/.test(resource));
+
+describe.skipIf(!UPSTREAM)("what upstream's controller left", () => {
+  const read = (file) => JSON.parse(readFileSync(join(UPSTREAM, file), "utf8")).items;
+  const ofKind = (file, kind) => read(file).filter((object) => object.kind === kind);
+
+  test("has the revision names and claim hashes that the manifests give here", () => {
+    const revisions = ofKind("collaset.json", "ControllerRevision").map(nameOf);
+    const claims = ofKind("collaset.json", "PersistentVolumeClaim");
+    for (const set of ofKind("inputs.json", "CollaSet")) {
+      expect(revisions).toContain(`${nameOf(set)}-${hashOf(`${canonicalJson(revisionData(set))}0`)}`);
+      for (const { metadata } of claims.filter(({ metadata }) => metadata.labels.app === nameOf(set))) {
+        expect(claimMeaning.hash(set.spec.volumeClaimTemplates[0])).toBe(metadata.labels[own("pvc-template-hash")]);
+      }
+    }
+  });
+
+  test("is taken over, and applied again, with no write to a Pod, claim or revision", async () => {
+    const { env } = cluster;
+    const web = await cluster.prepare();
+    const { namespace } = web;
+    web.kubelet({ ignore: () => true });
+    await load(namespace, read("collaset.json"));
+
+    for (const left of ofKind("collaset.json", "CollaSet")) {
+      const set = web.sibling(nameOf(left));
+      expect(await env.reconcile(CONTROLLER, set.key)).toMatchObject({ outcome: "success" });
+      const { observedGeneration, ...status } = left.status;
+      expect(await set.status()).toMatchObject(status);
+    }
+    // The set "partition" was given a new image after its manifest was applied.
+    for (const applied of ofKind("inputs.json", "CollaSet").filter((set) => nameOf(set) !== "partition")) {
+      await web.sibling(nameOf(applied)).change(applied.spec);
+      expect(await env.reconcile(CONTROLLER, { namespace, name: nameOf(applied) })).toMatchObject({
+        outcome: "success",
+      });
+    }
+    await env.settle({ namespace });
+    expect(writesToChildren(namespace)).toEqual([]);
+  });
+});
+
+/** A set of one Pod with a claim, as the first release stored it: hashed as it was spelt, with no readiness gate. */
+function released(spec) {
+  const labels = { app: "web" };
+  const template = { metadata: { labels }, ...spec.template };
+  const data = {
+    spec: { template: { ...template, $patch: "replace" }, volumeClaimTemplates: spec.volumeClaimTemplates },
+  };
+  const revision = `web-${hashOf(`${canonicalJson(data)}0`)}`;
+  const [claimTemplate] = spec.volumeClaimTemplates;
+  const owner = {
+    apiVersion: "apps.kusionstack.io/v1alpha1",
+    kind: "CollaSet",
+    name: "web",
+    uid: "set",
+    controller: true,
+  };
+  const child = (name, more) => ({ name, ownerReferences: [owner], labels: { ...labels, ...more } });
+  const member = { "kusionstack.io/control": "true", [own("instance-id")]: "0" };
+  return [
+    {
+      kind: "CollaSet",
+      metadata: { name: "web", uid: "set" },
+      spec: { ...spec, replicas: 1, selector: { matchLabels: labels }, template },
+      status: { currentRevision: revision, updatedRevision: revision },
+    },
+    { kind: "ControllerRevision", metadata: child(revision), revision: 1, data },
+    {
+      kind: "PersistentVolumeClaim",
+      metadata: child("web-data-0", {
+        ...member,
+        [own("pvc-template-name")]: "data",
+        [own("pvc-template-hash")]: hashOf(canonicalJson(claimTemplate)),
+      }),
+      spec: claimTemplate.spec,
+    },
+    {
+      kind: "Pod",
+      metadata: child("web-0", { ...member, "controller-revision-hash": revision, [ops("service-available")]: "1" }),
+      spec: { ...template.spec, volumes: [{ name: "data", persistentVolumeClaim: { claimName: "web-data-0" } }] },
+      status: { phase: "Running", conditions: [{ type: "Ready", status: "True" }] },
+    },
+  ];
+}
+
+test("what the first release made stays current through a respelling, and still follows a real change", async () => {
+  const web = await cluster.prepare();
+  const limit = (cpu) => container({ resources: { limits: { cpu } } });
+  await load(web.namespace, released({ ...limit("0.5"), ...claim("1024Mi") }));
+  await web.converged();
+  await web.change({ ...limit("500m"), ...claim("1073741824") });
+  await web.rest();
+  expect(writesToChildren(web.namespace)).toEqual([]);
+
+  // The Pod has no readiness gate, and is not recreated to get one.
+  await web.change(container({ image: NEW_IMAGE, resources: { limits: { cpu: "0.5" } } }));
+  expect((await web.converged()).map((pod) => [nameOf(pod), imageOf(pod)])).toEqual([["web-0", NEW_IMAGE]]);
+  await web.change(limit("1"));
+  expect((await web.converged()).map(claimOf)).toEqual(["web-data-0"]);
+  await web.change(claim("2Gi"));
+  expect((await web.converged()).map(claimOf)).not.toEqual(["web-data-0"]);
+});
+
+test("a Pod that kuperator left in mid-operation, out of its Services, is updated and returns to them", async () => {
+  const web = await cluster.prepare();
+  const [set, ...children] = released({ ...container({}), ...claim() });
+  const pod = children.at(-1);
+  set.spec.template = { ...set.spec.template, ...container({ image: NEW_IMAGE }).template };
+  pod.spec.readinessGates = [{ conditionType: GATE }];
+  pod.status.conditions = [GATE, "Ready"].map((type) => ({ type, status: "False" }));
+  pod.status.containerStatuses = [{ name: "main", image: OLD_IMAGE, imageID: "old", ready: true, restartCount: 0 }];
+  delete pod.metadata.labels[ops("service-available")];
+  for (const name of ["operating", "pre-checked", "preparing"]) pod.metadata.labels[step(name)] = "1";
+  pod.metadata.labels[step("operation-type")] = "update";
+  pod.metadata.labels[step("operation-permission", "update")] = "1";
+  await load(web.namespace, [set, ...children]);
+
+  const [after] = await web.converged();
+  expect([nameOf(after), imageOf(after), conditionOf(after, "Ready")]).toEqual(["web-0", NEW_IMAGE, "True"]);
+});
+
+test("a claim of unknown origin is kept, attached to the next Pod and reported, until it is labelled", async () => {
+  const web = await cluster.deploy({ replicas: 1, ...claim() });
+  const [kept] = await web.claims();
+  const label = (hash) =>
+    cluster.env.client.patch(PersistentVolumeClaim, kept, {
+      metadata: { labels: { [own("pvc-template-hash")]: hash } },
+    });
+  await label("unheard-of");
+  await cluster.env.settle({ namespace: web.namespace });
+  await web.change({ ...container({ args: ["new"] }), ...claim("2Gi") });
+  expect((await web.converged()).map(claimOf)).toEqual([nameOf(kept)]);
+  await web.rest();
+  expect((await web.claims()).map(uidOf)).toEqual([uidOf(kept)]);
+  const condition = await web.condition("SubResourcesCurrent");
+  expect(condition).toMatchObject({
+    status: "False",
+    reason: "KeptInDoubt",
+    message: expect.stringContaining(nameOf(kept)),
+  });
+
+  await label(condition.message.match(/hash=(\w+)/)[1]);
+  await web.rest();
+  expect(await web.condition("SubResourcesCurrent")).toMatchObject({ status: "True" });
+});

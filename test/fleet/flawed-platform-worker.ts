@@ -1,0 +1,32 @@
+// The fleet's Worker, with two defects of the platform for the cluster `flawed`.
+import operator from "./worker.ts";
+
+export const { ClusterHub, Fleet } = operator.durableObjects;
+
+export class Reconciler extends operator.durableObjects.Reconciler {
+  async alarm() {
+    if (this.ctx.id.name.startsWith("flawed/")) await scheduler.wait(2500);
+    return super.alarm();
+  }
+}
+
+/** Lets six calls through at a time. */
+function sixAtATime(namespace) {
+  const lanes = Array(6).fill(Promise.resolve());
+  let calls = 0;
+  const getByName = (name, options) => ({
+    probeHold(until) {
+      const lane = calls++ % lanes.length;
+      lanes[lane] = lanes[lane].then(() => namespace.getByName(name, options).probeHold(until));
+      return lanes[lane];
+    },
+  });
+  return { getByName };
+}
+
+export default {
+  fetch(request, env, context) {
+    const limited = request.url.includes("/flawed/events?probe=runs");
+    return operator.fetch(request, limited ? { ...env, RECONCILER: sixAtATime(env.RECONCILER) } : env, context);
+  },
+};

@@ -1,0 +1,36 @@
+import { expect, onTestFinished, test, vi } from "vitest";
+import { release } from "../../src/cli/fleet/release-objects.ts";
+import { ApiError } from "../../src/index.ts";
+
+/** Releases one ConfigMap on an API server that goes on calling a webhook for the first `refusals` patches. */
+async function releaseDespite(refusals, options = {}) {
+  vi.useFakeTimers();
+  onTestFinished(() => vi.useRealTimers());
+  const metadata = { namespace: "n", name: "a", uid: "u", resourceVersion: "1", finalizers: ["example.com/ours"] };
+  const list = (...items) => ({ metadata: { resourceVersion: "1" }, items });
+  const configMaps = { name: "configmaps", kind: "ConfigMap", namespaced: true, verbs: ["list", "patch"] };
+  let patches = 0;
+  function answer({ method, path }) {
+    if (method === "PATCH" && ++patches <= refusals)
+      throw new ApiError({ code: 500, reason: "InternalError", message: "failed calling webhook" });
+    if (path === "/apis") return { groups: [] };
+    if (path === "/api/v1") return { resources: [configMaps] };
+    if (path.endsWith("webhookconfigurations")) return list({ metadata: { name: "ours", uid: "w" } });
+    return path.endsWith("/configmaps") ? list({ metadata }) : { metadata };
+  }
+  const api = { request: async (request) => ({ code: 200, text: JSON.stringify(answer(request)) }) };
+
+  const released = release(api, { finalizers: metadata.finalizers, webhooks: true, dryRun: false, ...options });
+  await vi.runAllTimersAsync();
+  return { ...(await released), patches };
+}
+
+test("release waits for the API server to stop calling a webhook that it has just deleted", async () => {
+  expect(await releaseDespite(3)).toMatchObject({ objects: [{ key: "n/a" }], failures: [], patches: 4 });
+});
+
+test("release reports a refusal that lasts, and does not wait if it has deleted no webhook", async () => {
+  const failures = ["configmaps n/a: failed calling webhook"];
+  expect(await releaseDespite(Number.POSITIVE_INFINITY)).toMatchObject({ objects: [], failures });
+  expect(await releaseDespite(1, { webhooks: false })).toMatchObject({ objects: [], failures, patches: 1 });
+});

@@ -1,0 +1,257 @@
+import { spawn } from "node:child_process";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { connect } from "../../src/apiserver/api-server.ts";
+import { ConfigMap, Namespace } from "../../src/kinds.ts";
+import { parseCredential, signedHeaders, TUNNEL_BODY } from "../../src/protocol/signing.ts";
+import { startRelay } from "../../src/relay/relay.ts";
+import { startControlPlane } from "../../src/testing/control-plane.ts";
+import { directClient } from "../../src/testing/direct-client.ts";
+import { installCrds } from "../../src/testing/manifests.ts";
+import { startWorker } from "../../src/testing/worker.ts";
+import { Gadget, Latch, Widget } from "../fixtures/kinds.ts";
+import { FINALIZER } from "./controllers.ts";
+import { commandLine, KINDS, objectsIn, scrape, WORKER } from "./support.ts";
+
+// The tests tell one story, in order, since three control planes are costly to start.
+
+const cleanUps = [];
+let worker;
+let cli;
+let red;
+let green;
+let blue;
+
+async function startCluster(id) {
+  const plane = await startControlPlane({ controllerManager: false });
+  cleanUps.push(plane.stop);
+  const api = await connect(plane);
+  cleanUps.push(api.close);
+  await installCrds(api, KINDS);
+  const client = directClient(api, KINDS);
+  return { id, plane, client, ...objectsIn(client, "default") };
+}
+
+/** A relay in `cluster` that claims the id of `as`, with its credential. */
+async function relayIn(cluster, as = cluster) {
+  const logs = [];
+  const runs = [];
+  const relay = await startRelay({
+    ...{ workerUrl: worker.url, cluster: as.id, credential: () => as.credential },
+    kubeconfig: cluster.plane.kubeconfig,
+    timing: { stagger: 0 },
+    log: (level, message) => logs.push(`${level} ${message}`),
+    hooks: { onRun: (run) => runs.push(run) },
+  });
+  cleanUps.push(relay.abandon);
+  return Object.assign(relay, { logs, runs, said: (text) => expect.poll(() => logs.join("\n")).toContain(text) });
+}
+
+/** A relay in a process of its own, so that it can be frozen. */
+function relayProcess({ id, credential, plane }) {
+  const args = ["relay", "--worker-url", worker.url, "--cluster", id, "--kubeconfig", plane.kubeconfig];
+  const options = { env: { OUTRIGGER_CREDENTIAL: credential }, stdio: "ignore" };
+  const child = spawn(process.execPath, ["src/cli/main.ts", ...args], options);
+  cleanUps.push(() => child.kill("SIGKILL"));
+  return child;
+}
+
+const view = ({ id }, path = "") => worker.admin("GET", `/v1/clusters/${id}${path}`);
+
+/** 426 means that the signature passed, and only the WebSocket is missing. */
+async function knock({ id }, credential, route = "tunnel") {
+  const body = route === "tunnel" ? undefined : "{}\t\n";
+  const headers = await signedHeaders(await parseCredential(credential), body ?? TUNNEL_BODY);
+  const method = body ? "POST" : "GET";
+  return (await fetch(`${worker.url}/v1/clusters/${id}/${route}`, { method, headers, body })).status;
+}
+
+async function works(cluster, text, id = cluster.id) {
+  await cluster.put(Widget, "same", { text, every: "1h" });
+  await cluster.shows(Widget, "same", `${id}:${text}`);
+}
+
+beforeAll(async () => {
+  [red, green, blue] = [await startCluster("red"), await startCluster("green"), await startCluster("blue")];
+  worker = await startWorker({ entry: WORKER, stateDirectory: join(red.plane.directory, "worker") });
+  cleanUps.push(worker.stop);
+  cli = commandLine(worker);
+  for (const cluster of [red, green, blue]) {
+    const label = `env=${cluster === green ? "staging" : "prod"}`;
+    cluster.credential = await cli.ok("cluster", "add", cluster.id, "--label", label, "--credential-only");
+    cluster.relay = cluster === blue ? relayProcess(cluster) : await relayIn(cluster);
+  }
+});
+
+afterAll(async () => {
+  for (const cleanUp of cleanUps.reverse()) await Promise.resolve(cleanUp()).catch(() => {});
+});
+
+test("objects of the same name never mix: not their writes, state, history or metrics", async () => {
+  const all = [red, green, blue];
+  await Promise.all(
+    all.map(async (cluster) => {
+      for (let round = 1; round <= 5; round++)
+        await cluster.put(Widget, "same", { text: `${cluster.id}-${round}`, every: "1h", count: true });
+    }),
+  );
+  for (const { id, shows } of all) await shows(Widget, "same", `${id}:${id}-5`);
+  for (const { id, get } of all) {
+    const [widget, copy] = [await get(Widget, "same"), await get(ConfigMap, "same")];
+    expect(copy.data.text).toBe(`${id}:${id}-5`);
+    expect(copy.metadata.ownerReferences.map(({ uid }) => uid)).toEqual([widget.metadata.uid]);
+    expect(await worker.inspect(`${id}/mirror/default/same`)).toContain(`${id}:${id}-5`);
+    await expect.poll(() => scrape(worker)).toContain(`mirror_seen_total{cluster="${id}",text="${id}-5"`);
+  }
+  const metrics = await scrape(worker);
+  expect(metrics).not.toMatch(/mirror_seen_total\{cluster="(\w+)",text="(?!\1-)/);
+  expect(metrics.match(/^# TYPE mirror_seen_total /gm)).toHaveLength(1);
+
+  await cli.ok("reconcile", "red", "mirror", "default/same");
+  const history = async (cluster) =>
+    JSON.stringify(await view(cluster, "/why?kind=mirror&namespace=default&name=same"));
+  await expect.poll(() => history(red)).toContain("manual");
+  expect(await history(green)).not.toContain("manual");
+
+  await red.client.delete(Widget, { namespace: "default", name: "same" });
+  await expect.poll(() => worker.inspect("red/mirror/default/same")).toBeUndefined();
+  expect(await worker.inspect("green/mirror/default/same")).toContain("green:green-5");
+  await red.client.delete(ConfigMap, { namespace: "default", name: "same" });
+});
+
+test("one cluster's credential opens nothing of another's, and no admin route", async () => {
+  expect(await knock(red, red.credential)).toBe(426);
+  expect(await knock(green, red.credential)).toBe(401);
+  expect(await knock(green, red.credential, "events")).toBe(401);
+  const relabelled = red.credential.replace(/^\d+/, green.credential.split(".")[0]);
+  expect(await knock(green, relabelled)).toBe(401);
+  expect(await knock(red, red.credential, "rotate")).toBe(401);
+  const headers = { authorization: `Bearer ${red.credential.trim()}` };
+  for (const path of ["/v1/clusters", "/v1/clusters/green/status", "/metrics"])
+    expect((await fetch(worker.url + path, { headers })).status).toBe(401);
+
+  const misconfigured = await relayIn(red, { id: "green", credential: red.credential });
+  await misconfigured.said("the signature is wrong");
+  expect(misconfigured.manifest).toBeUndefined();
+  expect((await view(green)).relays).toHaveLength(1);
+  await misconfigured.stop();
+});
+
+test("two definitions share a name under disjoint selectors, and a label moves a cluster between them", async () => {
+  for (const cluster of [red, green, blue]) await cluster.put(Gadget, "same");
+  await green.shows(Gadget, "same", "next");
+  await red.shows(Gadget, "same", "stable");
+  await cli.ok("cluster", "set", "red", "--label", "env=staging");
+  await red.shows(Gadget, "same", "next");
+  await blue.shows(Gadget, "same", "stable");
+  await cli.ok("cluster", "set", "red", "--unlabel", "env");
+  await red.shows(Gadget, "same", "stable");
+});
+
+test("a credential is rotated with no outage, and the old one ends with its overlap", async () => {
+  const { relay, credential: old } = green;
+  const { epoch } = relay.lastRun;
+  const [logged, ran] = [relay.logs.length, relay.runs.length];
+  const mislaid = await cli.ok("cluster", "rotate", "green", "--credential-only");
+  await works(green, "during the overlap");
+  expect(await cli.ok("doctor", "green")).toContain("a relay still uses the old one");
+  expect(await cli.exits(1, "cluster", "rotate", "green")).toContain("from before the last rotation");
+  const next = await cli.ok("cluster", "rotate", "green", "--force", "--credential-only");
+  await expect.poll(() => knock(green, mislaid)).toBe(401);
+  await works(green, "still on the old one");
+
+  green.credential = next;
+  const { generation } = await parseCredential(next);
+  await expect.poll(async () => (await view(green)).relays).toMatchObject([{ generation, active: true }]);
+  await works(green, "on the new one");
+  expect(await knock(green, old)).toBe(426);
+  expect(relay.lastRun.epoch).toBe(epoch);
+  expect(relay.logs.slice(logged).filter((line) => !line.startsWith("info"))).toEqual([]);
+  expect(relay.runs.slice(ran).filter(({ outcome }) => outcome !== "success")).toEqual([]);
+
+  // Nobody stores this one at first, so the overlap runs out.
+  const last = await cli.ok("cluster", "rotate", "green", "--overlap", "1s", "--credential-only");
+  await relay.said("revoked");
+  await expect.poll(() => knock(green, next)).toBe(401);
+  await expect.poll(() => knock(green, old)).toBe(401);
+  green.credential = last;
+  await works(green, "after a lapse");
+});
+
+test("a flooding cluster does not stall the rest", async () => {
+  await worker.admin("PATCH", "/v1/clusters/blue", { settings: { mirror: { concurrency: 100 } } });
+  for (let i = 0; i < 150; i++) await blue.put(Widget, `flood-${i}`, { hang: true });
+  const backlog = async (controller) =>
+    (await view(blue, "/status")).status?.controllers.find(({ name }) => name === controller);
+  await expect.poll(() => backlog("mirror")).toMatchObject({ running: 100 });
+  let flooding = true;
+  const churn = (async () => {
+    for (let i = 0; flooding && i < 5000; i++) await blue.put(Gadget, `churn-${i}`);
+  })();
+  onTestFinished(() => {
+    flooding = false;
+    return churn;
+  });
+  await expect.poll(async () => (await backlog("rollout")).runs).toBeGreaterThan(20);
+
+  for (const text of ["1", "2", "3"]) await Promise.all([works(red, text), works(green, text)]);
+  expect((await backlog("mirror")).queued).toBeGreaterThanOrEqual(50);
+});
+
+test("a dead cluster stalls neither the rest, nor status, nor metrics", async () => {
+  // Its sockets stay open and say nothing, which is the death that is slowest to notice.
+  blue.relay.kill("SIGSTOP");
+  await blue.plane.killApiServer();
+  const fleet = async () =>
+    Object.fromEntries((await worker.admin("GET", "/v1/status")).clusters.map((one) => [one.id, one]));
+  expect(await fleet()).toMatchObject({ blue: { unavailable: expect.any(String) } });
+  await Promise.all([works(red, "alive"), works(green, "alive")]);
+
+  await expect.poll(async () => (await fleet()).blue.unavailable).toBe("the relay has stopped sending heartbeats");
+  const up = async () => (await scrape(worker)).match(/(?<=^outrigger_cluster_up).*/gm).sort();
+  await expect.poll(up).toEqual(['{cluster="blue"} 0', '{cluster="green"} 1', '{cluster="red"} 1']);
+  expect(await cli.exits(2, "status")).toMatch(/blue +- +silent\ngreen +mirror +running.*fail +blue relay/s);
+  expect(await cli.exits(1, "cluster", "remove", "blue")).toContain("cannot tell which finalizers are held");
+  await cli.ok("cluster", "remove", "blue", "--force");
+});
+
+test("a removed cluster is shut out and its storage freed, and enrolling it again revives no credential", async () => {
+  await green.put(Latch, "held");
+  await expect.poll(async () => (await green.get(Latch, "held")).metadata.finalizers).toEqual([FINALIZER]);
+  // The timer must first fire after the removal. A key whose timer is firing just then is freed only a day later.
+  await green.put(Widget, "ticking", { text: "tick", every: "15s" });
+  await expect.poll(() => worker.inspect("green/mirror/default/ticking")).toContain("green:tick");
+
+  expect(await cli.ok("cluster", "remove", "green", "--force")).toMatch(/default\/held.*outrigger release/s);
+  await green.relay.said("revoked");
+  await expect.poll(() => knock(green, green.credential, "events"), { timeout: 30_000 }).toBe(401);
+  await expect.poll(() => worker.inspect("green/mirror/default/ticking")).toBeUndefined();
+  expect((await cli.json("cluster", "list")).clusters.map(({ id }) => id)).toEqual(["red"]);
+  await green.relay.stop();
+
+  const { credential } = await worker.admin("POST", "/v1/clusters", { id: "green" });
+  expect(await view(green)).toMatchObject({ connection: "new", retired: [] });
+  expect(await knock(green, credential)).toBe(426);
+  expect(await knock(green, green.credential)).toBe(401);
+  await works(red, "untouched");
+});
+
+test("a clone with the same credential is refused until it is rebound on purpose", async () => {
+  const { uid } = (await green.client.get(Namespace, { name: "kube-system" })).metadata;
+  await green.put(Widget, "same", { text: "cloned", every: "1h" });
+  const clone = await relayIn(green, red);
+  await clone.said("this credential belongs to another cluster");
+  await works(red, "original");
+  expect(clone.runs).toEqual([]);
+  expect(await cli.exits(2, "doctor", "red", "--kubeconfig", green.plane.kubeconfig)).toContain(
+    `outrigger cluster rebind red --uid ${uid}`,
+  );
+
+  await cli.ok("cluster", "rebind", "red", "--uid", uid);
+  await red.relay.said("the cluster was rebound");
+  await clone.stop();
+  await relayIn(green, red);
+  await green.shows(Widget, "same", "red:cloned");
+  await red.relay.said("this credential belongs to another cluster");
+  expect((await red.get(Widget, "same")).status.text).toBe("red:original");
+});

@@ -1,0 +1,161 @@
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { afterAll, expect, test } from "vitest";
+import { parseAllDocuments } from "yaml";
+import { startEdge } from "../../src/testing/edge.ts";
+import { startCluster } from "../../src/testing/index.ts";
+import { startWorker } from "../../src/testing/worker.ts";
+import { Gadget, Widget } from "../fixtures/kinds.ts";
+import { ROOT, run } from "../project/installed.ts";
+import { reconciles, runPod } from "./pod.ts";
+
+const OPERATOR = "test/install/joined-operator.ts";
+// The CRD of Gadget is there already, as another project's would be.
+const cluster = await startCluster({ crds: [Gadget], controlPlane: { controllerManager: false } });
+const { directory, kubeconfig, ca } = cluster.controlPlane;
+const worker = await startWorker({ entry: OPERATOR, stateDirectory: join(directory, "worker") });
+const edge = await startEdge(cluster.controlPlane, worker.url);
+const caFile = join(directory, "edge.pem");
+await writeFile(caFile, ca);
+let pod;
+afterAll(async () => {
+  await pod?.relay.stop();
+  await edge.stop();
+  await worker.stop();
+  await cluster.stop();
+});
+
+const outrigger = (...args) =>
+  run(ROOT, process.execPath, ["src/cli/main.ts", ...args], {
+    OUTRIGGER_URL: edge.url,
+    OUTRIGGER_ADMIN_TOKEN: worker.adminToken,
+    NODE_EXTRA_CA_CERTS: caFile,
+  });
+const where = [`--kubeconfig=${kubeconfig}`, `--operator=${OPERATOR}`];
+const joinAs = (id, ...args) => outrigger("cluster", "join", id, ...where, ...args);
+const get = async (...args) => JSON.parse(await cluster.kubectl("get", "-n=outrigger", "-o=json", ...args));
+const enrolled = async () => (await worker.admin("GET", "/v1/clusters")).clusters;
+const changes = ({ output }) => output.match(/^(created|changed|deleted|enrolled) .*/gm) ?? [];
+const widget = (text) =>
+  cluster.client.apply(Widget, { metadata: { namespace: "default", name: "w" }, spec: { text } });
+const installed = () =>
+  cluster
+    .kubectl(
+      "get",
+      "deployments,pdb,cm,sa,secrets,roles,rolebindings,clusterroles,clusterrolebindings,validatingwebhookconfigurations",
+      "-A",
+      "-o=name",
+    )
+    .then((names) => names.match(/.*outrigger.*/g) ?? []);
+
+test("a dry run prints the objects, holds no secret and changes nothing", async () => {
+  const { code, output } = await joinAs("prod", "--dry-run", "--image=relay:1");
+  expect(code).toBe(0);
+  const kinds = parseAllDocuments(output.split("kept the CRD")[0]).map((document) => document.get("kind"));
+  expect(kinds.join(" ")).toBe(
+    "Namespace CustomResourceDefinition ServiceAccount ClusterRole ClusterRoleBinding Deployment PodDisruptionBudget",
+  );
+  expect(await enrolled()).toEqual([]);
+  expect(await installed()).toEqual([]);
+});
+
+test("join installs everything and waits, and the Pod's own files and command line reconcile", async () => {
+  await cluster.kubectl("create", "namespace", "outrigger");
+  await cluster.kubectl("label", "namespace", "outrigger", "pod-security.kubernetes.io/enforce=restricted");
+  await cluster.kubectl("create", "configmap", "ca", "-n=outrigger", `--from-file=ca.crt=${caFile}`);
+  const joining = joinAs(
+    "prod",
+    "--label=env=prod",
+    "--ca-config-map=ca",
+    `--webhook-ca-file=${caFile}`,
+    "--watch-namespace=default,kube-public",
+  );
+  await Promise.race([joining, expect.poll(installed, { interval: 500 }).toContain("deployment.apps/outrigger-relay")]);
+  pod = await runPod(cluster, "outrigger");
+  const { code, output } = await joining;
+  expect(output).toMatch(/waiting for the relay .*\n(.*\n)*prod is connected/);
+  expect(output).toContain("kept the CRD gadgets.test.outrigger.dev");
+  expect(code).toBe(0);
+
+  expect(pod.container.image).toMatch(/node:24\.\d+\.\d+-slim$/);
+  await reconciles(cluster, "default", "joined");
+  await expect(widget("rude")).rejects.toThrow("be polite");
+  expect(await enrolled()).toMatchObject([{ id: "prod", labels: { env: "prod" } }]);
+});
+
+test("joining again changes nothing, and keeps the limits that were not typed again", async () => {
+  const before = await enrolled();
+  const again = await joinAs("prod");
+  expect(again.code).toBe(0);
+  expect(changes(again)).toEqual([]);
+  expect((await enrolled())[0].revision).toBe(before[0].revision);
+});
+
+test("doctor checks an operator's permissions, CRDs and webhooks before it is deployed", async () => {
+  const doctor = (operator) => outrigger("doctor", "prod", `--kubeconfig=${kubeconfig}`, `--operator=${operator}`);
+  const healthy = await doctor(OPERATOR);
+  expect(healthy.output).toMatch(/ok +prod operator-rbac/);
+  expect(healthy.output).toMatch(/ok +prod webhooks/);
+  expect(healthy.code).toBe(0);
+
+  const greedier = await doctor("test/install/operator.ts");
+  expect(greedier.output).toMatch(/fail +prod operator-rbac: errand may not get secrets in default/);
+  expect(greedier.output).toMatch(/fail +prod operator-crds: .*notes.test.outrigger.dev/);
+  expect(greedier.code).toBe(2);
+
+  await cluster.kubectl("delete", "validatingwebhookconfiguration", "outrigger");
+  expect((await doctor(OPERATOR)).output).toMatch(/fail +prod webhooks: polite is not registered/);
+});
+
+test("a changed setting prunes what it outdates, a lost credential is replaced, and the old relay does not count", async () => {
+  await cluster.kubectl("delete", "secret", "outrigger-relay", "-n=outrigger");
+  const result = await joinAs("prod", "--watch-namespace=default", "--image=relay:1", "--timeout=1s");
+  expect(changes(result)).toEqual([
+    "created Secret outrigger/outrigger-relay",
+    "changed Deployment outrigger/outrigger-relay",
+    "created ValidatingWebhookConfiguration outrigger",
+    "deleted RoleBinding kube-public/outrigger-relay:outrigger",
+    "deleted Role kube-public/outrigger-relay:outrigger",
+    expect.stringMatching(/^deleted ConfigMap outrigger\/outrigger-relay-/),
+  ]);
+  expect(result).toMatchObject({ code: 2, output: expect.stringContaining("has not connected within 1s") });
+  const { generation } = (await enrolled())[0];
+  expect(atob((await get("secret", "outrigger-relay")).data.credential)).toMatch(`${generation}.whsec_`);
+});
+
+test("a slip in the id or the kubeconfig changes nothing", async () => {
+  expect(await joinAs("other")).toMatchObject({ code: 1, output: expect.stringContaining("is that of prod") });
+  await worker.admin("POST", "/v1/clusters", { id: "far" });
+  await worker.admin("POST", "/v1/clusters/far/rebind", { uid: crypto.randomUUID() });
+  expect(await outrigger("cluster", "leave", "far", where[0])).toMatchObject({
+    code: 1,
+    output: expect.stringContaining("bound to another cluster"),
+  });
+  expect((await enrolled()).map(({ id }) => id)).toEqual(["far", "prod"]);
+});
+
+test("leave takes it all away, keeps the users' objects, and can be repeated", async () => {
+  expect(await outrigger("cluster", "leave", "prod", where[0])).toMatchObject({ code: 0 });
+  expect(await installed()).toEqual([]);
+  expect((await enrolled()).map(({ id }) => id)).toEqual(["far"]);
+  expect(await cluster.client.get(Widget, { namespace: "default", name: "hello" })).toBeDefined();
+  expect(await outrigger("cluster", "leave", "prod", where[0])).toMatchObject({ code: 0 });
+});
+
+test("apply makes the fleet match a file, and finds nothing to do the second time", async () => {
+  const file = join(directory, "fleet.yaml");
+  const apply = (...args) => outrigger("cluster", "apply", "-f", file, ...args);
+  await writeFile(
+    file,
+    "clusters:\n  - id: near\n    labels: { env: dev }\n    settings: { idle: { enabled: false } }\n",
+  );
+  expect((await apply("--dry-run")).output).toContain("would enrol near");
+  expect((await apply()).output).toMatch(/enrolled near[\s\S]*far is not in the file/);
+  expect((await apply()).output).toContain("unchanged near");
+  await writeFile(file, "clusters:\n  - id: near\n    labels: { tier: a }\n");
+  expect(await apply("--prune")).toMatchObject({ code: 2, output: expect.stringMatching(/failed far: cannot tell/) });
+  const { labels, settings } = (await enrolled()).at(-1);
+  expect({ labels, settings }).toEqual({ labels: { tier: "a" }, settings: {} });
+  await writeFile(file, "clusters:\n  - id: far\n");
+  expect(await apply("--prune")).toMatchObject({ code: 0, output: expect.stringContaining("removed near") });
+});

@@ -1,0 +1,130 @@
+import { tmpdir } from "node:os";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { createSandbox } from "../../src/testing/processes.ts";
+import { startWorker } from "../../src/testing/worker.ts";
+import { commandLine, WORKER } from "../fleet/support.ts";
+
+// None of this needs a relay, so the clusters are only enrolled.
+const sandbox = createSandbox(tmpdir());
+let worker;
+let cli;
+
+beforeAll(async () => {
+  worker = await startWorker({
+    entry: WORKER,
+    stateDirectory: sandbox.directory,
+    vars: { OUTRIGGER_READ_TOKEN: "reader" },
+  });
+  cli = commandLine(worker);
+  for (const id of ["prod-1", "prod-2", "dev-1"])
+    await worker.admin("POST", "/v1/clusters", { id, labels: { env: id.split("-")[0], "example.com/tier": "a" } });
+});
+
+afterAll(async () => {
+  await worker?.stop();
+  await sandbox.close();
+});
+
+const issue = async (name, more = {}) => (await worker.admin("POST", "/v1/tokens", { name, ...more })).token;
+const send = (token, method, path, body?) =>
+  fetch(worker.url + path, { method, headers: { authorization: `Bearer ${token}` }, body: JSON.stringify(body) });
+const statusOf = async (...args: Parameters<typeof send>) => (await send(...args)).status;
+const pausesOf = async (id) => (await worker.admin("GET", `/v1/clusters/${id}`)).paused;
+
+test("one command pauses the selected clusters, and the record says who did it and why, after a restart too", async () => {
+  const token = (await cli.ok("token", "add", "night", "--allow", "pause", "--clusters", "env=prod")).trim();
+  const night = commandLine(worker, { OUTRIGGER_ADMIN_TOKEN: token });
+  const printed = await night.ok("pause", "--clusters", "*", "mirror", "--reason", "bad \u001b[2J deploy");
+  expect(printed).toContain("Done in 2 of 2 clusters");
+  expect(await pausesOf("dev-1")).toEqual([]);
+  await worker.deploy();
+  expect(await pausesOf("prod-2")).toMatchObject([
+    { controller: "mirror", by: "night", reason: "bad \u001b[2J deploy" },
+  ]);
+  expect(await cli.ok("audit", "--token", "night")).toMatch(
+    /Z +night +pause +prod-1 +done +mirror +bad \\u001b\[2J deploy/,
+  );
+  await cli.ok("resume", "--clusters", "env in (prod, qa)", "mirror");
+  expect(await pausesOf("prod-1")).toEqual([]);
+});
+
+test("a selector that is empty or matches nothing changes nothing, and a cluster that refuses stops no other", async () => {
+  await worker.admin("POST", "/v1/clusters/prod-1/pause", {});
+  await worker.admin("POST", "/v1/clusters/prod-2/pause", { controller: "latch" });
+  const [empty, none, partly, set] = await Promise.all([
+    cli.exits(1, "pause", "--clusters", ""),
+    cli.exits(1, "pause", "--clusters", "env=prd"),
+    cli.exits(2, "resume", "--clusters", "env=prod", "latch"),
+    cli.json("cluster", "set", "--clusters", "env!=prod", "--set", "mirror.suffix=x"),
+  ]);
+  expect(empty).toContain("bad label selector");
+  expect(none).toContain("no cluster matches env=prd");
+  expect(partly).toMatch(/Nothing is paused in prod-2.*Not changed in prod-1: all of cluster prod-1 is paused/s);
+  expect(set.clusters).toMatchObject([{ id: "dev-1", settings: { mirror: { suffix: "x" } } }]);
+  await worker.admin("POST", "/v1/clusters/prod-1/resume", {});
+});
+
+test("a timed pause ends by itself, and a resume names the wider pause that remains", async () => {
+  const steer = (verb, body) => worker.admin("POST", `/v1/clusters/dev-1/${verb}`, body);
+  await steer("pause", { controller: "latch", for: "1h" });
+  await steer("pause", { controller: "mirror", for: "200ms" });
+  await expect.poll(() => pausesOf("dev-1")).toMatchObject([{ controller: "latch" }]);
+  await steer("pause", {});
+  expect((await steer("resume", { controller: "latch" })).stillHeldBy).toMatchObject({ by: "admin" });
+  await steer("resume", {});
+  await expect(steer("pause", { for: "0s" })).rejects.toThrow("above zero");
+});
+
+test("a named token does only its actions, in its clusters, and sees no others", async () => {
+  const token = await issue("limited", { actions: ["configure", "enrol"], clusters: "env=dev" });
+  const attempts = [
+    [200, "GET", "/v1/clusters/dev-1"],
+    [200, "PATCH", "/v1/clusters/dev-1", { labels: { team: "a" } }],
+    [403, "PATCH", "/v1/clusters/dev-1", { labels: { env: "prod" } }],
+    [403, "POST", "/v1/clusters/dev-1/pause", {}],
+    [403, "GET", "/v1/clusters/prod-1"],
+    [403, "GET", "/v1/controllers?cluster=prod-1"],
+    [403, "POST", "/v1/clusters/prod-1/rotate", {}],
+    [403, "POST", "/v1/clusters/prod-1/webhooks", {}],
+    [403, "DELETE", "/v1/clusters/prod-1/triggers/mirror"],
+    [404, "DELETE", "/v1/clusters/dev-1/triggers/mirror"],
+    [403, "POST", "/v1/clusters", { id: "prod-3", labels: { env: "prod" } }],
+    [403, "POST", "/v1/tokens", { name: "more" }],
+    [403, "GET", "/v1/tokens"],
+  ] as const;
+  for (const [status, method, path, body] of attempts)
+    expect(await statusOf(token, method, path, body), `${method} ${path}`).toBe(status);
+  for (const path of ["/v1/clusters", "/v1/status", "/v1/audit", "/metrics"]) {
+    const text = await (await send(token, "GET", path)).text();
+    expect([text.includes("dev-1"), text.includes("prod-")], path).toEqual([true, false]);
+  }
+  const byId = await issue("by-id", { ids: ["prod-2"] });
+  expect((await (await send(byId, "GET", "/v1/clusters")).json()).clusters).toMatchObject([{ id: "prod-2" }]);
+});
+
+test("a token and its session end when it expires or is revoked, even if its name is used again", async () => {
+  const token = await issue("brief");
+  const cookie = (await send(token, "POST", "/dashboard/session")).headers.get("set-cookie").split(";")[0];
+  const access = async () => [
+    await statusOf(token, "GET", "/v1/clusters"),
+    (await fetch(`${worker.url}/v1/clusters`, { headers: { cookie } })).status,
+  ];
+  expect(await access()).toEqual([200, 200]);
+  await expect(issue("brief")).rejects.toThrow("already named brief");
+  await worker.admin("DELETE", "/v1/tokens/brief");
+  const next = await issue("brief", { for: "1s" });
+  expect(await access()).toEqual([401, 401]);
+  await expect.poll(() => statusOf(next, "GET", "/v1/clusters")).toBe(401);
+  await expect(issue("admin")).rejects.toThrow("built-in");
+  const kept = JSON.stringify([await worker.admin("GET", "/v1/tokens"), await worker.admin("GET", "/v1/audit")]);
+  expect(kept).toMatch(/"action":"token revoke","detail":"brief"/);
+  expect(kept).not.toMatch(/ort_|digest/);
+});
+
+test("the metrics are streamed, and carry each cluster's labels", async () => {
+  const response = await send("reader", "GET", "/metrics");
+  expect(response.headers.get("content-length")).toBeNull();
+  expect(await response.text()).toContain(
+    'outrigger_cluster_info{cluster="prod-1",label_env="prod",label_example_com_tier="a"} 1\n',
+  );
+});

@@ -1,0 +1,60 @@
+import { expect, test } from "vitest";
+import { AuditLog, MAX_AUDIT_ENTRIES } from "../../durable-objects/audit-log.ts";
+import { formatSelector } from "../../src/kube/selector.ts";
+import { parseSelector } from "../../src/kube/selector-text.ts";
+import { Exposition } from "../../src/worker/admin/exposition.ts";
+import { ruleFor } from "../../src/worker/admin/route-rules.ts";
+
+test.for([
+  ["env=prod", "env=prod"],
+  [" env == prod , ring!=canary", "env=prod,ring!=canary"],
+  ["env in (b, a),!old,example.com/gpu", "!old,env in (a,b),example.com/gpu"],
+  ["env notin (a,b),tier=", "env notin (a,b),tier="],
+])("the selector %s is read", ([text, expected]) => {
+  expect(formatSelector(parseSelector(text))).toBe(expected);
+});
+
+test.for(["", " ", "env=prod,", "env=a b", "env in ()", "env in (a", "=x", "a>1", "a".repeat(5000)])(
+  "a malformed selector is refused (%#)",
+  (text) => expect(() => parseSelector(text)).toThrow(/label selector/),
+);
+
+test("a change that no rule lists is audited, and is the admin token's alone", () => {
+  expect(ruleFor("POST", "/v1/clusters/:id/novel")).toEqual({ audit: "POST /v1/clusters/:id/novel" });
+  expect(ruleFor("HEAD", "/v1/tokens")).toEqual({});
+  expect(ruleFor("POST", "/v1/placements/:name/undo")).toEqual({ needs: "place", audit: "placement undo" });
+});
+
+test("the audit record drops its oldest entry once it is full", () => {
+  const rows = new Map();
+  const keys = [];
+  const log = new AuditLog({
+    put: (key, row) => rows.set(key, row) && keys.push(key),
+    delete: (key) => rows.delete(key),
+    *list() {
+      for (let i = keys.length - 1; rows.has(keys[i]); i--) yield [keys[i], rows.get(keys[i])];
+    },
+  });
+  for (let at = 1; at <= MAX_AUDIT_ENTRIES + 5; at++) log.begin({ at, token: "admin", action: "pause" });
+  const kept = log.list({ limit: 2 * MAX_AUDIT_ENTRIES });
+  expect([kept.length, kept[0].id, kept.at(-1).id]).toEqual([MAX_AUDIT_ENTRIES, MAX_AUDIT_ENTRIES + 5, 6]);
+});
+
+test("a large scrape comes in small pieces, with each family together", () => {
+  const exposition = new Exposition();
+  const family = (name, value) => ({
+    name,
+    help: "",
+    type: "gauge",
+    series: Array.from({ length: 100 }, (_, i) => ({ suffix: "", labels: { n: `{${i}` }, value })),
+  });
+  for (let i = 0; i < 400; i++) exposition.add(`c${i}`, [family("a", i), family("b", -i)]);
+  const chunks = [...exposition.chunks()];
+  expect(Math.max(...chunks.map(({ length }) => length))).toBeLessThan(70_000);
+  const lines = chunks.join("").split("\n");
+  expect([lines[40_001], lines[40_003], lines[80_003]]).toEqual([
+    'a{cluster="c399",n="{99"} 399',
+    "# TYPE b gauge",
+    'b{cluster="c399",n="{99"} -399',
+  ]);
+});

@@ -1,0 +1,478 @@
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { ConfigMap, CustomResourceDefinition, Deployment, Namespace, Secret } from "../../src/kinds.ts";
+import { crds } from "../../src/kube/crd.ts";
+import { startFleet } from "../../src/testing/index.ts";
+import { WORKER_NAME } from "../../src/testing/worker.ts";
+import { Gadget, Widget } from "../fixtures/kinds.ts";
+import { commandLine, scrape } from "../fleet/support.ts";
+import { eventually } from "../support/eventually.ts";
+
+const PROD = { env: "prod" };
+const CANARY_FIRST = { waves: [{ name: "canary", matchLabels: { ring: "canary" } }] };
+const BOTH = { acceptPlacementsFrom: ["admin", "hub"] };
+let fleet;
+let hub;
+let canary;
+let prod;
+
+beforeAll(async () => {
+  fleet = await startFleet({
+    worker: "test/placements/worker.ts",
+    crds: [Widget],
+    controlPlane: { controllerManager: false },
+    clusters: {
+      hub: { relay: { acceptPlacementsFrom: [] } },
+      canary: { labels: { ...PROD, ring: "canary" }, relay: BOTH },
+      prod: { labels: PROD, relay: BOTH },
+    },
+  });
+  ({ hub, canary, prod } = fleet.clusters);
+});
+afterAll(() => fleet?.stop());
+
+const at = (name) => ({ namespace: "default", name });
+const map = (name, colour = "blue") => ({ apiVersion: "v1", kind: "ConfigMap", metadata: at(name), data: { colour } });
+const colourIn = async (cluster, name) => (await cluster.client.get(ConfigMap, at(name)))?.data.colour;
+const colours = (name) => Promise.all([canary, prod].map((cluster) => colourIn(cluster, name)));
+const admin = (...args) => fleet.worker.admin(...args);
+const steer = (name, action, body) => admin("POST", `/v1/placements/${name}/${action}`, body);
+const relabel = (id, labels) => admin("PATCH", `/v1/clusters/${id}`, { labels });
+const stateOf = async (name, id) => (await fleet.placement(name)).clusters.find((cluster) => cluster.id === id);
+const evict = (className, name) => fleet.worker.miniflare.unsafeEvictDurableObject(WORKER_NAME, className, { name });
+
+/** Each test removes its placements, so that the relays of later ones have little to do when they restart. */
+function place(name, spec) {
+  onTestFinished(() => remove(name));
+  return fleet.place(name, { clusters: PROD, objects: [map(name)], ...spec });
+}
+
+async function placed(name, spec, phase = "complete") {
+  await place(name, spec);
+  return fleet.reaches(name, phase);
+}
+
+async function remove(name) {
+  if (await fleet.placement(name)) await admin("DELETE", `/v1/placements/${name}?force=true`);
+  await eventually(() => fleet.placement(name)).toBeUndefined();
+}
+
+function own(cluster, name, placement) {
+  const metadata = { ...at(name), annotations: { place: JSON.stringify({ clusters: {}, ...placement }) } };
+  return cluster.client.apply(Widget, { metadata, spec: {} });
+}
+const textOf = async (cluster, name) => (await cluster.client.get(Widget, at(name)))?.status?.text;
+
+describe("the target's owner consents", () => {
+  test("a relay accepts nobody by default, and its refusal shows in the status", async () => {
+    const { clusters } = await placed("unwanted", { clusters: { ids: ["hub"] } }, "halted");
+    expect(clusters).toMatchObject([
+      { state: "refused", message: expect.stringContaining("--accept-placements-from") },
+    ]);
+    expect(await colourIn(hub, "unwanted")).toBeUndefined();
+  });
+
+  test("a controller in a cluster that nobody accepts reaches no other cluster", async () => {
+    onTestFinished(() => canary.client.delete(Widget, at("stranger")));
+    await own(canary, "stranger", { name: "stranger", objects: [map("stranger")] });
+    await eventually(() => fleet.placement("stranger")).toMatchObject({ source: "canary", failed: 2 });
+    expect(await colours("stranger")).toEqual([undefined, undefined]);
+  });
+
+  test("the relay keeps a placement to the kinds and namespaces that its owner names", async () => {
+    await hub.restartRelay({ acceptPlacementsFrom: ["admin"], placementKinds: ["secrets"], namespaces: ["default"] });
+    onTestFinished(() =>
+      hub.restartRelay({ acceptPlacementsFrom: [], placementKinds: undefined, namespaces: undefined }),
+    );
+    const secret = (namespace) => ({ apiVersion: "v1", kind: "Secret", metadata: { namespace, name: "limited" } });
+    const messageFor = async (objects) =>
+      (await placed("limited", { clusters: { ids: ["hub"] }, objects }, "halted")).clusters[0].message;
+    expect(await messageFor([secret("default"), map("limited")])).toContain("placements may write only secrets");
+    expect(await messageFor([secret("kube-public")])).toContain("it is limited to default");
+    expect(await hub.client.get(Secret, at("limited"))).toBeDefined();
+  });
+});
+
+describe("one writer", () => {
+  test("a placement belongs to whoever made it", async () => {
+    await placed("mine");
+    onTestFinished(() => hub.client.delete(Widget, at("rival")));
+    await own(hub, "rival", { name: "mine", objects: [map("mine", "red")] });
+    await eventually(() => hub.runs({ name: "rival" }).at(-1)?.error).toBe(
+      "placement mine belongs to an administrator",
+    );
+    await hub.client.delete(Widget, at("rival"));
+    await eventually(() => hub.client.get(Widget, at("rival"))).toBeUndefined();
+    expect(await colours("mine")).toEqual(["blue", "blue"]);
+  });
+
+  test("an older run cannot overwrite a newer one's", async () => {
+    const namespace = await fleet.worker.miniflare.getDurableObjectNamespace("PLACEMENT", WORKER_NAME);
+    const stub = namespace.get(namespace.idFromName("fenced"));
+    const owner = { by: "controller", cluster: "gone", key: { controller: "placer", name: "a" } };
+    const submit = (count, digest) =>
+      stub.submit(
+        { owner, run: { epoch: 1, count } },
+        { digest, size: 2, objects: 0, content: "{}", clusters: { labels: [] }, survey: { version: 0, clusters: [] } },
+      );
+    await submit(2, "new");
+    await submit(4, "new");
+    expect((await submit(3, "old")).refused.message).toBe("a newer run has already placed fenced");
+    expect((await submit(5, "newest")).status.revision).toBe(2);
+  });
+
+  test("of two placements that want one object, the second reports the conflict until the first lets go", async () => {
+    await placed("first", { objects: [map("contested")] });
+    await placed("second", { objects: [map("contested", "red")], adopt: true }, "halted");
+    // The first cluster to fail halts the rollout, and the other reports in its own time.
+    const message = "ConfigMap default/contested exists and belongs to the set default/placement.first";
+    await eventually(() => fleet.placement("second")).toMatchObject({ clusters: [{ message }, { message }] });
+    expect(await colours("contested")).toEqual(["blue", "blue"]);
+    await remove("first");
+    await eventually(() => colours("contested")).toEqual(["red", "red"]);
+  });
+});
+
+describe("only an explicit order deletes", () => {
+  test("a dropped object is deleted, and a Namespace, a CRD and a copy of a member are kept", async () => {
+    const gadget = { apiVersion: Gadget.apiVersion, kind: "Gadget", metadata: { name: "one" }, spec: {} };
+    const namespace = { apiVersion: "v1", kind: "Namespace", metadata: { name: "addon" } };
+    const [definition] = crds([Gadget]);
+    await placed("addon", { namespace: "addon", objects: [gadget, map("dropped"), definition, namespace] });
+    const { metadata } = await prod.client.get(ConfigMap, at("dropped"));
+    await prod.client.create(ConfigMap, {
+      metadata: { ...at("copy"), labels: metadata.labels, annotations: metadata.annotations },
+      data: { colour: "copied" },
+    });
+    expect(await prod.kubectl("get", "configmap", "applyset.placement.addon", "-o=yaml")).toContain(
+      `contains-group-kinds: ConfigMap,CustomResourceDefinition.apiextensions.k8s.io,Gadget.${Gadget.group},Namespace`,
+    );
+
+    await placed("addon", { namespace: "addon", objects: [gadget, definition, namespace] });
+    expect(await colours("dropped")).toEqual([undefined, undefined]);
+    await remove("addon");
+    expect(await prod.client.list(Gadget, { namespace: "addon" })).toEqual([]);
+    expect((await prod.client.get(Namespace, "addon")).metadata.deletionTimestamp).toBeUndefined();
+    expect(await colourIn(prod, "copy")).toBe("copied");
+    expect(await prod.client.get(ConfigMap, at("applyset.placement.addon"))).toBeUndefined();
+
+    // It takes back what it kept, and this time says otherwise.
+    await placed("addon", { objects: [definition], prune: "all" });
+    await remove("addon");
+    expect(await prod.client.get(CustomResourceDefinition, definition.metadata.name)).toBeUndefined();
+  });
+
+  test.for([
+    ["helm.sh/resource-policy", "keep", "blue"],
+    ["outrigger.dev/prune", "false", "blue"],
+    ["example.com/note", "keep", undefined],
+  ])(
+    "the annotation %s: %s is judged as it is now, though the cache has yet to show it",
+    async ([key, value, left]) => {
+      const name = `annotated-${key.split("/")[1]}`;
+      await placed(name);
+      await prod.settle();
+      const release = prod.faults.holdWatches("configmaps");
+      onTestFinished(release);
+      await prod.client.patch(ConfigMap, at(name), { metadata: { annotations: { [key]: value } } });
+      await admin("DELETE", `/v1/placements/${name}`);
+      const labels = async () => (await prod.client.get(ConfigMap, at(name)))?.metadata.labels ?? {};
+      await eventually(labels).not.toHaveProperty(["applyset.kubernetes.io/part-of"]);
+      release();
+      await eventually(() => fleet.placement(name)).toBeUndefined();
+      expect(await colours(name)).toEqual([undefined, left]);
+    },
+  );
+
+  test("an object that was there before is left alone unless it is adopted on purpose", async () => {
+    await prod.apply([map("theirs", "green")]);
+    await placed("theirs", { clusters: { ids: ["prod"] } }, "halted");
+    await remove("theirs");
+    expect(await colourIn(prod, "theirs")).toBe("green");
+    await placed("theirs", { clusters: { ids: ["prod"] }, adopt: true });
+    expect(await colourIn(prod, "theirs")).toBe("blue");
+  });
+
+  test("a cluster loses the objects when it leaves the selector, and gets them when it enters", async () => {
+    await relabel("prod", { wanted: "yes" });
+    await placed("moving", { clusters: { wanted: "yes" } });
+    await relabel("prod", { wanted: null });
+    await relabel("canary", { wanted: "yes" });
+    await eventually(() => colours("moving")).toEqual(["blue", undefined]);
+  });
+
+  test("a Worker that merely does not know a placement causes no pruning", async () => {
+    await prod.apply([map("unknown")]);
+    const set = await prod.client.applySet("placement.unknown", [map("unknown")], {
+      namespace: "default",
+      adopt: true,
+    });
+    expect(set.health).toBe("healthy");
+    const hubs = await fleet.worker.miniflare.getDurableObjectNamespace("CLUSTER_HUB", WORKER_NAME);
+    const stub = hubs.get(hubs.idFromName("prod/0"));
+    await stub.assign({ name: "unknown", revision: 1 }, true);
+    await eventually(() => prod.runs({ name: "unknown" })).toMatchObject([{ outcome: "success", writeCount: 0 }]);
+    expect(await colourIn(prod, "unknown")).toBe("blue");
+    await stub.assign({ name: "unknown", remove: true }, true);
+    await eventually(() => colourIn(prod, "unknown")).toBeUndefined();
+  });
+});
+
+test("a cluster that is away holds up nothing else, and catches up with changes and deletions when it returns", async () => {
+  await placed("changed");
+  await placed("deleted");
+  await fleet.disconnect("prod");
+  await place("changed", { objects: [map("changed", "red")] });
+  expect(await placed("changed", { objects: [map("changed", "green")] })).toMatchObject({ healthy: 1, away: 1 });
+  await remove("deleted");
+  expect([await colours("changed"), await colours("deleted")]).toEqual([
+    ["green", "blue"],
+    [undefined, "blue"],
+  ]);
+  await prod.restartRelay();
+  await eventually(() => Promise.all([colourIn(prod, "changed"), colourIn(prod, "deleted")])).toEqual([
+    "green",
+    undefined,
+  ]);
+  await prod.settle();
+  expect(
+    prod.runs({ name: "changed" }).flatMap(({ writes }) => writes.filter(({ name }) => name === "changed")),
+  ).toHaveLength(2);
+});
+
+test("no cluster gets ahead of its wave: a workload's health gates it, through an eviction, until approval", async () => {
+  const labels = { app: "web" };
+  const template = { metadata: { labels }, spec: { containers: [{ name: "web", image: "web:1" }] } };
+  const web = {
+    apiVersion: "apps/v1",
+    kind: "Deployment",
+    metadata: at("web"),
+    spec: { selector: { matchLabels: labels }, template },
+  };
+  await place("waves", {
+    objects: [web, map("waves")],
+    rollout: { waves: [...CANARY_FIRST.waves, { approval: true }] },
+  });
+  await eventually(async () => (await stateOf("waves", "canary")).message).toBe(
+    "Deployment default/web: 0 of 1 Pods are created",
+  );
+  await expect(steer("waves", "approve")).rejects.toThrow("no wave of waves waits for approval");
+  await canary.settle();
+  await evict("Placement", "waves");
+
+  const conditions = [
+    { type: "Progressing", status: "True", reason: "NewReplicaSetAvailable" },
+    { type: "Available", status: "True" },
+  ];
+  const status = {
+    observedGeneration: 1,
+    replicas: 1,
+    updatedReplicas: 1,
+    readyReplicas: 1,
+    availableReplicas: 1,
+    conditions,
+  };
+  await canary.client.patch(Deployment, at("web"), { status }, { subresource: "status" });
+  await fleet.reaches("waves", "approval");
+  expect(await colours("waves")).toEqual(["blue", undefined]);
+  await expect(steer("waves", "approve", { revision: 7 })).rejects.toThrow("is now at revision 1");
+  await steer("waves", "approve", { revision: 1, wave: 2 });
+  await eventually(() => colours("waves")).toEqual(["blue", "blue"]);
+});
+
+test("drift is repaired by watches that select by label, and a settled placement runs nothing", async () => {
+  await placed("drifting");
+  await prod.client.patch(ConfigMap, at("drifting"), { data: { colour: "red" } });
+  await canary.client.delete(ConfigMap, at("drifting"));
+  await eventually(() => colours("drifting")).toEqual(["blue", "blue"]);
+  await prod.client.patch(ConfigMap, at("drifting"), {
+    metadata: { labels: null, annotations: { mine: "kept" } },
+    data: { colour: "red" },
+  });
+  await eventually(() => colourIn(prod, "drifting")).toBe("blue");
+
+  await prod.settle();
+  const runs = prod.runs({ name: "drifting" }).length;
+  await prod.apply([map("bystander")]);
+  await prod.settle();
+  expect(prod.runs({ name: "drifting" }).length).toBe(runs);
+  const cached = prod.relay
+    .watches()
+    .flatMap((watch) => (watch.selection.resource.plural === "configmaps" ? [...watch.all()] : []));
+  expect(cached.map(({ name }) => name)).toContain("drifting");
+  expect(cached.map(({ name }) => name)).not.toContain("bystander");
+  expect(await prod.storage("Placement", { name: "drifting" })).toBeUndefined();
+  expect((await prod.reconcile("Placement", { name: "drifting" })).writeCount).toBe(0);
+});
+
+describe("it scales by cluster", () => {
+  /** The runs that a change of the placement causes in one cluster. */
+  async function runsOfChange(name, objects) {
+    await prod.settle();
+    const before = prod.runs({ name }).length;
+    await placed(name, { objects });
+    await prod.settle();
+    return prod.runs({ name }).slice(before);
+  }
+
+  test("a change costs a cluster one run, whose only call is its write, and drift is still repaired", async () => {
+    await placed("cheap");
+    for (const colour of ["green", "yellow"]) {
+      expect(await runsOfChange("cheap", [map("cheap", colour)])).toMatchObject([{ calls: 1, writeCount: 1 }]);
+    }
+    await prod.client.patch(ConfigMap, at("cheap"), { data: { colour: "red" } });
+    await eventually(() => colourIn(prod, "cheap")).toBe("yellow");
+  });
+
+  test("a list that is too large for a delivery is read through the tunnel", async () => {
+    const ballast = map("ballast", "x".repeat(40_000));
+    await placed("heavy", { objects: [map("heavy"), ballast] });
+    expect(await runsOfChange("heavy", [map("heavy", "green"), ballast])).toMatchObject([{ calls: 2, writeCount: 1 }]);
+  });
+});
+
+test("a Secret's data goes one way", async () => {
+  const WORD = "correct-horse";
+  const secret = (data) => ({ apiVersion: "v1", kind: "Secret", metadata: at("password"), ...data });
+  await placed("password", { objects: [secret({ stringData: { word: WORD } })] });
+  expect(atob((await prod.client.get(Secret, at("password"))).data.word)).toBe(WORD);
+  const spec = { clusters: PROD, objects: [secret({ stringData: { word: `${WORD}-2` } })] };
+  const document = { apiVersion: "outrigger.dev/v1", kind: "Placement", metadata: { name: "password" }, spec };
+  const said = [await admin("PUT", "/v1/placements/password?dryRun=true", document)];
+  expect(said[0].preview.groups[0].changes[0].fields).toEqual([
+    { path: "stringData.word", before: "(withheld)", after: "(withheld)" },
+  ]);
+  said.push(await placed("password", { objects: [secret({ data: { word: WORD } })] }, "halted"));
+  for (const path of [
+    "placements",
+    "placements/password/history",
+    "clusters/prod/why?kind=placement&name=password",
+    "audit",
+  ]) {
+    said.push(await admin("GET", `/v1/${path}`));
+  }
+  const text = JSON.stringify([said, prod.logs, await scrape(fleet.worker)]);
+  for (const form of [WORD, btoa(WORD).slice(0, 12)]) expect(text).not.toContain(form);
+});
+
+describe("a controller's placement", () => {
+  test("wakes its owner with each cluster's state, stays within `places`, and is deleted before its owner", async () => {
+    await own(hub, "owner", { name: "owned", objects: [map("owned")] });
+    await eventually(() => textOf(hub, "owner")).toBe("complete 2/2");
+    const causes = () => hub.runs({ name: "owner" }).flatMap((run) => run.causes.map(({ type }) => type));
+    await eventually(causes).toContain("placement");
+    await expect(fleet.place("owned", { clusters: {}, objects: [] })).rejects.toThrow(
+      "belongs to placer default/owner in hub",
+    );
+    await expect(admin("DELETE", "/v1/placements/owned")).rejects.toThrow("409");
+    await hub.reconcile("placer", at("owner"));
+    expect((await admin("GET", "/v1/placements/owned/history")).revisions).toHaveLength(1);
+
+    await own(hub, "owner", { name: "owned", objects: [{ ...map("owned"), kind: "Secret" }] });
+    expect(await hub.reconcile("placer", at("owner"))).toMatchObject({
+      outcome: "terminal",
+      error: expect.stringContaining("`places`"),
+    });
+
+    await admin("POST", "/v1/clusters/prod/pause", { controller: "placement", name: "owned@hub" });
+    await eventually(() => prod.relay.manifest.paused).toHaveLength(1);
+    await hub.client.delete(Widget, at("owner"));
+    await eventually(() => colours("owned")).toEqual([undefined, "blue"]);
+    expect((await hub.client.get(Widget, at("owner"))).metadata.finalizers).toEqual([
+      "placer.outrigger.dev/placements",
+    ]);
+    await admin("POST", "/v1/clusters/prod/resume", { all: true });
+    await eventually(() => hub.client.get(Widget, at("owner")), { timeout: 25_000 }).toBeUndefined();
+    expect([await fleet.placement("owned"), await colourIn(prod, "owned")]).toEqual([undefined, undefined]);
+  });
+
+  test("is only rehearsed in a dry run", async () => {
+    const setDryRun = async (dryRun) => {
+      const { revision } = await admin("PATCH", "/v1/clusters/hub", { settings: { placer: { dryRun } } });
+      await eventually(() => hub.relay.manifest.revision).toBe(revision);
+    };
+    await setDryRun(true);
+    await own(hub, "rehearsal", { name: "rehearsed", objects: [map("rehearsed")] });
+    const { outcome, writes } = await hub.reconcile("placer", at("rehearsal"));
+    expect([outcome, writes.at(-1).change]).toEqual(["success", expect.stringContaining("progressing 0/2")]);
+    expect(await fleet.placement("rehearsed")).toBeUndefined();
+    await hub.client.delete(Widget, at("rehearsal"));
+    await setDryRun(null);
+  });
+});
+
+describe("with no object", () => {
+  const post = (path, body) => fetch(`${fleet.worker.url}/own/${path}`, { method: "POST", body: JSON.stringify(body) });
+
+  test("a controller has one key in each cluster, keeps its state, and applies a set that it then watches", async () => {
+    await admin("PATCH", "/v1/clusters/hub", { settings: { keeper: { objects: [map("kept")] } } });
+    await eventually(() => colourIn(hub, "kept")).toBe("blue");
+    await hub.client.delete(ConfigMap, at("kept"));
+    await eventually(() => colourIn(hub, "kept")).toBe("blue");
+    await hub.settle();
+    const count = async () => Number(JSON.parse(await hub.storage("keeper", { name: "cluster" })).key.kept.state);
+    const before = await count();
+    expect((await post("enqueue/hub")).status).toBe(200);
+    await eventually(count).toBe(before + 1);
+
+    await admin("PATCH", "/v1/clusters/hub", { settings: { keeper: null } });
+    await eventually(() => hub.relay.watches().map(({ selection }) => selection.resource.plural)).toEqual(["widgets"]);
+  });
+
+  test("the Worker's own route places and removes without a token", async () => {
+    expect(
+      await (await post("place", { name: "handled", clusters: PROD, objects: [map("handled")] })).json(),
+    ).toMatchObject({ source: "admin", total: 2 });
+    await eventually(() => colours("handled")).toEqual(["blue", "blue"]);
+    await eventually(async () => (await post("remove/handled")).json()).toBe(true);
+    expect(await colours("handled")).toEqual([undefined, undefined]);
+  });
+});
+
+test("from the command line: a bad revision halts in the canary with the API server's reason, and is undone", async () => {
+  const directory = await mkdtemp(join(tmpdir(), "outrigger-placement-"));
+  onTestFinished(() => rm(directory, { recursive: true }));
+  onTestFinished(() => remove("cli"));
+  const { exits, ok } = commandLine(fleet.worker);
+  const file = join(directory, "cli.yaml");
+  const write = (data) =>
+    writeFile(
+      file,
+      `apiVersion: outrigger.dev/v1
+kind: Placement
+metadata: { name: cli }
+spec:
+  clusters: { matchLabels: { env: prod } }
+  rollout: ${JSON.stringify(CANARY_FIRST)}
+  substitute: true
+  patches: [{ clusters: { ids: [prod] }, target: { kind: ConfigMap }, patch: { data: { patched: "yes" } } }]
+---
+{ apiVersion: v1, kind: ConfigMap, metadata: { namespace: default, name: cli }, data: ${data} }
+`,
+    );
+  await write(`{ colour: "blue in $\{cluster.id}" }`);
+  expect(await ok("placement", "apply", "-f", file, "--wait")).toContain("cli: revision 1, complete, 2 of 2 healthy");
+  expect((await prod.client.get(ConfigMap, at("cli"))).data).toEqual({ colour: "blue in prod", patched: "yes" });
+
+  await write('{ colour: red, "not a key": x }');
+  expect(await ok("placement", "apply", "-f", file, "--dry-run")).toContain('data.colour: "blue in prod" -> "red"');
+  await exits(2, "placement", "apply", "-f", file, "--wait");
+  expect(await exits(2, "placement", "status", "cli")).toMatch(
+    /canary +canary +2 +failed +ConfigMap default\/cli: .*a valid config key/,
+  );
+  expect(await scrape(fleet.worker)).toContain('outrigger_placement_halted{placement="cli"} 1');
+  expect(await colours("cli")).toEqual(["blue in canary", "blue in prod"]);
+  expect(await ok("placement", "undo", "cli", "--wait")).toContain("cli: revision 1, complete");
+  expect(await ok("placement", "history", "cli")).toMatch(/^1 .* current, was healthy everywhere\n2 /m);
+  expect(await ok("placement", "delete", "cli", "--wait")).toContain("cli is deleted.");
+});
+
+test("only an explicit order deletes: removing a cluster from the fleet leaves its objects", async () => {
+  await placed("left");
+  await admin("DELETE", "/v1/clusters/prod?force=true");
+  await eventually(() => fleet.placement("left")).toMatchObject({ total: 1 });
+  await remove("left");
+  expect(await colours("left")).toEqual([undefined, "blue"]);
+});

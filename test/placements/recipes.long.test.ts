@@ -1,0 +1,161 @@
+// The recipes of docs/guides/placement-recipes.md, in a project made by `outrigger init`, with the RBAC that it generates.
+import { once } from "node:events";
+import { cp, writeFile } from "node:fs/promises";
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { App } from "../../examples/fleet-app/controller.ts";
+import { ConfigMap, Deployment, Service } from "../../src/kinds.ts";
+import { startFleet } from "../../src/testing/index.ts";
+import { installedProject, ROOT, run } from "../project/installed.ts";
+import { eventually } from "../support/eventually.ts";
+import { limitedKubeconfig } from "../support/limited-account.ts";
+
+const WORKER = `import { createOperator } from "outrigger";
+import { clusterSync } from "./src/cluster-sync/controller.ts";
+import { apps } from "./src/fleet-app/controller.ts";
+
+const operator = createOperator({ controllers: [apps, clusterSync] });
+
+export const { Reconciler, ClusterHub, Fleet, Placement } = operator.durableObjects;
+export default operator;
+`;
+const KINDS = ["namespaces", "configmaps", "services", "deployments.apps"];
+const documents = new Map();
+const source = createServer(({ url }, response) => response.end(JSON.stringify(documents.get(url) ?? [])));
+let project;
+let fleet;
+
+beforeAll(async () => {
+  project = await installedProject();
+  for (const name of ["fleet-app", "cluster-sync"]) {
+    await cp(join(ROOT, "examples", name), join(project.directory, "src", name), { recursive: true });
+  }
+  await cp(join(ROOT, "examples/helm-rollout"), project.directory, { recursive: true });
+  await writeFile(join(project.directory, "worker.ts"), WORKER);
+  const consent = ["--accept-placements-from=admin,hub", `--placement-kind=${KINDS}`];
+  const rbac = await project.outrigger(
+    "manifests",
+    "--operator=worker.ts",
+    "--rbac-only",
+    "--namespace=default",
+    ...consent,
+  );
+  await writeFile(join(project.directory, "rbac.yaml"), rbac.output);
+  await once(source.listen(0, "127.0.0.1"), "listening");
+
+  async function beforeRelay({ controlPlane, apply }) {
+    await apply(join(project.directory, "rbac.yaml"));
+    const token = await controlPlane.kubectl("create", "token", "outrigger-relay");
+    return { kubeconfig: await limitedKubeconfig(controlPlane, token) };
+  }
+  fleet = await startFleet({
+    worker: join(project.directory, "wrangler.toml"),
+    settings: { "cluster-sync": { url: `http://127.0.0.1:${source.address().port}` } },
+    // The relay's own list of kinds is left out, so that the generated RBAC alone holds it back.
+    relay: { acceptPlacementsFrom: ["admin", "hub"] },
+    controlPlane: { controllerManager: false },
+    clusters: {
+      hub: { labels: { role: "hub" }, crds: [App], beforeRelay },
+      canary: { labels: { env: "prod", ring: "canary" }, beforeRelay },
+      prod: { labels: { env: "prod" }, beforeRelay },
+    },
+  });
+});
+
+afterAll(async () => {
+  await fleet?.stop();
+  await project?.remove();
+  source.close();
+});
+
+function shell(command) {
+  const env = { OUTRIGGER_URL: fleet.worker.url, OUTRIGGER_ADMIN_TOKEN: fleet.worker.adminToken };
+  return run(
+    project.directory,
+    "sh",
+    ["-c", command.replaceAll("outrigger ", `"${process.execPath}" "${project.bin}" `)],
+    env,
+  );
+}
+
+test("a Helm chart's output is rolled out in waves", async () => {
+  const { canary, prod } = fleet.clusters;
+  const key = { namespace: "shop", name: "shop" };
+  const apply = (values, flags = "") =>
+    shell(`helm template shop ./chart ${values} | outrigger placement apply -f rollout.yaml -f - ${flags}`);
+  expect((await apply("")).output).toContain("shop: stored, at revision 1, for 2 clusters.");
+  await fleet.reaches("shop", "approval");
+  expect([Boolean(await canary.client.get(Service, key)), await prod.client.get(Service, key)]).toEqual([
+    true,
+    undefined,
+  ]);
+  expect(await shell("outrigger placement approve shop --wait")).toMatchObject({ code: 0 });
+  expect((await prod.client.get(ConfigMap, key)).data).toEqual({ colour: "blue" });
+  expect((await apply("")).output).toContain("shop: unchanged");
+
+  expect(await apply("--set port=80000,colour=red", "--wait")).toMatchObject({
+    code: 2,
+    output: expect.stringContaining("must be between 1 and 65535"),
+  });
+  expect((await prod.client.get(ConfigMap, key)).data).toEqual({ colour: "blue" });
+  expect(await apply("--values=missing.yaml")).toMatchObject({
+    code: 1,
+    output: expect.stringContaining("standard input holds no object"),
+  });
+  expect(await shell("outrigger placement undo shop --wait")).toMatchObject({ code: 0 });
+  expect((await canary.client.get(ConfigMap, key)).data).toEqual({ colour: "blue" });
+});
+
+test("the target's owner consents: the generated RBAC covers only the kinds that were named", async () => {
+  const objects = [{ apiVersion: "v1", kind: "Secret", metadata: { namespace: "default", name: "unnamed" } }];
+  await fleet.place("unnamed", { clusters: { ids: ["prod"] }, objects });
+  expect((await fleet.reaches("unnamed", "halted")).clusters[0].message).toContain("secrets is forbidden");
+});
+
+test("a hub controller owns workloads in other clusters, and gathers their status", async () => {
+  const { hub, canary, prod } = fleet.clusters;
+  const key = { namespace: "default", name: "cart" };
+  const statusOfApp = async () => (await hub.client.get(App, key)).status;
+  async function becomesReady({ client }) {
+    await eventually(() => client.get(Deployment, key)).toBeDefined();
+    const conditions = [
+      { type: "Progressing", status: "True", reason: "NewReplicaSetAvailable" },
+      { type: "Available", status: "True" },
+    ];
+    const status = {
+      observedGeneration: 1,
+      replicas: 1,
+      updatedReplicas: 1,
+      readyReplicas: 1,
+      availableReplicas: 1,
+      conditions,
+    };
+    await client.patch(Deployment, key, { status }, { subresource: "status" });
+  }
+  await hub.client.create(App, { metadata: key, spec: { image: "cart:1", clusters: {} } });
+  await becomesReady(canary);
+  await eventually(statusOfApp).toEqual({ phase: "progressing", healthy: 1, total: 2, readyReplicas: 1 });
+  await becomesReady(prod);
+  await eventually(statusOfApp).toEqual({ phase: "complete", healthy: 2, total: 2, readyReplicas: 2 });
+
+  await hub.client.delete(App, key);
+  await eventually(() => hub.client.get(App, key)).toBeUndefined();
+  expect([await canary.client.get(Deployment, key), await prod.client.get(Deployment, key)]).toEqual([
+    undefined,
+    undefined,
+  ]);
+});
+
+test("a controller with no object syncs each cluster from an HTTP source", async () => {
+  const { prod } = fleet.clusters;
+  const key = { namespace: "default", name: "synced" };
+  documents.set("/prod.json", [
+    { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "synced" }, data: { from: "http" } },
+  ]);
+  expect(await prod.reconcile("cluster-sync", { name: "cluster" })).toMatchObject({ outcome: "success" });
+  expect((await prod.client.get(ConfigMap, key)).data).toEqual({ from: "http" });
+  documents.clear();
+  await prod.reconcile("cluster-sync", { name: "cluster" });
+  expect(await prod.client.get(ConfigMap, key)).toBeUndefined();
+});

@@ -1,0 +1,118 @@
+import { checkPlacement } from "../../src/runtime/placements/check.ts";
+import { describePlacement } from "../../src/runtime/placements/describe.ts";
+import { afterReport, afterSending } from "../../src/runtime/placements/members.ts";
+import {
+  advance,
+  newRollout,
+  withClusters,
+  withMember,
+  withRevision,
+  withSettings,
+} from "../../src/runtime/placements/rollout.ts";
+
+/** A rollout on a virtual clock, with hubs and clusters that do only what the test tells them to. */
+export class Simulation {
+  now = 1_000_000;
+  fleet = [];
+  away = new Set();
+  /** The hubs that have been sent something, in order. */
+  sent = [];
+  rollout;
+  standing;
+  /** Called with the state before and after each `advance`. */
+  onAdvance = (_before, _after) => {};
+
+  /** `clusters` maps each id to its labels. */
+  constructor(rollout, clusters, selector = {}) {
+    const { strategy, clusters: match } = checkPlacement("web", { clusters: selector, rollout, objects: [] });
+    this.fleet = Object.entries(clusters).map(([id, labels]) => ({ id, labels, enrolledAt: 1 }));
+    this.change(() => withClusters(newRollout(match, strategy, 1), this.fleet, this.now));
+  }
+
+  change(change) {
+    const before = change(this.rollout);
+    ({ rollout: this.rollout, standing: this.standing } = advance(before, this.now));
+    this.onAdvance(before, this.rollout);
+  }
+
+  /** The hubs take what is waiting for them, until nothing is. */
+  deliver() {
+    while (this.rollout.members.some(({ send }) => send)) {
+      const answered = (member) => {
+        if (!member.send) return member;
+        this.sent.push(member.id);
+        return afterSending(member, member, this.away.has(member.id) ? "away" : "connected", this.now);
+      };
+      this.change((rollout) => ({ ...rollout, members: rollout.members.map(answered) }));
+    }
+  }
+
+  member(id) {
+    return this.rollout.members.find((member) => member.id === id);
+  }
+
+  /** A cluster's run fetches what is due to it. Gives the ticket to report with. */
+  checkIn(id) {
+    this.change((rollout) => withMember(rollout, id, (member) => ({ ...member, away: false })));
+    this.change((rollout) => withMember(rollout, id, (one) => (one.leaving ? one : { ...one, taken: one.revision })));
+    return this.member(id)?.ticket;
+  }
+
+  report(id, health, ticket = this.checkIn(id)) {
+    const reported = (member) => {
+      if (member.leaving && health === "healthy" && ticket === member.ticket) return undefined;
+      return member.leaving || member.revision ? afterReport(member, { ticket, health }, this.now) : member;
+    };
+    this.change((rollout) => withMember(rollout, id, reported));
+    this.deliver();
+  }
+
+  healthy(...ids) {
+    this.deliver();
+    for (const id of ids) this.report(id, "healthy");
+  }
+
+  /** Lets time pass, stopping only where the rollout asked to be woken. */
+  wait(ms) {
+    const until = this.now + ms;
+    while (this.standing.wakeAt <= until) {
+      if (this.standing.wakeAt <= this.now) throw new Error("the rollout asks to be woken in the past");
+      this.now = this.standing.wakeAt;
+      this.change((rollout) => rollout);
+      this.deliver();
+    }
+    this.now = until;
+  }
+
+  edit(revision = this.rollout.current + 1) {
+    this.change((rollout) => withRevision(rollout, revision, this.now));
+  }
+
+  configure(rollout, selector = {}) {
+    const { strategy, clusters } = checkPlacement("web", { clusters: selector, rollout, objects: [] });
+    this.change((last) => withClusters(withSettings(last, clusters, strategy), this.fleet, this.now));
+  }
+
+  /** Enrols or relabels a cluster or, with no labels, removes it from the fleet. */
+  enrol(id, labels) {
+    const enrolledAt = this.fleet.find((cluster) => cluster.id === id)?.enrolledAt ?? this.now;
+    this.fleet = [
+      ...this.fleet.filter((cluster) => cluster.id !== id),
+      ...(labels ? [{ id, labels, enrolledAt }] : []),
+    ];
+    this.change((rollout) => withClusters(rollout, this.fleet, this.now));
+  }
+
+  get phase() {
+    return this.standing.phase;
+  }
+
+  /** The revision that is due to each cluster, with 0 for none. */
+  get revisions() {
+    return Object.fromEntries(this.rollout.members.map(({ id, revision = 0 }) => [id, revision]));
+  }
+
+  get status() {
+    return describePlacement("web", { by: "person" }, { rollout: this.rollout, standing: this.standing });
+  }
+}
