@@ -244,12 +244,19 @@ describe("rule 3: a run sees its key's earlier writes", () => {
 });
 
 describe("rule 4: results mean what they do in controller-runtime", () => {
+  /** Gives the record of the Widget's nth run. The key is released first, as a run held open would block the eviction. */
+  async function runAfterEviction(key, nth) {
+    key.release();
+    await stage.env.evict("widget", stage.key("a"));
+    await expect.poll(() => stage.runs("widget", "a")).toHaveLength(nth);
+    return stage.runs("widget", "a").at(-1);
+  }
+
   test("RequeueAfter fires from the alarm after eviction, and no sooner than asked", async () => {
     const { key, run } = await stage.begin(Widget, "a");
     const askedAt = Date.now();
     await stage.finish(run, { result: "requeueAfter", arg: "2s" });
-    await stage.env.evict("widget", stage.key("a"));
-    expect(await key.next()).toMatchObject({ causes: [{ type: "timer" }], attempt: 1 });
+    expect(await runAfterEviction(key, 2)).toMatchObject({ causes: [{ type: "timer" }], attempt: 1 });
     expect(Date.now() - askedAt).toBeGreaterThanOrEqual(2000);
   });
 
@@ -265,13 +272,16 @@ describe("rule 4: results mean what they do in controller-runtime", () => {
       const { outcome, error, requeueAfterMs } = await stage.finish(run, { error: "boom" });
       expect([outcome, error]).toEqual(["error", "boom"]);
       expect(requeueAfterMs / longest).toSatisfy((share) => share >= 0.8 && share <= 1);
-      if (attempt === 4) await stage.env.evict("widget", stage.key("a"));
+      if (attempt === 4) break;
       run = await key.next();
       expect(run.causes).toEqual([{ type: "timer" }]);
     }
-    expect(run.attempt).toBe(5);
-    await stage.finish(run);
-    expect((await stage.again(key, "widget", "a")).attempt).toBe(1);
+    expect(await runAfterEviction(key, 5)).toMatchObject({
+      causes: [{ type: "timer" }],
+      attempt: 5,
+      outcome: "success",
+    });
+    expect((await stage.env.reconcile("widget", stage.key("a"))).attempt).toBe(1);
   });
 
   test("events do not drive the backoff up", async () => {
