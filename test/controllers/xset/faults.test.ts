@@ -212,3 +212,36 @@ test("a new replacement is not given the claim of a discarded one, which the cac
   await expect.poll(() => withImage("second")).toBeDefined();
   expect((await web.claims()).map(nameOf)).toContain(claimOf(await withImage("second")));
 });
+
+test("excluding a Pod by label and then scaling in removes no other, though the cache lacks the label", async () => {
+  const web = await deploy(claim());
+  await web.rest();
+  const before = await web.pods();
+  const [oldest, ...others] = before;
+  const release = cluster.env.faults.holdWatches("pods");
+  onTestFinished(release);
+
+  await web.label(oldest, { [own("to-exclude")]: "true" });
+  const { metadata } = await web.change({ replicas: 2 });
+  await expect.poll(async () => (await web.status()).observedGeneration).toBe(metadata.generation);
+  release();
+  await expect.poll(async () => has(await web.pod(oldest), own("orphaned"))).toBe(true);
+  await web.rest();
+  expect((await web.converged()).map(uidOf)).toEqual(others.map(uidOf));
+  expect((await web.claims()).map(nameOf)).toEqual(before.map(claimOf));
+});
+
+test("a later set takes the claims that an earlier one retained, though the cache shows them as the earlier one's", async () => {
+  const spec = { ...claim(), scaleStrategy: { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Retain" } } };
+  const web = await deploy(spec);
+  await web.rest();
+  const retained = (await web.pods()).map(claimOf);
+  onTestFinished(cluster.env.faults.holdWatches("persistentvolumeclaims"));
+  await web.delete();
+  await expect.poll(web.get).toBeUndefined();
+
+  const later = web.sibling("later");
+  const { metadata } = await later.create(spec);
+  expect((await later.converged()).map(claimOf)).toEqual(retained);
+  expect((await later.claims()).map((one) => controllerOf(one)?.uid)).toEqual(retained.map(() => metadata.uid));
+});

@@ -137,7 +137,10 @@ describe.concurrent("creating and scaling", () => {
     await web.converged();
   });
 
-  test("a Pod that is lost while another is leaving comes back with its own ID and claim", async () => {
+  test.for([
+    ["the scale-in", false],
+    ["somebody else", true],
+  ])("a lost Pod comes back with its own ID and claim, when %s deletes one that is leaving", async ([, early]) => {
     const web = await deploy(claim());
     const [leaving, kept, lost] = await web.pods();
     await web.hold(leaving, PROTECTION);
@@ -146,6 +149,9 @@ describe.concurrent("creating and scaling", () => {
     await cluster.env.client.delete(Pod, lost);
     await eventually(async () => expect(await web.pod(lost)).toBeUndefined());
     await web.rest();
+    // The remover would race with the scale-in for a marked Pod, and would leave its claim behind.
+    expect(has(await web.pod(leaving), own("to-delete"))).toBe(false);
+    if (early) await cluster.env.client.delete(Pod, leaving);
     await web.release(leaving);
     await eventually(async () => expect(await web.pod(leaving)).toBeUndefined());
     const pods = await web.converged();

@@ -10,7 +10,7 @@ export interface Entry {
   justCreate?: boolean;
   /** True while its target is being recreated for an update. */
   recreateUpdate?: boolean;
-  /** True once its target is condemned. */
+  /** True once its target's scale-in has begun. */
   scaleIn?: boolean;
   /** On an origin's entry. */
   replacementId?: number;
@@ -40,7 +40,7 @@ export function idsOf(holders: readonly { id: number | undefined }[]): Set<numbe
 }
 
 /**
- * The entries beyond what the set can use: those of condemned targets first, and then the highest. None is held by a
+ * The entries beyond what the set can use: those of scaled-in targets first, and then the highest. None is held by a
  * listed target.
  */
 export function surplusEntries(entries: readonly Entry[], listed: readonly Holder[], replicas: number): Entry[] {

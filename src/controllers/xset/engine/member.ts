@@ -17,6 +17,8 @@ export class Member implements Rank {
   readonly created: number | undefined;
   /** Whether it was in update or in a replace-update when the pass began. */
   readonly wasUpdating: boolean;
+  /** Whether it had the label that asks for its exclusion when the pass began. */
+  readonly labelledToExclude: boolean;
 
   // Sync fills these in.
   priority: Priority = { priorityClass: 0, deletionCost: 0 };
@@ -33,6 +35,7 @@ export class Member implements Rank {
     this.readySince = Date.parse(since ?? "") || undefined;
     this.created = Date.parse(target.metadata.creationTimestamp) || undefined;
     this.wasUpdating = this.inUpdate || this.inReplaceUpdate;
+    this.labelledToExclude = hasLabel(target, pass.labels.toExclude);
   }
 
   get revision(): string | undefined {

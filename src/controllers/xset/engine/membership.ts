@@ -3,7 +3,7 @@ import { controllerOf, type KubeObject, matchesSelector } from "../../../index.t
 import { handOutIds } from "./hand-out.ts";
 import { hasLabel, labelOf, removeLabels, setLabels } from "./labels.ts";
 import type { Member } from "./member.ts";
-import { adopt, disown, isControlledBy } from "./ownership.ts";
+import { adopt, disown, isControlledBy, ownedBy } from "./ownership.ts";
 import type { SyncedPass } from "./synced-pass.ts";
 import { inWaves } from "./waves.ts";
 
@@ -13,8 +13,8 @@ export interface Moves {
 }
 
 export async function excludeAndInclude(pass: SyncedPass, listed: Member[]): Promise<Moves> {
-  const { events, labels, spec } = pass;
-  const labelled = listed.filter(({ target }) => hasLabel(target, labels.toExclude)).map(({ name }) => name);
+  const { events, spec } = pass;
+  const labelled = listed.filter((member) => member.labelledToExclude).map(({ name }) => name);
   const out = new Set([...spec.toExclude, ...labelled]);
   const into = new Set(spec.toInclude);
   const both = [...out.intersection(into)];
@@ -34,6 +34,17 @@ export async function excludeAndInclude(pass: SyncedPass, listed: Member[]): Pro
     ),
     included: await include(pass, [...joining]),
   };
+}
+
+/** Asks the API server whether a target was labelled for exclusion, and this pass has not seen that. */
+export async function hasUnseenExclusion({ adapter, client, labels, live, set }: SyncedPass): Promise<boolean> {
+  const labelled = await client.list(adapter.target, {
+    ...ownedBy(set),
+    labels: { matchExpressions: [{ key: labels.toExclude, operator: "Exists" }] },
+    live: true,
+  });
+  const names = new Set(labelled.map(({ metadata }) => metadata.name));
+  return live.some((member) => names.has(member.name) && !member.labelledToExclude);
 }
 
 async function exclude(pass: SyncedPass, members: Member[]): Promise<Member[]> {

@@ -4,6 +4,7 @@ import { handOutIds } from "./hand-out.ts";
 import { type Entry, idsOf } from "./ids.ts";
 import { nanoseconds } from "./labels.ts";
 import type { Member } from "./member.ts";
+import { hasUnseenExclusion } from "./membership.ts";
 import { comeBackIn, falseOnFailure } from "./pass.ts";
 import { type Slot, slotsOf } from "./slots.ts";
 import type { SyncedPass } from "./synced-pass.ts";
@@ -14,7 +15,8 @@ export async function scale(pass: SyncedPass): Promise<void> {
   const slots = slotsOf(pass.live);
   const missing = pass.spec.replicas - slots.length;
   // With no surplus, a target named for deletion is recreated under its ID. With one, it is the first victim.
-  const named = missing >= 0 ? pass.live.filter((member) => member.namedToDelete && !member.marked) : [];
+  // One whose scale-in has begun is left to that, which also deletes its sub-resources.
+  const named = missing >= 0 ? pass.live.filter((m) => m.namedToDelete && !m.marked && !m.inScaleIn) : [];
   await falseOnFailure(pass, "Scale", missing > 0 ? "ScaleOutFailed" : "ScaleInFailed", () =>
     despiteFailures(
       () => inWaves(pass, named, (member) => member.mark()),
@@ -71,17 +73,17 @@ async function scaleIn(pass: SyncedPass, slots: Slot<Member>[], surplus: number)
   const now = Date.now();
   const wait = (member: Member) => pass.scaleIn.wait(member.target, spec.scaleDelaySeconds, now);
   const victims = chooseVictims(slots, surplus, (member) => wait(member) === 0);
+  const newVictims = victims.filter((member) => !member.inScaleIn);
+  // A user labels a target for exclusion and then lowers `replicas`, but the two watches keep no order between them.
+  // A scale-in cannot be cancelled, so it waits for the label's event, which starts the next pass.
+  if (newVictims.length > 0 && (await hasUnseenExclusion(pass))) return;
 
   await despiteFailures(
     () =>
-      inWaves(
-        pass,
-        victims.filter((member) => !member.inScaleIn),
-        async (member) => {
-          const begun = await member.edit(pass.scaleIn.begin);
-          if (begun) events.normal("BeginScaleInLifecycle", "Asked for leave to scale in", member.target);
-        },
-      ),
+      inWaves(pass, newVictims, async (member) => {
+        const begun = await member.edit(pass.scaleIn.begin);
+        if (begun) events.normal("BeginScaleInLifecycle", "Asked for leave to scale in", member.target);
+      }),
     async () => {
       const { condemned = [], waiting = [] } = Object.groupBy(victims, (member) =>
         wait(member) === 0 || member.terminating ? "condemned" : "waiting",
@@ -89,6 +91,10 @@ async function scaleIn(pass: SyncedPass, slots: Slot<Member>[], surplus: number)
       for (const { target } of waiting)
         events.normal("TargetScaleInLifecycle", "Waiting for leave to scale in", target);
       for (const member of live) comeBackIn(pass, wait(member));
+      // Noted before leave is given: if something else deletes the target first, its ID must still be the one to go.
+      const leaving = idsOf(victims.filter((member) => member.inScaleIn || member.terminating));
+      for (const entry of pool.entries) if (leaving.has(entry.id)) entry.scaleIn = true;
+      await pool.save();
       await remove(pass, condemned);
     },
     () => {
@@ -100,11 +106,7 @@ async function scaleIn(pass: SyncedPass, slots: Slot<Member>[], surplus: number)
 }
 
 async function remove(pass: SyncedPass, condemned: Member[]): Promise<void> {
-  const { events, pool, set } = pass;
-  const ids = idsOf(condemned);
-  for (const entry of pool.entries) if (ids.has(entry.id)) entry.scaleIn = true;
-  await pool.save();
-
+  const { events, set } = pass;
   const running = condemned.filter((member) => !member.terminating);
   try {
     await inWaves(pass, running, async (member) => {

@@ -14,20 +14,15 @@ export class SubResources {
   readonly #pass: Pass;
   readonly #templates: Map<string, Template>;
   readonly #byId: Map<number | undefined, KubeObject[]>;
+  #lastLook: Promise<void> | undefined;
 
   /** Lists them, after adopting those that an earlier set retained. */
   static async load(pass: Pass, adapter: SubResourceAdapter, revisions: Revisions): Promise<SubResources> {
     const { client, set } = pass;
-    const [objects, retained] = await Promise.all([
-      client.list(adapter.kind, ownedBy(set)),
-      listRetained(pass, adapter),
-    ]);
-    await inWaves(pass, retained, async (object) => {
-      const adopted = structuredClone(object);
-      adopt(adopted, set);
-      objects.push(await client.update(adopted));
-    });
-    return new SubResources(pass, adapter, objects, revisions);
+    const [owned, retained] = await Promise.all([client.list(adapter.kind, ownedBy(set)), listRetained(pass, adapter)]);
+    const subResources = new SubResources(pass, adapter, owned, revisions);
+    await subResources.#adopt(retained);
+    return subResources;
   }
 
   private constructor(pass: Pass, adapter: SubResourceAdapter, objects: KubeObject[], { history }: Revisions) {
@@ -50,6 +45,7 @@ export class SubResources {
   async provide(target: Bare, id: number): Promise<void> {
     const attachments: Attachment[] = [];
     for (const template of this.#templates.values()) {
+      if (!this.#usable(id, template)) await this.#adoptUnseen();
       const object = (await this.#reusable(id, template)) ?? (await this.#create(id, template));
       attachments.push({ template: template.name, name: object.metadata.name });
     }
@@ -114,6 +110,26 @@ export class SubResources {
     }
   }
 
+  #adopt(retained: readonly KubeObject[]): Promise<void> {
+    const { client, labels, set } = this.#pass;
+    return inWaves(this.#pass, retained, async (object) => {
+      const copy = structuredClone(object);
+      adopt(copy, set);
+      const adopted = await client.update(copy);
+      const id = parseId(labelOf(adopted, labels.instanceId));
+      this.#byId.set(id, [...(this.#byId.get(id) ?? []), adopted]);
+    });
+  }
+
+  /**
+   * Asks the API server, once in a pass, for retained objects that the cache still shows as the earlier set's. A target
+   * that was given a new object instead would start without its data.
+   */
+  #adoptUnseen(): Promise<void> {
+    this.#lastLook ??= listRetained(this.#pass, this.adapter, { live: true }).then((found) => this.#adopt(found));
+    return this.#lastLook;
+  }
+
   #hashOn(object: KubeObject): string | undefined {
     return labelOf(object, this.#pass.labels.templateHash);
   }
@@ -160,10 +176,17 @@ export class SubResources {
   }
 }
 
-async function listRetained({ client, labels, spec }: Pass, { kind }: SubResourceAdapter): Promise<KubeObject[]> {
+async function listRetained(
+  { client, labels, spec }: Pass,
+  { kind }: SubResourceAdapter,
+  { live = false } = {},
+): Promise<KubeObject[]> {
   const { matchLabels = {} } = spec.selector;
   if (Object.keys(matchLabels).length === 0) return [];
-  const found = await client.list(kind, { labels: { matchLabels: { ...matchLabels, [labels.control]: "true" } } });
+  const found = await client.list(kind, {
+    labels: { matchLabels: { ...matchLabels, [labels.control]: "true" } },
+    live,
+  });
   return found.filter(
     (object) =>
       !object.metadata.ownerReferences?.length &&
