@@ -35,7 +35,7 @@ export interface Scenario {
   /** Default: all six. */
   faults?: readonly FaultKind[];
   /** @internal Narrows the faults further by their ids, for a scenario that has too many writes to try them all. */
-  only?: RegExp;
+  only?: Pick<RegExp, "test">;
   /** Try only the fault with this id, as a failure printed it. Default: `OUTRIGGER_REPLAY`, if that is set. */
   replay?: string;
   /** Trials at a time. Default: 4. */
