@@ -285,6 +285,24 @@ describe("rule 1: tracked reads", () => {
     expect(stage.runs("widget", "same")).toHaveLength(1);
   });
 
+  test.for([
+    ["wrote", (run) => run.client.create(ConfigMap, { metadata: { name: "brief" } }, { owner: run.object }), ConfigMap],
+    ["read live", (run) => stage.create(Note, "brief").then(() => run.client.get(Note, "brief", { live: true })), Note],
+  ])("a key runs again if it %s an object that came and went while the history was lost", async ([, meet, kind]) => {
+    await stage.create(Widget, "other");
+    await stage.settle();
+    const { key, run } = await stage.begin(Widget, "a");
+    stage.env.faults.delayWatches(Number.POSITIVE_INFINITY);
+    expect(await meet(run)).toBeDefined();
+    await stage.finish(run);
+    await stage.delete(kind, "brief");
+    stage.env.relay.relist();
+    const again = await key.next();
+    expect(again.causes).toEqual([{ type: "resync" }]);
+    expect(await again.client.get(kind, "brief")).toBeUndefined();
+    expect(stage.runs("widget", "other")).toHaveLength(1);
+  });
+
   test("the relay carries on after the API server is killed and etcd is compacted", async () => {
     const { controlPlane } = stage.env;
     await stage.create(Widget, "a");

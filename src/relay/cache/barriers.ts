@@ -42,6 +42,10 @@ export class Barriers {
     return this.#byWriter.has(writer);
   }
 
+  blocked(): Set<string> {
+    return new Set(this.#byWriter.keys());
+  }
+
   /** Call this once a write has been answered, or can no longer land. */
   raise(writer: string, { version, gone }: Effect): void {
     const barrier = this.#byWriter.get(writer) ?? { write: 0, version: undefined, gone: undefined, unknown: false };

@@ -27,6 +27,8 @@ export interface Cache {
   acquire(selection: Selection, subscriber: Subscriber): Watch;
   /** Call this once a write has been answered. For a write with no answer, call it again once it can no longer land. */
   noteWrite(writer: string, resource: Resource, namespace: string | undefined, effect: Effect): void;
+  /** Call this before a writer's read goes to the API server. A namespace of `undefined` is all of them. */
+  noteLiveRead(writer: string, resource: Resource, namespace: string | undefined): void;
   /** Call this when the writer has no write in flight. It finds out what to wait for where a write left no version. */
   noteIdle(writer: string): void;
   /** Lists every selection again. No read is answered from a selection until its list is complete. */
@@ -38,6 +40,11 @@ export interface Subscriber {
   onChange(change: Change): void;
   /** The watch's status has changed, or it may have shown a writer's writes. */
   onProgress(): void;
+  /**
+   * A list has taken the place of events that the watch missed, and these writers wrote or read live in that gap. They
+   * may have seen an object that was then deleted, of which the list shows no trace.
+   */
+  onGap?(writers: ReadonlySet<string>): void;
   /**
    * Whether the cache should keep this object's text. Where no subscriber needs it, the `text` of the entry may be
    * empty, in changes and in `get` and `all`. Default: always.
@@ -92,6 +99,9 @@ export function createCache(options: InformerOptions): Cache {
       onProgress() {
         for (const subscriber of subscribers) subscriber.onProgress();
       },
+      onGap(writers) {
+        for (const subscriber of subscribers) subscriber.onGap?.(writers);
+      },
       needsBody: (entry) => [...subscribers].some((subscriber) => subscriber.needsBody?.(entry) ?? true),
       onListed: () => echoes.forget(selection.resource),
     });
@@ -140,6 +150,14 @@ export function createCache(options: InformerOptions): Cache {
         if (sameResource(selection.resource, resource) && (selection.namespace ?? namespace) === namespace) {
           informer.barriers.raise(writer, effect);
         }
+      }
+    },
+
+    noteLiveRead(writer, resource, namespace) {
+      for (const { informer } of shared.values()) {
+        const { selection } = informer;
+        const overlaps = namespace === undefined || (selection.namespace ?? namespace) === namespace;
+        if (overlaps && sameResource(selection.resource, resource)) informer.noteLiveRead(writer);
       }
     },
 

@@ -51,6 +51,8 @@ export interface InformerListener {
   onProgress(): void;
   /** A list has replaced the objects, so resourceVersions may have started over. */
   onListed(): void;
+  /** See `Subscriber.onGap`. */
+  onGap(writers: ReadonlySet<string>): void;
 }
 
 /** For how long the answer about a missing CRD is kept, while no cached object depends on it. */
@@ -64,6 +66,8 @@ export class Informer {
   readonly #options: InformerOptions;
   readonly #listener: InformerListener;
   readonly #waiting = new Set<() => void>();
+  /** The writers that have read this kind from the API server since the watch last showed anything. */
+  readonly #liveReaders = new Set<string>();
   #selection: Selection;
   #state: WatchState | undefined = FIRST_STATE;
   #attempt = new AbortController();
@@ -122,6 +126,10 @@ export class Informer {
     return sleep(this.#options.clock, ms, over.signal).finally(() => this.#waiting.delete(check));
   }
 
+  noteLiveRead(writer: string): void {
+    this.#liveReaders.add(writer);
+  }
+
   /** Lists again, and is not `current` until then. */
   relist(): void {
     this.#interrupt({ type: "relist" });
@@ -175,6 +183,7 @@ export class Informer {
   async #list(signal: AbortSignal): Promise<WatchEvent> {
     const { api } = this.#options;
     const endList = this.barriers.beginList();
+    const ahead = this.barriers.blocked().union(this.#liveReaders);
     let size = 0;
     let previous: Entry | undefined;
     const needsText = (entry: Entry): boolean => this.#keepsBodyOf(entry, size);
@@ -194,9 +203,14 @@ export class Informer {
     this.#status = "synced";
     this.#version = version;
     this.#current = true;
-    this.#listedBefore = true;
     this.#installation = undefined;
+    // A write that was made during the list is in the gap too, unless the watch has yet to show it.
+    const blocked = this.barriers.blocked();
     endList();
+    this.barriers.dropPassed();
+    this.#liveReaders.clear();
+    if (this.#listedBefore) this.#listener.onGap(ahead.union(blocked.difference(this.barriers.blocked())));
+    this.#listedBefore = true;
     this.#progress();
     return { type: "listed" };
   }
@@ -230,7 +244,10 @@ export class Informer {
       for await (const lines of api.watch(request)) {
         signal.throwIfAborted();
         for (const line of lines) this.#receive(line);
-        if (lines.length > 0) heardAt = clock.now();
+        if (lines.length > 0) {
+          heardAt = clock.now();
+          this.#liveReaders.clear();
+        }
         this.#current = true;
         this.#report(undefined);
         this.#progress();
@@ -324,6 +341,7 @@ export class Informer {
     const status = unservedStatus({ installation, servedWithoutCrd, hasObjects: this.objects.size > 0 });
     if (status === "uninstalled") {
       this.#replace([]);
+      this.#liveReaders.clear();
       endList();
     }
     this.#listedBefore &&= status === "interrupted";

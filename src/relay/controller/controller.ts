@@ -92,6 +92,7 @@ export class ControllerState {
       clock,
       onChanged: (key, query, change) => this.#router.routeWatched(key, query.resource, change),
       onProgress: () => this.#onProgress(),
+      onGap: (writers) => this.#onGap(writers),
     });
     this.#router = new Router({
       spec: () => this.#spec,
@@ -345,6 +346,7 @@ export class ControllerState {
             if (this.#active && !covered) this.#router.route(source, change);
           },
           onProgress: () => this.#onProgress(),
+          onGap: (writers) => this.#onGap(writers),
           wasRead: (resource, entry) => this.#reads.readersOf(resource, [entry]).size > 0,
         });
     for (const watch of old) watch.release();
@@ -362,6 +364,17 @@ export class ControllerState {
     if (status !== this.#primaryStatus) this.#queue.reconsider();
     this.#primaryStatus = status;
     this.#options.onReady();
+  }
+
+  /** Runs the keys again that may have acted on an object whose whole life the watch missed. */
+  #onGap(writers: ReadonlySet<string>): void {
+    const prefix = this.writerOf("");
+    for (const writer of writers) {
+      const key = writer.slice(prefix.length);
+      if (this.#active && writer.startsWith(prefix) && this.objectOf(key)) {
+        this.#router.enqueue(key, { cause: { type: "resync" }, urgent: true });
+      }
+    }
   }
 
   #hasShown(key: string): boolean {

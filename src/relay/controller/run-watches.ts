@@ -14,6 +14,7 @@ export interface RunWatchesOptions {
   /** The answer to one of a key's queries has changed. Without a change, it only may have. */
   onChanged(key: string, query: Query, change: Change | undefined): void;
   onProgress(): void;
+  onGap(writers: ReadonlySet<string>): void;
 }
 
 /** One key's standing query. */
@@ -117,7 +118,7 @@ export class RunWatches {
     const id = queryId({ resource, metadataOnly, namespace, labels: [...labels] });
     const known = this.#shared.get(id);
     if (known) return known;
-    const { cache, onChanged, onProgress } = this.#options;
+    const { cache, onChanged, onProgress, onGap } = this.#options;
     const interests: SharedWatch["interests"] = new MultiMap();
     const early: SharedWatch["early"] = new Set();
     const watch = cache.acquire(
@@ -135,6 +136,7 @@ export class RunWatches {
           }
           onProgress();
         },
+        onGap,
       },
     );
     const shared = { id, watch, interests, early };

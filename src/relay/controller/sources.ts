@@ -19,6 +19,7 @@ export interface Source {
 export interface SourceListener {
   onChange(source: Source, change: Change): void;
   onProgress(): void;
+  onGap(writers: ReadonlySet<string>): void;
   /** Whether any key has read this object, or a list that it is in. */
   wasRead(resource: Resource, entry: Entry): boolean;
 }
@@ -48,6 +49,7 @@ export function acquireSources(
       onChange: (change: Change) => listener.onChange(source, change),
       needsBody: (entry: Entry) => needsBody(source, entry),
       onProgress,
+      onGap: listener.onGap,
     };
     source.watches = selectionsOf(source.spec, formerManagers, scope).map((one) => cache.acquire(one, subscriber));
   }

@@ -16,7 +16,7 @@ import { answerRead, revealsSecrets } from "./reads.ts";
 import type { ActiveRun } from "./run.ts";
 import type { RunWriter, RunWriterOptions } from "./writes.ts";
 
-export interface CallOptions extends Pick<RunWriterOptions, "api" | "fence" | "audit"> {
+export interface CallOptions extends Pick<RunWriterOptions, "api" | "cache" | "fence" | "audit"> {
   limits: RunWriterOptions["limits"] & Consent;
   discovery: Discovery;
   writer: RunWriter;
@@ -60,7 +60,8 @@ async function answerCall(options: CallOptions, run: ActiveRun, { head, body }: 
   return head.op === "fetch" ? callOutside(options, run, { head, body }) : { head: {}, body: "" };
 }
 
-function read({ api, discovery, limits, audit }: CallOptions, run: ActiveRun, call: ReadCall): Promise<Frame<Reply>> {
+function read(options: CallOptions, run: ActiveRun, call: ReadCall): Promise<Frame<Reply>> {
+  const { api, cache, discovery, limits, audit } = options;
   const { controller, key, cursors } = run;
   const { namespace, name } = call.query;
   if (call.cursor === undefined && revealsSecrets(call.query)) audit(run, "read-secret", { namespace, name });
@@ -72,6 +73,7 @@ function read({ api, discovery, limits, audit }: CallOptions, run: ActiveRun, ca
       scope: limits.namespaces,
       managers: controller.spec.formerManagers,
       track: (query) => controller.track(key, [query]),
+      noteLive: (query) => cache.noteLiveRead(run.writer, query.resource, query.namespace),
       readCached: (query, afterWrite) => readThroughCache(run, query, afterWrite),
       watchAndRead: (query, labels) => controller.watchAndRead(key, query, labels),
       readsAsEmpty: (resource) => readsAsEmpty(controller.sources, resource),

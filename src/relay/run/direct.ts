@@ -28,6 +28,7 @@ export function answerDirectly(
     cursors: new ListCursors(),
     scope: undefined,
     track() {},
+    noteLive() {},
     readCached: async () => undefined,
     watchAndRead: async () => undefined,
     readsAsEmpty: (resource) => sources.some((source) => source.optional && sameResource(source.resource, resource)),

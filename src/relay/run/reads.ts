@@ -24,6 +24,8 @@ export interface Reader {
   managers: readonly string[];
   /** Called before a get or a list is served. */
   track(query: Query): void;
+  /** Called before a get or a list goes to the API server. */
+  noteLive(query: Query): void;
   readCached(query: Query, afterWrite: boolean): Promise<Found[] | undefined>;
   /** `readCached` for a read that asks for a watch of the objects with these labels. */
   watchAndRead(query: Query, labels: readonly LabelRequirement[]): Promise<Found[] | undefined>;
@@ -53,6 +55,7 @@ export async function answerRead(reader: Reader, call: ReadCall): Promise<Frame<
       : whole
         ? undefined
         : reader.readCached(query, live === true));
+    if (!cached) reader.noteLive(query);
     const found = cached ?? (await readLive(api, query, whole ? "all" : reader.managers, namespaces));
     return cursors.firstPage(found.map(({ text }) => text));
   } catch (error) {
