@@ -262,6 +262,13 @@ test("a dry run shows what it would have changed", async () => {
   await textOf(region(page, "Timeline")).toMatch(/dry run.*would apply.*rehearsed/s);
 });
 
+test("a refused create of an object whose name was to be generated says so in place of a name", async () => {
+  onTestFinished(() => env.kubectl("delete", "site", "misnamed"));
+  await putSite("misnamed", { page: "not a valid key" });
+  const page = await open({ hash: "#cluster=test&controller=site&namespace=default&name=misnamed" });
+  await textOf(region(page, "Timeline")).toMatch(/422\s+create configmaps default\/\(generated name\)/);
+});
+
 test("a read-only session has nothing to steer with", async () => {
   const page = await open({ token: "reader" });
   for (const place of Object.values(PLACES)) {

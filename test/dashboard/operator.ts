@@ -9,11 +9,12 @@ const site = defineController({
   reads: [ConfigMap],
   async reconcile(site, { client }) {
     const { name, generation } = site.metadata;
-    const { text, theme, error } = site.spec;
+    const { text, theme, error, page } = site.spec;
     if (error) throw new TerminalError(error);
     if (theme && !(await client.get(ConfigMap, { name: theme }))) {
       throw new Error(`the theme's ConfigMap "${theme}" does not exist`);
     }
+    if (page) await client.create(ConfigMap, { metadata: { generateName: "page-" }, data: { [page]: text } });
     await client.apply(ConfigMap, { metadata: { name }, data: { text } }, { owner: site });
     await client.applyStatus(site, { observedGeneration: generation });
   },
