@@ -1,13 +1,14 @@
 import type { Command } from "commander";
 import { formatKey, type ObjectKey, timestamp } from "../../kube/object.ts";
 import { covers, formatPause } from "../../protocol/pauses.ts";
-import type { RunRecord, WriteRecord } from "../../protocol/reports.ts";
+import type { RunRecord } from "../../protocol/reports.ts";
 import type { Cause } from "../../protocol/run.ts";
 import type { ExplainedKey, Failure, Why } from "../../worker/admin/views.ts";
 import {
   changedFields,
   formatLogLine,
   formatWaiting,
+  formatWrite,
   isUnknown,
   statesOf,
   UNMAPPED_STACK,
@@ -83,7 +84,7 @@ function runLines(run: RunRecord, now: number): string[] {
     `${new Date(startedAt).toISOString()} (${span(now - startedAt)} ago)  ${parts.filter(Boolean).join(", ")}`,
     `  cause: ${run.causes.map(formatCause).join(", ")}`,
     ...writes.flatMap((write) => [
-      `  ${dryRun ? "would" : "write"}: ${formatWrite(write)}`,
+      `  ${dryRun ? "would" : "write"}: ${formatWrite(write)} (${write.code || "no answer"})`,
       ...[write.change ?? [], write.fields ? changedFields(write) : []].flat().map((line) => `         ${line}`),
     ]),
     ...(writeCount > writes.length ? [`         and ${count(writeCount - writes.length, "more write")}`] : []),
@@ -93,9 +94,4 @@ function runLines(run: RunRecord, now: number): string[] {
 
 function formatCause({ type, kind, namespace, name }: Cause): string {
   return name === undefined ? type : `${type} of ${kind} ${formatKey({ namespace, name })}`;
-}
-
-function formatWrite({ verb, resource, subresource, namespace, name = "(generated name)", code }: WriteRecord): string {
-  const result = code === 0 ? "no answer" : code;
-  return `${verb} ${resource}${subresource ? `/${subresource}` : ""} ${formatKey({ namespace, name })} (${result})`;
 }

@@ -1,3 +1,4 @@
+import { formatKey } from "../../kube/object.ts";
 import { formatSelector } from "../../kube/selector.ts";
 import type { AuditEntry, NamedToken } from "../../protocol/access.ts";
 import type { Waiting, WriteRecord } from "../../protocol/reports.ts";
@@ -44,6 +45,17 @@ export function formatWaiting({ condition, reason, message }: Waiting): string {
 
 export function formatLogLine({ level, message, fields }: RunLogLine): string {
   return `${level.padEnd(5)} ${message}${fields ? ` ${fields}` : ""}`;
+}
+
+/** A write's verb and what it was sent to. A create with `generateName` has no name if the API server refused it. */
+export function formatWrite({
+  verb,
+  resource,
+  subresource,
+  namespace,
+  name = "(generated name)",
+}: WriteRecord): string {
+  return `${verb} ${resource}${subresource ? `/${subresource}` : ""} ${formatKey({ namespace, name })}`;
 }
 
 /** What a dry run's write would change, with a line for each field. An older relay gives only the merge patch. */

@@ -1,5 +1,3 @@
-import type { Pause } from "../../../protocol/manifest.ts";
-
 export function formatCount(count: number): string {
   return (count < 10 ? FRACTION : WHOLE).format(count);
 }
@@ -32,11 +30,6 @@ export function formatClock(at: number): string {
 /** In the browser's time zone. Swedish writes dates as ISO 8601 does. */
 export function formatDate(at: number): string {
   return new Date(at).toLocaleString("sv");
-}
-
-/** A create with `generateName` that the API server refused has no name. */
-export function objectName({ namespace, name = "(generated name)" }: Pause): string {
-  return namespace ? `${namespace}/${name}` : name;
 }
 
 export function sumOf<T>(items: readonly T[], value: (item: T) => number): number {

@@ -1,7 +1,8 @@
+import { formatKey } from "../../../kube/object.ts";
 import type { KeyReport, RunRecord } from "../../../protocol/reports.ts";
 import type { Key } from "../../../protocol/run.ts";
 import { errorOf, formatWaiting, statesOf } from "../../admin/wording.ts";
-import { formatWhen, objectName } from "./format.ts";
+import { formatWhen } from "./format.ts";
 import { Pill, Table } from "./parts.tsx";
 import { linkTo } from "./place.ts";
 import { ReconcileButton } from "./steering.tsx";
@@ -16,7 +17,7 @@ export interface KeyRow {
 export function KeyLink({ cluster, target: { controller, namespace, name } }: { cluster: string; target: Key }) {
   return (
     <a class="mono" href={linkTo({ cluster, controller, namespace, name })}>
-      {objectName({ namespace, name })}
+      {formatKey({ namespace, name })}
     </a>
   );
 }
@@ -47,7 +48,7 @@ export function KeyTable({ rows }: { rows: readonly KeyRow[] }) {
   return (
     <Table
       rows={rows}
-      keyOf={({ cluster, report }) => `${cluster} ${report.controller} ${objectName(report)}`}
+      keyOf={({ cluster, report }) => `${cluster} ${report.controller} ${formatKey(report)}`}
       columns={[
         {
           title: "Object",

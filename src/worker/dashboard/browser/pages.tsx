@@ -1,5 +1,5 @@
 import type { Child } from "hono/jsx/dom";
-import { objectName } from "./format.ts";
+import { formatKey } from "../../../kube/object.ts";
 import { AuditView } from "./pages/audit.tsx";
 import { ClusterPage } from "./pages/cluster.tsx";
 import { FleetPage } from "./pages/fleet.tsx";
@@ -39,6 +39,6 @@ export function pageAt({ page, cluster, controller, namespace, name, placement }
   crumbs.push({ text: cluster, place: { cluster } });
   if (!controller || !name) return { crumbs, content: <ClusterPage id={cluster} /> };
   const target = { controller, namespace, name };
-  crumbs.push({ text: objectName(target), place: { cluster, ...target } });
+  crumbs.push({ text: formatKey(target), place: { cluster, ...target } });
   return { crumbs, content: <KeyPage cluster={cluster} target={target} /> };
 }

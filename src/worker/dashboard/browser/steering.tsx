@@ -1,10 +1,12 @@
 import pMap from "p-map";
+import { formatKey } from "../../../kube/object.ts";
 import type { PauseRecord } from "../../../protocol/cluster.ts";
 import type { Pause } from "../../../protocol/manifest.ts";
 import { formatPause } from "../../../protocol/pauses.ts";
+import type { Key } from "../../../protocol/run.ts";
 import type { Queued, Steered } from "../../admin/views.ts";
 import { clusterPath, type Send } from "./api.ts";
-import { countOf, formatDate, objectName } from "./format.ts";
+import { countOf, formatDate } from "./format.ts";
 import { useFrame } from "./frame.ts";
 import { Section, Table } from "./parts.tsx";
 import { linkTo } from "./place.ts";
@@ -17,7 +19,7 @@ interface Target {
 }
 
 function nameOf({ clusters, scope }: Target): string {
-  const part = scope.name ? objectName(scope) : scope.controller;
+  const part = scope.name ? formatKey({ namespace: scope.namespace, name: scope.name }) : scope.controller;
   if (clusters.length === 1) return part ?? `cluster ${clusters[0]}`;
   return (part ? `${part} in ` : "") + countOf(clusters.length, "cluster");
 }
@@ -72,16 +74,16 @@ export function PauseButton({ paused, ...target }: Target & { paused: boolean })
   );
 }
 
-export function ReconcileButton({ cluster, target }: { cluster: string; target: Pause }) {
+export function ReconcileButton({ cluster, target }: { cluster: string; target: Key }) {
   const { may, change } = useFrame();
   if (!may("reconcile")) return null;
   const { controller, namespace, name } = target;
   async function queue(send: Send): Promise<string> {
     const { paused } = await send<Queued>("POST", clusterPath(cluster, "reconcile"), { controller, namespace, name });
-    return `Queued ${objectName(target)}${paused ? ", to run once it is resumed" : ""}`;
+    return `Queued ${formatKey(target)}${paused ? ", to run once it is resumed" : ""}`;
   }
   return (
-    <button type="button" aria-label={`Reconcile ${objectName(target)}`} onClick={() => change("reconcile", queue)}>
+    <button type="button" aria-label={`Reconcile ${formatKey(target)}`} onClick={() => change("reconcile", queue)}>
       Reconcile
     </button>
   );

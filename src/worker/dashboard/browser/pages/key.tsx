@@ -1,10 +1,18 @@
+import { formatKey } from "../../../../kube/object.ts";
 import { covers, formatPause, sameScope } from "../../../../protocol/pauses.ts";
 import type { RunRecord, WriteRecord } from "../../../../protocol/reports.ts";
 import type { Key } from "../../../../protocol/run.ts";
 import type { Failure, Why } from "../../../admin/views.ts";
-import { changedFields, formatLogLine, formatWaiting, isUnknown, UNMAPPED_STACK } from "../../../admin/wording.ts";
+import {
+  changedFields,
+  formatLogLine,
+  formatWaiting,
+  formatWrite,
+  isUnknown,
+  UNMAPPED_STACK,
+} from "../../../admin/wording.ts";
 import { clusterPath, read } from "../api.ts";
-import { countOf, formatClock, formatDate, formatSpan, formatWhen, objectName } from "../format.ts";
+import { countOf, formatClock, formatDate, formatSpan, formatWhen } from "../format.ts";
 import { causesOf, KeyStates, nextRun } from "../keys.tsx";
 import { Live } from "../live.tsx";
 import { Banner, Pill, Section, Tile, toneOf } from "../parts.tsx";
@@ -34,7 +42,7 @@ function KeyDetails({ cluster, target, why: { keys, now, paused = [], unavailabl
     return (
       <Section title="No such object">
         <p class="empty">
-          {`${cluster} knows of no ${report?.kind} ${objectName(target)}. It does not exist, or the controller's selectors leave it out. `}
+          {`${cluster} knows of no ${report?.kind} ${formatKey(target)}. It does not exist, or the controller's selectors leave it out. `}
           <a href={linkTo({ page: "objects", search: target.name })}>Search for it</a>
         </p>
       </Section>
@@ -45,7 +53,7 @@ function KeyDetails({ cluster, target, why: { keys, now, paused = [], unavailabl
   return (
     <div>
       <div class="title">
-        <h1 class="mono">{objectName(report)}</h1>
+        <h1 class="mono">{formatKey(report)}</h1>
         <KeyStates report={report} />
         <span class="actions">
           <ReconcileButton cluster={cluster} target={report} />
@@ -150,12 +158,12 @@ function RunItem({ run, above, now }: { run: RunRecord; above: RunRecord | undef
 }
 
 function Write({ write, dryRun }: { write: WriteRecord; dryRun: boolean }) {
-  const { verb, resource, subresource, code } = write;
+  const { code } = write;
   const changes = changedFields(write);
   return (
     <div class="write mono">
       <span class={`figure ${code >= 200 && code < 300 ? "good" : "bad"}`}>{code || "no answer"}</span>
-      {` ${dryRun ? "would " : ""}${verb} ${resource}${subresource ? `/${subresource}` : ""} ${objectName(write)}`}
+      {` ${dryRun ? "would " : ""}${formatWrite(write)}`}
       {changes.length > 0 && <pre class="info">{changes.join("\n")}</pre>}
     </div>
   );
