@@ -120,7 +120,7 @@ export class ControllerState {
     return this.#spec;
   }
 
-  /** `for` comes first. There are none if the controller cannot run here. */
+  /** The kinds that the controller watches, with its `for` kind first. Empty if it cannot run in this cluster. */
   get sources(): readonly Source[] {
     return this.#sources;
   }
@@ -366,7 +366,10 @@ export class ControllerState {
     this.#options.onReady();
   }
 
-  /** Runs the keys again that may have acted on an object whose whole life the watch missed. */
+  /**
+   * Reruns the keys that wrote or read live while a watch was cut off. They may have acted on an object that was both
+   * created and deleted in that time, and no event will tell them that it is gone.
+   */
   #onGap(writers: ReadonlySet<string>): void {
     const prefix = this.writerOf("");
     for (const writer of writers) {
@@ -396,7 +399,10 @@ export class ControllerState {
     return primary !== undefined && !hasSelectors(primary.spec) && this.#keys.wasSeenToGo(key);
   }
 
-  /** Only time cures old code, and each delivery keeps it alive. Real changes still go through meanwhile. */
+  /**
+   * A Durable Object moves to newly deployed code only once it has been idle, so this backs off before it delivers the
+   * key again. Changes to the key's object are still delivered at once.
+   */
   #runAgainOnNewCode(key: string): void {
     const { clock, timing } = this.#options;
     const { oldCodeRuns } = this.memoryOf(key);
