@@ -4,6 +4,7 @@ import { text } from "node:stream/consumers";
 import { afterAll, afterEach, beforeAll, beforeEach, onTestFinished } from "vitest";
 import { parseJson, stringifyJson } from "../../src/kube/json.ts";
 import { startEnvironment, waitFor } from "../../src/testing/index.ts";
+import { catchUp } from "../../src/testing/settle.ts";
 import { kinds } from "../fixtures/kinds.ts";
 import { startLink } from "./link.ts";
 
@@ -129,9 +130,19 @@ export function useStage(options = {}) {
       return waitFor("the run's record", () => records()[before]);
     },
 
-    /** Starts a run of a held key, as its timer would. */
-    again(key, controller, name) {
-      stage.env.reconcile(controller, stage.key(name)).catch(() => {});
+    /**
+     * Gives the next run of a held key, and starts it as its timer would. If the echo of a write has started one
+     * already, that is the run: a trigger on top of it would leave a second run, which the test does not expect.
+     */
+    async again(key, controller, name) {
+      const { api, faults, relay } = stage.env;
+      if (!faults.lagging()) await catchUp(api, relay);
+      await waitFor(
+        `${controller} to know of ${name}`,
+        () =>
+          stage.why(controller, name)?.state === "running" ||
+          relay.trigger({ controller, ...stage.key(name) }, "timer"),
+      );
       return key.next();
     },
   });
