@@ -20,7 +20,8 @@ const slowed = () =>
 
 test("a controller that keeps waking itself is slowed and reported, until a real change ends that", async () => {
   const widget = await create(Widget, "restless");
-  await waitFor("a long delay", () => env.runs({ controller: "restless" }).length > 26);
+  // A pause of the machine can end a streak, so the count of runs alone does not say that the key is slowed.
+  await waitFor("a long delay", () => env.runs({ controller: "restless" }).length > 26 && slowed().length > 0);
   expect(slowed()).toEqual(["restless"]);
   expect(await env.metrics()).toContain('outrigger_slowed_keys{controller="restless"} 1');
   expect(env.logs).toContainEqual(
@@ -50,9 +51,12 @@ test("so is a fight with somebody else's controller", async () => {
 
 test("a tiny RequeueAfter is slowed to one run a second", async () => {
   const hasty = await create(Hasty, "polling");
+  await waitFor("a delay", () => slowed().includes("polling"));
+  // From here the delay doubles with each run, and the fourth is the longest.
+  const before = env.runs({ controller: "poller" }).length;
   const [last, next] = await waitFor("the longest delay", () => {
     const runs = env.runs({ controller: "poller" });
-    return runs.length > 26 && runs.slice(-2);
+    return runs.length >= before + 4 && runs.slice(-2);
   });
   expect(slowed()).toContain("polling");
   // Times are rounded, and a timer can fire a millisecond early.

@@ -158,10 +158,11 @@ describe("rule 1: no change is lost", () => {
     await stage.settle();
     await stage.patch(Latch, "a", { spec: { text: "x" } });
     await stage.finish(await key.next(), { result: "requeueAfter", arg: "2s" });
-    const alarm = async () => JSON.parse(await stage.env.storage("picky", stage.key("a"))).alarm;
-    const first = await alarm();
     await stage.env.relay.stop();
-    await expect.poll(alarm).toBeGreaterThan(first);
+    const storage = async () => JSON.parse(await stage.env.storage("picky", stage.key("a")));
+    // The alarm may have fired already, and reads as null while it does.
+    const { due } = (await storage()).key.timer;
+    await expect.poll(async () => (await storage()).alarm).toBeGreaterThan(due);
     await stage.env.restartRelay();
     expect((await key.next()).causes).toEqual([{ type: "timer" }]);
   });

@@ -58,6 +58,8 @@ describe("rule 1: no change is lost", () => {
     await expect
       .poll(async () => JSON.parse(await stage.env.storage("widget", stage.key("due"))).alarm)
       .toBeGreaterThan(Date.now() + 3_600_000);
+    // The relay counts the delay from the acknowledgement, so its timer is due later than the alarm.
+    await expect.poll(() => Date.now() - stage.why("widget", "due").dueAt).toBeGreaterThan(1);
     stage.link.restore();
     await expect.poll(() => causes("widget", "due")).toContain("timer");
     await stage.settle();

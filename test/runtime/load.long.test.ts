@@ -18,6 +18,10 @@ test.for([
     Array.from({ length: 20 }, (_, i) => env.client.create(Gadget, { metadata: { namespace, name: `g${i}` } })),
   );
   await expect.poll(children).toHaveLength(60);
+  // The collector orphans or awaits only the children that it has seen. It has seen them all once it takes a later one.
+  const ownerReferences = [{ apiVersion: "v1", kind: "ConfigMap", name: "none", uid: "none" }];
+  const marker = await env.client.create(ConfigMap, { metadata: { namespace, name: "marker", ownerReferences } });
+  await expect.poll(() => env.client.get(ConfigMap, marker)).toBeUndefined();
   for (const owner of owners) await env.client.delete(Gadget, owner, { propagationPolicy });
   await expect.poll(() => env.client.list(Gadget, { namespace })).toEqual([]);
   await env.settle({ namespace });
