@@ -87,7 +87,8 @@ describe.skipIf(!hasHistory)(`the release ${RELEASE}, which a shallow clone lack
     await expect.poll(() => note.dataOf("copy")).toEqual({ text: "één 😀" });
     await client.create(Secret, { metadata: { namespace, name: "key" } });
     await note.shows({ secrets: ["key"] });
-    expect(await scrape(worker)).toMatch(/^note_texts_total\{.*\} [1-9]/m);
+    // A scrape leaves out a relay that takes over two seconds.
+    await expect.poll(() => scrape(worker)).toMatch(/^note_texts_total\{.*\} [1-9]/m);
 
     await note.write("fail");
     const why = () => admin("GET", `why?kind=Note&namespace=${namespace}&name=note`);

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Browser } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { type Environment, startEnvironment } from "../../src/testing/index.ts";
+import { type Environment, startEnvironment, waitFor } from "../../src/testing/index.ts";
 import { withDeclaredPermissions } from "../support/scenarios.ts";
 import { bundleWithWrangler, launchChromium, signIn } from "./chromium.ts";
 import { Probe, Site } from "./kinds.ts";
@@ -191,7 +191,11 @@ test("a failing object is called so, and a mistyped one has no page to pause it 
 });
 
 test("among 1,000 clusters the troubled ones come first, they can be filtered, and Back keeps the place", async () => {
-  const real = await env.worker.admin("GET", "/v1/summary");
+  // A summary leaves out the controllers of a relay that takes over two seconds.
+  const real = await waitFor("the relay to answer", async () => {
+    const summary = await env.worker.admin("GET", "/v1/summary");
+    return summary.clusters[0]?.answered && summary;
+  });
   const [model] = real.clusters;
   const clusters = Array.from({ length: 1000 }, (_, i) => ({
     ...model,

@@ -7,11 +7,12 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { ConfigMap } from "../../src/kinds.ts";
 import { findBinaries } from "../../src/testing/binaries.ts";
 import { startEnvironment } from "../../src/testing/environment.ts";
+import { waitFor } from "../../src/testing/wait.ts";
 import { Exposition } from "../../src/worker/admin/exposition.ts";
 import { Latch, Widget } from "../fixtures/kinds.ts";
 import { limitedKubeconfig } from "../support/limited-account.ts";
 import { FINALIZER, GUARD, OLD_FINALIZER } from "./controllers.ts";
-import { commandLine, KINDS, objectsIn, scrape, WORKER } from "./support.ts";
+import { answeredScrape, commandLine, KINDS, objectsIn, scrape, WORKER } from "./support.ts";
 
 const HOSTILE = 'bad\u001b[2J\u009b\u202e"\\\nforged_metric 1';
 const READ_TOKEN = "read-only";
@@ -127,7 +128,11 @@ describe("clusters", () => {
     onTestFinished(() => Promise.all(ids.map((id) => env.worker.admin("DELETE", `/v1/clusters/${id}?force=true`))));
 
     expect((await env.worker.admin("GET", "/v1/status?limit=5000")).next).toBe("many-099");
-    const { clusters } = JSON.parse(await cli.exits(2, "status", "--json"));
+    // A hub that is slow to answer is listed apart, as unreadable.
+    const { clusters } = await waitFor("every hub to answer", async () => {
+      const status = JSON.parse(await cli.exits(2, "status", "--json"));
+      return status.findings.every(({ check }) => check !== "hub") && status;
+    });
     expect(clusters.map(({ id }) => id)).toEqual([...ids, "test"]);
     const shards = [];
     for (const shard of [0, 1])
@@ -289,7 +294,7 @@ describe("seeing", () => {
     }
     expect(JSON.parse(outputs[2]).keys[0].runs[0].error).toBe(HOSTILE);
 
-    const metrics = await scrape(env.worker);
+    const metrics = await answeredScrape(env.worker, "test");
     expect(metrics).toContain('outrigger_failing_keys{cluster="test",controller="mirror"} 1\n');
     expect(metrics).toContain('\\"\\\\\\nforged_metric 1"}');
     const samples = metrics.split("\n").filter((line) => line && !line.startsWith("#"));
@@ -375,14 +380,15 @@ describe("leaving", () => {
 
     await env.worker.deploy({ entry: "test/fleet/worker-without-latch.ts" });
     await env.restartRelay();
-    expect(await cli.exits(2, "status")).toContain(stranded);
+    // The status of the whole fleet gives a relay only two seconds, and then reports it as unavailable.
+    await expect.poll(() => cli.exits(2, "status")).toContain(stranded);
     await alone.ok(...release("--finalizer", FINALIZER));
     const before = await admin("GET", "");
     expect(before.retired).not.toEqual([]);
     const reader = commandLine(env.worker, { OUTRIGGER_ADMIN_TOKEN: "", OUTRIGGER_READ_TOKEN: READ_TOKEN });
-    expect(await reader.json("status")).toMatchObject({ healthy: true, findings: [] });
+    await expect.poll(() => reader.json("status")).toMatchObject({ healthy: true, findings: [] });
     expect((await admin("GET", "")).retired, "the read-only token changes nothing").toEqual(before.retired);
-    expect(await cli.json("status")).toMatchObject({ healthy: true, findings: [] });
+    expect(await cli.json("status", "test")).toMatchObject({ healthy: true, findings: [] });
     expect((await admin("GET", "")).retired).toEqual([]);
   });
 

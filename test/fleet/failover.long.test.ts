@@ -145,6 +145,12 @@ test("a flapping link changes no roles, and redelivers only the key that changed
   const runs = () => env.logs.filter((line) => line.message === "run" && line.namespace === namespace);
   // A Widget's own writes run it again, and that run writes nothing new.
   await expect.poll(() => NAMES.filter((name) => runs().filter((run) => run.name === name).length < 2)).toEqual([]);
+  // A run is logged before the relay hears of its end. One flap after another could cut off its redeliveries.
+  const greeting = async () =>
+    (await env.worker.admin("GET", "/v1/clusters/test/status")).status.controllers.find(
+      ({ name }) => name === "greeting",
+    );
+  await expect.poll(greeting).toMatchObject({ queued: 0, running: 0 });
 
   for (let flap = 0; flap < 4; flap++) {
     const seen = [active, standby].map(({ logs }) => logs.length);
@@ -156,6 +162,6 @@ test("a flapping link changes no roles, and redelivers only the key that changed
 
   expect(new Set(epochsOf(active)).size).toBe(1);
   expect(epochsOf(standby)).toEqual([]);
-  // The first flap may cut off the last of the earlier runs. A storm would run every key for every flap.
+  // A late echo may add a run, and a flap may cut that off. A storm would run every key for every flap.
   for (const name of NAMES.slice(1)) expect(runs().filter((run) => run.name === name).length).toBeLessThanOrEqual(4);
 });

@@ -1,6 +1,7 @@
 import { execFile } from "node:child_process";
 import { resolve } from "node:path";
 import { expect } from "vitest";
+import { waitFor } from "../../src/testing/wait.ts";
 import { Gadget, Latch, Widget } from "../fixtures/kinds.ts";
 
 export const WORKER = "test/fleet/worker.ts";
@@ -50,4 +51,12 @@ export async function scrape(worker, query = "") {
   const response = await fetch(`${worker.url}/metrics${query}`, { headers });
   expect(response.status).toBe(200);
   return response.text();
+}
+
+/** A scrape gives each relay two seconds, and then goes on without it. This gives one that has the cluster's answer. */
+export function answeredScrape(worker, id) {
+  return waitFor(`${id} to answer a scrape`, async () => {
+    const text = await scrape(worker);
+    return text.includes(`outrigger_cluster_up{cluster="${id}"} 1\n`) && text;
+  });
 }

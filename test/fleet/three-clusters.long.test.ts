@@ -11,7 +11,7 @@ import { installCrds } from "../../src/testing/manifests.ts";
 import { startWorker } from "../../src/testing/worker.ts";
 import { Gadget, Latch, Widget } from "../fixtures/kinds.ts";
 import { FINALIZER } from "./controllers.ts";
-import { commandLine, KINDS, objectsIn, scrape, WORKER } from "./support.ts";
+import { answeredScrape, commandLine, KINDS, objectsIn, scrape, WORKER } from "./support.ts";
 
 // The tests tell one story, in order, since three control planes are costly to start.
 
@@ -103,7 +103,7 @@ test("objects of the same name never mix: not their writes, state, history or me
     expect(await worker.inspect(`${id}/mirror/default/same`)).toContain(`${id}:${id}-5`);
     await expect.poll(() => scrape(worker)).toContain(`mirror_seen_total{cluster="${id}",text="${id}-5"`);
   }
-  const metrics = await scrape(worker);
+  const metrics = await answeredScrape(worker, "red");
   expect(metrics).not.toMatch(/mirror_seen_total\{cluster="(\w+)",text="(?!\1-)/);
   expect(metrics.match(/^# TYPE mirror_seen_total /gm)).toHaveLength(1);
 
@@ -210,7 +210,8 @@ test("a dead cluster stalls neither the rest, nor status, nor metrics", async ()
   await expect.poll(async () => (await fleet()).blue.unavailable).toBe("the relay has stopped sending heartbeats");
   const up = async () => (await scrape(worker)).match(/(?<=^outrigger_cluster_up).*/gm).sort();
   await expect.poll(up).toEqual(['{cluster="blue"} 0', '{cluster="green"} 1', '{cluster="red"} 1']);
-  expect(await cli.exits(2, "status")).toMatch(/blue +- +silent\ngreen +mirror +running.*fail +blue relay/s);
+  // A live relay that takes over two seconds is left out too.
+  await expect.poll(() => cli.exits(2, "status")).toMatch(/blue +- +silent\ngreen +mirror +running.*fail +blue relay/s);
   expect(await cli.exits(1, "cluster", "remove", "blue")).toContain("cannot tell which finalizers are held");
   await cli.ok("cluster", "remove", "blue", "--force");
 });
@@ -220,7 +221,10 @@ test("a removed cluster is shut out and its storage freed, and enrolling it agai
   await expect.poll(async () => (await green.get(Latch, "held")).metadata.finalizers).toEqual([FINALIZER]);
   // The timer must first fire after the removal. A key whose timer is firing just then is freed only a day later.
   await green.put(Widget, "ticking", { text: "tick", every: "15s" });
-  await expect.poll(() => worker.inspect("green/mirror/default/ticking")).toContain("green:tick");
+  // The state is stored during the run and the timer at its end, so a run that the removal cut off would leave none.
+  await expect
+    .poll(async () => JSON.parse(await worker.inspect("green/mirror/default/ticking")).key)
+    .toMatchObject({ kept: { state: expect.stringContaining("green:tick") }, timer: { failures: 0 } });
 
   expect(await cli.ok("cluster", "remove", "green", "--force")).toMatch(/default\/held.*outrigger release/s);
   await green.relay.said("revoked");

@@ -70,7 +70,10 @@ test("join installs everything and waits, and the Pod's own files and command li
     `--webhook-ca-file=${caFile}`,
     "--watch-namespace=default,kube-public",
   );
-  await Promise.race([joining, expect.poll(installed, { interval: 500 }).toContain("deployment.apps/outrigger-relay")]);
+  // A Pod that started as soon as its Deployment exists could connect before the command has anything to wait for.
+  let printed = "";
+  joining.child.stdout.on("data", (text) => (printed += text));
+  await Promise.race([joining, expect.poll(() => printed).toContain("waiting for the relay")]);
   pod = await runPod(cluster, "outrigger");
   const { code, output } = await joining;
   expect(output).toMatch(/waiting for the relay .*\n(.*\n)*prod is connected/);

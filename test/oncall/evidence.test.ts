@@ -91,16 +91,15 @@ test("no Secret's data reaches the evidence or the logs, and a failure goes with
 
 test("a waiting object is listed with its reason, apart from failures, and any object is found by part of its name", async () => {
   await env.settle();
-  const [status, found, paused] = await Promise.all([
+  // These two give the relay two seconds, and then answer without it.
+  const find = async () => (await cli.exits(2, "find", "AIT")).trim().split("\n").slice(1);
+  const pause = () => admin("POST", "/pause", { controller: "shop", namespace: "default", name: "fime" });
+  const [status] = await Promise.all([
     cli.ok("status", "test"),
-    cli.exits(2, "find", "AIT"),
-    admin("POST", "/pause", { controller: "shop", namespace: "default", name: "fime" }),
+    expect.poll(find).toEqual([expect.stringMatching(/^test +shop +default\/waits +waiting +Ready=False/)]),
+    expect.poll(pause).toMatchObject({ unknownObject: true }),
   ]);
   expect(status).toContain("warn  test waiting: shop default/waits: Ready=False (SecretMissing): waiting for absent");
-  expect(found.trim().split("\n").slice(1)).toEqual([
-    expect.stringMatching(/^test +shop +default\/waits +waiting +Ready=False/),
-  ]);
-  expect(paused.unknownObject).toBe(true);
   await admin("POST", "/resume", { all: true });
   expect(await env.metrics()).toContain('outrigger_waiting_objects{controller="shop"} 1');
   expect(await admin("GET", "/objects?offset=1&count=1")).toMatchObject({ total: 3, objects: [{ name: "broken" }] });

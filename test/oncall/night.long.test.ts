@@ -119,7 +119,8 @@ afterAll(async () => {
 test("with the command alone", async () => {
   const cli = commandLine(worker, { OUTRIGGER_ADMIN_TOKEN: await tokenFor("night-shift") });
   await breakShop("checkout");
-  expect(await cli.ok("find", "--failing")).toMatch(/prod-eu +shop +prod-eu\/checkout +failing/);
+  // It exits with 2 if a relay takes over two seconds.
+  await expect.poll(() => cli.ok("find", "--failing")).toMatch(/prod-eu +shop +prod-eu\/checkout +failing/);
   const why = () => cli.exits(2, "why", "prod-eu", "shop", "prod-eu/checkout");
   expect(await why()).toContain("These are lines of the bundle");
   await commandLine(worker).ok("source-map", sandbox.directory);

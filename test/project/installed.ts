@@ -6,15 +6,18 @@ import { buildModules } from "../../scripts/build.ts";
 
 export const ROOT = resolve(import.meta.dirname, "../..");
 
-/** Runs a program to its end, and gives its exit code and all that it printed. */
+/** Runs a program to its end, and gives its exit code and all that it printed. The promise has the process as `child`. */
 export function run(cwd, program, args, env = {}) {
   // Vitest's own variables would make a nested run take itself for a worker.
   const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("VITEST")));
-  return new Promise((done) => {
-    execFile(program, args, { cwd, env: { ...inherited, NO_COLOR: "1", ...env } }, (error, stdout, stderr) =>
-      done({ code: error ? error.code : 0, output: stdout + stderr }),
-    );
-  });
+  const { promise, resolve: done } = Promise.withResolvers();
+  const child = execFile(
+    program,
+    args,
+    { cwd, env: { ...inherited, NO_COLOR: "1", ...env } },
+    (error, stdout, stderr) => done({ code: error ? error.code : 0, output: stdout + stderr }),
+  );
+  return Object.assign(promise, { child });
 }
 
 /**
