@@ -114,7 +114,11 @@ describe("xset", () => {
           until: serving,
         },
       ],
-      normalize,
+      normalize(object) {
+        normalize(object);
+        // A deleted claim stays until the controller manager takes its finalizer off, which the explorer does not await.
+        return !(object.kind === "PersistentVolumeClaim" && object.metadata.deletionTimestamp);
+      },
     });
   });
 });

@@ -443,7 +443,7 @@ describe.concurrent("replacing", () => {
     );
     await web.change(partition(1));
     await struck;
-    expect((await web.converged({ updatedReplicas: 0 }, 20_000)).map(uidOf)).toEqual([uidOf(origin)]);
+    expect((await web.converged({ updatedReplicas: 0 })).map(uidOf)).toEqual([uidOf(origin)]);
   });
 
   test("a replacement and a scale-out in one pass get different IDs", async () => {
