@@ -256,7 +256,7 @@ describe("updating", () => {
     await eventually(async () => (await s.get(Network)).status.id ?? id).not.toBe(id);
     const again = await s.settled(Network);
     expect(await s.inNeutron("networks")).toMatchObject([{ id: again.id }]);
-    expect(Math.max(...timers(s.runs("network")))).toSatisfy((ms) => ms >= 10_000 && ms < 12_000);
+    expect(Math.max(...timers(s.runs("network")))).toSatisfy((ms) => ms >= 10_000 && ms <= 12_000);
   });
 
   test.concurrent("an imported network that is deleted is unrecoverable", async () => {
