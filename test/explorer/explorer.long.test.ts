@@ -1,17 +1,17 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { ConfigMap } from "../../src/kinds.ts";
 import { exploreFaults, startEnvironment } from "../../src/testing/index.ts";
 import { catchUp } from "../../src/testing/settle.ts";
+import { serverForWorker } from "../support/server-for-worker.ts";
 import { kinds } from "./flawed.ts";
 
 let env;
 /** An outside API. For each path it keeps the distinct idempotency keys that were posted, and tells their number. */
 const orders = new Map();
 let shopOpen = Promise.resolve();
-const shop = createServer(async (request, response) => {
+const shop = serverForWorker(async (request, response) => {
   await shopOpen;
   const keys = orders.get(request.url) ?? new Set();
   if (request.method === "POST") orders.set(request.url, keys.add(await text(request)));

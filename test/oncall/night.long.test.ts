@@ -1,7 +1,6 @@
 // One bad night, on two clusters: each is a relay on its own namespace. The Worker is wrangler's minified bundle.
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { text } from "node:stream/consumers";
 import { convertV4MiniflareOptions, Miniflare } from "miniflare";
@@ -14,6 +13,7 @@ import { waitFor } from "../../src/testing/wait.ts";
 import { randomSecret } from "../../src/testing/worker.ts";
 import { bundleWithWrangler, launchChromium, signIn } from "../dashboard/chromium.ts";
 import { commandLine } from "../fleet/support.ts";
+import { serverForWorker } from "../support/server-for-worker.ts";
 import { decodeOtlp, RULES, startPrometheus } from "./monitoring-tools.ts";
 import { Shop } from "./operator.ts";
 import { BUGGY_CODE, BUGGY_LINE, OPERATOR, putShop } from "./support.ts";
@@ -22,7 +22,7 @@ const CLUSTERS = ["prod-eu", "prod-us"];
 const ALERT = ["shop fails for 1 objects in prod-eu."];
 const sandbox = createSandbox(tmpdir());
 const exports = [];
-const collector = createServer(async (request, response) => {
+const collector = serverForWorker(async (request, response) => {
   exports.push({ path: request.url, key: request.headers["x-key"], body: await text(request) });
   response.end("{}");
 });

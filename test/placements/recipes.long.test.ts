@@ -1,7 +1,6 @@
 // The recipes of docs/guides/placement-recipes.md, in a project made by `outrigger init`, with the RBAC that it generates.
 import { once } from "node:events";
 import { cp, writeFile } from "node:fs/promises";
-import { createServer } from "node:http";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { App } from "../../examples/fleet-app/controller.ts";
@@ -10,6 +9,7 @@ import { startFleet } from "../../src/testing/index.ts";
 import { installedProject, ROOT, run } from "../project/installed.ts";
 import { eventually } from "../support/eventually.ts";
 import { limitedKubeconfig } from "../support/limited-account.ts";
+import { serverForWorker } from "../support/server-for-worker.ts";
 
 const WORKER = `import { createOperator } from "outrigger";
 import { clusterSync } from "./src/cluster-sync/controller.ts";
@@ -22,7 +22,7 @@ export default operator;
 `;
 const KINDS = ["namespaces", "configmaps", "services", "deployments.apps"];
 const documents = new Map();
-const source = createServer(({ url }, response) => response.end(JSON.stringify(documents.get(url) ?? [])));
+const source = serverForWorker(({ url }, response) => response.end(JSON.stringify(documents.get(url) ?? [])));
 let project;
 let fleet;
 

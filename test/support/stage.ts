@@ -1,5 +1,4 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { afterAll, afterEach, beforeAll, beforeEach, onTestFinished } from "vitest";
 import { parseJson, stringifyJson } from "../../src/kube/json.ts";
@@ -7,6 +6,7 @@ import { startEnvironment, waitFor } from "../../src/testing/index.ts";
 import { catchUp } from "../../src/testing/settle.ts";
 import { kinds } from "../fixtures/kinds.ts";
 import { startLink } from "./link.ts";
+import { serverForWorker } from "./server-for-worker.ts";
 
 /** One call on a run's context, such as `step("client.get", ConfigMap, "a")`. */
 export function step(path, ...args) {
@@ -22,7 +22,7 @@ export function useStage(options = {}) {
   const runs = new Map();
   const stage = { env: undefined, link: undefined, namespace: "", started: [] };
 
-  const server = createServer(async (request, response) => {
+  const server = serverForWorker(async (request, response) => {
     const { id, start, ...outcome } = parseJson(await text(request));
     const reply = (command) => response.end(stringifyJson(command));
     if (!start) return runs.get(id).resume(outcome, reply);
