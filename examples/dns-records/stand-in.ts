@@ -6,7 +6,8 @@ import { text } from "node:stream/consumers";
 /** The DNS API of the recipe, on loopback. It refuses a hostname with a space, and rate-limits `busy.example.com`. */
 export async function startDnsApi(token: string) {
   const records = new Map<string, { hostname: string; address: string }>();
-  const server = createServer(async (request, response) => {
+  // Idle connections stay open, because a request fails if Node closes its connection just as the Worker reuses it.
+  const server = createServer({ keepAliveTimeout: 0 }, async (request, response) => {
     const id = request.url?.replace("/records/", "") ?? "";
     const body = await text(request);
     const answer = (status: number, value = {}) => void response.writeHead(status).end(JSON.stringify(value));
