@@ -1,7 +1,7 @@
 import { createServer } from "node:http";
 
 /**
- * An HTTP server for a Worker to call. It keeps idle connections open. Node would close them after a few seconds, and
- * a request that workerd sends on one at that moment would fail.
+ * An HTTP server for a Worker to call, which keeps idle connections open. By default Node closes an idle connection
+ * after a few seconds. If the Worker reuses the connection just as it closes, the request fails.
  */
 export const serverForWorker = (handle) => createServer({ keepAliveTimeout: 0 }, handle);

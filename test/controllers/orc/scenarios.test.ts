@@ -256,6 +256,7 @@ describe("updating", () => {
     await eventually(async () => (await s.get(Network)).status.id ?? id).not.toBe(id);
     const again = await s.settled(Network);
     expect(await s.inNeutron("networks")).toMatchObject([{ id: again.id }]);
+    // A resync waits up to a fifth longer than its period. The timer is rounded up, so it can be exactly 12 s.
     expect(Math.max(...timers(s.runs("network")))).toSatisfy((ms) => ms >= 10_000 && ms <= 12_000);
   });
 
