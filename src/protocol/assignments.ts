@@ -22,10 +22,19 @@ export const AssignmentNews = z.object({
 });
 export type AssignmentNews = z.infer<typeof AssignmentNews>;
 
+/** Where a record may be that was stored while the relay had other settings. */
+export interface RecordSearch {
+  /** Default: every namespace. */
+  namespaces?: readonly string[] | undefined;
+  /** Whether a record there is this relay's even if it does not say who wrote it. */
+  trusted: boolean;
+}
+
 /** The `spec` of an object of `ASSIGNMENTS`: the hub's assignment, and what the relay's configuration says about it. */
 export interface AssignmentSpec extends Omit<Assignment, "name"> {
   /** Where the record of the placement's objects is kept. */
   recordNamespace: string;
+  recordSearch?: RecordSearch | undefined;
   /** Why the relay will refuse every call of this key's runs. */
   refusal?: string | undefined;
 }

@@ -159,7 +159,8 @@ describe("only an explicit order deletes", () => {
     expect(await prod.client.get(ConfigMap, at("applyset.placement.addon"))).toBeUndefined();
 
     // It takes back what it kept, and this time says otherwise.
-    await placed("addon", { objects: [definition], prune: "all" });
+    definition.metadata.annotations = { "outrigger.dev/prune": "true" };
+    await placed("addon", { objects: [definition] });
     await remove("addon");
     expect(await prod.client.get(CustomResourceDefinition, definition.metadata.name)).toBeUndefined();
   });

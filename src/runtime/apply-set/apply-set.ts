@@ -4,7 +4,7 @@
  */
 import { ApiError, isApiError } from "../../kube/errors.ts";
 import { healthOf } from "../../kube/health.ts";
-import { type Kind, metadataOf, resource } from "../../kube/kind.ts";
+import { type Kind, metadataOf } from "../../kube/kind.ts";
 import type { KubeObject } from "../../kube/object.ts";
 import { groupOf } from "../../kube/owner.ts";
 import { PLACEMENT_LIMITS } from "../../protocol/placements.ts";
@@ -12,12 +12,24 @@ import { apply } from "../apply.ts";
 import type { ClientSession } from "../session.ts";
 import { ClusterView, notServed } from "./cluster-view.ts";
 import { describeRef, groupKindOf, identityOf, type ObjectManifest, type ObjectRef, refTo } from "./manifest.ts";
-import { APPLIED, asMember, checkClaim, identify, mayDelete, PART_OF, SET_ID, type SetIdentity } from "./membership.ts";
+import {
+  APPLIED,
+  asMember,
+  checkClaim,
+  identify,
+  JOINED,
+  mayDelete,
+  PART_OF,
+  SET_ID,
+  type SetIdentity,
+} from "./membership.ts";
 import { DEFINITION, inStages } from "./order.ts";
-import { objectsIn, recordOf } from "./record.ts";
+import type { RecordObject } from "./record.ts";
+import { CONFIG_MAP, StaleRecord, StoredRecord } from "./stored-record.ts";
 import { type AppliedObject, type AppliedSet, ApplySetError, type ApplySetOptions } from "./types.ts";
 
-export const CONFIG_MAP = resource("", "v1", "ConfigMap", "configmaps", true);
+/** How often a set begins again because somebody else has written its record. */
+const PASSES = 3;
 
 /** How long to wait, step by step, for the API server to serve a kind whose CRD has just been applied. */
 const ESTABLISHING_MS = [20, 50, 100, 200, 400, 800];
@@ -52,24 +64,40 @@ export async function applySet(
   checkArguments(name, manifests, options.namespace);
   const set = await identify(name, recordNamespace);
   const run = { session, view: new ClusterView(session, set.id), set, options };
-
-  let [record, located] = await Promise.all([
-    run.view.find(CONFIG_MAP, set.record, SET_ID),
+  let [copy, located] = await Promise.all([
+    run.view.find(CONFIG_MAP, set.record, SET_ID) as Promise<RecordObject | undefined>,
     Promise.all(manifests.map((manifest) => locate(run, manifest))),
   ]);
-  const recorded = objectsIn(set, record);
-  const wanted = (): ObjectRef[] => located.flatMap((item) => ("ref" in item ? item.ref : []));
-  async function writeRecord(objects: ObjectRef[]): Promise<void> {
-    if (objects.length > 0) record = await applyOwn(run, CONFIG_MAP, set.record, recordOf(set, objects), record, false);
-    else if (record) await remove(run, CONFIG_MAP, record);
+  for (let pass = 1; ; pass++) {
+    const record = new StoredRecord(session, set, copy, options.order);
+    const write: ClientSession["write"] = (one) => record.confirm().then(() => session.write(one));
+    try {
+      return await converge({ ...run, session: { ...session, write } }, record, manifests, located);
+    } catch (error) {
+      if (!(error instanceof StaleRecord)) throw error;
+      if (pass === PASSES) throw new ApiError({ code: 409, reason: "Conflict", message: error.message });
+      [copy] = await session.read(CONFIG_MAP, { namespace: set.record.namespace, name: set.record.name }, true);
+    }
   }
+}
+
+async function converge(
+  run: SetRun,
+  record: StoredRecord,
+  manifests: readonly ObjectManifest[],
+  given: (Located | AppliedObject)[],
+): Promise<AppliedSet> {
+  let located = given;
+  const recorded = record.objects;
+  const wanted = (): ObjectRef[] => located.flatMap((item) => ("ref" in item ? item.ref : []));
+  await record.write([...recorded, ...wanted()]);
 
   const results = new Map<number, AppliedObject>();
   const stages = inStages([...manifests.entries()], ([, manifest]) => manifest);
   for (const [number, stage] of stages.entries()) {
     if (number === 1) located = await locateNewKinds(run, manifests, located, [...results.values()]);
     if (stage.length === 0) continue;
-    await writeRecord([...recorded, ...wanted()]);
+    await record.write([...recorded, ...wanted()]);
     await Promise.all(
       stage.map(async ([index]) => {
         const item = located[index] as Located | AppliedObject;
@@ -86,7 +114,7 @@ export async function applySet(
       run,
       recorded.filter((ref) => !identities.has(identityOf(ref))),
     );
-    await writeRecord([...wanted(), ...lingering]);
+    await record.write([...wanted(), ...lingering]);
     objects.push(...lingering);
   }
   return conclude(objects);
@@ -177,7 +205,7 @@ function isBare({ metadata }: ObjectManifest): boolean {
 
 /** `apply`, starting from what the set's list showed. If that proves stale, what `apply` reads must be ours to take. */
 function applyOwn(
-  { session, set }: SetRun,
+  { session, set, options }: SetRun,
   kind: Kind,
   ref: ObjectRef,
   body: ObjectManifest,
@@ -188,7 +216,12 @@ function applyOwn(
     if (!live) return listed ? [listed] : [];
     const found = await session.read(seenAs, query, live);
     for (const object of found) checkClaim(object, ref, set, adopt);
-    return found;
+    const [joining] = found.filter(({ metadata }) => metadata.labels?.[PART_OF] !== set.id);
+    const revision = options.order?.revision;
+    if (!joining || revision === undefined) return found;
+    const { namespace, name, resourceVersion } = joining.metadata;
+    const body = { metadata: { resourceVersion, annotations: { [JOINED]: String(revision) } } };
+    return [await session.write({ verb: "merge", kind: seenAs, key: { namespace, name }, body, conditional: true })];
   };
   return apply({ ...session, read }, kind, body, {});
 }
@@ -229,8 +262,10 @@ async function pruneOne(run: SetRun, ref: ObjectRef): Promise<AppliedObject | un
 /** Deletes a member, or takes it out of the set if it is to be kept. Gives whether nothing is left to wait for. */
 async function letGo(run: SetRun, kind: Kind, member: KubeObject, ifVersion: string | undefined): Promise<boolean> {
   const { namespace, name, resourceVersion, deletionTimestamp } = member.metadata;
-  if (mayDelete(member)) return !deletionTimestamp && remove(run, kind, member, ifVersion);
-  const body = { metadata: { resourceVersion, labels: { [PART_OF]: null, [APPLIED]: null } } };
+  if (mayDelete(member, run.options)) return !deletionTimestamp && remove(run, kind, member, ifVersion);
+  const body = {
+    metadata: { resourceVersion, labels: { [PART_OF]: null, [APPLIED]: null }, annotations: { [JOINED]: null } },
+  };
   await run.session.write({ verb: "merge", kind: metadataOf(kind), key: { namespace, name }, body, conditional: true });
   return true;
 }

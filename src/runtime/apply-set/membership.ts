@@ -7,7 +7,15 @@ import { type KubeObject, own } from "../../kube/object.ts";
 import type { LabelRequirement } from "../../kube/selector.ts";
 import { RECORD_PREFIX } from "../../protocol/placements.ts";
 import { toBase64 } from "../../protocol/signing.ts";
-import { describeRef, groupKindOf, type ObjectManifest, type ObjectRef, withoutServerFields } from "./manifest.ts";
+import { fieldsAt } from "../field-sets.ts";
+import {
+  describeRef,
+  groupKindOf,
+  identityOf,
+  type ObjectManifest,
+  type ObjectRef,
+  withoutServerFields,
+} from "./manifest.ts";
 import type { ApplySetOptions } from "./types.ts";
 
 export const PART_OF = "applyset.kubernetes.io/part-of";
@@ -16,12 +24,22 @@ export const SET_ID = "applyset.kubernetes.io/id";
 export const APPLIED = "outrigger.dev/applied";
 /** The set's name. It stays on an object that is kept, so that the same set can take that object back. */
 const SET = "outrigger.dev/apply-set";
+/** An object's own say on whether it is deleted. */
 const PRUNE = "outrigger.dev/prune";
+/** The set's `prune` when the object was last applied. */
+const POLICY = "outrigger.dev/prune-policy";
+/** On an object that existed before it was a member: the revision that brought it in. */
+export const JOINED = "outrigger.dev/adopted-in";
 
 export const WATCHED: LabelRequirement[] = [{ key: APPLIED, operator: "In", values: ["true"] }];
 
 /** Deleting one of these destroys things that the set never applied. */
-const PRECIOUS = new Set(["Namespace", "CustomResourceDefinition.apiextensions.k8s.io", "PersistentVolumeClaim"]);
+const PRECIOUS = new Set([
+  "Namespace",
+  "CustomResourceDefinition.apiextensions.k8s.io",
+  "PersistentVolumeClaim",
+  "PersistentVolume",
+]);
 
 export interface SetIdentity {
   id: string;
@@ -54,17 +72,49 @@ export function asMember(
   const object = withoutServerFields(given);
   const marks = ownMarks(set, PART_OF);
   const labels = { ...object.metadata.labels, ...marks.labels };
-  const policy = prune && { [PRUNE]: String(prune === "all") };
-  const annotations = { ...policy, ...object.metadata.annotations, ...marks.annotations };
+  // A manifest that was copied from a cluster has these from another set.
+  const { [POLICY]: _, [JOINED]: __, ...others } = object.metadata.annotations ?? {};
+  const policy = prune ?? (own(others, PRUNE) === "true" ? "default" : undefined);
+  const annotations = { ...others, ...(policy && { [POLICY]: policy }), ...marks.annotations };
   return { ...object, metadata: { ...object.metadata, namespace, labels, annotations } };
 }
 
-/** Whether an object that is no longer wanted is deleted, and not just let go. */
-export function mayDelete(live: KubeObject): boolean {
-  const { annotations } = live.metadata;
-  if (own(annotations, "helm.sh/resource-policy") === "keep") return false;
-  const policy = own(annotations, PRUNE);
-  return policy === undefined ? !PRECIOUS.has(groupKindOf(live)) : policy === "true";
+interface Annotated extends Pick<ObjectRef, "apiVersion" | "kind"> {
+  metadata: Pick<ObjectManifest["metadata"], "annotations">;
+}
+
+/** Whether a policy keeps an object that is dropped. */
+export function isKept(object: Annotated, prune: ApplySetOptions["prune"]): boolean {
+  const annotations = object.metadata.annotations ?? {};
+  if (prune === "none" || own(annotations, "helm.sh/resource-policy") === "keep") return true;
+  const wish = own(annotations, PRUNE);
+  return wish === undefined ? prune !== "all" && PRECIOUS.has(groupKindOf(object)) : wish !== "true";
+}
+
+/** Whether a member that is no longer wanted is deleted, and not just let go. */
+export function mayDelete(live: KubeObject, { prune, order }: ApplySetOptions): boolean {
+  const { namespace, name, annotations } = live.metadata;
+  if (order?.undone.includes(Number(own(annotations, JOINED)))) return false;
+  const identity = identityOf({ ...live, namespace, name });
+  if (order?.keep.some((kept) => (namespace ? kept : kept.replace(/ .*\//, " ")) === identity)) return false;
+  const { object, policy } = lastApplied(live);
+  return !isKept(object, policy) && !isKept(object, prune);
+}
+
+/** The policy that a member was last applied with, and the member with only the annotations that are its own. */
+function lastApplied(live: KubeObject): { object: Annotated; policy: ApplySetOptions["prune"] } {
+  const { annotations = {}, managedFields = [] } = live.metadata;
+  const policy = own(annotations, POLICY);
+  if (policy !== undefined) return { object: live, policy: policy === "all" || policy === "none" ? policy : undefined };
+  // Some stored objects have the policy `all` noted as if it were their own annotation.
+  const { [PRUNE]: wish, ...others } = annotations;
+  const wasApplied = managedFields.some(
+    ({ operation, fieldsV1 = {} }) =>
+      operation === "Apply" && fieldsAt(fieldsV1, ["f:metadata", "f:annotations", `f:${PRUNE}`]),
+  );
+  return wish === "true" && wasApplied
+    ? { object: { ...live, metadata: { annotations: others } }, policy: "all" }
+    : { object: live, policy: undefined };
 }
 
 /** Throws `NotOwned` unless the set may write to an object that exists. */

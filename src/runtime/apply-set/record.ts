@@ -8,11 +8,13 @@ const Inventory = z.array(
   z.object({ apiVersion: z.string(), kind: z.string(), namespace: z.string().optional(), name: z.string() }),
 );
 
+export type RecordObject = KubeObject & { data?: Record<string, string> };
+
 /**
  * The ConfigMap that lists a set's objects. Only what it lists is ever pruned, so a copy of a member, labels and all,
  * is safe.
  */
-export function recordOf(set: SetIdentity, objects: readonly ObjectRef[]): ObjectManifest {
+export function recordOf(set: SetIdentity, objects: readonly ObjectRef[], note?: string): ObjectManifest {
   const { apiVersion, kind, namespace, name } = set.record;
   const { labels, annotations } = ownMarks(set, SET_ID);
   const joined = (texts: string[]): string => [...new Set(texts)].sort().join(",");
@@ -34,14 +36,15 @@ export function recordOf(set: SetIdentity, objects: readonly ObjectRef[]): Objec
         "applyset.kubernetes.io/additional-namespaces": joined(others),
       },
     },
-    data: { "objects.json": `[\n${lines.join(",\n")}\n]\n` },
+    data: { "objects.json": `[\n${lines.join(",\n")}\n]\n`, note },
   };
 }
 
-export function objectsIn(
-  set: SetIdentity,
-  record: (KubeObject & { data?: Record<string, string> }) | undefined,
-): ObjectRef[] {
+export function noteIn(record: RecordObject | undefined): string | undefined {
+  return record?.data?.note;
+}
+
+export function objectsIn(set: SetIdentity, record: RecordObject | undefined): ObjectRef[] {
   try {
     return Inventory.parse(JSON.parse(record?.data?.["objects.json"] ?? "[]"));
   } catch {

@@ -1,6 +1,7 @@
 import { ApiError } from "../../kube/errors.ts";
 import type { HealthVerdict } from "../../kube/health.ts";
 import type { KubeObject } from "../../kube/object.ts";
+import type { RecordSearch } from "../../protocol/assignments.ts";
 import type { ObjectRef } from "./manifest.ts";
 
 export interface ApplySetOptions {
@@ -11,10 +12,35 @@ export interface ApplySetOptions {
   /** Take over objects that exist already and belong to no other set, instead of failing with `NotOwned`. */
   adopt?: boolean | undefined;
   /**
-   * What is deleted once it is no longer wanted: `all`, `none`, or by default all but Namespaces, CRDs and claims. It
-   * is noted on each object as it is applied, and the annotation `outrigger.dev/prune` on an object overrides it.
+   * What is deleted once it is no longer wanted: `all`, `none`, or by default all but Namespaces, CRDs, claims and
+   * volumes. An object is kept if either this says so, or the policy that it was last applied with. The annotation
+   * `outrigger.dev/prune` decides for one object, except under `none`.
    */
   prune?: "all" | "none" | undefined;
+  /** @internal For placements. */
+  order?: SetOrder | undefined;
+  /** @internal For placements: where to look if the record is not in `recordNamespace`. */
+  recordSearch?: RecordSearch | undefined;
+}
+
+/** @internal What a placement adds to its apply set. */
+export interface SetOrder {
+  /**
+   * Called with the note on the set's record, if there is one, before anything is written or deleted. It throws to leave
+   * the cluster untouched. It is called again if the record proves to have changed.
+   */
+  admit(note: string | undefined): void;
+  /** Stored on the record before any object is changed. It goes with the record, once the set is empty. */
+  note: string;
+  /** The revision being applied. It is noted on each object that exists already when it joins the set. */
+  revision?: number | undefined;
+  /** A dropped object that joined with one of these revisions is let go, and not deleted. */
+  undone: readonly number[];
+  /**
+   * Objects that the newest policy keeps although the live object may not say so, as `identityOf` names them. One that
+   * is cluster-scoped may be named with a namespace.
+   */
+  keep: readonly string[];
 }
 
 /** One object of a set, or one that is still being removed from it. */
@@ -28,6 +54,8 @@ export interface AppliedObject extends ObjectRef, HealthVerdict {
 /** The set's health is that of its least healthy object, and its message names that object. */
 export interface AppliedSet extends HealthVerdict {
   objects: AppliedObject[];
+  /** Set if the health can change with no change to an object. Apply the set again after this long. */
+  recheckAfterMs?: number | undefined;
 }
 
 /** Some objects of a set could not be applied or removed. It has the reason of the first, and the rest were applied. */

@@ -1,7 +1,7 @@
 /** The built-in controller. It has a key in each cluster for each placement that the cluster's hub has been told of. */
 import { isApiError } from "../../kube/errors.ts";
 import type { HealthVerdict } from "../../kube/health.ts";
-import { parseJson, stringifyJson } from "../../kube/json.ts";
+import { stringifyJson } from "../../kube/json.ts";
 import { resource } from "../../kube/kind.ts";
 import { deepEqual, type KubeObject } from "../../kube/object.ts";
 import type { AssignmentSpec } from "../../protocol/assignments.ts";
@@ -12,30 +12,33 @@ import {
   RECORD_PREFIX,
   setNameOf,
 } from "../../protocol/placements.ts";
-import { CONFIG_MAP, isLasting } from "../apply-set/apply-set.ts";
+import { isLasting } from "../apply-set/apply-set.ts";
 import { groupKindOf } from "../apply-set/manifest.ts";
+import { CONFIG_MAP } from "../apply-set/stored-record.ts";
 import { type AppliedObject, type AppliedSet, ApplySetError } from "../apply-set/types.ts";
 import type { Context } from "../context.ts";
 import { type Controller, defineController } from "../controller.ts";
-import { TerminalError } from "../result.ts";
+import { type Result, requeueAfter, TerminalError } from "../result.ts";
+import { contentOf } from "./contents.ts";
 import type { Order, ReportedStatus } from "./host.ts";
 import type { MemberReport } from "./members.ts";
-import { type Content, RenderError, render } from "./render.ts";
+import { RenderError, render } from "./render.ts";
 
 type AssignmentObject = KubeObject & { spec: AssignmentSpec };
 
 const MESSAGE_LENGTH = 1000;
 const DRY_RUN: HealthVerdict = { health: "progressing", message: "placements are a dry run in this cluster" };
 
-async function reconcile(assignment: AssignmentObject, context: Context): Promise<void> {
+async function reconcile(assignment: AssignmentObject, context: Context): Promise<Result | undefined> {
   const { name } = assignment.metadata;
   const { refusal, remove } = assignment.spec;
   if (refusal !== undefined) await confirmRefusal(assignment, context);
   const order = await context.placementHost().checkIn(name, context.cluster.id, refusal !== undefined);
   if (order.to === "apply") return carryOut(assignment, order, context);
   // A placement that is merely unknown to the Worker is left as it is. Only an order removes anything.
-  if (order.to === "remove") return withdraw(assignment, order, context);
-  if (remove) return withdraw(assignment, undefined, context);
+  if (order.to === "remove") await withdraw(assignment, order, context);
+  else if (remove) await withdraw(assignment, undefined, context);
+  return undefined;
 }
 
 /** A delivery can be a replay, and a false refusal would halt a rollout. So the relay is asked to refuse a call now. */
@@ -58,9 +61,13 @@ async function confirmRun({ spec }: AssignmentObject, context: Context): Promise
   if (spec.refusal === undefined) await context.confirm();
 }
 
-async function carryOut(assignment: AssignmentObject, order: Order & { to: "apply" }, context: Context): Promise<void> {
+async function carryOut(
+  assignment: AssignmentObject,
+  order: Order & { to: "apply" },
+  context: Context,
+): Promise<Result | undefined> {
   const { name } = assignment.metadata;
-  const { refusal, recordNamespace } = assignment.spec;
+  const { refusal, recordNamespace, recordSearch } = assignment.spec;
   const { id } = context.cluster;
   const host = context.placementHost();
   async function report({ health, message, statuses }: Omit<MemberReport, "ticket">): Promise<void> {
@@ -70,14 +77,25 @@ async function carryOut(assignment: AssignmentObject, order: Order & { to: "appl
     await confirmRun(assignment, context);
     await host.report(name, id, next);
   }
-  if (refusal !== undefined) return report({ health: "refused", message: refusal });
+  if (refusal !== undefined) return void (await report({ health: "refused", message: refusal }));
 
-  const content = await contentOf(order.digest, async () => order.content ?? host.content(name, id, order.revision));
+  const content = await contentOf(
+    context,
+    order.digest,
+    async () => order.content ?? host.content(name, id, order.revision),
+  );
   const { namespace, adopt, prune, statusKinds } = content;
   try {
     const objects = render(content, { id, labels: order.labels });
-    const set = await context.client.applySet(setNameOf(name), objects, { namespace, recordNamespace, adopt, prune });
+    const set = await context.client.applySet(setNameOf(name), objects, {
+      namespace,
+      recordNamespace,
+      recordSearch,
+      adopt,
+      prune,
+    });
     await report(context.dryRun ? DRY_RUN : { ...set, statuses: statusesOf(set.objects, statusKinds) });
+    return set.recheckAfterMs === undefined ? undefined : requeueAfter(set.recheckAfterMs);
   } catch (error) {
     const verdict = verdictOn(error);
     if (verdict) await report(verdict);
@@ -91,7 +109,7 @@ async function withdraw(
   context: Context,
 ): Promise<void> {
   const { name } = assignment.metadata;
-  const { refusal, recordNamespace, stamp } = assignment.spec;
+  const { refusal, recordNamespace, recordSearch, stamp } = assignment.spec;
   const { id } = context.cluster;
   const host = context.placementHost();
   const report = async ({ health, message }: Omit<MemberReport, "ticket">): Promise<void> => {
@@ -106,7 +124,7 @@ async function withdraw(
   }
   let set: AppliedSet;
   try {
-    set = await context.client.applySet(setNameOf(name), [], { recordNamespace });
+    set = await context.client.applySet(setNameOf(name), [], { recordNamespace, recordSearch });
   } catch (error) {
     const verdict = verdictOn(error);
     if (verdict) await report(verdict);
@@ -137,24 +155,6 @@ function statusesOf(objects: readonly AppliedObject[], kinds: readonly string[])
     return text;
   });
   return `[${texts.join(",")}]`;
-}
-
-/** Parsed revisions by their digest, oldest first. The keys of many clusters share an isolate, and its 128 MB. */
-const contents = new Map<string, { content: Content; size: number }>();
-
-async function contentOf(digest: string, load: () => Promise<string>): Promise<Content> {
-  const cached = contents.get(digest);
-  if (cached) return cached.content;
-  const text = await load();
-  const entry = contents.get(digest) ?? { content: parseJson(text) as Content, size: text.length };
-  contents.set(digest, entry);
-  let size = [...contents.values()].reduce((sum, one) => sum + one.size, 0);
-  for (const [oldest, one] of contents) {
-    if (size <= PLACEMENT_LIMITS.size) break;
-    contents.delete(oldest);
-    size -= one.size;
-  }
-  return entry.content;
 }
 
 const { group, version, kind, plural } = ASSIGNMENTS;

@@ -1,0 +1,81 @@
+import { isApiError } from "../../kube/errors.ts";
+import { resource } from "../../kube/kind.ts";
+import { apply } from "../apply.ts";
+import { type ClientSession, NO_SUCH_VERSION } from "../session.ts";
+import type { ObjectRef } from "./manifest.ts";
+import { checkClaim, type SetIdentity } from "./membership.ts";
+import { noteIn, objectsIn, type RecordObject, recordOf } from "./record.ts";
+import type { SetOrder } from "./types.ts";
+
+export const CONFIG_MAP = resource<RecordObject>("", "v1", "ConfigMap", "configmaps", true);
+
+/** The copy of the record that a pass began with is out of date, and so is all that it concluded from it. */
+export class StaleRecord extends Error {
+  override readonly name = "StaleRecord";
+}
+
+/** A set's record in the cluster. Each write names the version before it, so no two writers build on one copy. */
+export class StoredRecord {
+  /** What the record listed when it was opened. */
+  readonly objects: ObjectRef[];
+  readonly #session: ClientSession;
+  readonly #set: SetIdentity;
+  readonly #order: SetOrder | undefined;
+  #copy: RecordObject | undefined;
+  #confirmed: Promise<void> | undefined;
+
+  /** Throws whatever the order's `admit` throws. */
+  constructor(session: ClientSession, set: SetIdentity, copy: RecordObject | undefined, order: SetOrder | undefined) {
+    if (copy) checkClaim(copy, set.record, set, false);
+    order?.admit(noteIn(copy));
+    this.objects = objectsIn(set, copy);
+    this.#session = session;
+    this.#set = set;
+    this.#order = order;
+    this.#copy = copy;
+  }
+
+  /** Writes nothing if the record says this already. An empty list deletes it. */
+  async write(objects: readonly ObjectRef[]): Promise<void> {
+    const before = this.#copy;
+    try {
+      this.#copy = await (objects.length > 0 ? this.#store(objects) : this.#delete());
+    } catch (error) {
+      throw isApiError(error, "Conflict") ? new StaleRecord(error.message) : error;
+    }
+    if (this.#copy !== before) this.#confirmed = Promise.resolve();
+  }
+
+  /** Resolves once the API server has shown that the order was admitted on the newest record. */
+  async confirm(): Promise<void> {
+    if (!this.#order) return;
+    this.#confirmed ??= this.#session.peek(CONFIG_MAP, this.#set.record).then((live) => {
+      if (live?.metadata.resourceVersion === this.#copy?.metadata.resourceVersion) return;
+      throw new StaleRecord(`the record of the set ${this.#set.fullName} has changed`);
+    });
+    await this.#confirmed;
+  }
+
+  #store(objects: readonly ObjectRef[]): Promise<RecordObject> {
+    const copy = this.#copy;
+    const body = recordOf(this.#set, objects, this.#order?.note ?? noteIn(copy));
+    body.metadata.resourceVersion = copy?.metadata.resourceVersion ?? NO_SUCH_VERSION;
+    return apply(startingFrom(this.#session, copy), CONFIG_MAP, body, {});
+  }
+
+  async #delete(): Promise<undefined> {
+    if (!this.#copy) return;
+    const { namespace, name, uid, resourceVersion } = this.#copy.metadata;
+    const body = { preconditions: { uid, resourceVersion } };
+    await this.#session.write({ verb: "delete", kind: CONFIG_MAP, key: { namespace, name }, body }).catch((error) => {
+      if (!isApiError(error, "NotFound")) throw error;
+    });
+  }
+}
+
+function startingFrom(session: ClientSession, copy: RecordObject | undefined): ClientSession {
+  return {
+    ...session,
+    read: async (kind, query, live) => (live ? session.read(kind, query, live) : copy ? [copy] : []),
+  };
+}
