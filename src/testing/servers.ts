@@ -31,6 +31,8 @@ const API_SERVER_ARGS = [
   // The endpoint reconciler refuses a loopback address.
   "--endpoint-reconciler-type=none",
   "--service-cluster-ip-range=10.96.0.0/16",
+  // Otherwise a webhook or an APIService that names a Service is called at its cluster IP, on the user's own network.
+  "--enable-aggregator-routing=true",
   "--authorization-mode=RBAC",
   // Some distributions turn this on, so generated RBAC has to satisfy it.
   "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
@@ -38,9 +40,14 @@ const API_SERVER_ARGS = [
   "--profiling=false",
 ];
 
-/** Go's collector takes much of the start-up time, so trade some memory for it. */
 export function goEnvironment(): NodeJS.ProcessEnv {
-  return { GOGC: "300", ...process.env };
+  return {
+    // Go's collector takes much of the start-up time, so trade some memory for it.
+    GOGC: "300",
+    ...process.env,
+    // A call to a Service would otherwise leave this machine through the user's proxy.
+    NO_PROXY: `.svc,${process.env.NO_PROXY || process.env.no_proxy || ""}`,
+  };
 }
 
 export async function startServers(sandbox: Sandbox, options: ServersOptions): Promise<Servers> {

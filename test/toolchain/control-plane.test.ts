@@ -50,6 +50,48 @@ describe("a control plane", () => {
     await expect(create(configMap("blocking", ownedBy(owner)), limited)).rejects.toThrow(/blockOwnerDeletion/);
   });
 
+  test("looks for a Service's endpoints to call a webhook, and not for its cluster IP", async () => {
+    // A headless Service has no cluster IP, so this test dials nothing even when it fails.
+    await plane.kubectl("create", "service", "clusterip", "hook", "--clusterip=None", "--tcp=443");
+    const clientConfig = { service: { namespace: "default", name: "hook" } };
+    const noEndpoints = /no endpoints available for service .?"hook/;
+
+    await create({
+      apiVersion: "admissionregistration.k8s.io/v1",
+      kind: "ValidatingWebhookConfiguration",
+      metadata: { name: "hook" },
+      webhooks: [
+        {
+          name: "hook.example.com",
+          clientConfig,
+          rules: [{ apiGroups: [""], apiVersions: ["v1"], resources: ["configmaps"], operations: ["CREATE"] }],
+          objectSelector: { matchLabels: { hooked: "true" } },
+          sideEffects: "None",
+          admissionReviewVersions: ["v1"],
+        },
+      ],
+    });
+    const hooked = configMap("hooked", { labels: { hooked: "true" } });
+    await expect.poll(() => create(hooked, "--dry-run=server").catch(String)).toMatch(noEndpoints);
+
+    const schema = { openAPIV3Schema: { type: "object" } };
+    await create({
+      apiVersion: "apiextensions.k8s.io/v1",
+      kind: "CustomResourceDefinition",
+      metadata: { name: "gadgets.example.org" },
+      spec: {
+        group: "example.org",
+        scope: "Namespaced",
+        names: { kind: "Gadget", plural: "gadgets" },
+        versions: ["v1", "v2"].map((name) => ({ name, served: true, storage: name === "v1", schema })),
+        conversion: { strategy: "Webhook", webhook: { clientConfig, conversionReviewVersions: ["v1"] } },
+      },
+    });
+    const gadget = { apiVersion: "example.org/v2", kind: "Gadget", metadata: { name: "converted" } };
+    await expect.poll(() => create(gadget).catch(String)).toMatch(noEndpoints);
+    await plane.kubectl("delete", "crd/gadgets.example.org", "validatingwebhookconfiguration/hook");
+  });
+
   test("keeps its address and data when the API server is killed", async () => {
     const { metadata } = await create(configMap("survivor"));
     await plane.killApiServer();
