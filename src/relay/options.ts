@@ -1,6 +1,6 @@
 import type { ApiServer } from "../apiserver/api-server.ts";
 import type { ObjectKey } from "../kube/object.ts";
-import type { Reply, WriteCall } from "../protocol/calls.ts";
+import type { FetchCall, Reply, WriteCall } from "../protocol/calls.ts";
 import type { Frame } from "../protocol/frames.ts";
 import { TIMING } from "../protocol/limits.ts";
 import type { RunRecord } from "../protocol/reports.ts";
@@ -83,6 +83,11 @@ export interface Hooks {
   aroundWrite?(
     write: Frame<WriteCall>,
     run: { controller: string; key: ObjectKey; cutOff(): void },
+    proceed: () => Promise<Frame<Reply>>,
+  ): Promise<Frame<Reply>>;
+  aroundFetch?(
+    call: FetchCall,
+    run: { controller: string; key: ObjectKey },
     proceed: () => Promise<Frame<Reply>>,
   ): Promise<Frame<Reply>>;
   onRun?(record: RunRecord): void;

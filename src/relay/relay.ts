@@ -117,7 +117,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     onReconnected: () => controllers.sweep(0),
     onOpen: () => dispatcher.wake(),
     onCalls: (run, message) =>
-      answerCalls({ api, cache, discovery, fence, limits: options, audit, writer, outside }, run, message),
+      answerCalls({ api, cache, discovery, fence, limits: options, audit, writer, outside, hooks }, run, message),
     onAsk: (question) => answerQuestion({ parts, controllers, observer, stopping }, question),
   });
   const fence = new Fence(link, clock);

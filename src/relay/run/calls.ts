@@ -1,6 +1,7 @@
 import type { Discovery } from "../../apiserver/discovery.ts";
 import { refusal } from "../../apiserver/paths.ts";
 import { isSecret, resourceName } from "../../kube/kind.ts";
+import { parseKey } from "../../kube/object.ts";
 import type { Call, FetchCall, ReadCall, Reply } from "../../protocol/calls.ts";
 import { encodeFrame, type Frame, linesOf } from "../../protocol/frames.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -9,6 +10,7 @@ import type { Query } from "../../protocol/query.ts";
 import type { RunId } from "../../protocol/run.ts";
 import { type Found, hasShown, prepareRead, readCached, readsAsEmpty } from "../controller/sources.ts";
 import type { TunnelReply } from "../link/outbox.ts";
+import type { Hooks } from "../options.ts";
 import { type Consent, checkConsent } from "../placements/consent.ts";
 import { answerMessage, FENCED } from "./messages.ts";
 import type { Outside } from "./outside.ts";
@@ -21,6 +23,7 @@ export interface CallOptions extends Pick<RunWriterOptions, "api" | "cache" | "f
   discovery: Discovery;
   writer: RunWriter;
   outside: Outside;
+  hooks: Pick<Hooks, "aroundFetch">;
 }
 
 /** Answers one tunnel message of a run. Never rejects. */
@@ -104,7 +107,7 @@ function wroteWithSuccess({ writes }: ActiveRun, query: Query): boolean {
 }
 
 async function callOutside(
-  { outside, limits, audit }: CallOptions,
+  { outside, limits, audit, hooks }: CallOptions,
   run: ActiveRun,
   frame: Frame<FetchCall>,
 ): Promise<Frame<Reply>> {
@@ -115,7 +118,10 @@ async function callOutside(
     // The owner's limit cannot rest on the Worker's word that a call is safe.
     if (limits.readOnly && method !== "GET" && method !== "HEAD") throw refusal("it is read-only");
     if (run.controller.spec.dryRun && !safe) throw refusal("this is a dry run");
-    const reply = outside.call(frame);
+    const proceed = (): Promise<Frame<Reply>> => outside.call(frame);
+    const reply =
+      hooks.aroundFetch?.(frame.head, { controller: run.controller.spec.name, key: parseKey(run.key) }, proceed) ??
+      proceed();
     if (!safe) run.holdKeyFor(reply);
     status = (await reply).head.status ?? 0;
     return await reply;
