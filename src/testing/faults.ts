@@ -25,11 +25,20 @@ export interface PendingWrite {
   definition: Resource;
 }
 
+/** A call that a controller is about to make to something outside the cluster. */
+export interface OutsideCall {
+  controller: string;
+  /** The object being reconciled. */
+  key: ObjectKey;
+  method: string;
+}
+
 /**
  * `lose-reply`: the write lands, and the run is told that its outcome is unknown. `cut-off`: it lands, and the run
- * gets no further. A status: it fails with that code. A function runs first, to race with it.
+ * gets no further. `stop`: the run ends without making it. A status: it fails with that code. A function runs first,
+ * to race with it.
  */
-export type WriteFault = "lose-reply" | "cut-off" | { status: number; reason?: string } | (() => unknown);
+export type WriteFault = "lose-reply" | "cut-off" | "stop" | { status: number; reason?: string } | (() => unknown);
 
 export interface Faults {
   /** Stages a fault for the next write that matches. Resolves once it has struck. */
@@ -40,6 +49,10 @@ export interface Faults {
   clear(): void;
   /** @internal Takes charge of every write that matches, until the returned function is called. */
   intercept(matches: (write: PendingWrite) => unknown, interceptor: Interceptor): () => void;
+  /** @internal Asks `loses` of every outside call whether its reply is lost, until the returned function is called. */
+  interceptCalls(loses: (call: OutsideCall) => boolean): () => void;
+  /** @internal Tells those who intercept calls of this one, and gives their answer. */
+  losesReply(call: OutsideCall): boolean;
   /** @internal Holds back the watches of one resource, or of all, until the returned function is called. */
   holdWatches(resource?: string): () => void;
   /** @internal Whether any watch is being delayed or held. */
@@ -83,7 +96,7 @@ async function sendWith(
     await fault?.();
     return proceed();
   }
-  await proceed().catch(() => {});
+  if (fault !== "stop") await proceed().catch(() => {});
   if (fault === "lose-reply") throw new ApiError({ code: 0, reason: "UnknownOutcome", message: "the reply was lost" });
   cutOff();
   return { head: { fenced: true }, body: "" };
@@ -92,6 +105,7 @@ async function sendWith(
 export function createFaults(): { faults: Faults; hooks: Hooks } {
   const staged = new Set<{ matches(write: PendingWrite): unknown; interceptor: Interceptor }>();
   const holds = new Set<{ resource: string | undefined }>();
+  const callInterceptors = new Set<(call: OutsideCall) => boolean>();
   let delayMs = 0;
 
   const aroundWrite: Hooks["aroundWrite"] = ({ head, body }, { controller, key, cutOff }, proceed) => {
@@ -110,6 +124,14 @@ export function createFaults(): { faults: Faults; hooks: Hooks } {
     };
     const found = [...staged].find(({ matches }) => matches(write));
     return found ? found.interceptor(write, (fault) => sendWith(fault, proceed, cutOff)) : proceed();
+  };
+
+  const losesReply: Faults["losesReply"] = (call) => [...callInterceptors].some((loses) => loses(call));
+
+  const aroundFetch: Hooks["aroundFetch"] = async ({ method, safe }, run, proceed) => {
+    if (!losesReply({ ...run, method })) return proceed();
+    await proceed();
+    throw new ApiError({ code: 0, reason: safe ? "Unavailable" : "UnknownOutcome", message: "the reply was lost" });
   };
 
   function addTo<T>(set: Set<T>, item: T): () => void {
@@ -140,7 +162,7 @@ export function createFaults(): { faults: Faults; hooks: Hooks } {
   });
 
   return {
-    hooks: { aroundWrite, wrapApi },
+    hooks: { aroundWrite, aroundFetch, wrapApi },
     faults: {
       onWrite: (matches, fault) =>
         new Promise((struck) => {
@@ -153,6 +175,8 @@ export function createFaults(): { faults: Faults; hooks: Hooks } {
           });
         }),
       intercept: (matches, interceptor) => addTo(staged, { matches, interceptor }),
+      interceptCalls: (loses) => addTo(callInterceptors, loses),
+      losesReply,
       holdWatches: (resource) => addTo(holds, { resource }),
       lagging: () => delayMs > 0 || holds.size > 0,
       delayWatches(ms) {

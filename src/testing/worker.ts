@@ -5,7 +5,7 @@ import { stringifyJson } from "../kube/json.ts";
 import { forUpload } from "../runtime/observe/stacks.ts";
 import { type Bundle, bundle } from "./bundle.ts";
 import { reservePort } from "./ports.ts";
-import { COMPATIBILITY_DATE, isConfiguration, readProject } from "./project.ts";
+import { COMPATIBILITY_DATE, isConfiguration, type Project, readProject } from "./project.ts";
 import { loadMiniflare } from "./toolchain.ts";
 
 export type LogLine = { level: string; message: string } & Record<string, unknown>;
@@ -28,8 +28,15 @@ export interface WorkerOptions {
   direct?: boolean;
   /** @internal Never evicts an idle Durable Object. */
   keepInMemory?: boolean;
-  /** @internal The source of a module to run in place of the main one, which it imports as `SCRIPT`. */
-  wrapper?: string | undefined;
+  /** @internal */
+  wrapper?: Wrapper | undefined;
+}
+
+/** A module to run in place of the main one, which it imports as `SCRIPT`. */
+export interface Wrapper {
+  source: string;
+  /** Answers the JSON that the module posts to its binding `OUTRIGGER_TEST_KIT`. */
+  answer(question: unknown): unknown;
 }
 
 /** An operator in real workerd, on loopback. */
@@ -39,7 +46,7 @@ export interface LocalWorker {
   /** @internal */
   readonly miniflare: Miniflare;
   /** @internal */
-  readonly wrapper: string | undefined;
+  readonly wrapper: Wrapper | undefined;
   /** Calls an admin route, and gives its JSON. Throws unless it succeeds. */
   admin<T = unknown>(method: string, path: string, body?: unknown): Promise<T>;
   /** @internal */
@@ -189,9 +196,12 @@ async function configure(options: WorkerOptions): Promise<Configuration> {
         compatibilityDate: project.options.compatibilityDate ?? COMPATIBILITY_DATE,
         modulesRoot: "/",
         modules: [
-          ...(wrapper === undefined ? [] : [{ type: "ESModule", path: "wrapper.js", contents: wrapper } as const]),
+          ...(wrapper === undefined
+            ? []
+            : [{ type: "ESModule", path: "wrapper.js", contents: wrapper.source } as const]),
           ...modules,
         ].map((module) => ({ ...module, path: join("/", module.path) })),
+        ...(wrapper && wrapperNeeds(project.options, wrapper)),
         durableObjects: Object.fromEntries(durableObjects),
         unsafeDirectSockets: direct ? [{ host: "127.0.0.1" }] : undefined,
         bindings: { ...project.options.bindings, ...JSON.parse(JSON.stringify(vars)) },
@@ -215,6 +225,16 @@ async function configure(options: WorkerOptions): Promise<Configuration> {
     handleStructuredLogs: ({ level, message }) => onLog?.(parseLine(level, message, locate)),
   });
   return { miniflare, sourceMap };
+}
+
+/** Adds a wrapper's binding to the project's, and `AsyncLocalStorage`, which an older compatibility date lacks. */
+function wrapperNeeds({ serviceBindings, compatibilityFlags = [] }: Project["options"], { answer }: Wrapper) {
+  const OUTRIGGER_TEST_KIT = async (request: { json(): Promise<unknown> }) =>
+    loadMiniflare().Response.json(answer(await request.json()));
+  return {
+    serviceBindings: { ...serviceBindings, OUTRIGGER_TEST_KIT },
+    compatibilityFlags: [...new Set([...compatibilityFlags, "nodejs_als"])],
+  };
 }
 
 export function randomSecret(): string {

@@ -11,30 +11,34 @@ let env;
 /** An outside API. For each path it keeps the distinct idempotency keys that were posted, and tells their number. */
 const orders = new Map();
 let shopOpen = Promise.resolve();
-const shop = serverForWorker(async (request, response) => {
+async function serve(request, response) {
   await shopOpen;
   const keys = orders.get(request.url) ?? new Set();
   if (request.method === "POST") orders.set(request.url, keys.add(await text(request)));
   response.end(String(keys.size));
-});
+}
+const [shop, relayedShop] = [serverForWorker(serve), serverForWorker(serve)];
+const originOf = (server) => `http://127.0.0.1:${server.address().port}`;
 
 beforeAll(async () => {
-  await once(shop.listen(0, "127.0.0.1"), "listening");
+  for (const server of [shop, relayedShop]) await once(server.listen(0, "127.0.0.1"), "listening");
   env = await startEnvironment({
     worker: "test/explorer/flawed.ts",
     crds: Object.values(kinds),
     controlPlane: { controllerManager: false },
+    relay: { origins: [{ origin: originOf(relayedShop) }] },
   });
 });
 afterAll(async () => {
   await env?.stop();
   shop.close();
+  relayedShop.close();
 });
 
 const create =
-  (kind) =>
+  (kind, server = shop) =>
   ({ client, namespace }) => {
-    const url = `http://127.0.0.1:${shop.address().port}/${namespace}`;
+    const url = `${originOf(server)}/${namespace}`;
     return client.create(kind, { metadata: { namespace, name: "a" }, spec: { text: "one", url } });
   };
 const edit =
@@ -42,8 +46,8 @@ const edit =
   ({ client, namespace }) =>
     client.patch(kind, { namespace, name: "a" }, { spec: { text: "two" } });
 const createAndEdit = (kind) => ({ steps: [create(kind), edit(kind)] });
-const buy = (kind) => ({
-  steps: [create(kind)],
+const buy = (kind, server?) => ({
+  steps: [create(kind, server)],
   observe: ({ namespace }) => ({ orders: orders.get(`/${namespace}`)?.size }),
 });
 
@@ -84,11 +88,43 @@ test("an outside create with no idempotency key is caught by a second instance, 
   expect(message).toContain("observed: orders is 2, and should be 1");
 });
 
+test("an outside create whose id is never recorded is caught by each fault that keeps the id from being stored", async () => {
+  const message = await failureOf(buy(kinds.WrongRecorder));
+  const write = "1:wrongrecorder:apply:wrongrecorders.explorer.outrigger.dev/status:1";
+  expect(replaysIn(message)).toEqual([
+    "lost-outside-reply:1:wrongrecorder:POST:1",
+    `refused:${write}`,
+    `stopped:${write}`,
+  ]);
+  expect(message.match(/observed: orders is 2, and should be 1/g)).toHaveLength(3);
+});
+
 test.each([
-  ["Spawner", (kind) => ({ steps: [create(kind)] }), 10],
-  ["Collector", createAndEdit, 12],
-  ["Renamer", createAndEdit, 17],
-  ["Buyer", buy, 5],
+  ["directly", shop],
+  ["through the relay", relayedShop],
+])("an outside create that is repeated when its reply is lost is caught, if it is sent %s", async (_, server) => {
+  const message = await failureOf(buy(kinds.WrongRetrier, server));
+  expect(replaysIn(message)).toEqual(["lost-outside-reply:1:wrongretrier:POST:1"]);
+  expect(message).toContain("Fault: in step 1, the reply to outside POST 1 by wrongretrier is lost");
+  expect(message).toContain("observed: orders is 2, and should be 1");
+});
+
+const searchTwice = (kind) => ({ ...buy(kind), ...createAndEdit(kind), faults: ["lost-outside-reply"] });
+
+test("a failed search that is taken for an empty one is caught", async () => {
+  const message = await failureOf(searchTwice(kinds.WrongSearcher));
+  expect(replaysIn(message)).toEqual(["lost-outside-reply:2:wrongsearcher:GET:1"]);
+  expect(message).toContain("observed: orders is 2, and should be 1");
+});
+
+test.each([
+  ["Spawner", (kind) => ({ steps: [create(kind)] }), 14],
+  ["Collector", createAndEdit, 16],
+  ["Renamer", createAndEdit, 23],
+  ["Buyer", buy, 10],
+  ["Recorder", buy, 8],
+  ["Retrier", buy, 1],
+  ["Searcher", searchTwice, 3],
 ])("the corrected %s passes every fault", async (name, scenario, count) => {
   const { passed, missed } = await exploreFaults(env, scenario(kinds[`Right${name}`]));
   expect(missed).toEqual([]);
@@ -149,7 +185,7 @@ test("a scenario that could prove nothing is refused", async () => {
   expect(await failureOf({ steps: [() => {}] })).toContain("No controller ran");
   expect(await failureOf({ steps: [], faults: ["flood"] })).toContain('"flood" is no kind of fault');
   const steps = [create(kinds.RightSpawner)];
-  expect(await failureOf({ steps, replay: "twin:9" })).toMatch(/has no fault twin:9. It has:\ncut-off:1:/);
+  expect(await failureOf({ steps, replay: "twin:9" })).toMatch(/has no fault twin:9. It has:\nrefused:1:/);
   const never = { act: steps[0], until: () => false };
   expect(await failureOf({ steps: [never], timeout: "1s" })).toMatch(/The scenario fails with no fault/);
 });

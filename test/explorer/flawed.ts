@@ -60,6 +60,35 @@ const mistakes = {
       await fetch(buyer.spec.url, { method: "POST", body: key });
     },
   }),
+
+  /** Creates outside, and only then records the id. */
+  Recorder: (wrong) => ({
+    async reconcile(owner, { client, fetch }) {
+      if (owner.status?.child) return;
+      const body = wrong ? crypto.randomUUID() : owner.metadata.uid;
+      const id = await (await fetch(owner.spec.url, { method: "POST", body })).text();
+      await client.applyStatus(owner, { child: id });
+    },
+  }),
+
+  /** Takes a call that got no answer to have done nothing. It writes nothing to the cluster. */
+  Retrier: (wrong) => ({
+    store: z.boolean(),
+    async reconcile(owner, { fetch, store }) {
+      if (store.get()) return;
+      await fetch(owner.spec.url, { method: "POST", body: wrong ? crypto.randomUUID() : owner.metadata.uid });
+      await store.set(true);
+    },
+  }),
+
+  /** Takes a search that failed to have found nothing. */
+  Searcher: (wrong) => ({
+    async reconcile(owner, { fetch }) {
+      const search = fetch(owner.spec.url).then((response) => response.json());
+      if (await (wrong ? search.catch(() => 0) : search)) return;
+      await fetch(owner.spec.url, { method: "POST", body: crypto.randomUUID() });
+    },
+  }),
 };
 
 export const kinds = {};

@@ -59,7 +59,7 @@ function explore(name, { objects, edit, observe }) {
   return exploreAndCount(name, world.env, {
     concurrency: 12,
     // The faults that end a run between two of its calls. The others meet only code that Network and Subnet share.
-    faults: ["cut-off", "lost-reply"],
+    faults: ["refused", "stopped", "cut-off", "lost-reply", "lost-outside-reply"],
     steps: [
       {
         async act(trial) {

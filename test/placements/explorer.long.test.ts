@@ -16,7 +16,7 @@ beforeAll(async () => {
 });
 afterAll(() => env?.stop());
 
-test("a controller's placement ends the same whichever write is cut off or loses its reply", {
+test("a controller's placement ends the same whichever write is refused, never made, cut off or loses its reply", {
   timeout: 600_000,
 }, async () => {
   const { placement } = placementMethods(env.worker);
@@ -42,7 +42,7 @@ test("a controller's placement ends the same whichever write is cut off or loses
   });
 
   const { writes, passed } = await exploreFaults(env, {
-    faults: ["cut-off", "lost-reply"],
+    faults: ["refused", "stopped", "cut-off", "lost-reply"],
     steps: [
       placing(1, "kept", "dropped"),
       placing(2, "kept"),

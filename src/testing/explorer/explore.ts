@@ -35,6 +35,7 @@ export async function exploreFaults(env: Environment, scenario: Scenario): Promi
   const clean = await playTrial(shared);
   if (clean.failure) throw new Error(report("The scenario fails with no fault", clean));
   const writes = clean.records.flatMap((record) => record.writes).length;
+  const calls = clean.records.flatMap((record) => record.calls).length;
   if (clean.runs.length === 0) {
     throw new Error("No controller ran. Create objects in the trial's namespace, or put that in their names.");
   }
@@ -52,7 +53,7 @@ export async function exploreFaults(env: Environment, scenario: Scenario): Promi
   if (replay && faults.length === 0)
     throw new Error(`This scenario has no fault ${replay}. It has:\n${planned.map(({ id }) => id).join("\n")}`);
 
-  const exploration: Exploration = { writes, passed: [], missed: [] };
+  const exploration: Exploration = { writes, calls, passed: [], missed: [] };
   const failures: string[] = [];
   async function work(queue: Fault[]): Promise<void> {
     for (let fault = queue.shift(); fault && failures.length < MAX_FAILURES; fault = queue.shift()) {

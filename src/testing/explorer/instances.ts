@@ -1,7 +1,8 @@
 import { SCRIPT } from "../bundle.ts";
 import { CLUSTER, type Environment } from "../environment.ts";
-import type { PendingWrite } from "../faults.ts";
+import type { OutsideCall, PendingWrite } from "../faults.ts";
 import { waitFor } from "../wait.ts";
+import type { Wrapper } from "../worker.ts";
 
 /** What the platform can do to a key's Durable Object. */
 export interface Instance {
@@ -15,13 +16,29 @@ export interface Instance {
 
 /**
  * Local workerd never has two instances of one Durable Object, so this module hosts the operator's class inside one of
- * its own. It is text because it runs in workerd, beside the user's bundle.
+ * its own. It also stands before the global `fetch`, since a direct outside call passes through nothing else of ours.
+ * It is text because it runs in workerd, beside the user's bundle.
  */
 const WRAPPER = `
+import { AsyncLocalStorage } from "node:async_hooks";
 import { DurableObject } from "cloudflare:workers";
 import { Reconciler as Hosted } from "./${SCRIPT}";
 export * from "./${SCRIPT}";
 export { default } from "./${SCRIPT}";
+
+const running = new AsyncLocalStorage();
+const send = globalThis.fetch;
+globalThis.fetch = async (input, init) => {
+  const { env, key: { controller, ...key } = {} } = running.getStore() ?? {};
+  if (!env) return send(input, init);
+  const method = (init?.method ?? input.method ?? "GET").toUpperCase();
+  const body = JSON.stringify({ controller, key, method });
+  const lost = await (await env.OUTRIGGER_TEST_KIT.fetch("http://kit/", { method: "POST", body })).json();
+  const response = await send(input, init);
+  if (!lost) return response;
+  await response.body?.cancel();
+  throw new Error("Network connection lost.");
+};
 
 export class Reconciler extends DurableObject {
   #storage = this.ctx.storage;
@@ -44,7 +61,8 @@ export class Reconciler extends DurableObject {
   run(order) {
     const { object, runs } = this.#current;
     return new Promise((resolve, reject) => {
-      const run = object.run(order).then(resolve, reject).then(() => runs.delete(run));
+      const started = running.run({ env: this.env, key: order.delivery.key }, () => object.run(order));
+      const run = started.then(resolve, reject).then(() => runs.delete(run));
       runs.set(run, reject);
     });
   }
@@ -64,11 +82,12 @@ export class Reconciler extends DurableObject {
 
 /** Deploys the wrapper, unless it is deployed already. With no fault staged it changes nothing. */
 export async function hostInstances(env: Environment): Promise<void> {
-  if (env.worker.wrapper !== WRAPPER) await restartWorker(env, WRAPPER);
+  if (env.worker.wrapper?.source === WRAPPER) return;
+  await restartWorker(env, { source: WRAPPER, answer: (call) => env.faults.losesReply(call as OutsideCall) });
 }
 
 /** The code is the same as before, so the relay sees no deploy and enqueues no object again. */
-export async function restartWorker(env: Environment, wrapper?: string): Promise<void> {
+export async function restartWorker(env: Environment, wrapper?: Wrapper): Promise<void> {
   await env.worker.deploy({ wrapper });
   await waitFor("the relay to reconnect", () => env.relay.isActive());
 }

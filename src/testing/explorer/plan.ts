@@ -1,4 +1,4 @@
-import type { PendingWrite } from "../faults.ts";
+import type { OutsideCall, PendingWrite } from "../faults.ts";
 import type { FaultKind, Step } from "./scenario.ts";
 
 /** One fault at one point of a scenario. */
@@ -8,8 +8,10 @@ export interface Fault {
   kind: FaultKind;
   /** Counted from 0. */
   step: number;
-  /** The write that it strikes, as `nameWrite` gives it. Without one it strikes the step. */
+  /** The write that it strikes, as `nameWrite` gives it. */
   write?: string;
+  /** The outside call that it strikes, as `nameCall` gives it. With neither, it strikes the step. */
+  call?: string;
   /** For a delay at a step: whose watch is late. */
   resource?: string;
 }
@@ -19,6 +21,7 @@ export interface StepRecord {
   /** The resources that the step itself wrote. */
   edited: Set<string>;
   writes: { name: string; write: PendingWrite }[];
+  calls: { name: string }[];
 }
 
 /**
@@ -27,10 +30,21 @@ export interface StepRecord {
  */
 export function nameWrite(write: PendingWrite, earlier: StepRecord["writes"]): string {
   const sort = `${write.controller}:${write.verb}:${[write.resource, write.subresource].filter(Boolean).join("/")}:`;
+  return numbered(sort, earlier);
+}
+
+/** The same for an outside call. Its URL is no part of the name, since it may hold a generated id or a secret. */
+export function nameCall({ controller, method }: OutsideCall, earlier: StepRecord["calls"]): string {
+  return numbered(`${controller}:${method}:`, earlier);
+}
+
+function numbered(sort: string, earlier: readonly { name: string }[]): string {
   return sort + (earlier.filter(({ name }) => name.startsWith(sort)).length + 1);
 }
 
-const AT_A_WRITE: Record<FaultKind, (write: string) => string> = {
+const AT_A_WRITE: Record<Exclude<FaultKind, "lost-outside-reply">, (write: string) => string> = {
+  refused: (write) => `the API server refuses ${write}`,
+  stopped: (write) => `the run stops just before ${write}`,
   "cut-off": (write) => `the run is cut off after ${write}`,
   "lost-reply": (write) => `the reply to ${write} is lost`,
   delayed: (write) => `the key runs again before the watch shows ${write}`,
@@ -40,10 +54,10 @@ const AT_A_WRITE: Record<FaultKind, (write: string) => string> = {
 };
 
 export function planFaults(steps: readonly Step[], records: readonly StepRecord[]): Fault[] {
-  return records.flatMap(({ edited, writes }, step) => {
+  return records.flatMap(({ edited, writes, calls }, step) => {
     const faults: Fault[] = [];
-    const add = (kind: FaultKind, what: string, at: Pick<Fault, "write" | "resource"> = {}): void => {
-      const id = [kind, step + 1, at.write ?? at.resource].filter(Boolean).join(":");
+    const add = (kind: FaultKind, what: string, at: Pick<Fault, "write" | "call" | "resource"> = {}): void => {
+      const id = [kind, step + 1, at.write ?? at.call ?? at.resource].filter(Boolean).join(":");
       faults.push({ id, description: `in step ${step + 1}, ${what}`, kind, step, ...at });
     };
 
@@ -56,6 +70,10 @@ export function planFaults(steps: readonly Step[], records: readonly StepRecord[
         if (kind === "unseen" && !overwritten) continue;
         add(kind as FaultKind, describe(`${verb} ${count} of ${target} by ${controller}`), { write: name });
       }
+    }
+    for (const { name } of calls) {
+      const [controller, method, count] = name.split(":");
+      add("lost-outside-reply", `the reply to outside ${method} ${count} by ${controller} is lost`, { call: name });
     }
     // With one kind edited there is no other for it to fall behind.
     for (const resource of edited.size > 1 ? edited : [])

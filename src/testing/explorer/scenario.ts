@@ -3,7 +3,17 @@ import type { KubeObject } from "../../kube/object.ts";
 import type { Client } from "../../runtime/client-types.ts";
 import type { Manifests } from "../manifests.ts";
 
-export const FAULT_KINDS = ["cut-off", "lost-reply", "delayed", "unseen", "evicted", "twin"] as const;
+export const FAULT_KINDS = [
+  "refused",
+  "stopped",
+  "cut-off",
+  "lost-reply",
+  "lost-outside-reply",
+  "delayed",
+  "unseen",
+  "evicted",
+  "twin",
+] as const;
 export type FaultKind = (typeof FAULT_KINDS)[number];
 
 /** One play of a scenario. Several run at once, so put `namespace` in the name of anything that lives outside it. */
@@ -32,7 +42,7 @@ export interface Scenario {
   observe?(trial: Trial): unknown;
   /** Removes from an object whatever may differ between two correct runs. Returning `false` leaves it out. */
   normalize?(object: KubeObject): unknown;
-  /** Default: all six. */
+  /** Default: all. */
   faults?: readonly FaultKind[];
   /** @internal Narrows the faults further by their ids, for a scenario that has too many writes to try them all. */
   only?: Pick<RegExp, "test">;
@@ -48,8 +58,10 @@ export interface Scenario {
 export interface Exploration {
   /** The writes of the clean run. */
   writes: number;
+  /** Its outside calls. */
+  calls: number;
   passed: string[];
-  /** Faults that never struck, because their trial did without the write that they were meant for. */
+  /** Faults that never struck, because their trial did without the write or call that they were meant for. */
   missed: string[];
 }
 

@@ -28,6 +28,9 @@ export async function strikeWrite(
   ...[write, send]: Parameters<Interceptor>
 ): Promise<Frame<Reply>> {
   const { env } = stage;
+  // What an admission webhook that is down gives. A controller may rightly take a 4xx to be final.
+  if (kind === "refused") return send({ status: 500 });
+  if (kind === "stopped") return send("stop");
   if (kind === "cut-off") return send("cut-off");
   if (kind === "lost-reply") return send("lose-reply");
   if (kind === "delayed" || kind === "unseen") {

@@ -12,7 +12,7 @@ import { applyManifests } from "../manifests.ts";
 import { waitFor } from "../wait.ts";
 import { differences } from "./difference.ts";
 import { look } from "./look.ts";
-import { type Fault, nameWrite, type StepRecord } from "./plan.ts";
+import { type Fault, nameCall, nameWrite, type StepRecord } from "./plan.ts";
 import { holdingErrors, type Scenario, type Step, stepsOf, type Trial } from "./scenario.ts";
 import { type State, stateOf } from "./state.ts";
 import { type Stage, strikeStep, strikeWrite } from "./strike.ts";
@@ -49,11 +49,12 @@ export async function playTrial({ env, scenario, resources, expected, fault }: T
   const namespace = await env.namespace();
   const namespaces = [namespace];
   const prefixes = new Set<string>();
-  const records = steps.map((): StepRecord => ({ edited: new Set(), writes: [] }));
+  const records = steps.map((): StepRecord => ({ edited: new Set(), writes: [], calls: [] }));
   const outcome: TrialResult = { namespace, records, states: [], struck: false, runs: [] };
   const isOurs = (key: Partial<ObjectKey>): boolean => (key.namespace ?? key.name ?? "").includes(namespace);
   const ongoing: Promise<unknown>[] = [];
   let at = 0;
+  /** Writes to the cluster, and outside calls that may have changed something. */
   let writeCount = 0;
 
   const api: ApiServer = {
@@ -131,7 +132,7 @@ export async function playTrial({ env, scenario, resources, expected, fault }: T
   }
 
   async function play(step: Step): Promise<string[]> {
-    if (fault?.step !== at || fault.write !== undefined) await step.act(trial);
+    if (fault?.step !== at || fault.write || fault.call) await step.act(trial);
     else {
       outcome.struck = true;
       await strikeStep(stage, fault, async () => {
@@ -163,10 +164,24 @@ export async function playTrial({ env, scenario, resources, expected, fault }: T
       return strikeWrite(stage, fault.kind, write, send);
     },
   );
+  const stopInterceptingCalls = env.faults.interceptCalls((call) => {
+    if (!isOurs(call.key)) return false;
+    const { calls } = records[at] as StepRecord;
+    const name = nameCall(call, calls);
+    calls.push({ name });
+    const strikes = fault?.step === at && fault.call === name;
+    outcome.struck ||= strikes;
+    // A read that fails counts too, so that the step does not end before it has been retried.
+    if (strikes || !["GET", "HEAD"].includes(call.method)) writeCount++;
+    return strikes;
+  });
   for (; at < steps.length && !outcome.failure; at++) {
     const lines = await play(steps[at] as Step).catch((error: unknown) => messageOf(error).split("\n"));
     if (lines.length > 0) outcome.failure = { step: at, lines };
-    if (outcome.failure || at === steps.length - 1) stopIntercepting();
+    if (outcome.failure || at === steps.length - 1) {
+      stopIntercepting();
+      stopInterceptingCalls();
+    }
   }
   return { ...outcome, runs: env.runs().filter(isOurs) };
 }
