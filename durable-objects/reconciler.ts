@@ -117,11 +117,10 @@ export class Reconciler extends DurableObject<ReconcilerBindings> {
       },
     });
 
-    const ack = run.ended.then(async ({ delayMs, stack: rawStack, ...report }): Promise<Ack> => {
+    const ack = run.ended.then(async ({ delayMs, stack, ...report }): Promise<Ack> => {
       const now = Date.now();
       const timerFired = delivery.causes.some(({ type }) => type === "timer");
-      const { outcome, attempt, calls } = report;
-      const [error, stack] = [report.error, rawStack].map((text) => text && observer.secrets.redact(text));
+      const { outcome, error, attempt, calls } = report;
       const timer = nextTimer({ outcome, delayMs }, draft.timer, controller.options.backoff, {
         now,
         timerFired,
@@ -136,7 +135,7 @@ export class Reconciler extends DurableObject<ReconcilerBindings> {
           : undefined;
         await this.#store({ ...draft, timer, kept: forgotten ? {} : draft.kept, failure }, hub, delivery.key, log);
       }
-      this.ctx.waitUntil(observer.exportSpans({ at: now, outcome, attempt, error }, log));
+      this.ctx.waitUntil(observer.exportSpans({ at: now, outcome, attempt, error, redact: run.redact }, log));
       const requeueAfterMs = timer && Math.max(0, timer.due - now);
       const fields = {
         causes: delivery.causes,
@@ -151,7 +150,6 @@ export class Reconciler extends DurableObject<ReconcilerBindings> {
       log[outcome === "lost" ? "warn" : error ? "error" : "info"]("run", fields);
       return {
         ...report,
-        error,
         logs: observer.logs.length > 0 ? observer.logs : undefined,
         requeueAfterMs,
         stored: storage.record !== undefined,

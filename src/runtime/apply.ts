@@ -33,6 +33,7 @@ export async function apply(
   draft: object,
   options: ApplyOptions,
 ): Promise<KubeObject> {
+  if (isSecret(kind)) session.secrets?.learn(draft);
   const body = bodyOf(session, kind, isSecret(kind) ? withoutStringData(draft) : draft, options.owner);
   const key = { namespace: body.metadata.namespace, name: body.metadata.name ?? "" };
   need(key.name, `applying a ${kind.kind} needs metadata.name`);

@@ -12,6 +12,7 @@ import { need } from "./declaration.ts";
 import { addFinalizer, removeFinalizers } from "./finalizers.ts";
 import { inOrder } from "./in-order.ts";
 import { listQuery } from "./list-query.ts";
+import { redactingSet } from "./observe/redaction.ts";
 import { retryOnConflict } from "./retry.ts";
 import type { ClientSession } from "./session.ts";
 import { applyStatus, replaceInlineStatus, withSameStatus } from "./status.ts";
@@ -89,7 +90,10 @@ export function createClient(session: ClientSession): Client {
 
     apply: (kind, wanted, options = {}) => apply(session, kind, wanted, options) as never,
 
-    applySet: (name, objects, options) => applySet(session, name, objects as readonly ObjectManifest[], options),
+    applySet: (name, objects, options) =>
+      redactingSet(session.secrets, objects, () =>
+        applySet(session, name, objects as readonly ObjectManifest[], options),
+      ),
 
     applyStatus: (object, status, options) => applyStatus(session, object, status, options?.fieldManager) as never,
 

@@ -57,11 +57,15 @@ export type Metrics<M extends MetricDeclarations> = {
 };
 
 /** The handles of one run, which append to `samples`. */
-export function createMetrics(declarations: MetricDeclarations, samples: Sample[]): Metrics<MetricDeclarations> {
+export function createMetrics(
+  declarations: MetricDeclarations,
+  samples: Sample[],
+  redact: (text: string) => string,
+): Metrics<MetricDeclarations> {
   const handles = Object.entries(declarations).map(([handle, { name, type, labels: names = [] }]) => {
     const record = (value: number, given?: Record<string, string>): void => {
       if (!Number.isFinite(value) || (type === "counter" && value < 0)) return;
-      const labels = names.map((label) => String(own(given, label) ?? "").slice(0, LIMITS.labelValueLength));
+      const labels = names.map((label) => redact(String(own(given, label) ?? "")).slice(0, LIMITS.labelValueLength));
       const earlier =
         type !== "histogram" && samples.find((s) => s.name === name && s.labels.every((l, i) => l === labels[i]));
       if (earlier) earlier.value = type === "counter" ? earlier.value + value : value;

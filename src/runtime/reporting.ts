@@ -32,7 +32,11 @@ function printable(_key: string, value: unknown): unknown {
   return kind === "Secret" && metadata ? { kind, namespace: metadata.namespace, name: metadata.name } : value;
 }
 
-export function createEvents(subject: KubeObject | undefined, records: EventRecord[]): Events {
+export function createEvents(
+  subject: KubeObject | undefined,
+  records: EventRecord[],
+  redact: (text: string) => string,
+): Events {
   const of =
     (type: string) =>
     (reason: string, message: string, about = subject) => {
@@ -40,8 +44,8 @@ export function createEvents(subject: KubeObject | undefined, records: EventReco
       const { namespace, name, uid } = about.metadata;
       records.push({
         type,
-        reason: String(reason).slice(0, 128),
-        message: String(message).slice(0, 1024),
+        reason: redact(String(reason)).slice(0, 128),
+        message: redact(String(message)).slice(0, 1024),
         about: { apiVersion: about.apiVersion, kind: about.kind, namespace, name, uid },
       });
     };

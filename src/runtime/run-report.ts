@@ -41,14 +41,18 @@ export function reportResult(result: Result | undefined): RunReport {
 }
 
 /** `subject` is the object that was being reconciled. */
-export function reportFailure(error: unknown, subject: KubeObject | undefined): RunReport {
-  const text = messageOf(error).slice(0, LIMITS.errorLength);
+export function reportFailure(
+  error: unknown,
+  subject: KubeObject | undefined,
+  redact: (text: string) => string,
+): RunReport {
+  const text = redact(messageOf(error)).slice(0, LIMITS.errorLength);
   if (error === SUPERSEDED) return { outcome: "lost", error: text };
   if (error === SHORT_OF_MEMORY) return { outcome: "lost", error: text, fault: "memory" };
   // The subject fails its schema until it changes, and a change runs the key again. Another object may be mended
   // without waking this key, so that failure is retried.
   const subjectIsInvalid = error instanceof SchemaError && subject !== undefined && error.uid === subject.metadata.uid;
-  const stack = error instanceof Error ? error.stack?.slice(0, 4000) : undefined;
+  const stack = error instanceof Error && error.stack ? redact(error.stack).slice(0, 4000) : undefined;
   if (error instanceof TerminalError || subjectIsInvalid) return { outcome: "terminal", error: text, stack };
   const delayMs = error instanceof RetryError || error instanceof ApiError ? error.retryAfterMs : undefined;
   return {

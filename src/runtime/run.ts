@@ -12,6 +12,7 @@ import { handle } from "./lifecycle.ts";
 import { asWatched } from "./manifest.ts";
 import { createMemoryBudget } from "./memory-budget.ts";
 import { createMetrics } from "./metrics.ts";
+import { learningFleet, redactingLogger, secretsOf } from "./observe/redaction.ts";
 import { createFetch } from "./outside.ts";
 import { createOwnerGuard } from "./owner-guard.ts";
 import { createRunFleet } from "./placements/fleet.ts";
@@ -59,6 +60,8 @@ export interface RunHandle {
   /** Resolves when the handler itself has returned, which a hung one never does. */
   settled: Promise<unknown>;
   supersede(): void;
+  /** Hides the values of the Secrets that the run has handled. Its report and its log are redacted already. */
+  redact(text: string): string;
 }
 
 /** Why a run's signal is aborted once it has ended. All runs share this one, because making an Error is slow. */
@@ -68,7 +71,9 @@ const OVER = new Error("this run is over; await every call before returning");
 const ISOLATE_MEMORY = createMemoryBudget();
 
 export function startRun(input: RunInput): RunHandle {
-  const { controller, delivery, settings, log } = input;
+  const { controller, delivery, settings } = input;
+  const secrets = secretsOf(input.env);
+  const log = redactingLogger(input.log, secrets);
   const { namespace, name } = delivery.key;
   const kind = asWatched(controller.kind);
   const snapshot = openSnapshot(input.snapshot, {
@@ -79,7 +84,7 @@ export function startRun(input: RunInput): RunHandle {
   });
   const abort = new AbortController();
   const { signal } = abort;
-  const transport = createTransport(input.send, signal);
+  const transport = createTransport(input.send, signal, { secrets });
 
   // The relay expects an answer within the timeout, so the clock cannot stop while the run waits for memory.
   const memory = ISOLATE_MEMORY.open(() => {
@@ -90,6 +95,7 @@ export function startRun(input: RunInput): RunHandle {
     transport,
     memory,
     snapshot,
+    secrets,
     namespace,
     sources: controller.sources,
     fieldManager: controller.fieldManager,
@@ -150,7 +156,7 @@ export function startRun(input: RunInput): RunHandle {
   const deadline = Date.now() + settings.timeoutMs;
   const context: Context = {
     client: createClient(session),
-    fleet,
+    fleet: learningFleet(fleet, secrets),
     placementHost,
     confirm: transport.confirm,
     key: { namespace, name },
@@ -173,8 +179,8 @@ export function startRun(input: RunInput): RunHandle {
         return this.calls < LIMITS.callsPerRun / 5 || this.time < settings.timeoutMs / 3;
       },
     },
-    events: createEvents(kind.group === VIRTUAL_GROUP ? undefined : object, events),
-    metrics: createMetrics(controller.options.metrics ?? {}, samples),
+    events: createEvents(kind.group === VIRTUAL_GROUP ? undefined : object, events, secrets.redact),
+    metrics: createMetrics(controller.options.metrics ?? {}, samples, secrets.redact),
     fetch: createFetch({
       transport,
       origins: input.origins,
@@ -195,7 +201,7 @@ export function startRun(input: RunInput): RunHandle {
   const handler = handle(controller, session, object, context, removeAll);
   const ended = untilAborted(handler, signal)
     .then(reportResult)
-    .catch((error: unknown) => reportFailure(error, object))
+    .catch((error: unknown) => reportFailure(error, object, secrets.redact))
     .then((ending) => {
       clearTimeout(timer);
       abort.abort(OVER);
@@ -213,5 +219,5 @@ export function startRun(input: RunInput): RunHandle {
         events,
       });
     });
-  return { ended, settled: handler.catch(() => {}), supersede: () => abort.abort(SUPERSEDED) };
+  return { ended, settled: handler.catch(() => {}), supersede: () => abort.abort(SUPERSEDED), redact: secrets.redact };
 }

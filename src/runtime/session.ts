@@ -6,6 +6,7 @@ import type { KubeObject, ObjectKey } from "../kube/object.ts";
 import type { WriteCall } from "../protocol/calls.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { isPathSegment, type Query, queryId, refOf, sameResource } from "../protocol/query.ts";
+import type { SecretValues } from "../protocol/secret-values.ts";
 import type { Target } from "./client-types.ts";
 import type { Controller } from "./controller.ts";
 import type { MemoryShare } from "./memory-budget.ts";
@@ -19,6 +20,8 @@ export const NO_SUCH_VERSION = "1";
 export interface ClientSessionOptions {
   transport: Transport;
   snapshot?: Snapshot;
+  /** Is told of the Secrets that are applied, since one that is unchanged never reaches the transport. */
+  secrets?: SecretValues;
   /** What reads are counted against. Without it they never wait. */
   memory?: MemoryShare;
   sources?: Controller["sources"];

@@ -3,6 +3,7 @@ import { isRecord } from "../kube/object.ts";
 import { type Call, type Passed, Reply } from "../protocol/calls.ts";
 import { decodeFrame, encodeFrame, type Frame, linesOf } from "../protocol/frames.ts";
 import { LIMITS } from "../protocol/limits.ts";
+import type { SecretValues } from "../protocol/secret-values.ts";
 import { untilAborted } from "./abort.ts";
 
 /** Carries the calls of one run to the relay. */
@@ -35,10 +36,11 @@ const FAILURES = {
   fenced: "the relay no longer accepts this run",
 };
 
+/** `secrets` learns of each Secret that passes, and no error that a call gives quotes a value that it knows. */
 export function createTransport(
   send: (message: string) => Promise<Passed>,
   signal: AbortSignal,
-  budget: number = LIMITS.callsPerRun,
+  { budget = LIMITS.callsPerRun, secrets }: { budget?: number; secrets?: SecretValues } = {},
 ): Transport {
   let waiting: PendingCall[] = [];
   let size = 0;
@@ -58,6 +60,7 @@ export function createTransport(
     },
 
     call(call: Call, body?: string): Promise<Frame<Reply>> {
+      if (body) secrets?.learnFrom(call, body);
       const reply = new Promise<Frame<Reply>>((resolve, reject) => {
         const entry = { call, line: encodeFrame(call, body), resolve, reject };
         // A page of a list or an outside reply is large or slow, and would hold up whatever shared its message.
@@ -124,8 +127,9 @@ export function createTransport(
   function settle(entry: PendingCall, reply: Frame<Reply>): void {
     const { fenced, error } = reply.head;
     confirmed ||= !fenced;
+    if (entry.call.op === "read") secrets?.learnFrom(entry.call, reply.body);
     if (fenced) lose(entry, "fenced");
-    else if (error) entry.reject(new ApiError(error));
+    else if (error) entry.reject(new ApiError({ ...error, message: secrets?.redact(error.message) ?? error.message }));
     else entry.resolve(reply);
   }
 

@@ -9,11 +9,9 @@ import { createTransport } from "../runtime/transport.ts";
 /** The controllers' client, straight to the API server, with no budget and no namespace of its own. */
 export function directClient(api: ApiServer, kinds: readonly Kind[] = []): Client {
   const { signal } = new AbortController();
-  const transport = createTransport(
-    answerDirectly(api, { sources: [], formerManagers: [] }),
-    signal,
-    Number.POSITIVE_INFINITY,
-  );
+  const transport = createTransport(answerDirectly(api, { sources: [], formerManagers: [] }), signal, {
+    budget: Number.POSITIVE_INFINITY,
+  });
   const session = createSession({ transport, fieldManager: { name: "outrigger-test", formerly: [] }, kinds });
   // Outside a run, what was seen earlier says nothing about the object now.
   return createClient({ ...session, lastSeen: () => undefined });

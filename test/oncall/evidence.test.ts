@@ -72,11 +72,13 @@ test("a failure keeps its line of source and its log through a pause, a restart 
 test("no Secret's data reaches the evidence or the logs, and a failure goes with its object while no relay looks", async () => {
   await putShop(env, "default", "leaky", { secret: "login", refuse: true });
   await expect.poll(failingCount).toBe(1);
+  await expect.poll(() => JSON.stringify(env.logs)).toContain("about to sign in");
   const told = JSON.stringify([
     await why("leaky"),
     await admin("GET", "/logs"),
     await admin("GET", "/status"),
     await storage("leaky"),
+    env.logs,
   ]);
   expect(told).toContain("the password [redacted] was refused");
   expect(told).toContain("about to sign in");
@@ -144,4 +146,41 @@ test("`get` lists any kind, names the clusters that cannot answer, and gives no 
   await env.restartRelay({ allowQueries: false });
   await env.settle();
   await expect(rows("kind=pods")).rejects.toThrow("not started with --allow-queries");
+});
+
+test("a refusal that quotes a placed Secret reaches no status, explanation or log", async () => {
+  const policy = (kind, spec) => ({
+    apiVersion: "admissionregistration.k8s.io/v1",
+    kind,
+    metadata: { name: "quoting" },
+    spec,
+  });
+  const resourceRules = [{ apiGroups: [""], apiVersions: ["v1"], resources: ["secrets"], operations: ["CREATE"] }];
+  const messageExpression = "'too weak: ' + object.data.password";
+  await env.apply([
+    policy("ValidatingAdmissionPolicy", {
+      matchConstraints: { resourceRules },
+      validations: [{ expression: "object.metadata.name != 'placed'", messageExpression, reason: "Forbidden" }],
+    }),
+    policy("ValidatingAdmissionPolicyBinding", { policyName: "quoting", validationActions: ["Deny"] }),
+  ]);
+  onTestFinished(() => env.kubectl("delete", "validatingadmissionpolicybinding,validatingadmissionpolicy", "quoting"));
+  const create = ["create", "secret", "generic", "placed", `--from-literal=password=${PASSWORD}`, "--dry-run=server"];
+  await expect.poll(() => env.kubectl(...create).catch(String)).toContain(`too weak: ${ENCODED}`);
+
+  await env.restartRelay({ namespaces: undefined, acceptPlacementsFrom: ["admin"] });
+  const secret = { apiVersion: "v1", kind: "Secret", metadata: { name: "placed" }, stringData: { password: PASSWORD } };
+  const spec = { clusters: { ids: ["test"] }, namespace: "default", objects: [secret] };
+  const placement = { apiVersion: "outrigger.dev/v1", kind: "Placement", metadata: { name: "login" }, spec };
+  await env.worker.admin("PUT", "/v1/placements/login", placement);
+  for (const read of [
+    () => env.worker.admin("GET", "/v1/placements/login"),
+    () => admin("GET", "/why?kind=Placement&name=login"),
+    () => admin("GET", "/logs"),
+    () => env.logs,
+  ]) {
+    const told = async () => JSON.stringify(await read());
+    await expect.poll(told).toContain("too weak: [redacted]");
+    expect(await told()).not.toMatch(new RegExp(`${PASSWORD}|${ENCODED}`));
+  }
 });

@@ -5,10 +5,8 @@ import { FailingKeys } from "../../durable-objects/failing-keys.ts";
 import { SourceMaps } from "../../durable-objects/source-maps.ts";
 import { ConfigMap } from "../../src/kinds.ts";
 import { EVIDENCE_LIMITS } from "../../src/protocol/evidence.ts";
-import { encodeFrame } from "../../src/protocol/frames.ts";
 import { nextEvidence } from "../../src/runtime/observe/evidence.ts";
 import { RunObserver } from "../../src/runtime/observe/observer.ts";
-import { SecretValues } from "../../src/runtime/observe/secret-values.ts";
 import { forUpload, mapStack } from "../../src/runtime/observe/stacks.ts";
 import { summarise } from "../../src/worker/admin/summary.ts";
 import { runAlone } from "../runtime/fake-relay.ts";
@@ -19,36 +17,19 @@ function rowsInMemory() {
   return Object.assign(kv, { put: (key, row) => rows.set(key, row) && kv.writes++ });
 }
 
-test("a run keeps its last lines, each cut short after a Secret's value is hidden", async () => {
+test("a run keeps its last lines, each cut short", () => {
   const observer = new RunObserver({ delivery: { run: { epoch: 1, count: 1 } } }, {});
-  const resource = { group: "", version: "v1", kind: "Secret", plural: "secrets", namespaced: true };
-  const send = observer.sender(async () => ({
-    text: encodeFrame({}, JSON.stringify({ data: { a: btoa("hunter2-long") } })),
-  }));
-  await send(encodeFrame({ op: "read", query: { resource, name: "a" } }));
   const log = observer.logger({ info() {} });
   const circular = {};
   circular.self = circular;
   for (let i = 0; i < 60; i++) log.info(`line ${i}`, circular);
-  log.info(`${"x".repeat(EVIDENCE_LIMITS.logLineLength - 7)}hunter2-long`, { big: 1n });
+  log.info("x".repeat(EVIDENCE_LIMITS.logLineLength + 1), { big: 1n });
   expect([observer.logs.length, observer.evidence(0).logsDropped, observer.logs[0].message]).toEqual([
     50,
     11,
     "line 11",
   ]);
-  expect(observer.logs.at(-1)).toMatchObject({ message: expect.stringMatching(/x\[redact…$/), fields: '{"big":"1"}' });
-});
-
-test("a Secret's values are hidden however they were written, escaped or quoted by line", () => {
-  const values = new SecretValues();
-  values.learn({
-    stringData: { a: 'pa"ss\\word', short: "1" },
-    data: { pem: btoa("BEGIN\n0123456789abcdefgh\nEND"), bad: "%%%%%" },
-  });
-  values.learn([{ op: "add", path: "/data/b", value: btoa("patched") }]);
-  expect(values.redact(`1 ${JSON.stringify('pa"ss\\word')} at 0123456789abcdefgh, patched`)).toBe(
-    '1 "[redacted]" at [redacted], [redacted]',
-  );
+  expect(observer.logs.at(-1)).toMatchObject({ message: expect.stringMatching(/^x{500}…$/), fields: '{"big":"1"}' });
 });
 
 test("a repeated failure is stored again only with its timer, and a streak keeps its start", () => {

@@ -56,8 +56,15 @@ export async function answerCalls(options: CallOptions, id: RunId, message: stri
 async function answerCall(options: CallOptions, run: ActiveRun, { head, body }: Frame<Call>): Promise<Frame<Reply>> {
   if (run.controller.spec.name === PLACEMENT_CONTROLLER) checkConsent(options.limits, run.key, head);
   if (head.op === "discover") return options.discovery.answer(head);
-  if (head.op === "read") return read(options, run, head);
-  if (head.op === "write") return options.writer.write(run, { head, body });
+  if (head.op === "read") {
+    const reply = await read(options, run, head);
+    run.secrets.learnFrom(head, reply.body);
+    return reply;
+  }
+  if (head.op === "write") {
+    run.secrets.learnFrom(head, body);
+    return options.writer.write(run, { head, body });
+  }
   await options.fence.awaitLease(run);
   if (!options.fence.mayWrite(run)) return FENCED;
   return head.op === "fetch" ? callOutside(options, run, { head, body }) : { head: {}, body: "" };
@@ -126,6 +133,6 @@ async function callOutside(
     status = (await reply).head.status ?? 0;
     return await reply;
   } finally {
-    audit(run, "outside-call", { method, origin, path: pathname, status });
+    audit(run, "outside-call", { method, origin, path: pathname && run.secrets.redact(pathname), status });
   }
 }

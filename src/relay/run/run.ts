@@ -1,5 +1,6 @@
 import type { WriteRecord } from "../../protocol/reports.ts";
 import { formatRunId, type RunId } from "../../protocol/run.ts";
+import { SecretValues } from "../../protocol/secret-values.ts";
 import { type Clock, sleep } from "../clock.ts";
 import type { ControllerState } from "../controller/controller.ts";
 import type { PendingWork } from "../queue/pending-work.ts";
@@ -17,6 +18,8 @@ export class ActiveRun {
   readonly startedAt: number;
   readonly cursors = new ListCursors();
   readonly order = new WriteOrder();
+  /** To be kept out of what the relay itself says of the run. */
+  readonly secrets = new SecretValues();
   readonly #sideEffects: Promise<unknown>[] = [];
   readonly #writes: WriteRecord[] = [];
   readonly #written = new Map<string, string>();

@@ -87,7 +87,7 @@ export class RunWriter {
       const written = await sendWrite(api, call, body, { timeoutMs: timing.write, managers, dryRun, mayProceed });
       record.code = written.status;
       record.name ??= written.entry?.name;
-      if (dryRun) Object.assign(record, await describeChange(api, call, written.entry));
+      if (dryRun) Object.assign(record, await describeChange(api, call, written.entry, run.secrets));
       else {
         cache.noteWrite(run.writer, resource, namespace, written.effect);
         if (written.entry) this.#noteEcho(run, frame, written.entry);

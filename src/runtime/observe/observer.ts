@@ -1,11 +1,9 @@
-import { isSecret } from "../../kube/kind.ts";
 import { Call, type Passed, Reply } from "../../protocol/calls.ts";
 import { EVIDENCE_LIMITS, type Evidence } from "../../protocol/evidence.ts";
-import { decodeFrame, linesOf, textsOf } from "../../protocol/frames.ts";
+import { decodeFrame, linesOf } from "../../protocol/frames.ts";
 import { formatRunId, type RunLogLine } from "../../protocol/run.ts";
 import type { LogFields, Logger } from "../context.ts";
 import { formatFields } from "../reporting.ts";
-import { SecretValues } from "./secret-values.ts";
 import { type ObservedCall, postSpans, type TracedRun, type TracingBindings, tracesEndpoint } from "./spans.ts";
 
 type ObservedRun = Pick<TracedRun, "cluster" | "delivery" | "code">;
@@ -17,7 +15,6 @@ const MAX_CALLS = 1000;
 /** Watches one run from outside, through its logger and its link to the relay, and keeps what it logged and called. */
 export class RunObserver {
   readonly logs: RunLogLine[] = [];
-  readonly secrets = new SecretValues();
   readonly #run: ObservedRun;
   readonly #env: TracingBindings;
   /** Where spans go. Calls are kept only if there is such a place. */
@@ -39,7 +36,7 @@ export class RunObserver {
 
   /** Never rejects: a collector's trouble is no fault of the run. */
   async exportSpans(
-    { at, ...ending }: Pick<TracedRun, "outcome" | "attempt" | "error"> & { at: number },
+    { at, ...ending }: Pick<TracedRun, "outcome" | "attempt" | "error" | "redact"> & { at: number },
     log: Logger,
   ): Promise<void> {
     if (!this.#endpoint) return;
@@ -53,7 +50,7 @@ export class RunObserver {
     const at = (level: keyof Logger) => (message: string, fields?: LogFields) => {
       log[level](message, fields);
       const text = formatFields(fields);
-      this.logs.push({ at: Date.now(), level, message: this.#fit(String(message)), fields: text && this.#fit(text) });
+      this.logs.push({ at: Date.now(), level, message: shortened(String(message)), fields: text && shortened(text) });
       if (this.logs.length <= EVIDENCE_LIMITS.logLines) return;
       this.logs.shift();
       this.#logsDropped++;
@@ -62,34 +59,25 @@ export class RunObserver {
   }
 
   sender(send: Send): Send {
-    // Most messages are of no interest, and are passed on without being decoded.
-    return (message) =>
-      this.#endpoint || message.includes('"secrets"') ? this.#observe(send, message) : send(message);
+    return this.#endpoint ? (message) => this.#observe(send, message) : send;
   }
 
   async #observe(send: Send, message: string): Promise<Passed> {
     const startedAt = Date.now();
     const observed = linesOf(message).map((line): ObservedCall => {
-      const { head: call, body } = decodeFrame(Call, line);
-      if (call.op === "write" && isSecret(call.resource)) this.secrets.learn(JSON.parse(body));
-      return { call, startedAt, endedAt: Number.POSITIVE_INFINITY, reply: undefined };
+      return { call: decodeFrame(Call, line).head, startedAt, endedAt: Number.POSITIVE_INFINITY, reply: undefined };
     });
-    if (this.#endpoint) this.#calls.push(...observed.slice(0, MAX_CALLS - this.#calls.length));
+    this.#calls.push(...observed.slice(0, MAX_CALLS - this.#calls.length));
     const passed = await send(message);
     const replies = "text" in passed ? linesOf(passed.text) : [];
     for (const [i, one] of observed.entries()) {
-      const frame = replies[i] === undefined ? undefined : decodeFrame(Reply, replies[i]);
       one.endedAt = Date.now();
-      one.reply = frame?.head;
-      if (one.call.op !== "read" || !isSecret(one.call.query.resource)) continue;
-      for (const text of textsOf(frame?.body ?? "")) this.secrets.learn(JSON.parse(text));
+      one.reply = replies[i] === undefined ? undefined : decodeFrame(Reply, replies[i]).head;
     }
     return passed;
   }
+}
 
-  /** Values are hidden before the text is cut, or the start of one could remain. */
-  #fit(text: string): string {
-    const safe = this.secrets.redact(text);
-    return safe.length > EVIDENCE_LIMITS.logLineLength ? `${safe.slice(0, EVIDENCE_LIMITS.logLineLength)}…` : safe;
-  }
+function shortened(text: string): string {
+  return text.length > EVIDENCE_LIMITS.logLineLength ? `${text.slice(0, EVIDENCE_LIMITS.logLineLength)}…` : text;
 }

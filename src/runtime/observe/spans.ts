@@ -30,6 +30,7 @@ export interface TracedRun {
   attempt: number | undefined;
   error: string | undefined;
   calls: readonly ObservedCall[];
+  redact(text: string): string;
 }
 
 const EXPORT_TIMEOUT_MS = 5000;
@@ -67,7 +68,17 @@ export async function postSpans(endpoint: string, env: TracingBindings, run: Tra
   if (!response.ok) throw new Error(`the OTLP endpoint answered ${response.status}`);
 }
 
-function spansOf({ cluster, delivery, startedAt, endedAt, outcome, attempt, error, calls }: TracedRun): object[] {
+function spansOf({
+  cluster,
+  delivery,
+  startedAt,
+  endedAt,
+  outcome,
+  attempt,
+  error,
+  calls,
+  redact,
+}: TracedRun): object[] {
   const { controller, namespace, name } = delivery.key;
   const [traceId, parentSpanId] = [randomHex(16), randomHex(8)];
   const root = {
@@ -93,7 +104,7 @@ function spansOf({ cluster, delivery, startedAt, endedAt, outcome, attempt, erro
     const { reply } = observed;
     // Only the reason is sent, as the API server's message can quote an object.
     const failure = !reply ? "Unanswered" : reply.fenced ? "Fenced" : reply.error?.reason;
-    const { title, fields } = describeCall(observed);
+    const { title, fields } = describeCall(observed, redact);
     return {
       traceId,
       spanId: randomHex(8),
@@ -109,11 +120,15 @@ function spansOf({ cluster, delivery, startedAt, endedAt, outcome, attempt, erro
   return [root, ...children];
 }
 
-function describeCall({ call }: ObservedCall): { title: string; fields: Record<string, string | undefined> } {
+function describeCall(
+  { call }: ObservedCall,
+  redact: TracedRun["redact"],
+): { title: string; fields: Record<string, string | undefined> } {
   if (call.op === "confirm") return { title: "confirm run", fields: {} };
   if (call.op === "discover") return { title: `discover ${call.kind}`, fields: {} };
   // A path or a query can hold a credential.
-  if (call.op === "fetch") return { title: call.method, fields: { "server.address": URL.parse(call.url)?.hostname } };
+  if (call.op === "fetch")
+    return { title: call.method, fields: { "server.address": redact(URL.parse(call.url)?.hostname ?? "") } };
   const { resource, namespace, name } = call.op === "read" ? call.query : call;
   const verb = call.op === "write" ? call.verb : name === undefined ? "list" : "get";
   return {

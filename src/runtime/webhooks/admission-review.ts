@@ -4,6 +4,7 @@ import { parseJson, stringifyJson } from "../../kube/json.ts";
 import { type Kind, validate } from "../../kube/kind.ts";
 import { isRecord, type KubeObject } from "../../kube/object.ts";
 import { toBase64 } from "../../protocol/signing.ts";
+import { redactedError, redactingLogger, secretsOf } from "../observe/redaction.ts";
 import type { AdmissionContext } from "./admission-context.ts";
 import { jsonPatch } from "./json-patch.ts";
 import { readReview, reviewedObject } from "./review.ts";
@@ -39,11 +40,17 @@ interface AdmissionDecision {
 
 export async function reviewAdmission(reviewer: Reviewer, body: string, shared: WebhookContext): Promise<string> {
   const request = readReview("AdmissionReview", AdmissionRequest, body);
+  const { operation, namespace, object, oldObject, uid } = request;
+  // Whoever may change a Secret need not be allowed to read it, so denials and warnings are redacted too.
+  const secrets = secretsOf(shared.env);
+  secrets.learnAmong([object, oldObject]);
   const warnings: string[] = [];
   // The API server drops a warning that holds a control character.
-  const warn = (message: string): void => void warnings.push(message.replace(/\p{Cc}+/gu, " "));
-  const { denial, patch } = await decide(reviewer, request, { ...shared, warn });
-  const { operation, namespace, object, oldObject, uid } = request;
+  const warn = (message: string): void => void warnings.push(secrets.redact(message).replace(/\p{Cc}+/gu, " "));
+  const log = redactingLogger(shared.log, secrets);
+  const { denial, patch } = await decide(reviewer, request, { ...shared, log, warn }).catch((error: unknown) => {
+    throw redactedError(error, secrets);
+  });
   if (denial !== undefined) {
     shared.log.info("denied", { operation, namespace, name: (object ?? oldObject)?.metadata.name });
   }
@@ -54,7 +61,7 @@ export async function reviewAdmission(reviewer: Reviewer, body: string, shared: 
       uid,
       allowed: denial === undefined,
       warnings,
-      ...(denial !== undefined && { status: { code: 403, reason: "Forbidden", message: denial } }),
+      ...(denial !== undefined && { status: { code: 403, reason: "Forbidden", message: secrets.redact(denial) } }),
       ...(patch && { patchType: "JSONPatch", patch }),
     },
   });

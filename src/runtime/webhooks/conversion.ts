@@ -4,6 +4,7 @@ import { stringifyJson } from "../../kube/json.ts";
 import { type Kind, resourceName } from "../../kube/kind.ts";
 import { type Draft, formatKey, isRecord, type KubeObject } from "../../kube/object.ts";
 import { declaring, need } from "../declaration.ts";
+import { redactingLogger, secretsOf } from "../observe/redaction.ts";
 import { readReview, reviewedObject } from "./review.ts";
 import type { Webhook, WebhookContext } from "./webhook.ts";
 
@@ -84,8 +85,10 @@ async function reviewConversion(
   hub: Kind,
   spokes: readonly AnySpoke[],
   body: string,
-  context: WebhookContext,
+  shared: WebhookContext,
 ): Promise<string> {
+  const secrets = secretsOf(shared.env);
+  const context = { ...shared, log: redactingLogger(shared.log, secrets) };
   const { uid, desiredAPIVersion: wanted, objects } = readReview("ConversionReview", ConversionRequest, body);
 
   function spokeOf(apiVersion: string): AnySpoke {
@@ -110,7 +113,7 @@ async function reviewConversion(
     (convertedObjects) => ({ uid, result: { status: "Success" }, convertedObjects }),
     (error: unknown) => {
       context.log.error("conversion failed", { error });
-      return { uid, result: { status: "Failure", message: messageOf(error) } };
+      return { uid, result: { status: "Failure", message: secrets.redact(messageOf(error)) } };
     },
   );
   return stringifyJson({ apiVersion: "apiextensions.k8s.io/v1", kind: "ConversionReview", response });
