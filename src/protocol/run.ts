@@ -35,8 +35,11 @@ export const Delivery = z.object({
 export type Delivery = z.infer<typeof Delivery>;
 
 export const SnapshotIndex = z.object({
-  /** If the object exists, it is the first text. `unselected`: it is outside the selectors of `for`. */
-  subject: z.enum(["present", "unselected", "absent"]),
+  /**
+   * If the object exists, it is the first text. `unselected`: the selectors of `for` do not match it. `outside`: it is
+   * in a namespace that the controller does not work in, so no handler may run for it.
+   */
+  subject: z.enum(["present", "unselected", "outside", "absent"]),
   /** Answers in full, with the `namespace/name` of each object. Their texts follow in this order. */
   reads: z.array(
     z.object({

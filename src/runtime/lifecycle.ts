@@ -22,7 +22,9 @@ export async function handle(
   }
 
   const selected = session.snapshot?.subject === "present";
-  if (finalizer && (object.metadata.deletionTimestamp || !selected)) {
+  // Narrowing a controller's namespaces is no order to clean up, and another operator may have taken the object over.
+  const outside = session.snapshot?.subject === "outside";
+  if (finalizer && !outside && (object.metadata.deletionTimestamp || !selected)) {
     const names = [finalizer.name, ...(finalizer.formerly ?? [])];
     if (!object.metadata.finalizers?.some((name) => names.includes(name))) return undefined;
     try {

@@ -35,7 +35,7 @@ export function describeController(
       metadataOnly: asWatched(watched).metadataOnly === true,
       labels: requirementsOf(source.labels),
       fieldSelector: source.fieldSelector,
-      namespaces: role === "for" ? (namespaces ?? source.namespaces) : source.namespaces,
+      namespaces: role === "for" ? namespaces : source.namespaces,
       optional: source.optional === true,
       index: source.index ?? [],
       changes: source.changes,

@@ -26,6 +26,7 @@ export interface ResolvedSettings {
   dryRun: boolean;
   concurrency: number;
   timeoutMs: number;
+  /** Those that both `for` and the setting allow. `undefined` is all of them. */
   namespaces: readonly string[] | undefined;
   /** What the controller's own schema made of the rest. */
   own: unknown;
@@ -59,7 +60,10 @@ export function givenSettings(
   return Object.fromEntries(layers.flatMap((layer) => [...under(layer, whole).filter(applies), ...under(layer, name)]));
 }
 
-export function resolveSettings({ name, options }: Controller, given: Record<string, unknown>): ResolvedSettings {
+export function resolveSettings(
+  { name, options, sources }: Controller,
+  given: Record<string, unknown>,
+): ResolvedSettings {
   const rest = Object.fromEntries(Object.entries(given).filter(([key]) => !Object.hasOwn(Common.shape, key)));
   const common = Common.safeParse(given);
   const parsed = options.settings?.safeParse(rest);
@@ -67,11 +71,16 @@ export function resolveSettings({ name, options }: Controller, given: Record<str
   const { settings: schema = z.object({}) } = options;
   const closed = schema instanceof z.ZodObject && !schema.def.catchall;
   const unknown = closed ? Object.keys(rest).filter((key) => !Object.hasOwn(schema.shape, key)) : [];
+  const { enabled = true, dryRun = false, concurrency, timeout, namespaces: asked } = common.data ?? {};
+  const declared = sources[0]?.options.namespaces;
+  const namespaces = asked?.filter((namespace) => declared?.includes(namespace) ?? true) ?? declared;
   const problems = [
     describe([...(common.error?.issues ?? []), ...(parsed?.error?.issues ?? [])]),
     ...unknown.map((key) => `${key}: no such setting`),
+    asked &&
+      namespaces?.length === 0 &&
+      `namespaces: it can only narrow those of \`for\`, which are ${declared?.join(", ")}`,
   ].filter(Boolean);
-  const { enabled = true, dryRun = false, concurrency, timeout, namespaces } = common.data ?? {};
   return {
     enabled,
     dryRun,

@@ -1,8 +1,8 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { ApiError, crds } from "../../src/index.ts";
 import { ConfigMap, Namespace } from "../../src/kinds.ts";
 import { catchUp } from "../../src/testing/settle.ts";
-import { Latch, Late, Note, Quiet, Widget } from "../fixtures/kinds.ts";
+import { Latch, Late, Note, Quiet, Strict, Widget } from "../fixtures/kinds.ts";
 import { withDeclaredPermissions } from "../support/scenarios.ts";
 import { useStage } from "../support/stage.ts";
 
@@ -51,6 +51,29 @@ async function expectHeldThenResumed(key, serveAgain) {
 }
 
 describe("rule 6: an object is gone only on proof", () => {
+  test("an object that the `namespaces` setting leaves out is neither finalized nor gone, and keeps its state", async () => {
+    const key = await widgetWithState();
+    await stage.create(Strict, "a", { size: 2 });
+    await stage.settle();
+    async function narrow(namespaces) {
+      const settings = { widget: { namespaces }, strict: { namespaces } };
+      await stage.env.worker.admin("PATCH", "/v1/clusters/test", { settings });
+    }
+    const before = handlers();
+    await narrow(["default"]);
+    onTestFinished(() => narrow(null));
+    const ranForSettings = (controller) =>
+      stage.runs(controller, "a").some(({ causes }) => causes.some(({ type }) => type === "settings"));
+    await expect.poll(() => ["widget", "strict"].map(ranForSettings)).toEqual([true, true]);
+    expect(handlers()).toEqual(before);
+    expect((await stage.get(Strict, "a")).metadata.finalizers).toEqual(["test.outrigger.dev/strict"]);
+
+    await narrow(null);
+    const run = await key.next();
+    expect(await run.store.get()).toEqual({ value: "kept" });
+    await stage.finish(run);
+  });
+
   test("a version that is not served holds its keys, and says so", async () => {
     const key = await widgetWithState();
     await setServed(Widget, false);

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { counter, createOperator, defineController, metadataOf, watch } from "../../src/index.ts";
 import { ConfigMap, Secret } from "../../src/kinds.ts";
+import { describeController } from "../../src/runtime/manifest.ts";
 import { Widget } from "../fixtures/kinds.ts";
 
 const define = (options) => defineController({ name: "a", for: Widget, reconcile() {}, ...options });
@@ -29,4 +30,19 @@ test("two controllers share a name only if no cluster can match both", () => {
     pair({ env: "staging" }, { matchExpressions: [{ key: "env", operator: "NotIn", values: ["staging"] }] }),
   ).not.toThrow();
   expect(pair({ env: "staging" }, { region: "eu" })).toThrow('two controllers are named "a"');
+});
+
+test.for([
+  [undefined, ["a"], ["a"]],
+  [["a", "b"], undefined, ["a", "b"]],
+  [["a", "b"], ["b", "kube-system"], ["b"]],
+  [
+    ["a", "b"],
+    ["kube-system"],
+    [],
+    "wrong settings for a: namespaces: it can only narrow those of `for`, which are a, b",
+  ],
+])("`for` in the namespaces %j, with the setting %j, watches %j", ([declared, namespaces, watched, problem]) => {
+  const spec = describeController(define({ for: watch(Widget, { namespaces: declared }) }), { namespaces }, "");
+  expect([spec.sources[0].namespaces, spec.problem]).toEqual([watched, problem]);
 });

@@ -63,7 +63,7 @@ export async function readSubject(
   const { resource, metadataOnly, labels, namespaces } = primary;
   const [entry] = await readLive(api, { resource, metadataOnly, namespace, name }, managers);
   if (!entry) return ABSENT;
-  if (namespace !== undefined && namespaces?.includes(namespace) === false) return { state: "unselected", entry };
+  if (namespace !== undefined && namespaces?.includes(namespace) === false) return { state: "outside", entry };
   if (!hasSelectors(primary)) return { state: "present", entry };
   // Only the API server knows what a field selector means.
   const byName = `metadata.name=${name.replace(/[\\,=]/g, "\\$&")}`;
