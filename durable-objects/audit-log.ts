@@ -12,6 +12,8 @@ export interface AuditFilter {
   cluster?: string | undefined;
   token?: string | undefined;
   limit: number;
+  /** Only the entries of these clusters. They are numbered afresh, since gaps in the ids would count the others. */
+  among?: readonly string[] | undefined;
 }
 
 export type AuditResult = Pick<AuditEntry, "cluster" | "detail" | "reason" | "status">;
@@ -38,16 +40,24 @@ export class AuditLog {
   }
 
   /** Newest first. */
-  list({ before, since = 0, cluster, token, limit }: AuditFilter): AuditEntry[] {
+  list({ before, since = 0, cluster, token, limit, among }: AuditFilter): AuditEntry[] {
     const found: AuditEntry[] = [];
-    const end = before === undefined ? undefined : rowKey(before);
-    for (const [, row] of this.#rows.list({ prefix: PREFIX, end, reverse: true })) {
-      const entry = AuditEntry.parse(row);
+    for (const entry of among ? this.#renumbered(new Set(among), before) : this.#entries(before)) {
       if (entry.at < since) break;
       if ((!cluster || entry.cluster === cluster) && (!token || entry.token === token)) found.push(entry);
       if (found.length >= limit) break;
     }
     return found;
+  }
+
+  *#entries(before?: number): Generator<AuditEntry> {
+    const end = before === undefined ? undefined : rowKey(before);
+    for (const [, row] of this.#rows.list({ prefix: PREFIX, end, reverse: true })) yield AuditEntry.parse(row);
+  }
+
+  #renumbered(clusters: ReadonlySet<string>, before = Number.POSITIVE_INFINITY): AuditEntry[] {
+    const entries = [...this.#entries()].filter(({ cluster = "" }) => clusters.has(cluster));
+    return entries.map((entry, i) => ({ ...entry, id: entries.length - i })).filter(({ id }) => id < before);
   }
 }
 

@@ -34,8 +34,20 @@ export class Fleet extends DurableObject<HubBinding & PlacementBinding> {
   readonly #audit = new AuditLog(this.ctx.storage.kv);
   readonly #directory = new Directory(this.ctx.storage, this.env, () => this.list().map(({ id }) => id));
 
-  /** In the order of their ids. */
-  list({ after, limit }: { after?: string | undefined; limit?: number } = {}): Listed[] {
+  /** In the order of their ids. With `among`, only those. */
+  list({
+    after,
+    limit,
+    among,
+  }: {
+    after?: string | undefined;
+    limit?: number;
+    among?: string[] | undefined;
+  } = {}): Listed[] {
+    if (among) {
+      const ids = [...new Set(among)].filter((id) => id > (after ?? "")).sort();
+      return ids.flatMap((id) => this.find(id) ?? []).slice(0, limit);
+    }
     const rows = this.ctx.storage.kv.list({ prefix: PREFIX, startAfter: after && PREFIX + after, limit });
     return [...rows].map(([key, row]) => ({ id: key.slice(PREFIX.length), ...Row.parse(row) }));
   }
@@ -51,10 +63,13 @@ export class Fleet extends DurableObject<HubBinding & PlacementBinding> {
     return this.nextGeneration();
   }
 
-  /** A number that no secret has been derived from, so that a revoked one can never return. */
+  /**
+   * A number that no secret has been derived from, so that a revoked one can never return. It follows the clock, since
+   * a plain count would tell the holder of one credential how many others there are.
+   */
   nextGeneration(): number {
     const { kv } = this.ctx.storage;
-    const last = (Counter.optional().parse(kv.get("generation"))?.last ?? 0) + 1;
+    const last = Math.max((Counter.optional().parse(kv.get("generation"))?.last ?? 0) + 1, Date.now());
     kv.put("generation", { version: PROTOCOL, last });
     return last;
   }
@@ -101,8 +116,8 @@ export class Fleet extends DurableObject<HubBinding & PlacementBinding> {
   }
 
   /** The id before each further page of `size` clusters, so that a caller can ask for all pages at once. */
-  pageStarts(size: number): string[] {
-    const ids = this.list().map(({ id }) => id);
+  pageStarts(size: number, among?: string[]): string[] {
+    const ids = this.list({ among }).map(({ id }) => id);
     return ids.filter((_, i) => (i + 1) % size === 0 && i + 1 < ids.length);
   }
 

@@ -22,7 +22,7 @@ export type NamedToken = z.infer<typeof NamedToken>;
 
 /** One request that could change something. */
 export const AuditEntry = z.object({
-  /** Counts up from 1. */
+  /** Counts up from 1. For a token that is limited to some clusters, it counts only their entries. */
   id: z.int(),
   at: z.number(),
   /** The name of a named token, or `admin`. */

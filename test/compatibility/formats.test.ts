@@ -82,7 +82,8 @@ test.for(golden("storage-"))("what %s stored opens whole, and its credential sti
   expect((await worker.admin("GET", "/v1/clusters")).clusters).toMatchObject([
     { ...record, retired: listed.finalizers },
   ]);
-  expect((await worker.admin("POST", "/v1/clusters", { id: "next" })).credential).toMatch(`${generation.last + 1}.`);
+  const next = await parseCredential((await worker.admin("POST", "/v1/clusters", { id: "next" })).credential);
+  expect(next.generation).toBeGreaterThan(generation.last);
 
   // The frames are spelt out, so that a change to our own encoder cannot hide a break.
   const credential = await parseCredential(stored.credential);

@@ -1,5 +1,5 @@
 import { tmpdir } from "node:os";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { createSandbox } from "../../src/testing/processes.ts";
 import { startWorker } from "../../src/testing/worker.ts";
 import { commandLine, WORKER } from "../fleet/support.ts";
@@ -75,12 +75,12 @@ test("a timed pause ends by itself, and a resume names the wider pause that rema
   await expect(steer("pause", { for: "0s" })).rejects.toThrow("above zero");
 });
 
-test("a named token does only its actions, in its clusters, and sees no others", async () => {
+test("a named token does only its actions, in its clusters", async () => {
   const token = await issue("limited", { actions: ["configure", "enrol"], clusters: "env=dev" });
   const attempts = [
     [200, "GET", "/v1/clusters/dev-1"],
-    [200, "PATCH", "/v1/clusters/dev-1", { labels: { team: "a" } }],
-    [403, "PATCH", "/v1/clusters/dev-1", { labels: { env: "prod" } }],
+    [200, "PATCH", "/v1/clusters/dev-1", { labels: { env: "dev" }, settings: { mirror: { suffix: "y" } } }],
+    [200, "POST", "/v1/clusters/dev-1/rotate", {}],
     [403, "POST", "/v1/clusters/dev-1/pause", {}],
     [403, "GET", "/v1/clusters/prod-1"],
     [403, "GET", "/v1/controllers?cluster=prod-1"],
@@ -88,18 +88,77 @@ test("a named token does only its actions, in its clusters, and sees no others",
     [403, "POST", "/v1/clusters/prod-1/webhooks", {}],
     [403, "DELETE", "/v1/clusters/prod-1/triggers/mirror"],
     [404, "DELETE", "/v1/clusters/dev-1/triggers/mirror"],
-    [403, "POST", "/v1/clusters", { id: "prod-3", labels: { env: "prod" } }],
+    [403, "GET", "/v1/placements"],
     [403, "POST", "/v1/tokens", { name: "more" }],
     [403, "GET", "/v1/tokens"],
   ] as const;
   for (const [status, method, path, body] of attempts)
     expect(await statusOf(token, method, path, body), `${method} ${path}`).toBe(status);
-  for (const path of ["/v1/clusters", "/v1/status", "/v1/audit", "/metrics"]) {
-    const text = await (await send(token, "GET", path)).text();
-    expect([text.includes("dev-1"), text.includes("prod-")], path).toEqual([true, false]);
-  }
-  const byId = await issue("by-id", { ids: ["prod-2"] });
-  expect((await (await send(byId, "GET", "/v1/clusters")).json()).clusters).toMatchObject([{ id: "prod-2" }]);
+});
+
+describe.for([
+  ["labels", { clusters: "env=qa" }],
+  ["ids", { ids: ["qa-2", "qa-1", "qa-3"] }],
+])("a token that is limited by %s", ([name, limit]) => {
+  let token;
+  const enrol = (id, env) => worker.admin("POST", "/v1/clusters", { id, labels: { env, ring: "a" } });
+  const remove = (id) => worker.admin("DELETE", `/v1/clusters/${id}`);
+  beforeAll(async () => {
+    token = await issue(name, { actions: ["configure", "enrol", "pause", "query", "reconcile"], ...limit });
+    for (const id of ["qa-1", "qa-2"]) await enrol(id, "qa");
+    return () => Promise.all(["qa-1", "qa-2"].map(remove));
+  });
+
+  test("cannot choose labels, by changing them or by enrolling", async () => {
+    for (const labels of [{ env: "prod" }, { tier: "payments" }, { ring: null }])
+      expect(await statusOf(token, "PATCH", "/v1/clusters/qa-1", { labels })).toBe(403);
+    expect(await statusOf(token, "POST", "/v1/clusters", { id: "qa-3", labels: { env: "qa" } })).toBe(403);
+    expect((await worker.admin("GET", "/v1/clusters/qa-1")).labels).toEqual({ env: "qa", ring: "a" });
+  });
+
+  test("gets the same answers whether or not other clusters exist", async () => {
+    const lists = ["clusters", "status", "summary", "objects", "audit"].flatMap((list) => [
+      `/v1/${list}`,
+      `/v1/${list}?limit=1`,
+    ]);
+    const about = ["", "/status", "/logs", "/objects", "/query", "/why", "/finalizers", "/permissions"];
+    const changes = ["pause", "resume", "reconcile", "rotate", "rebind", "forget", "webhooks", "triggers/mirror"];
+    const requests = [
+      ...[...lists, "/metrics", "/v1/controllers?cluster=qa-10", "/v1/audit?cluster=qa-10"].map((path) => [
+        "GET",
+        path,
+      ]),
+      ...about.map((path) => ["GET", `/v1/clusters/qa-10${path}`]),
+      ...[...changes, "events?probe=body"].map((path) => ["POST", `/v1/clusters/qa-10/${path}`, {}]),
+      ["POST", "/v1/clusters", { id: "qa-10", labels: { env: "qa" } }],
+      ["DELETE", "/v1/clusters/qa-10?force=true"],
+    ];
+    const answer = async (request) =>
+      `${request}: ${await (await send(token, ...request)).text()}`.replace(/"now":\d+/g, "");
+    const alone = await Promise.all(requests.map(answer));
+    expect(alone.join()).not.toMatch(/prod-|dev-/);
+    for (const id of ["qa-0", "qa-10", "qa-4"]) {
+      await enrol(id, "other");
+      onTestFinished(() => remove(id));
+    }
+    expect(await Promise.all(requests.map(answer))).toEqual(alone);
+  });
+
+  test("pages through its own clusters, and through an audit record with no gaps", async () => {
+    const read = async (path) => (await send(token, "GET", path)).json();
+    expect(await read("/v1/clusters?limit=1")).toMatchObject({
+      clusters: [{ id: "qa-1" }],
+      next: "qa-1",
+      starts: ["qa-1"],
+    });
+    expect(await read("/v1/clusters?limit=1&after=qa-1")).toEqual(
+      expect.not.objectContaining({ next: expect.anything() }),
+    );
+    const { entries } = await read("/v1/audit");
+    expect(entries.map(({ id }) => id)).toEqual(entries.map((_, i) => entries.length - i));
+    const { next } = await read("/v1/audit?limit=1");
+    expect((await read(`/v1/audit?before=${next}`)).entries).toEqual(entries.slice(1));
+  });
 });
 
 test("a token and its session end when it expires or is revoked, even if its name is used again", async () => {

@@ -1,7 +1,11 @@
 import { expect, test } from "vitest";
 import { AuditLog, MAX_AUDIT_ENTRIES } from "../../durable-objects/audit-log.ts";
+import { defineController } from "../../src/index.ts";
+import { ConfigMap } from "../../src/kinds.ts";
 import { formatSelector } from "../../src/kube/selector.ts";
 import { parseSelector } from "../../src/kube/selector-text.ts";
+import { createRegistry } from "../../src/runtime/registry.ts";
+import { checkMayActAsRelay, checkMayConfigure } from "../../src/worker/admin/coverage.ts";
 import { Exposition } from "../../src/worker/admin/exposition.ts";
 import { ruleFor } from "../../src/worker/admin/route-rules.ts";
 
@@ -23,6 +27,24 @@ test("a change that no rule lists is audited, and is the admin token's alone", (
   expect(ruleFor("POST", "/v1/clusters/:id/novel")).toEqual({ audit: "POST /v1/clusters/:id/novel" });
   expect(ruleFor("HEAD", "/v1/tokens")).toEqual({});
   expect(ruleFor("POST", "/v1/placements/:name/undo")).toEqual({ needs: "place", audit: "placement undo" });
+});
+
+test("a limited token cannot steer a controller that places, through its settings or as its relay", () => {
+  const define = (options) => defineController({ for: ConfigMap, reconcile() {}, ...options });
+  const registry = createRegistry([
+    define({ name: "spreader", partOf: "apps", clusters: { role: "hub" }, places: { kinds: [ConfigMap] } }),
+    define({ name: "local" }),
+  ]);
+  const [limited, unlimited] = [{ name: "ana", ids: ["hub"] }, { name: "bo" }];
+  const hub = { id: "hub", labels: { role: "hub" }, settings: {} };
+  const set = (caller, name) => () =>
+    checkMayConfigure(registry, caller, hub, { ...hub, settings: { [name]: { to: "hub" } } });
+  for (const name of ["spreader", "apps"]) expect(set(limited, name)).toThrow("spreader places objects in others");
+  expect(set(limited, "local")).not.toThrow();
+  expect(set(unlimited, "spreader")).not.toThrow();
+  expect(() => checkMayActAsRelay(registry, limited, hub)).toThrow("spreader places objects in others from hub");
+  expect(() => checkMayActAsRelay(registry, limited, { ...hub, labels: {} })).not.toThrow();
+  expect(() => checkMayActAsRelay(registry, unlimited, hub)).not.toThrow();
 });
 
 test("the audit record drops its oldest entry once it is full", () => {

@@ -2,11 +2,11 @@ import { Hono } from "hono";
 import * as z from "zod";
 import { fleetOf } from "../../../durable-objects/bindings.ts";
 import { MAX_TOKENS } from "../../../durable-objects/token-store.ts";
-import { ACTIONS, type AuditEntry, type NamedToken } from "../../protocol/access.ts";
+import { ACTIONS, type NamedToken } from "../../protocol/access.ts";
 import { ClusterId } from "../../protocol/cluster.ts";
 import { type AppEnv, refuse } from "../http.ts";
-import { BUILT_IN_TOKENS, coversCluster, coversFleet, mintToken } from "./callers.ts";
-import { recordOf } from "./hubs.ts";
+import { BUILT_IN_TOKENS, mintToken } from "./callers.ts";
+import { coveredIds } from "./coverage.ts";
 import { DnsLabel, jsonBody, PositiveDuration, query, SelectorText } from "./input.ts";
 import type { AuditPage, IssuedToken, TokenList } from "./views.ts";
 import { formatCoverage } from "./wording.ts";
@@ -24,7 +24,6 @@ const AuditQuery = z.object({
   since: z.coerce.number().optional(),
   cluster: z.string().optional(),
   token: z.string().optional(),
-  // A token that is limited to some clusters costs two subrequests for each cluster on the page.
   limit: z.coerce.number().int().min(1).max(400).default(100),
 });
 
@@ -67,15 +66,8 @@ export function accessRoutes(): Hono<AppEnv> {
 
   routes.get("/v1/audit", query(AuditQuery), async (c) => {
     const filter = c.req.valid("query");
-    const { caller } = c.var;
-    let entries: AuditEntry[] = await fleetOf(c.env).listAudit(filter);
+    const entries = await fleetOf(c.env).listAudit({ ...filter, among: await coveredIds(c.env, c.var.caller) });
     const next = entries.length === filter.limit ? entries.at(-1)?.id : undefined;
-    if (!coversFleet(caller)) {
-      const ids = new Set(entries.flatMap(({ cluster }) => cluster ?? []));
-      const records = await Promise.all([...ids].map((id) => recordOf(c.env, id)));
-      const covered = new Set(records.flatMap((record) => (record && coversCluster(caller, record) ? record.id : [])));
-      entries = entries.filter(({ cluster = "" }) => covered.has(cluster));
-    }
     return c.json({ entries, next } satisfies AuditPage);
   });
 

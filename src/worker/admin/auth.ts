@@ -2,11 +2,10 @@ import type { Context, MiddlewareHandler, Next } from "hono";
 import { matchedRoutes } from "hono/route";
 import { fleetOf } from "../../../durable-objects/bindings.ts";
 import type { AuditEntry } from "../../protocol/access.ts";
-import type { ClusterRecord } from "../../protocol/cluster.ts";
 import { createLogger } from "../../runtime/reporting.ts";
 import { type AppEnv, refuse } from "../http.ts";
-import { callerOfToken, coversCluster, coversFleet } from "./callers.ts";
-import { recordOf } from "./hubs.ts";
+import { callerOfToken, coversFleet } from "./callers.ts";
+import { checkCovered, refuseLimited } from "./coverage.ts";
 import { type RouteRule, ruleFor } from "./route-rules.ts";
 import { sessionOf } from "./sessions.ts";
 import type { Caller } from "./views.ts";
@@ -31,8 +30,8 @@ export const requireToken: MiddlewareHandler<AppEnv> = async (c, next) => {
   const cluster = route.path.startsWith("/v1/clusters/:id") ? parameters.shift() : undefined;
   checkAction(caller, rule);
   if (!coversFleet(caller)) {
-    if (!rule.limit) refuse(403, `token ${caller.name} is limited to some clusters, and this concerns the whole fleet`);
-    if (rule.limit === "path") await checkCovered(c, cluster ?? "");
+    if (!rule.limit) refuseLimited(caller, "this concerns the whole fleet");
+    if (rule.limit === "path") await checkCovered(c.env, caller, cluster ?? "");
   }
   if (rule.audit === undefined) return next();
   const detail = parameters.join(" ").slice(0, MAX_DETAIL) || undefined;
@@ -42,15 +41,6 @@ export const requireToken: MiddlewareHandler<AppEnv> = async (c, next) => {
     next,
   );
 };
-
-/** Refuses a caller that does not cover this cluster. It is not told whether there is one. */
-export async function checkCovered(c: Context<AppEnv>, id: string, labels?: ClusterRecord["labels"]): Promise<void> {
-  const { caller } = c.var;
-  if (coversFleet(caller)) return;
-  const cluster = labels ? { id, labels } : await recordOf(c.env, id);
-  if (cluster && coversCluster(caller, cluster)) return;
-  refuse(403, `token ${caller.name} does not cover cluster ${id}${labels ? " with those labels" : ""}`);
-}
 
 function checkAction({ name, actions }: Caller, { needs }: RouteRule): void {
   if (name === "admin" || (needs && actions.includes(needs))) return;

@@ -7,8 +7,7 @@ import { deriveCredential } from "../../protocol/signing.ts";
 import type { Registry } from "../../runtime/registry.ts";
 import { type AppEnv, refuse } from "../http.ts";
 import { announceLabels } from "../placements/labels.ts";
-import { checkCovered } from "./auth.ts";
-import { coversCluster } from "./callers.ts";
+import { checkMayActAsRelay, checkMayConfigure } from "./coverage.ts";
 import { heldFinalizers } from "./finalizers.ts";
 import { findCluster, updateCluster } from "./hubs.ts";
 import { jsonBody, Milliseconds } from "./input.ts";
@@ -38,7 +37,6 @@ export function clusterRoutes(registry: Registry): Hono<AppEnv> {
     const enrolment = await jsonBody(c, Enrolment);
     const { id, labels } = enrolment;
     c.set("audit", { cluster: id, detail: describeChange(enrolment) });
-    await checkCovered(c, id, labels);
     checkChange(c.env, registry, { labels, settings: {} }, enrolment);
     const hub = hubOf(c.env, enrolment);
     // This places the hub by its hint, before the list lets anybody else reach it.
@@ -59,8 +57,7 @@ export function clusterRoutes(registry: Registry): Hono<AppEnv> {
     c.set("audit", { detail: describeChange(patch) });
     const cluster = await updateCluster(c.env, registry, c.req.param("id"), (before) => {
       const after = patched(before, patch);
-      if (!coversCluster(c.var.caller, { ...before, ...after }))
-        refuse(403, `those labels would put ${before.id} beyond token ${c.var.caller.name}`);
+      checkMayConfigure(registry, c.var.caller, before, after);
       checkChange(c.env, registry, before, after);
       return after;
     });
@@ -73,6 +70,7 @@ export function clusterRoutes(registry: Registry): Hono<AppEnv> {
     c.set("audit", { detail: `overlap of ${overlap / 1000}s${force ? ", forced" : ""}` });
     const generation = await fleetOf(c.env).nextGeneration();
     const { id, previous } = await updateCluster(c.env, registry, c.req.param("id"), (cluster) => {
+      checkMayActAsRelay(registry, c.var.caller, cluster);
       if (overlap === 0) return { generation, previous: undefined };
       // Only two credentials are valid at a time, so a second rotation has to drop one.
       const behind = cluster.relays.find(
@@ -91,7 +89,11 @@ export function clusterRoutes(registry: Registry): Hono<AppEnv> {
   routes.post("/v1/clusters/:id/rebind", async (c) => {
     const { uid } = await jsonBody(c, Rebinding);
     c.set("audit", { detail: uid });
-    return c.json(await updateCluster(c.env, registry, c.req.param("id"), () => ({ uid })));
+    const rebound = await updateCluster(c.env, registry, c.req.param("id"), (cluster) => {
+      checkMayActAsRelay(registry, c.var.caller, cluster);
+      return { uid };
+    });
+    return c.json(rebound);
   });
 
   routes.post("/v1/clusters/:id/forget", async (c) => {

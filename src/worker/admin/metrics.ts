@@ -8,6 +8,7 @@ import type { Registry } from "../../runtime/registry.ts";
 import { type AppEnv, refuse } from "../http.ts";
 import { placementFamilies } from "../placements/metrics.ts";
 import { coversCluster, coversFleet } from "./callers.ts";
+import { coveredIds } from "./coverage.ts";
 import { Exposition } from "./exposition.ts";
 import { storedFailures } from "./failures.ts";
 import { GLANCE_MS, tryAsking, viewOf, within } from "./hubs.ts";
@@ -29,7 +30,7 @@ export function metricsRoutes(registry: Registry): Hono<AppEnv> {
   return new Hono<AppEnv>().get("/metrics", query(Sharding), async (c) => {
     const { shard, shards } = c.req.valid("query");
     const { caller } = c.var;
-    const all = await fleetOf(c.env).list();
+    const all = await fleetOf(c.env).list({ among: await coveredIds(c.env, caller) });
     const mine = all.filter(({ id }) => hash(id) % shards === shard);
     if (mine.length > MAX_CLUSTERS) {
       const fix = `scrape ?shards=${Math.max(shards + 1, Math.ceil((2 * all.length) / MAX_CLUSTERS))}&shard=0, 1, and so on`;
@@ -41,7 +42,7 @@ export function metricsRoutes(registry: Registry): Hono<AppEnv> {
       mine,
       async (listed) => {
         const cluster = await within(GLANCE_MS, viewOf(c.env, registry, listed)).catch(() => undefined);
-        if (!(cluster ? coversCluster(caller, cluster) : coversFleet(caller))) return;
+        if (cluster && !coversCluster(caller, cluster)) return;
         const families = cluster && (await tryAsking(c.env, cluster, { about: "metrics" }, GLANCE_MS)).report;
         exposition.add(listed.id, [
           gauge("outrigger_cluster_up", "Whether the cluster's relay answered this scrape.", families ? 1 : 0),

@@ -6,6 +6,7 @@ import { meetsAll } from "../../kube/selector.ts";
 import type { Registry } from "../../runtime/registry.ts";
 import type { AppEnv } from "../http.ts";
 import { coversCluster } from "./callers.ts";
+import { coveredIds } from "./coverage.ts";
 import { GLANCE_MS, viewOf, within } from "./hubs.ts";
 import { SelectorText } from "./input.ts";
 import type { ClusterPage, ClusterView } from "./views.ts";
@@ -17,8 +18,8 @@ export const Paging = z.object({
 });
 
 /**
- * Looks at up to `most` clusters at once, and completes those that the selector and the caller's token both cover.
- * Labels are in the hubs, so a page can be empty and still have a `next`.
+ * Looks at up to `most` of the caller's clusters at once, and completes those that the selector matches.
+ * The selector goes by the labels in the hubs, so a page can be empty and still have a `next`.
  */
 export async function pageOfClusters<T>(
   c: Context<AppEnv>,
@@ -28,11 +29,11 @@ export async function pageOfClusters<T>(
 ): Promise<ClusterPage<T>> {
   const { caller } = c.var;
   const limit = Math.min(asked ?? most, most);
-  const listed = await fleetOf(c.env).list({ after: after || undefined, limit: limit + 1 });
+  const among = await coveredIds(c.env, caller);
+  const listed = await fleetOf(c.env).list({ after: after || undefined, limit: limit + 1, among });
   const unreadable: ClusterPage["unreadable"] = [];
   const clusters = await Promise.all(
     listed.slice(0, limit).map(async (one): Promise<T[]> => {
-      if (caller.ids && !caller.ids.includes(one.id)) return [];
       try {
         const view = await within(2 * GLANCE_MS, viewOf(c.env, registry, one));
         return view && coversCluster(caller, view) && meetsAll(selector, view.labels) ? [await complete(view)] : [];
@@ -44,6 +45,6 @@ export async function pageOfClusters<T>(
     }),
   );
   const next = listed.length > limit ? listed[limit - 1]?.id : undefined;
-  const starts = next !== undefined && !after ? await fleetOf(c.env).pageStarts(limit) : undefined;
+  const starts = next !== undefined && !after ? await fleetOf(c.env).pageStarts(limit, among) : undefined;
   return { now: Date.now(), clusters: clusters.flat(), unreadable, next, starts };
 }

@@ -7,7 +7,7 @@ export interface RouteRule {
   audit?: string;
   /**
    * How a token that is limited to some clusters is treated. `path`: it must cover the cluster in the path.
-   * `route`: the route itself leaves out or refuses other clusters. Without this, such a token is refused.
+   * `route`: the route itself leaves out other clusters. Without this, such a token is refused.
    */
   limit?: "path" | "route";
 }
@@ -29,7 +29,8 @@ const RULES: Record<string, RouteRule> = {
   // A probe changes nothing, but costs as much as a batch of runs.
   [`POST ${CLUSTER}/events`]: { needs: "reconcile", limit: "path" },
 
-  "POST /v1/clusters": { needs: "enrol", audit: "cluster add", limit: "route" },
+  // Enrolling chooses labels, and its answer tells whether an id is taken, so it is not for a limited token.
+  "POST /v1/clusters": { needs: "enrol", audit: "cluster add" },
   [`DELETE ${CLUSTER}`]: change("enrol", "cluster remove"),
   [`POST ${CLUSTER}/rotate`]: change("enrol", "cluster rotate"),
   [`POST ${CLUSTER}/rebind`]: change("enrol", "cluster rebind"),

@@ -5,7 +5,7 @@ import { covers } from "../../protocol/pauses.ts";
 import { describeController } from "../../runtime/manifest.ts";
 import type { Registry } from "../../runtime/registry.ts";
 import { type AppEnv, refuse } from "../http.ts";
-import { checkCovered } from "./auth.ts";
+import { checkCovered } from "./coverage.ts";
 import { failureOf, storedFailures, unreachedKey } from "./failures.ts";
 import { heldFinalizers } from "./finalizers.ts";
 import { ask, findCluster, GLANCE_MS, tryAsking } from "./hubs.ts";
@@ -40,7 +40,7 @@ export function statusRoutes(registry: Registry): Hono<AppEnv> {
 
   routes.get("/v1/controllers", async (c) => {
     const id = c.req.query("cluster");
-    if (id) await checkCovered(c, id);
+    if (id) await checkCovered(c.env, c.var.caller, id);
     const controllers = id
       ? registry.manifest(c.env, await findCluster(c.env, registry, id)).controllers
       : registry.controllers.flatMap((one) => describeController(one, {}, registry.code(c.env)) ?? []);
