@@ -44,7 +44,9 @@ test("one command pauses the selected clusters, and the record says who did it a
   expect(await cli.ok("audit", "--token", "night")).toMatch(
     /Z +night +pause +prod-1 +done +mirror +bad \\u001b\[2J deploy/,
   );
-  await cli.ok("resume", "--clusters", "env in (prod, qa)", "mirror");
+  const resume = ["resume", "--clusters", "env in (prod, qa)", "mirror"];
+  expect(await cli.exits(2, ...resume)).toMatch(/Not changed in prod-1: .*somebody else's: mirror \(by night.*--force/);
+  await cli.ok(...resume, "--force");
   expect(await pausesOf("prod-1")).toEqual([]);
 });
 
@@ -73,6 +75,21 @@ test("a timed pause ends by itself, and a resume names the wider pause that rema
   expect((await steer("resume", { controller: "latch" })).stillHeldBy).toMatchObject({ by: "admin" });
   await steer("resume", {});
   await expect(steer("pause", { for: "0s" })).rejects.toThrow("above zero");
+});
+
+test("a short pause ends alone, and a resume ends only the pause of whoever asks", async () => {
+  const ana = await issue("ana", { actions: ["pause"] });
+  const steer = async (token, verb, body) => (await send(token, "POST", `/v1/clusters/dev-1/${verb}`, body)).json();
+  const restoring = { by: "admin", reason: "restoring etcd" };
+  await steer(worker.adminToken, "pause", { reason: restoring.reason });
+  const { paused } = await steer(worker.adminToken, "pause", { reason: "a quick look", for: "200ms" });
+  expect(paused[0]).toEqual({ ...restoring, at: expect.any(Number) });
+  await expect.poll(() => pausesOf("dev-1")).toEqual([paused[0]]);
+
+  await steer(ana, "pause", {});
+  expect(await steer(ana, "resume", {})).toMatchObject({ paused: [restoring], stillHeldBy: restoring });
+  expect((await steer(ana, "resume", { all: true })).error).toContain("restoring etcd");
+  expect((await steer(ana, "resume", { only: restoring })).paused).toEqual([]);
 });
 
 test("a named token does only its actions, in its clusters", async () => {

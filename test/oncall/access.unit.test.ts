@@ -7,6 +7,7 @@ import { parseSelector } from "../../src/kube/selector-text.ts";
 import { createRegistry } from "../../src/runtime/registry.ts";
 import { checkMayActAsRelay, checkMayConfigure } from "../../src/worker/admin/coverage.ts";
 import { Exposition } from "../../src/worker/admin/exposition.ts";
+import { endedBy, withPause } from "../../src/worker/admin/pause-rules.ts";
 import { ruleFor } from "../../src/worker/admin/route-rules.ts";
 
 test.for([
@@ -45,6 +46,28 @@ test("a limited token cannot steer a controller that places, through its setting
   expect(() => checkMayActAsRelay(registry, limited, hub)).toThrow("spreader places objects in others from hub");
   expect(() => checkMayActAsRelay(registry, limited, { ...hub, labels: {} })).not.toThrow();
   expect(() => checkMayActAsRelay(registry, unlimited, hub)).not.toThrow();
+});
+
+test.for([
+  [undefined, 5, undefined],
+  [9, 5, 9],
+  [5, 9, 9],
+  [5, undefined, undefined],
+])("a pause until %s, repeated until %s, lasts until %s", ([first, second, until]) => {
+  const pause = { by: "ana", at: 1, reason: "a" };
+  expect(withPause([{ ...pause, until: first }], { ...pause, at: 2, until: second })).toEqual([{ ...pause, until }]);
+});
+
+test("pauses of one thing are kept apart by their token and their reason, and each resume ends its own", () => {
+  const pauses = [{ by: "ana", reason: "a" }, { by: "ana", reason: "b" }, { by: "bo", reason: "a" }, {}];
+  const [anaA, anaB, bo, unsigned] = pauses;
+  expect(pauses.reduce(withPause, [])).toEqual(pauses);
+  expect(endedBy(pauses, { by: "bo", reason: "done" })).toEqual([bo]);
+  expect(endedBy(pauses, { by: "ana" })).toEqual([]);
+  expect(endedBy(pauses, { by: "ana", reason: "b" })).toEqual([anaB]);
+  expect(endedBy(pauses, { by: "admin" })).toEqual([unsigned]);
+  expect(endedBy(pauses, { by: "cy", only: anaA })).toEqual([anaA]);
+  expect(endedBy(pauses, { by: "cy", force: true })).toEqual(pauses);
 });
 
 test("the audit record drops its oldest entry once it is full", () => {

@@ -196,7 +196,7 @@ test("each run is a span with its calls beneath it, which OpenTelemetry's decode
 });
 
 test("every query of the Grafana dashboard has an answer, and every rule reads metrics that exist", async () => {
-  await admin("POST", "/v1/clusters/prod-us/resume", { all: true });
+  await admin("POST", "/v1/clusters/prod-us/resume", { all: true, force: true });
   await putShop(env, "prod-us", "waits", { currency: "eur", secret: "absent" });
   const objects = [{ apiVersion: "v1", kind: "ConfigMap", metadata: { namespace: "prod-us", name: "placed" } }];
   await admin("PUT", "/v1/placements/web", {

@@ -1,20 +1,9 @@
 import { timestamp } from "../../kube/object.ts";
-import type { PauseRecord } from "../../protocol/cluster.ts";
 import type { HeldFinalizers } from "../../protocol/reports.ts";
 import type { ClusterPage, ClusterView } from "../../worker/admin/views.ts";
 import { table } from "./output.ts";
 
 export const NO_CLUSTERS = "No cluster is enrolled. Add one with `outrigger cluster add`.";
-
-/** Who set a pause, until when and why, in brackets. A pause from before these were recorded gives nothing. */
-export function pauseNotes({ by, at, until, reason }: PauseRecord): string {
-  const notes = [
-    by && at && `by ${by} at ${timestamp(at)}`,
-    until && `until ${timestamp(until)}`,
-    reason && `reason: ${reason}`,
-  ].filter(Boolean);
-  return notes.length > 0 ? ` (${notes.join(", ")})` : "";
-}
 
 export function describeConnection({ connection, awaySince }: ClusterView): string {
   return awaySince === undefined ? connection : `${connection} since ${timestamp(awaySince)}`;

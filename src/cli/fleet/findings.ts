@@ -4,9 +4,9 @@ import { formatKey, timestamp } from "../../kube/object.ts";
 import { formatPause } from "../../protocol/pauses.ts";
 import type { ControllerStatus, HeldFinalizers } from "../../protocol/reports.ts";
 import type { ClusterStatus, FinalizerList } from "../../worker/admin/views.ts";
-import { errorOf, formatWaiting } from "../../worker/admin/wording.ts";
+import { errorOf, formatWaiting, pauseNotes } from "../../worker/admin/wording.ts";
 import { type AdminClient, clusterPath } from "./admin-client.ts";
-import { formatHolders, pauseNotes } from "./descriptions.ts";
+import { formatHolders } from "./descriptions.ts";
 import { count } from "./output.ts";
 
 export interface Finding {

@@ -2,9 +2,9 @@ import type { Command } from "commander";
 import type { ObjectKey } from "../../kube/object.ts";
 import { formatPause } from "../../protocol/pauses.ts";
 import type { Queued, Steered } from "../../worker/admin/views.ts";
+import { pauseNotes } from "../../worker/admin/wording.ts";
 import { adminClient, adminCommand, type CommonFlags, clusterPath } from "./admin-client.ts";
 import { objectKey } from "./arguments.ts";
-import { pauseNotes } from "./descriptions.ts";
 import { show, TROUBLE } from "./output.ts";
 import { changeClusters, clustersOption, type Selecting } from "./selection.ts";
 
@@ -12,6 +12,7 @@ interface PauseFlags extends CommonFlags, Selecting {
   reason?: string;
   for?: string;
   all?: boolean;
+  force?: boolean;
 }
 
 export function pauseCommand(): Command {
@@ -23,8 +24,10 @@ export function pauseCommand(): Command {
 }
 
 export function resumeCommand(): Command {
-  const command = changesPauses("resume", "end a pause, and run what changed meanwhile");
-  return command.option("--all", "end the narrower pauses within it too");
+  const command = changesPauses("resume", "end your pause, and run what changed meanwhile");
+  return command
+    .option("--all", "end the narrower pauses within it too")
+    .option("--force", "end other people's pauses too");
 }
 
 function changesPauses(verb: "pause" | "resume", description: string): Command {
@@ -40,7 +43,7 @@ function changesPauses(verb: "pause" | "resume", description: string): Command {
       if (extra !== undefined || (id === undefined && flags.clusters === undefined))
         throw new Error("give either a cluster or --clusters");
       const key = object === undefined ? undefined : objectKey(object);
-      const body = { controller, ...key, all: flags.all, reason: flags.reason, for: flags.for };
+      const body = { controller, ...key, all: flags.all, force: flags.force, reason: flags.reason, for: flags.for };
       const client = adminClient(flags);
       const change = (id: string): Promise<Steered> => client.request("POST", clusterPath(id, verb), body);
       if (id === undefined) return changeClusters(client, flags, change, pauseLines);
@@ -53,7 +56,8 @@ function pauseLines({ id, paused, connection, unknownObject, stillHeldBy }: Stee
   const pauses = paused.map((pause) => formatPause(pause) + pauseNotes(pause)).join(", ");
   return [
     pauses ? `Paused in ${id}: ${pauses}.` : `Nothing is paused in ${id}.`,
-    stillHeldBy && `That pause has ended, but nothing runs yet: ${formatPause(stillHeldBy)} is paused too.`,
+    stillHeldBy &&
+      `That pause has ended, but nothing runs yet: ${formatPause(stillHeldBy)} is paused too${pauseNotes(stillHeldBy)}.`,
     unknownObject && `Warning: ${id} has no such object. Check its name, unless it is yet to be created.`,
     connection !== "connected" && "Its relay is not connected, and will learn of this when it is.",
   ].filter((line) => typeof line === "string");

@@ -10,12 +10,12 @@ import {
   formatWaiting,
   formatWrite,
   isUnknown,
+  pauseNotes,
   statesOf,
   UNMAPPED_STACK,
 } from "../../worker/admin/wording.ts";
 import { adminClient, adminCommand, type CommonFlags, clusterPath } from "./admin-client.ts";
 import { objectKey } from "./arguments.ts";
-import { pauseNotes } from "./descriptions.ts";
 import { count, show, span, TROUBLE } from "./output.ts";
 
 export function whyCommand(): Command {

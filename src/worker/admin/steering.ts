@@ -3,6 +3,7 @@ import * as z from "zod";
 import type { Bindings } from "../../../durable-objects/bindings.ts";
 import { resourceName } from "../../kube/kind.ts";
 import { formatKey } from "../../kube/object.ts";
+import type { PauseRecord } from "../../protocol/cluster.ts";
 import type { Pause } from "../../protocol/manifest.ts";
 import { covers, formatPause, sameScope } from "../../protocol/pauses.ts";
 import type { Controller } from "../../runtime/controller.ts";
@@ -13,7 +14,9 @@ import { type AppEnv, refuse } from "../http.ts";
 import { ask, findCluster, GLANCE_MS, tryAsking, updateCluster } from "./hubs.ts";
 import { jsonBody, Name, PositiveDuration } from "./input.ts";
 import { noSuchController } from "./overrides.ts";
+import { endedBy, withPause } from "./pause-rules.ts";
 import type { ClusterView, Queued, Steered } from "./views.ts";
+import { pauseNotes } from "./wording.ts";
 
 const MAX_PAUSES = 1000;
 
@@ -21,7 +24,12 @@ const Scope = z.strictObject({ controller: Name.optional(), namespace: Name.opti
 const Target = Scope.required({ controller: true, name: true });
 const Reason = z.string().trim().min(1, "expected some text").max(200, "expected at most 200 characters");
 const Suspension = Scope.extend({ reason: Reason.optional(), for: PositiveDuration.optional() });
-const Resumption = Scope.extend({ all: z.boolean().default(false), reason: Reason.optional() });
+const Resumption = Scope.extend({
+  all: z.boolean().default(false),
+  force: z.boolean().default(false),
+  only: z.strictObject({ by: z.string().optional(), reason: z.string().optional() }).optional(),
+  reason: Reason.optional(),
+});
 
 export function steeringRoutes(registry: Registry): Hono<AppEnv> {
   const routes = new Hono<AppEnv>();
@@ -33,13 +41,11 @@ export function steeringRoutes(registry: Registry): Hono<AppEnv> {
     const detail = formatPause(given) + (until ? `, until ${new Date(until).toISOString()}` : "");
     c.set("audit", { detail, reason });
     const cluster = await updateCluster(c.env, registry, c.req.param("id"), (before) => {
-      const scopes = scopesOf(c.env, registry, before, given);
-      const others = before.paused.filter((pause) => !scopes.some((scope) => sameScope(pause, scope)));
-      if (others.length + scopes.length > MAX_PAUSES)
-        refuse(409, `a cluster may have ${MAX_PAUSES} pauses; pause the controller`);
-      return {
-        paused: [...others, ...scopes.map((scope) => ({ ...scope, by: c.var.caller.name, at, reason, until }))],
-      };
+      const paused = scopesOf(c.env, registry, before, given)
+        .map((scope): PauseRecord => ({ ...scope, by: c.var.caller.name, at, reason, until }))
+        .reduce(withPause, before.paused);
+      if (paused.length > MAX_PAUSES) refuse(409, `a cluster may have ${MAX_PAUSES} pauses; pause the controller`);
+      return { paused };
     });
     // An object may be paused before it is created, so an unknown one is reported and not refused.
     const { controller: kind, namespace, name } = given;
@@ -49,18 +55,21 @@ export function steeringRoutes(registry: Registry): Hono<AppEnv> {
   });
 
   routes.post("/v1/clusters/:id/resume", async (c) => {
-    const { all, reason, ...given } = await jsonBody(c, Resumption);
-    c.set("audit", { detail: formatPause(given) + (all ? ", with all within it" : ""), reason });
+    const { all, force, only, reason, ...given } = await jsonBody(c, Resumption);
+    const notes = [all && "with all within it", force && "forced", only?.by && `as paused by ${only.by}`];
+    c.set("audit", { detail: [formatPause(given), ...notes].filter(Boolean).join(", "), reason });
     let scopes: Pause[] = [given];
     const holds = (pause: Pause): boolean => scopes.some((scope) => covers(pause, scope));
     const cluster = await updateCluster(c.env, registry, c.req.param("id"), (before) => {
       // A pause can outlive its controller, and must still be removable.
       const exact = before.paused.some((pause) => (all ? covers(given, pause) : sameScope(pause, given)));
       scopes = exact ? [given] : scopesOf(c.env, registry, before, given);
-      const paused = before.paused.filter((pause) => !scopes.some((scope) => (all ? covers : sameScope)(scope, pause)));
-      const wider = paused.length === before.paused.length && paused.find(holds);
+      const named = before.paused.filter((pause) => scopes.some((scope) => (all ? covers : sameScope)(scope, pause)));
+      const wider = named.length === 0 && before.paused.find(holds);
       if (wider) refuse(409, `all of ${wider.controller ?? `cluster ${before.id}`} is paused; resume that instead`);
-      return { paused };
+      const ended = endedBy(named, { by: c.var.caller.name, reason, only, force });
+      if (ended.length === 0 && named.length > 0) refuse(409, notTheCallers(named));
+      return { paused: before.paused.filter((pause) => !ended.includes(pause)) };
     });
     return c.json({ ...cluster, stillHeldBy: cluster.paused.find(holds) } satisfies Steered);
   });
@@ -73,6 +82,12 @@ export function steeringRoutes(registry: Registry): Hono<AppEnv> {
   });
 
   return routes;
+}
+
+function notTheCallers(pauses: readonly PauseRecord[]): string {
+  const shown = pauses.slice(0, 5).map((pause) => formatPause(pause) + pauseNotes(pause));
+  const fix = "To end one that your token set, give its reason; to end them whoever set them, add --force";
+  return `nothing was resumed, since these pauses may be somebody else's: ${shown.join(", ")}. ${fix}`;
 }
 
 /** Has the relay run one key as soon as it can. */

@@ -96,7 +96,7 @@ export interface PermissionList {
 export interface Steered extends ClusterView {
   /** After a pause of one object: the relay knows of no such object, so the name may be mistyped. */
   unknownObject?: boolean | undefined;
-  /** After a resume: a wider pause that still holds what was resumed. */
+  /** After a resume: a wider pause, or somebody else's, that still holds what was resumed. */
   stillHeldBy?: PauseRecord | undefined;
 }
 

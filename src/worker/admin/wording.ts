@@ -1,6 +1,7 @@
-import { formatKey } from "../../kube/object.ts";
+import { formatKey, timestamp } from "../../kube/object.ts";
 import { formatSelector } from "../../kube/selector.ts";
 import type { AuditEntry, NamedToken } from "../../protocol/access.ts";
+import type { PauseRecord } from "../../protocol/cluster.ts";
 import type { Waiting, WriteRecord } from "../../protocol/reports.ts";
 import type { RunLogLine } from "../../protocol/run.ts";
 import type { ExplainedKey } from "./views.ts";
@@ -14,6 +15,16 @@ export function auditResult({ status }: AuditEntry): string {
 
 export function formatCoverage({ clusters, ids }: Pick<NamedToken, "clusters" | "ids">): string {
   return [clusters && formatSelector(clusters), ids?.join(",")].filter(Boolean).join(" and ") || "every cluster";
+}
+
+/** Who set a pause, until when and why, in brackets. A pause from before these were recorded gives nothing. */
+export function pauseNotes({ by, at, until, reason }: PauseRecord): string {
+  const notes = [
+    by && at && `by ${by} at ${timestamp(at)}`,
+    until && `until ${timestamp(until)}`,
+    reason && `reason: ${reason}`,
+  ].filter(Boolean);
+  return notes.length > 0 ? ` (${notes.join(", ")})` : "";
 }
 
 export const UNMAPPED_STACK =

@@ -16,6 +16,8 @@ const AT_ONCE = 16;
 interface Target {
   clusters: readonly string[];
   scope: Pause;
+  /** The one pause to end, whoever set it. Without this, a resume ends only the user's own. */
+  only?: Pick<PauseRecord, "by" | "reason">;
 }
 
 function nameOf({ clusters, scope }: Target): string {
@@ -27,7 +29,7 @@ function nameOf({ clusters, scope }: Target): string {
 /** Pauses or resumes in each cluster, and gives what to tell the user. One that fails stops no other. */
 async function steer(send: Send, verb: "pause" | "resume", target: Target, answers: object = {}): Promise<string> {
   const { controller, namespace, name } = target.scope;
-  const body = { controller, namespace, name, ...answers };
+  const body = { controller, namespace, name, only: target.only, ...answers };
   const failures: string[] = [];
   const results = await pMap(
     target.clusters,
@@ -124,7 +126,9 @@ export function Pauses({ clusters }: { clusters: readonly { id: string; paused: 
           {
             title: "Actions",
             style: "actions",
-            cell: ({ ids, pause }) => <PauseButton paused clusters={ids} scope={pause} />,
+            cell: ({ ids, pause }) => (
+              <PauseButton paused clusters={ids} scope={pause} only={{ by: pause.by, reason: pause.reason }} />
+            ),
           },
         ]}
       />
