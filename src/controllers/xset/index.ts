@@ -16,6 +16,7 @@ export type {
   Bare,
   ContextStorage,
   DecorationAdapter,
+  InPlaceEdits,
   InPlaceUpdater,
   SubResourceAdapter,
   TemplateMeaning,

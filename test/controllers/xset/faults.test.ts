@@ -210,7 +210,8 @@ test("a new replacement is not given the claim of a discarded one, which the cac
 
   await web.change(container({ image: "second" }));
   await expect.poll(() => withImage("second")).toBeDefined();
-  expect((await web.claims()).map(nameOf)).toContain(claimOf(await withImage("second")));
+  const inService = (await web.claims()).filter((one) => has(one, own("instance-id")));
+  expect(inService.map(nameOf)).toContain(claimOf(await withImage("second")));
 });
 
 test("excluding a Pod by label and then scaling in removes no other, though the cache lacks the label", async () => {

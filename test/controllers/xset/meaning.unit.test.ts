@@ -129,23 +129,52 @@ describe("judging a claim by its hash", () => {
       "current",
     ],
     ["a field that upstream would strip", claim("1Gi", { volumeAttributesClassName: "fast" }), "current"],
-    ["another size", claim("1G"), "outdated"],
+    ["a larger size", claim("2Gi"), "editable"],
+    ["a smaller size", claim("1G"), "editable"],
+    ["a label", claim("1Gi", {}, { metadata: { name: "data", labels: { backup: "daily" } } }), "editable"],
+    ["the class left out", claim("1Gi", { storageClassName: undefined }), "editable"],
+    ["another class", claim("1Gi", { storageClassName: "fast" }), "outdated"],
+    ["other modes", claim("1Gi", { accessModes: ["ReadWriteMany"] }), "outdated"],
+    ["a raw device", claim("1Gi", { volumeMode: "Block" }), "outdated"],
+    ["a snapshot to start from", claim("1Gi", { dataSource: { kind: "VolumeSnapshot", name: "a" } }), "outdated"],
     ["no class", claim("1Gi", { storageClassName: "" }), "outdated"],
   ])("after an edit to %s", (_, edited, verdict) => {
     const template = new Template(edited, [first], claimMeaning);
-    expect([claimMeaning.hash(first), releasedHash(first)].map((hash) => template.judge(hash))).toEqual([
+    expect([claimMeaning.hash(first), releasedHash(first)].map((hash) => template.judge(first, () => hash))).toEqual([
       verdict,
       verdict,
     ]);
   });
 
+  test("a template that comes to state the class that the claim was given by default keeps the claim", () => {
+    const unstated = claim("1Gi", { storageClassName: undefined });
+    expect(new Template(first, [unstated], claimMeaning).judge(first, () => claimMeaning.hash(unstated))).toBe(
+      "editable",
+    );
+  });
+
+  test("a claim is asked to grow and to change its attributes in separate writes, and never to shrink", () => {
+    const outcomes = (template) =>
+      claimMeaning.inPlace.requests(first, template).map((request) => {
+        const copy = structuredClone(first);
+        request.edit(copy);
+        return copy;
+      });
+    const fast = { volumeAttributesClassName: "fast" };
+    expect(outcomes(claim("2Gi", fast))).toEqual([claim("2Gi"), claim("1024Mi", fast)]);
+    expect([outcomes(claim("1Gi")), outcomes(claim("1Mi"))]).toEqual([[], []]);
+  });
+
   test("a hash that no revision explains is not proof of a change", () => {
     const template = new Template(claim("2Gi"), [], claimMeaning);
-    expect([template.judge(releasedHash(first)), template.judge(undefined)]).toEqual(["unknown", "unknown"]);
+    expect([template.judge(first, () => releasedHash(first)), template.judge(first, () => undefined)]).toEqual([
+      "unknown",
+      "unknown",
+    ]);
   });
 
   test("of an ID's retained claims, the one whose spelling was last in force is attached", () => {
-    const [a, b, other] = [claim("1Gi"), first, claim("2Gi")];
+    const [a, b, other] = [claim("1Gi"), first, claim("1Gi", { storageClassName: "fast" })];
     const choose = (history) =>
       new Template(a, history, claimMeaning).choose([other, a, b], (made) => releasedHash(made));
     expect(choose([a, b, other])).toBe(b);
@@ -161,6 +190,9 @@ describe("judging a claim by its hash", () => {
   test("an adapter that knows no meanings hashes the text, and replaces on any other hash", () => {
     const template = new Template(first, [], undefined);
     expect(template.hash).toBe(releasedHash(first));
-    expect([template.judge(template.hash), template.judge("other")]).toEqual(["current", "outdated"]);
+    expect([template.judge(first, () => template.hash), template.judge(first, () => "other")]).toEqual([
+      "current",
+      "outdated",
+    ]);
   });
 });

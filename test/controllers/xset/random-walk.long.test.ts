@@ -13,7 +13,7 @@ const EDITS = {
   // Every image is new, since going back to one that a Pod still runs would never settle.
   image: (web, _, __, i) => web.change(container({ image: `example.com/web:${i}` })),
   env: (web, n, _, i) => web.change(container({ image: `example.com/web:${i}`, env: [{ name: "N", value: `${n}` }] })),
-  claim: (web, n) => web.change(claim(`${1 + (n % 2)}Gi`)),
+  claim: (web, n) => web.change(claim(`${1 + (n % 2)}Gi`, { storageClassName: n % 3 ? "slow" : "fast" })),
   policy: (web, n) => web.change({ updateStrategy: { podUpgradePolicy: POLICIES[n % 3] } }),
   partition: (web, n) => web.change(partition(n % 4)),
   name: (web, _, pod) => web.change({ scaleStrategy: { podToDelete: [nameOf(pod)] } }),

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { CollaSet, ResourceContext } from "../../../src/controllers/xset/index.ts";
 import { controllerOf } from "../../../src/index.ts";
-import { ControllerRevision, PersistentVolumeClaim, Pod } from "../../../src/kinds.ts";
+import { ControllerRevision, PersistentVolumeClaim, Pod, StorageClass } from "../../../src/kinds.ts";
 import { eventually } from "../../support/eventually.ts";
 import {
   CONTROLLER,
@@ -387,7 +387,7 @@ describe.concurrent("replacing", () => {
     expect(await web.entries()).toEqual([1, 2, 3].map((id) => ({ id, data: { Owner: "web", Revision: FIRST } })));
   });
 
-  test("removing the label discards an unavailable replacement, with its claim", async () => {
+  test("removing the label discards an unavailable replacement, and sets its claim aside", async () => {
     const web = await deploy({ ...claim(), ...retain("whenScaled") });
     const before = await web.pods();
     const { origin } = await startReplacement(web);
@@ -401,7 +401,7 @@ describe.concurrent("replacing", () => {
     expect((await web.entries()).map(({ id, data }) => [id, Object.keys(data)])).toEqual(
       [0, 1, 2].map((id) => [id, ["Owner", "Revision"]]),
     );
-    expect((await web.claims()).map(idOf)).toEqual([0, 1, 2]);
+    expect((await web.claims()).map(idOf)).toEqual([0, 1, 2, Number.NaN]);
   });
 
   test("policy Replace starts three Pods before any goes", async () => {
@@ -614,17 +614,121 @@ describe.concurrent("claims", () => {
     expect((await web.claims()).map(nameOf)).toEqual(after.map(claimOf));
   });
 
-  test("a new size recreates the Pods on new claims, and deletes the old", async () => {
-    const web = await deploy(claim());
-    await web.change(claim("2Gi"));
-    const pods = await web.converged();
+  const sizeOf = ({ spec }) => spec.resources.requests.storage;
+  const reported = async (web, reason, text) => {
     await web.rest();
-    const claims = await web.claims();
-    expect(claims.map(nameOf)).toEqual(pods.map(claimOf));
-    expect(claims.map(({ spec }) => spec.resources.requests.storage)).toEqual(Array(3).fill("2Gi"));
+    const message = expect.stringContaining(text);
+    expect(await web.condition("SubResourcesCurrent")).toMatchObject({ status: "False", reason, message });
+  };
+
+  /** A set whose claims are bound, as only such a claim can grow, in a class of its own. */
+  async function deployBound(allowVolumeExpansion, spec = {}) {
+    const { client } = cluster.env;
+    const web = await cluster.prepare();
+    const storageClassName = web.namespace;
+    const metadata = { name: storageClassName };
+    await client.create(StorageClass, { metadata, provisioner: "example.com/none", allowVolumeExpansion });
+    const sized = (size, metadata = {}) => claim(size, { storageClassName }, metadata);
+    await web.create({ ...sized("1Gi"), ...spec });
+    const pods = await web.converged();
+    for (const one of await web.claims()) {
+      await client.patch(PersistentVolumeClaim, one, { status: { phase: "Bound" } }, { subresource: "status" });
+    }
+    // The API server's admission reads classes from a cache.
+    const [first] = await web.claims();
+    const larger = JSON.stringify({ spec: { resources: { requests: { storage: "2Gi" } } } });
+    const dryRun = ["patch", "pvc", nameOf(first), "-n", web.namespace, "-p", larger, "--dry-run=server"];
+    const canGrow = () => eventually(() => cluster.env.kubectl(...dryRun));
+    if (allowVolumeExpansion) await canGrow();
+    return { web, pods, sized, canGrow };
+  }
+
+  test.for(["InPlaceIfPossible", "Recreate", "Replace"])(
+    "under %s, claims follow new labels and a larger size in place, and stay through a rollback",
+    async (podUpgradePolicy) => {
+      const { web, pods, sized } = await deployBound(true, { replicas: 1, updateStrategy: { podUpgradePolicy } });
+      const [before] = await web.claims();
+      await cluster.env.client.patch(PersistentVolumeClaim, before, { metadata: { labels: { theirs: "kept" } } });
+      const state = async () => {
+        await web.rest();
+        expect((await web.converged()).map(uidOf)).toEqual(pods.map(uidOf));
+        return (await web.claims()).map((one) => [uidOf(one), sizeOf(one), one.metadata.labels]);
+      };
+
+      await web.change(sized("2Gi", { labels: { backup: "daily", app: "other" } }));
+      const labels = { ...before.metadata.labels, theirs: "kept" };
+      const edited = { ...labels, backup: "daily", [own("pvc-template-hash")]: expect.any(String) };
+      expect(await state()).toEqual([[uidOf(before), "2Gi", edited]]);
+      expect((await web.rest()).writes).toEqual([]);
+
+      await web.change(sized("1Gi"));
+      expect(await state()).toEqual([[uidOf(before), "2Gi", labels]]);
+      await reported(web, "KeptInDoubt", "differs from its template in spec.resources.requests.storage");
+    },
+  );
+
+  test("an expansion that the cluster refuses is reported, holds nothing up, and is made once it is allowed", async () => {
+    const { web, pods, sized, canGrow } = await deployBound(false, { replicas: 1 });
+    await web.change({ ...sized("2Gi", { labels: { backup: "daily" } }), ...container({ image: NEW_IMAGE }) });
+    expect((await web.converged()).map((pod) => [claimOf(pod), imageOf(pod)])).toEqual([[claimOf(pods[0]), NEW_IMAGE]]);
+    await reported(web, "EditRefused", "must support resize");
+    expect((await web.claims()).map((one) => [sizeOf(one), one.metadata.labels.backup])).toEqual([["1Gi", "daily"]]);
+
+    await cluster.env.client.patch(StorageClass, web.namespace, { allowVolumeExpansion: true });
+    await canGrow();
+    await web.rest();
+    expect((await web.claims()).map(sizeOf)).toEqual(["2Gi"]);
+    expect(await web.condition("SubResourcesCurrent")).toMatchObject({ status: "True" });
   });
 
-  test("a claim template displaces a volume at the next recreation, and its claims go when it does", async () => {
+  test("a partition holds back an expansion, and a Pod that is lost behind it keeps its claim", async () => {
+    const { web, pods, sized } = await deployBound(true, { replicas: 2 });
+    await web.change({ ...sized("2Gi"), ...partition(1) });
+    await web.rest();
+    expect((await web.claims()).map(sizeOf).sort()).toEqual(["1Gi", "2Gi"]);
+
+    await web.change({ ...claim("2Gi", { storageClassName: "another" }), ...partition(2) });
+    await web.rest();
+    for (const pod of pods) await cluster.env.client.delete(Pod, pod);
+    expect((await web.converged({ updatedReplicas: 0 })).map(claimOf)).toEqual(pods.map(claimOf));
+  });
+
+  test.for([
+    ["another class", claim("1Gi", { storageClassName: "fast" })],
+    ["another name", claim("1Gi", {}, { name: "renamed" })],
+  ])(
+    "%s gives the Pod a new claim, and the old one is kept, reported and used again in a rollback",
+    async ([, edited]) => {
+      const web = await deploy({ replicas: 1, ...claim() });
+      const [old] = await web.claims();
+      await web.change(edited);
+      const [{ spec }] = await web.converged();
+      const made = (await web.claims()).find((one) => uidOf(one) !== uidOf(old));
+      expect(spec.volumes.flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? [])).toEqual([nameOf(made)]);
+      await reported(web, "KeptUnused", nameOf(old));
+
+      await web.change(claim());
+      expect((await web.converged()).map(claimOf)).toEqual([nameOf(old)]);
+      await cluster.env.client.delete(PersistentVolumeClaim, made);
+      await web.rest();
+      expect(await web.condition("SubResourcesCurrent")).toMatchObject({ status: "True" });
+    },
+  );
+
+  test("the claim of a replaced Pod is kept and reported, and no later Pod with that ID is given it", async () => {
+    const web = await deploy({ replicas: 1, ...claim(), updateStrategy: { podUpgradePolicy: "Replace" } });
+    const [old] = await web.claims();
+    await web.change(container({ image: NEW_IMAGE }));
+    await web.converged();
+    await reported(web, "KeptUnused", nameOf(old));
+    await web.change({ replicas: 2 });
+    const pods = await web.converged();
+    expect(pods.map(idOf)).toContain(idOf(old));
+    expect(pods.map(claimOf)).not.toContain(nameOf(old));
+    expect((await web.claims()).map(uidOf)).toContain(uidOf(old));
+  });
+
+  test("a claim template displaces a volume at the next recreation, and its claims outlast it", async () => {
     const { containers } = container({ volumeMounts: [{ name: "data", mountPath: "/data" }] }).template.spec;
     const volume = { name: "data", emptyDir: {} };
     const web = await deploy({ replicas: 1, template: { spec: { containers, volumes: [volume] } } });
@@ -633,10 +737,12 @@ describe.concurrent("claims", () => {
     expect((await web.converged()).map(uidOf)).toEqual([uidOf(first)]);
     await cluster.env.client.delete(Pod, first);
     expect((await web.converged()).map(claimOf)).toEqual((await web.claims()).map(nameOf));
+    const [kept] = await web.claims();
     await web.change({ volumeClaimTemplates: null });
     const [last] = await web.converged();
     expect(last.spec.volumes).toContainEqual(volume);
-    expect(await web.claims()).toEqual([]);
+    await reported(web, "KeptUnused", nameOf(kept));
+    expect((await web.claims()).map(uidOf)).toEqual([uidOf(kept)]);
   });
 
   test("retained claims outlive the set, and its successor reuses them by ID", async () => {

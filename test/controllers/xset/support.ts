@@ -38,9 +38,12 @@ export const container = (fields) => ({
   template: { spec: { containers: [{ name: "main", image: OLD_IMAGE, ...fields }] } },
 });
 export const partition = (count) => ({ updateStrategy: { rollingUpdate: { byPartition: { partition: count } } } });
-export const claim = (storage = "1Gi") => ({
+export const claim = (storage = "1Gi", spec = {}, metadata = {}) => ({
   volumeClaimTemplates: [
-    { metadata: { name: "data" }, spec: { accessModes: ["ReadWriteOnce"], resources: { requests: { storage } } } },
+    {
+      metadata: { name: "data", ...metadata },
+      spec: { accessModes: ["ReadWriteOnce"], resources: { requests: { storage } }, ...spec },
+    },
   ],
 });
 
@@ -92,7 +95,9 @@ function handle(cluster, namespace, name) {
   const { env } = cluster;
   const { client } = env;
   const key = { namespace, name };
-  const byId = (objects) => objects.filter((o) => !o.metadata.deletionTimestamp).sort((a, b) => idOf(a) - idOf(b));
+  // A claim that was set aside has no ID, and comes last.
+  const place = (object) => (has(object, own("instance-id")) ? idOf(object) : Number.MAX_SAFE_INTEGER);
+  const byId = (objects) => objects.filter((o) => !o.metadata.deletionTimestamp).sort((a, b) => place(a) - place(b));
   const web = {
     namespace,
     key,

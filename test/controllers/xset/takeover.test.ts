@@ -156,8 +156,26 @@ test("what the first release made stays current through a respelling, and still 
   expect((await web.converged()).map((pod) => [nameOf(pod), imageOf(pod)])).toEqual([["web-0", NEW_IMAGE]]);
   await web.change(limit("1"));
   expect((await web.converged()).map(claimOf)).toEqual(["web-data-0"]);
-  await web.change(claim("2Gi"));
+  await web.change(claim("1Gi", {}, { labels: { backup: "daily" } }));
+  await web.rest();
+  expect((await web.claims()).map((one) => [nameOf(one), one.metadata.labels.backup])).toEqual([
+    ["web-data-0", "daily"],
+  ]);
+  await web.change(claim("1Gi", { storageClassName: "fast" }));
   expect((await web.converged()).map(claimOf)).not.toEqual(["web-data-0"]);
+});
+
+test("a claim that was retained when the size changed never takes the place of the one in use", async () => {
+  const web = await cluster.prepare();
+  const [set, revision, ...inUse] = released({ ...container({}), ...claim("2Gi") });
+  const [, oldRevision, retained] = released({ ...container({}), ...claim("1Gi") });
+  retained.metadata.name = "web-data-retained";
+  await load(web.namespace, [set, oldRevision, { ...revision, revision: 2 }, retained, ...inUse]);
+  await web.rest();
+
+  await web.change({ ...container({ args: ["new"] }), ...claim("1Gi") });
+  expect((await web.converged()).map(claimOf)).toEqual(["web-data-0"]);
+  expect((await web.claims()).map(nameOf).sort()).toEqual(["web-data-0", "web-data-retained"]);
 });
 
 test("a Pod that kuperator left in mid-operation, out of its Services, is updated and returns to them", async () => {
@@ -187,7 +205,7 @@ test("a claim of unknown origin is kept, attached to the next Pod and reported, 
     });
   await label("unheard-of");
   await cluster.env.settle({ namespace: web.namespace });
-  await web.change({ ...container({ args: ["new"] }), ...claim("2Gi") });
+  await web.change({ ...container({ args: ["new"] }), ...claim("1Gi", { storageClassName: "fast" }) });
   expect((await web.converged()).map(claimOf)).toEqual([nameOf(kept)]);
   await web.rest();
   expect((await web.claims()).map(uidOf)).toEqual([uidOf(kept)]);

@@ -7,7 +7,7 @@ import { claims } from "./claims.ts";
 import { PodDecoration } from "./decorations.ts";
 import { LAST_POD_STATUS, podUpdater } from "./in-place.ts";
 import { CollaSet } from "./kind.ts";
-import { type RevisionData, revisionData, sameRevision } from "./meaning.ts";
+import { type RevisionData, revisionData, samePod, sameRevision } from "./meaning.ts";
 
 export const collaSetAdapter: XSetAdapter<CollaSet, Pod, RevisionData> = {
   name: "collaset-controller",
@@ -43,6 +43,7 @@ export const collaSetAdapter: XSetAdapter<CollaSet, Pod, RevisionData> = {
 
   revisionData,
   sameRevision,
+  sameTarget: samePod,
   targetFromRevision: ({ spec: { template } }) =>
     ({ metadata: { ...template.metadata, creationTimestamp: undefined }, spec: template.spec }) as Bare<Pod>,
   templatePatcher: () => undefined,

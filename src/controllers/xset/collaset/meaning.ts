@@ -3,7 +3,8 @@ import { deepEqual } from "../../../index.ts";
 import type { PersistentVolumeClaim, PodTemplateSpec } from "../../../kinds.ts";
 import type { Bare, TemplateMeaning } from "../engine/adapter.ts";
 import { hashOf } from "../engine/hash.ts";
-import { fieldsOf, type GoFormOptions, goForm, goJson } from "./go-form.ts";
+import { claimEdits, lacking } from "./claim-edits.ts";
+import { type GoFormOptions, goForm, goJson } from "./go-form.ts";
 import type { CollaSet } from "./kind.ts";
 
 type Claim = Bare<PersistentVolumeClaim>;
@@ -25,26 +26,24 @@ export function revisionData({ spec }: CollaSet): RevisionData {
 }
 
 export function sameRevision(a: RevisionData, b: RevisionData): boolean {
-  // An adopted revision can hold anything.
-  const meaningOf = (data: Partial<RevisionData> | undefined) => [
-    goForm("PodTemplateSpec", data?.spec?.template, { amounts: true }),
-    claimsIn(data).map((claim) => meaningOfClaim(claim)),
-  ];
-  return deepEqual(meaningOf(a), meaningOf(b));
+  const [ours, theirs] = [a, b].map((data) => claimsIn(data).map((claim) => meaningOfClaim(claim)));
+  return samePod(a, b) && deepEqual(ours, theirs);
+}
+
+/** An adopted revision can hold anything. */
+export function samePod(a: Partial<RevisionData> | undefined, b: Partial<RevisionData> | undefined): boolean {
+  const [ours, theirs] = [a, b].map((data) => goForm("PodTemplateSpec", data?.spec?.template, { amounts: true }));
+  return deepEqual(ours, theirs);
 }
 
 export const claimMeaning: TemplateMeaning<PersistentVolumeClaim> = {
   hash: (template) => hashOf(goJson(CLAIM, goForm(CLAIM, template))),
   // Upstream's webhook strips newer fields from a set, and the first `kubectl apply` after a take-over puts them back.
-  // That must not cost the claims, so such fields are reported and not compared.
+  // That must not cost the claims, so such fields are not compared.
   same: (a, b) => deepEqual(meaningOfClaim(a, { dropNewerFields: true }), meaningOfClaim(b, { dropNewerFields: true })),
   inRevision: claimsIn,
-  lacking(claim, template) {
-    const known = fieldsOf("PersistentVolumeClaimSpec").map(({ name }) => name);
-    return Object.entries(template.spec ?? {})
-      .filter(([name, value]) => value && !known.includes(name) && !deepEqual(value, Reflect.get(claim.spec, name)))
-      .map(([name]) => `spec.${name}`);
-  },
+  lacking,
+  inPlace: claimEdits,
 };
 
 export function completeClaims(templates: Partial<Claim>[] = []): Claim[] {

@@ -91,6 +91,16 @@ export interface Attachment {
   name: string;
 }
 
+/** Changes an object in place when its template changes, so that its target keeps the object. */
+export interface InPlaceEdits<R extends KubeObject = KubeObject> {
+  /** Whether an object that was made from the template `from` can serve for `to`. */
+  possible(object: R, from: Bare<R>, to: Bare<R>): boolean;
+  /** Edits such an object. It is called once for each change of the template. */
+  follow(object: R, from: Bare<R>, to: Bare<R>): void;
+  /** The edits that the object still needs, and that a cluster may refuse. Each is a write, repeated until it is taken. */
+  requests(object: R, template: Bare<R>): { edit(object: R): void }[];
+}
+
 /** Tells a template that has changed from one that is only spelt differently. */
 export interface TemplateMeaning<R extends KubeObject = KubeObject> {
   /** The label that a new object gets for its template. */
@@ -98,8 +108,10 @@ export interface TemplateMeaning<R extends KubeObject = KubeObject> {
   same(a: Bare<R>, b: Bare<R>): boolean;
   /** The templates in a revision's data, by which the hash on an older object is recognised. */
   inRevision(data: unknown): Bare<R>[];
-  /** The fields that `same` leaves out, and that the object does not have as the template asks. They are reported. */
+  /** The fields in which an object that serves for the template is not as it asks. They are reported. */
   lacking(object: R, template: Bare<R>): string[];
+  /** Without it, every change of meaning takes a new object. */
+  inPlace?: InPlaceEdits<R>;
 }
 
 /** Objects that belong to an instance ID and so can outlive a target, as claims do. */
@@ -118,7 +130,7 @@ export interface SubResourceAdapter<
   attach(target: Bare<T>, attachments: Attachment[]): void;
   attachments(target: T): (Attachment & { inUse: boolean })[];
   beforeCreate?(object: Bare<R>, set: S): void;
-  /** Without it, any edit of a template's text replaces the objects that were made from it. */
+  /** Without it, any edit of a template's text takes new objects. The old ones are kept and reported. */
   meaning?: TemplateMeaning<R>;
 }
 
@@ -176,6 +188,8 @@ export interface XSetAdapter<S extends KubeObject = KubeObject, T extends KubeOb
   revisionData(set: S): Data;
   /** Whether two revisions' data mean the same. By default they must be equal. */
   sameRevision?(a: Data, b: Data): boolean;
+  /** Whether two revisions differ only in their sub-resources. A target that can keep those is then not disturbed. */
+  sameTarget?(a: Data, b: Data): boolean;
   /** `data` is a copy, so the target may be made of its parts. */
   targetFromRevision(data: Data): Bare<T>;
   /** An idempotent edit that reaches every target with no rollout, or `undefined` if there is none. */

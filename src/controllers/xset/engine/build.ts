@@ -65,6 +65,6 @@ export async function createTarget(
     if (!matchesSelector(spec.selector, built.metadata.labels)) throw new Error("it would not match the selector");
     return built;
   });
-  for (const subResources of pass.subResources) await subResources.provide(target, blueprint.id);
+  for (const subResources of pass.subResources) await subResources.provide(target, blueprint.id, blueprint.revision);
   return client.create(adapter.target, target);
 }

@@ -27,6 +27,7 @@ const REQUIRED = {
     ...["attach", "attachments"],
   ],
   meaning: ["hash", "same", "inRevision", "lacking"],
+  edits: ["possible", "follow", "requests"],
   decoration: ["kind", "watch", "applied", "differ", "load"],
   updater: ["plan", "waitingFor"],
   storage: ["kind", "read", "write"],
@@ -67,6 +68,9 @@ function check(adapter: XSetAdapter): void {
     ...Object.entries(adapter.inPlace ?? {}).flatMap(([name, u]) => lacking(`inPlace.${name}.`, u, REQUIRED.updater)),
     ...subResources.flatMap((part, i) => lacking(`subResources[${i}].`, part, REQUIRED.subResource)),
     ...subResources.flatMap((part, i) => lacking(`subResources[${i}].meaning.`, part.meaning, REQUIRED.meaning)),
+    ...subResources.flatMap((part, i) =>
+      lacking(`subResources[${i}].meaning.inPlace.`, part.meaning?.inPlace, REQUIRED.edits),
+    ),
   ];
   if (missing.length > 0) throw new TypeError(`XSet adapter "${adapter.name}" lacks ${missing.join(", ")}`);
 

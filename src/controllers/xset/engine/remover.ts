@@ -5,6 +5,7 @@ import type { Lifecycle } from "./adapter.ts";
 import type { Adapter } from "./complete-adapter.ts";
 import { hasLabel, labelOf, nanoseconds, setLabels } from "./labels.ts";
 import { operation } from "./lifecycle.ts";
+import { setAside } from "./ownership.ts";
 
 export const StandInSettings = z.strictObject({ gate: z.boolean().default(true), remover: z.boolean().default(true) });
 export type StandInSettings = z.output<typeof StandInSettings>;
@@ -39,7 +40,7 @@ export function defineRemover(adapter: Adapter): Remover {
   return {
     rbac: [
       { kind: adapter.target, verbs: ["update", "patch", "delete"] },
-      ...adapter.subResources.map(({ kind }) => ({ kind, verbs: ["list", "delete"] })),
+      ...adapter.subResources.map(({ kind }) => ({ kind, verbs: ["list", "update"] })),
     ],
     begin(target, settings) {
       if (isDue(target, settings)) operation(labels, deletion, settings).begin(target);
@@ -47,21 +48,22 @@ export function defineRemover(adapter: Adapter): Remover {
     cancel: operation(labels, deletion, { gate: true }).cancel,
     async finish(target, { client, events, settings }) {
       if (!isDue(target, settings) || operation(labels, deletion, settings).wait(target, 0) > 0) return;
-      // The ID of either half of a replacement is given up with it, so nothing would use its objects again.
+      // The ID of either half of a replacement is given up with it. Its objects may hold data that the other half
+      // lacks, so they are kept, but not for the ID's next target.
       if (hasLabel(target, labels.toReplace) || hasLabel(target, labels.originName)) {
-        await deleteSubResources(client, adapter, target);
+        await setSubResourcesAside(client, adapter, target);
       }
       if (await client.delete(adapter.target, target)) events.normal("PodDeletion", "Deleted, as it was marked to be");
     },
   };
 }
 
-async function deleteSubResources(client: Client, { labels, subResources }: Adapter, target: KubeObject) {
+async function setSubResourcesAside(client: Client, { labels, subResources }: Adapter, target: KubeObject) {
   const id = labelOf(target, labels.instanceId);
   if (id === undefined) return;
   for (const { kind } of subResources) {
     const objects = await client.list(kind, { labels: { [labels.instanceId]: id } });
     const own = objects.filter((object) => controllerOf(object)?.uid === controllerOf(target)?.uid);
-    await Promise.all(own.map((object) => client.delete(kind, object)));
+    await Promise.all(own.map((object) => client.edit(object, (copy) => setAside(copy, labels))));
   }
 }

@@ -112,8 +112,7 @@ async function remove(pass: SyncedPass, condemned: Member[]): Promise<void> {
     await inWaves(pass, running, async (member) => {
       // Sub-resources go first: once the target is gone, nothing would bring a pass back to them.
       for (const subResources of pass.subResources) {
-        const retained = subResources.adapter.retainWhenScaled(set) && !member.hasPairLabel;
-        if (!retained) await subResources.delete(subResources.of(member.id));
+        if (!subResources.adapter.retainWhenScaled(set)) await subResources.delete(subResources.of(member.id));
       }
       await member.delete();
       events.normal("TargetDeleted", `Deleted ${member.name} to scale in`);

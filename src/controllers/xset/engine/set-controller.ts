@@ -6,19 +6,24 @@ import { beginPass, Settings } from "./pass.ts";
 import { type Refusal, reconcile } from "./reconcile.ts";
 
 export function defineSetController(adapter: Adapter, refusal?: Refusal): Controller {
-  const helpers = [ControllerRevision, adapter.contextStorage.kind, ...adapter.subResources.map(({ kind }) => kind)];
+  const records = [ControllerRevision, adapter.contextStorage.kind];
+  const subResources = adapter.subResources.map(({ kind }) => kind);
   return defineController({
     name: adapter.name,
     for: adapter.set,
     // No selector: a target that lost a label still holds its ID, and must be seen to.
     owns: [adapter.target],
-    // Cached, but their updates wake nothing: most are the set's own, or those of a set that shares its pool.
-    reads: helpers.map((kind) => watch(kind, { changes: [] })),
+    reads: [
+      // Cached, but their updates wake nothing: most are the set's own, or those of a set that shares its pool.
+      ...records.map((kind) => watch(kind, { changes: [] })),
+      // Their labels say which ID and which template they belong to.
+      ...subResources.map((kind) => watch(kind, { changes: ["labels"] })),
+    ],
     watches: adapter.decoration ? [adapter.decoration.watch] : [],
     settings: Settings,
     rbac: [
       { kind: adapter.set, verbs: ["update", "patch"] },
-      ...helpers.map((kind) => ({ kind, verbs: ["create", "update", "patch", "delete"] })),
+      ...[...records, ...subResources].map((kind) => ({ kind, verbs: ["create", "update", "patch", "delete"] })),
       ...(adapter.rbac ?? []),
     ],
     reconcile: (set, context) => reconcile(beginPass(adapter, set, context), refusal),

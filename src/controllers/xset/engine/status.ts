@@ -6,7 +6,10 @@ import type { XSetCondition, XSetStatus } from "./adapter.ts";
 const MESSAGE_DAMPING_MS = 30_000;
 const SENTENCES_SHOWN = 3;
 
-export type ConditionOutcome = Required<Omit<XSetCondition, "lastTransitionTime">>;
+export type ConditionOutcome = Required<Omit<XSetCondition, "lastTransitionTime">> & {
+  /** The message is the same in every pass until its cause changes, so a new one is written at once. */
+  steady?: boolean;
+};
 
 export interface Observed {
   revision: string | undefined;
@@ -75,11 +78,15 @@ function count(listed: readonly Observed[], updatedRevision: string | undefined,
   };
 }
 
-function withCondition(conditions: XSetCondition[], outcome: ConditionOutcome, now: number): XSetCondition[] {
+function withCondition(
+  conditions: XSetCondition[],
+  { steady, ...outcome }: ConditionOutcome,
+  now: number,
+): XSetCondition[] {
   const stored = findCondition(conditions, outcome.type);
   const stamped = { ...outcome, lastTransitionTime: timestamp(now) };
   if (!stored) return [...conditions, stamped];
-  const recent = now - Date.parse(stored.lastTransitionTime ?? "") < MESSAGE_DAMPING_MS;
+  const recent = !steady && now - Date.parse(stored.lastTransitionTime ?? "") < MESSAGE_DAMPING_MS;
   const sameState = stored.status === outcome.status && stored.reason === outcome.reason;
   if (sameState && (recent || (stored.message ?? "") === outcome.message)) return conditions;
   return conditions.map((condition) => (condition === stored ? stamped : condition));

@@ -4,14 +4,22 @@ import { hasLabel, labelOf, parseId } from "./labels.ts";
 import type { Member } from "./member.ts";
 import { adopt, ownedBy } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
-import type { Revisions } from "./revisions.ts";
-import { Template } from "./template.ts";
+import type { Revision, Revisions } from "./revisions.ts";
+import { Template, type Verdict } from "./template.ts";
 import { inWaves } from "./waves.ts";
+
+/** An object, and what it is to the set's present template of its name. Without that template it is outdated. */
+export interface Judged {
+  object: KubeObject;
+  template: Template | undefined;
+  verdict: Verdict;
+}
 
 /** The objects of one kind that a set keeps for its instance IDs. */
 export class SubResources {
   readonly adapter: SubResourceAdapter;
   readonly #pass: Pass;
+  readonly #revisions: Revisions;
   readonly #templates: Map<string, Template>;
   readonly #byId: Map<number | undefined, KubeObject[]>;
   #lastLook: Promise<void> | undefined;
@@ -25,15 +33,14 @@ export class SubResources {
     return subResources;
   }
 
-  private constructor(pass: Pass, adapter: SubResourceAdapter, objects: KubeObject[], { history }: Revisions) {
+  private constructor(pass: Pass, adapter: SubResourceAdapter, objects: KubeObject[], revisions: Revisions) {
     this.adapter = adapter;
     this.#pass = pass;
-    const earlier = history.flatMap(({ data }) => adapter.meaning?.inRevision(data) ?? []);
-    const templates = adapter.templates(pass.set).map((text) => new Template(text, earlier, adapter.meaning));
-    this.#templates = new Map(templates.map((template) => [template.name, template]));
+    this.#revisions = revisions;
+    this.#templates = this.#byName(adapter.templates(pass.set));
     this.#byId = Map.groupBy(
       objects.filter(({ metadata }) => !metadata.deletionTimestamp),
-      (object) => parseId(labelOf(object, pass.labels.instanceId)),
+      (object) => this.#idOf(object),
     );
   }
 
@@ -41,10 +48,28 @@ export class SubResources {
     return id === undefined ? [] : (this.#byId.get(id) ?? []);
   }
 
-  /** Finds or creates the ID's object for each of the set's present templates, and attaches them to a new target. */
-  async provide(target: Bare, id: number): Promise<void> {
+  /** The IDs that have objects. `undefined` stands for those that were set aside. */
+  ids(): (number | undefined)[] {
+    return [...this.#byId.keys()];
+  }
+
+  judged(id: number | undefined): Judged[] {
+    return (this.#byId.get(id) ?? []).map((object) => {
+      const name = this.#templateNameOf(object);
+      const template = name === undefined ? undefined : this.#templates.get(name);
+      const withoutTemplate = name === undefined ? "unknown" : "outdated";
+      return { object, template, verdict: template?.judge(object, this.#hashOn, this.of(id)) ?? withoutTemplate };
+    });
+  }
+
+  isAttached({ target }: Member, object: KubeObject): boolean {
+    return this.adapter.attachments(target).some(({ name }) => name === object.metadata.name);
+  }
+
+  /** Finds or creates the ID's object for each template, and attaches them to a new target of this revision. */
+  async provide(target: Bare, id: number, revision: Revision): Promise<void> {
     const attachments: Attachment[] = [];
-    for (const template of this.#templates.values()) {
+    for (const template of this.#templatesAt(revision).values()) {
       if (!this.#usable(id, template)) await this.#adoptUnseen();
       const object = (await this.#reusable(id, template)) ?? (await this.#create(id, template));
       attachments.push({ template: template.name, name: object.metadata.name });
@@ -52,14 +77,22 @@ export class SubResources {
     this.adapter.attach(target, attachments);
   }
 
-  /** Whether a target is attached to something other than what the templates now describe. */
+  /** Whether a target is attached to something that cannot serve for the present templates. */
   changed({ id, target }: Member): boolean {
     return this.adapter.attachments(target).some(({ template, name }) => {
       const object = this.of(id).find(({ metadata }) => metadata.name === name);
       const wanted = this.#templates.get(template);
       if (!object) return wanted !== undefined;
-      return wanted ? wanted.judge(this.#hashOn(object)) === "outdated" : this.#hashOn(object) !== undefined;
+      return wanted
+        ? wanted.judge(object, this.#hashOn, this.of(id)) === "outdated"
+        : this.#hashOn(object) !== undefined;
     });
+  }
+
+  /** Whether a target has an object for each of the present templates. */
+  complete({ target }: Member): boolean {
+    const attached = new Set(this.adapter.attachments(target).map(({ template }) => template));
+    return this.#templates.keys().every((name) => attached.has(name));
   }
 
   /** The objects that go with a target when it moves to a new revision. */
@@ -67,57 +100,54 @@ export class SubResources {
     return this.adapter.recreateOnUpdate(this.#pass.set) ? this.of(id) : [];
   }
 
-  /** A target's stale objects that nothing needs any more. */
-  unused({ id, target }: Member): KubeObject[] {
-    return this.of(id).filter((object) => {
-      const name = this.#templateNameOf(object);
-      if (name === undefined) return false;
-      const template = this.#templates.get(name);
-      if (!template) {
-        return !this.adapter.attachments(target).some(({ name, inUse }) => inUse && name === object.metadata.name);
-      }
-      if (template.judge(this.#hashOn(object)) !== "outdated") return false;
-      return this.#usable(id, template) && !this.adapter.retainWhenScaled(this.#pass.set);
-    });
-  }
-
-  /** A sentence for each object that is kept although it may not be what its template asks for. */
-  doubts(): string[] {
-    return [...this.#byId.values()].flat().flatMap((object) => {
-      const what = `${this.adapter.kind.kind} ${object.metadata.name}`;
-      const name = this.#templateNameOf(object);
-      if (name === undefined) return `${what} is kept, as it lacks the label ${this.#pass.labels.templateName}`;
-      const template = this.#templates.get(name);
-      const verdict = template?.judge(this.#hashOn(object));
-      if (!template || verdict === "outdated") return [];
-      if (verdict === "unknown") {
-        const label = `${this.#pass.labels.templateHash}=${template.hash}`;
-        return `${what} is kept, as no revision shows what it was made from: label it ${label} or delete it`;
-      }
-      const lacking = this.adapter.meaning?.lacking(object, template.text) ?? [];
-      return lacking.length > 0 ? `${what} is kept, but differs from its template in ${lacking.join(", ")}` : [];
-    });
+  /** One conflict-checked write, if `change` changes anything. Gives `undefined` if the object is gone. */
+  async edit(object: KubeObject, change: (copy: KubeObject) => void): Promise<KubeObject | undefined> {
+    const edited = await this.#pass.client.edit(object, change);
+    this.#forget(object);
+    if (edited) this.#remember(edited);
+    return edited;
   }
 
   async delete(objects: readonly KubeObject[]): Promise<void> {
     for (const object of objects) {
       await this.#pass.client.delete(this.adapter.kind, object);
-      const id = parseId(labelOf(object, this.#pass.labels.instanceId));
-      this.#byId.set(
-        id,
-        this.of(id).filter((other) => other !== object),
-      );
+      this.#forget(object);
     }
   }
 
+  #remember(object: KubeObject): void {
+    const id = this.#idOf(object);
+    this.#byId.set(id, [...(this.#byId.get(id) ?? []), object]);
+  }
+
+  #forget(object: KubeObject): void {
+    const id = this.#idOf(object);
+    this.#byId.set(id, this.#byId.get(id)?.filter((other) => other !== object) ?? []);
+  }
+
+  #idOf(object: KubeObject): number | undefined {
+    return parseId(labelOf(object, this.#pass.labels.instanceId));
+  }
+
+  #byName(texts: readonly Bare[]): Map<string, Template> {
+    const { meaning } = this.adapter;
+    const earlier = this.#revisions.history.flatMap(({ data }) => meaning?.inRevision(data) ?? []);
+    const templates = texts.map((text) => new Template(text, earlier, meaning));
+    return new Map(templates.map((template) => [template.name, template]));
+  }
+
+  /** A target that is recreated behind a partition keeps its objects, whatever the present templates ask for. */
+  #templatesAt(revision: Revision): Map<string, Template> {
+    const texts = revision === this.#revisions.updated ? undefined : this.adapter.meaning?.inRevision(revision.data);
+    return texts?.length ? this.#byName(texts) : this.#templates;
+  }
+
   #adopt(retained: readonly KubeObject[]): Promise<void> {
-    const { client, labels, set } = this.#pass;
+    const { client, set } = this.#pass;
     return inWaves(this.#pass, retained, async (object) => {
       const copy = structuredClone(object);
       adopt(copy, set);
-      const adopted = await client.update(copy);
-      const id = parseId(labelOf(adopted, labels.instanceId));
-      this.#byId.set(id, [...(this.#byId.get(id) ?? []), adopted]);
+      this.#remember(await client.update(copy));
     });
   }
 
@@ -130,9 +160,7 @@ export class SubResources {
     return this.#lastLook;
   }
 
-  #hashOn(object: KubeObject): string | undefined {
-    return labelOf(object, this.#pass.labels.templateHash);
-  }
+  readonly #hashOn = (object: KubeObject): string | undefined => labelOf(object, this.#pass.labels.templateHash);
 
   /** Older versions of kuperator set no label for it, and left it only in the object's name. */
   #templateNameOf(object: KubeObject): string | undefined {
@@ -143,14 +171,14 @@ export class SubResources {
 
   #usable(id: number | undefined, template: Template): KubeObject | undefined {
     const objects = this.of(id).filter((object) => this.#templateNameOf(object) === template.name);
-    return template.choose(objects, (object) => this.#hashOn(object));
+    return template.choose(objects, this.#hashOn);
   }
 
-  /** Asks the API server, as the remover may just have deleted the object, and a target attached to it would not start. */
+  /** Asks the API server, as the remover may just have set the object aside, or a user deleted it. */
   async #reusable(id: number, template: Template): Promise<KubeObject | undefined> {
     const cached = this.#usable(id, template);
     const object = cached && (await this.#pass.client.get(this.adapter.kind, cached, { live: true }));
-    return object?.metadata.deletionTimestamp ? undefined : object;
+    return object && !object.metadata.deletionTimestamp && this.#idOf(object) === id ? object : undefined;
   }
 
   #create(id: number, { name, text, hash }: Template): Promise<KubeObject> {

@@ -1,4 +1,4 @@
-import { findCondition, type KubeObject, matchesSelector } from "../../../index.ts";
+import { type KubeObject, matchesSelector } from "../../../index.ts";
 import { rolloutOf } from "./hand-out.ts";
 import { IdPool } from "./id-pool.ts";
 import { idsOf, newEntries, restoredEntries, surplusEntries } from "./ids.ts";
@@ -8,9 +8,9 @@ import { disown, ownedBy } from "./ownership.ts";
 import { type Pass, warnOnFailure } from "./pass.ts";
 import type { Revisions } from "./revisions.ts";
 import { readSpec } from "./spec.ts";
-import { summarize } from "./status.ts";
 import { SubResources } from "./sub-resources.ts";
 import type { SyncedPass } from "./synced-pass.ts";
+import { keepUpSubResources } from "./upkeep.ts";
 import { inWaves } from "./waves.ts";
 
 /** Finds out what exists and tidies it. Gives `undefined` if targets came or went, which leaves that picture stale. */
@@ -27,8 +27,7 @@ export async function sync(start: Pass, revisions: Revisions): Promise<SyncedPas
   const pass: SyncedPass = { ...start, revisions, pool, subResources, decorations, live };
 
   await allocateIds(pass, listed);
-  await removeUnusedSubResources(pass);
-  reportDoubts(pass);
+  await keepUpSubResources(pass);
   await Promise.all(live.map((member) => describe(pass, member)));
   const moves = await warnOnFailure(pass, "ExcludeIncludeFailed", () => excludeAndInclude(pass, listed));
   await warnOnFailure(pass, "ReclaimOwnedIDs", () => releaseIds(pass, moves));
@@ -73,26 +72,6 @@ async function allocateIds(pass: SyncedPass, listed: Member[]): Promise<void> {
   pool.add(restoredEntries(pool.entries, listed, revisions.current.metadata.name));
   await pool.save((foreign) => newEntries(pool.entries, foreign, spec.replicas - pool.entries.length, rolloutOf(pass)));
   if (surplus.length > 0) events.warning("ResourceContextClean", `Dropped ${surplus.length} unused instance ID(s)`);
-}
-
-async function removeUnusedSubResources(pass: SyncedPass): Promise<void> {
-  for (const subResources of pass.subResources) {
-    const unused = pass.live.flatMap((member) => subResources.unused(member));
-    await inWaves(pass, unused, (object) => subResources.delete([object]));
-  }
-}
-
-function reportDoubts({ events, report, storedStatus, subResources }: SyncedPass): void {
-  const type = "SubResourcesCurrent";
-  const doubts = subResources.flatMap((objects) => objects.doubts());
-  const stored = findCondition(storedStatus.conditions, type);
-  if (doubts.length === 0) {
-    if (stored) report.outcomes.push({ type, status: "True", reason: "Current", message: "" });
-    return;
-  }
-  const message = summarize(doubts);
-  report.outcomes.push({ type, status: "False", reason: "KeptInDoubt", message });
-  if (stored?.status !== "False") events.warning("KeptInDoubt", message);
 }
 
 async function describe(pass: SyncedPass, member: Member): Promise<void> {

@@ -1,8 +1,17 @@
+import type { KubeObject } from "../../../index.ts";
 import type { Bare, TemplateMeaning } from "./adapter.ts";
 import { canonicalJson, hashOf } from "./hash.ts";
 
 /** The hash of a template as it is spelt. Outrigger's first release labelled every object with it. */
 const hashOfText = (template: Bare) => hashOf(canonicalJson(template));
+
+/**
+ * What an object is to a template: made from it, made from an earlier one and able to follow in place, unable to
+ * follow, or made from a template that no revision holds.
+ */
+export type Verdict = "current" | "editable" | "outdated" | "unknown";
+
+type HashOn = (object: KubeObject) => string | undefined;
 
 /** One of a set's templates for sub-resources. It judges an object by the hash of the template that made the object. */
 export class Template {
@@ -10,39 +19,50 @@ export class Template {
   readonly name: string;
   /** The hash that a new object is labelled with. */
   readonly hash: string;
-  /** The hashes of this template's spellings, the one that was last in force at the end. */
-  readonly #current: string[] = [];
-  /** The hashes of templates that meant something else. If the adapter knows no meanings, every other hash is one. */
-  readonly #outdated: Set<string> | undefined;
+  readonly #meaning: TemplateMeaning | undefined;
+  /** Each known version of this template by its hashes. The one that was last in force has the highest `recency`. */
+  readonly #versions = new Map<string | undefined, { text: Bare; same: boolean; recency: number }>();
 
   /** `earlier` holds the templates of the set's revisions, oldest first. */
   constructor(text: Bare, earlier: readonly Bare[], meaning: TemplateMeaning | undefined) {
     this.text = text;
     this.name = text.metadata.name ?? "";
     this.hash = meaning ? meaning.hash(text) : hashOfText(text);
-    if (meaning) {
-      this.#outdated = new Set();
-      for (const other of [text, ...earlier.filter(({ metadata }) => metadata.name === text.metadata.name)]) {
-        const hashes = [hashOfText(other), meaning.hash(other)];
-        if (meaning.same(other, text)) this.#current.push(...hashes);
-        else for (const hash of hashes) this.#outdated.add(hash);
-      }
-    } else this.#current.push(this.hash);
+    this.#meaning = meaning;
+    const versions = [text, ...earlier.filter(({ metadata }) => metadata.name === text.metadata.name)];
+    for (const [recency, other] of versions.entries()) {
+      const version = { text: other, same: meaning?.same(other, text) ?? other === text, recency };
+      this.#versions.set(hashOfText(other), version);
+      if (meaning) this.#versions.set(meaning.hash(other), version);
+    }
   }
 
-  /** An object is outdated only on proof, since replacing it loses its data. */
-  judge(hash: string | undefined): "current" | "outdated" | "unknown" {
-    if (hash !== undefined && this.#current.includes(hash)) return "current";
-    return !this.#outdated || (hash !== undefined && this.#outdated.has(hash)) ? "outdated" : "unknown";
+  /** The version of this template that has the hash. */
+  versionWith(hash: string | undefined): Bare | undefined {
+    return this.#versions.get(hash)?.text;
+  }
+
+  /** An object is outdated only on proof, since its target then starts again without the object's data. */
+  judge(object: KubeObject, hashOn: HashOn, siblings: readonly KubeObject[] = []): Verdict {
+    const version = this.#versions.get(hashOn(object));
+    if (!version) return this.#meaning ? "unknown" : "outdated";
+    if (version.same) return "current";
+    const inPlace = this.#meaning?.inPlace;
+    if (!inPlace?.possible(object, version.text, this.text)) return "outdated";
+    if (inPlace.possible(this.text as KubeObject, this.text, version.text)) return "editable";
+    // The template asks for less than it did, as when it stops naming a class. If the ID still has the object from before
+    // it asked for more, this is a rollback, and the data is in that one.
+    const isRollback = siblings.some((other) => other !== object && this.#versions.get(hashOn(other))?.same);
+    return isRollback ? "outdated" : "editable";
   }
 
   /**
-   * The object to attach to an ID's next target. An ID can have retained several that were made from different
-   * spellings of this template, and its data is in the one whose spelling was last in force.
+   * The object to attach to an ID's next target. An ID can have retained several that would do, and its data is in the
+   * one whose version of this template was last in force.
    */
-  choose<T>(objects: readonly T[], hashOn: (object: T) => string | undefined): T | undefined {
-    const recency = (object: T) => this.#current.lastIndexOf(hashOn(object) ?? "");
-    const usable = objects.filter((object) => this.judge(hashOn(object)) !== "outdated");
+  choose(objects: readonly KubeObject[], hashOn: HashOn): KubeObject | undefined {
+    const recency = (object: KubeObject) => this.#versions.get(hashOn(object))?.recency ?? -1;
+    const usable = objects.filter((object) => this.judge(object, hashOn, objects) !== "outdated");
     return usable.toSorted((a, b) => recency(b) - recency(a))[0];
   }
 }

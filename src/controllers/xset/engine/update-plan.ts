@@ -17,6 +17,8 @@ export interface Change extends Slot<Member> {
 
 export interface UpdatePlan {
   changes: Change[];
+  /** The changes that leave the target as it is, apart from the label that names its revision. */
+  relabellings: Change[];
   /** The placeholders that are in scope and outdated. */
   placeholders: Entry[];
   /** The slots whose update has nothing more to do, whether it was carried out or overtaken. */
@@ -36,16 +38,20 @@ export function planUpdate(pass: SyncedPass, free: Entry[]): UpdatePlan {
     ...free.filter((e) => e.originId === undefined).map((entry) => ({ ...placeholderCandidate(pass, entry), entry })),
   ];
   const { rollout, redecorate } = chooseScope(candidates, spec);
-  const changes = [
+  const outdated = [
     ...rollout.flatMap(({ slot }) => (slot ? { ...slot, wanted: revisions.updated } : [])),
     ...redecorate.flatMap(({ slot }) =>
       slot ? { ...slot, wanted: revisions.named(slot.member.revision) ?? revisions.current } : [],
     ),
   ].filter((change) => isOutdated(pass, change));
 
+  const { changes = [], relabellings = [] } = Object.groupBy(outdated, (change) =>
+    leavesTargetAlone(pass, change) ? "relabellings" : "changes",
+  );
   const changing = new Set(changes.map(({ member }) => member));
   return {
     changes,
+    relabellings,
     placeholders: rollout.flatMap(({ entry, atUpdatedRevision }) => (entry && !atUpdatedRevision ? entry : [])),
     // Scale-in shares the update's labels, so ending an update that it has overwritten would end the scale-in.
     ending: slots.filter(({ member: m }) => m.wasUpdating && !m.terminating && !m.inScaleIn && !changing.has(m)),
@@ -81,6 +87,16 @@ function placeholderCandidate({ revisions }: SyncedPass, { id, revision }: Entry
 
 function isOutdated(pass: SyncedPass, change: Change): boolean {
   return movesRevision(change) || change.member.decorations?.changed || subResourcesChanged(pass, change);
+}
+
+/** Under `Replace` the alternative is a new ID, and so new sub-resources, for an edit that the old ones can follow. */
+function leavesTargetAlone(pass: SyncedPass, change: Change): boolean {
+  const { member, wanted } = change;
+  const old = pass.revisions.named(member.revision);
+  if (!old || !pass.adapter.sameTarget?.(old.data, wanted.data)) return false;
+  const busy = member.wasUpdating || member.toReplace || member.inScaleIn || member.terminating;
+  if (busy || member.decorations?.changed || subResourcesChanged(pass, change)) return false;
+  return pass.subResources.every((subResources) => subResources.complete(member));
 }
 
 export function movesRevision({ member, wanted }: Change): boolean {

@@ -15,11 +15,23 @@ export async function update(pass: SyncedPass, free: Entry[]): Promise<void> {
   await falseOnFailure(pass, "Update", "UpdateFailed", () => {
     const plan = planUpdate(pass, free);
     return despiteFailures(
+      () => relabelAll(pass, plan),
       () => (pass.spec.updatePolicy === "Replace" ? replaceAll(pass, plan) : editOrRecreateAll(pass, plan)),
       () => inWaves(pass, plan.ending, (slot) => end(pass, slot)),
     );
   });
   pass.report.outcomes.push({ type: "Update", status: "True", reason: "Updated", message: "" });
+}
+
+async function relabelAll(pass: SyncedPass, { relabellings }: UpdatePlan): Promise<void> {
+  const { labels, pool } = pass;
+  if (relabellings.length === 0) return;
+  for (const { member, wanted } of relabellings) {
+    const entry = pool.get(member.id);
+    if (entry) entry.revision = wanted.metadata.name;
+  }
+  await pool.save();
+  await inWaves(pass, relabellings, ({ member, wanted }) => member.label({ [labels.revision]: wanted.metadata.name }));
 }
 
 function replaceAll(pass: SyncedPass, { changes }: UpdatePlan): Promise<void> {
