@@ -15,7 +15,7 @@ export {
   timestamp,
 } from "./kube/object.ts";
 export { controllerOf, ownerReference } from "./kube/owner.ts";
-export { parseQuantity } from "./kube/quantity.ts";
+export { formatQuantity, parseQuantity } from "./kube/quantity.ts";
 export { schemas } from "./kube/schemas.ts";
 export { type LabelSelector, matchesSelector, type Selector } from "./kube/selector.ts";
 export type { ObjectManifest } from "./runtime/apply-set/manifest.ts";

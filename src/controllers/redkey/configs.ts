@@ -1,6 +1,7 @@
-import { type Draft, isApiError } from "../../index.ts";
+import { controllerOf, type Draft, isApiError } from "../../index.ts";
 import { CLUSTER_LABEL, GROUP, type Redkey, RedkeyConfig, type RedkeySpec } from "./kinds.ts";
 import type { RedkeyContext } from "./metrics.ts";
+import { spelt } from "./spelling.ts";
 import { isApplied, lastSized, storeLastApplied } from "./status.ts";
 
 const GENERATION = `${GROUP}/cluster-generation`;
@@ -12,13 +13,23 @@ export async function listConfigs({ client }: RedkeyContext, redkey: Redkey): Pr
 }
 
 /** Whether Robin has been handed this generation of the Redkey. */
-export function coversGeneration(configs: RedkeyConfig[], { metadata: { generation = 0 }, status }: Redkey): boolean {
+export function coversGeneration(configs: RedkeyConfig[], redkey: Redkey): boolean {
+  const {
+    metadata: { generation = 0 },
+    status,
+  } = redkey;
   const newest = configs.at(-1);
-  if (!newest) return false;
+  if (!newest || isLeftover(newest, redkey)) return false;
   const annotation = newest.metadata.annotations?.[GENERATION] ?? "";
   // `observedGeneration` is only a fallback: it can move on although no config was created.
   const covered = /^[+-]?\d+$/.test(annotation) ? Number(annotation) : (status?.observedGeneration ?? 0);
   return covered >= generation;
+}
+
+/** A config of an earlier Redkey of this name, whose generations say nothing about this one's. */
+function isLeftover(config: RedkeyConfig, { metadata }: Redkey): boolean {
+  const owner = controllerOf(config);
+  return owner ? owner.uid !== metadata.uid : config.metadata.creationTimestamp < metadata.creationTimestamp;
 }
 
 /** Adds a config for this generation behind `configs`, and gives the new list. */
@@ -35,8 +46,12 @@ export async function createConfig(
     labels: { ...spec.labels, [CLUSTER_LABEL]: name },
     annotations: { ...spec.annotations, [GENERATION]: String(generation) },
   };
+  const wanted = spelt(
+    configSpec(spec, sequence),
+    configs.map((config) => config.spec),
+  );
   try {
-    await context.client.create(RedkeyConfig, { metadata, spec: configSpec(spec, sequence) }, { owner: redkey });
+    await context.client.create(RedkeyConfig, { metadata, spec: wanted }, { owner: redkey });
   } catch (error) {
     if (!isApiError(error, "AlreadyExists")) throw error;
     const current = await listConfigs(context, redkey);
@@ -54,20 +69,20 @@ function configSpec(spec: RedkeySpec, sequence: number): Draft<RedkeyConfig["spe
     replicasPerPrimary: spec.replicasPerPrimary,
     ephemeral: spec.ephemeral,
     skipIfSuperseded: spec.skipIfSuperseded,
-    auth: spec.auth ?? {},
-    pdb: { pdbSizeAvailable: 0, pdbSizeUnavailable: 0, ...spec.pdb },
+    auth: spec.auth,
+    pdb: spec.pdb,
     mode: spec.mode,
-    storage: spec.storage || undefined,
-    storageClassName: spec.storageClassName || undefined,
-    image: spec.image || undefined,
-    version: spec.version || undefined,
+    storage: spec.storage,
+    storageClassName: spec.storageClassName,
+    image: spec.image,
+    version: spec.version,
     resources: spec.resources,
     labels: spec.labels,
     annotations: spec.annotations,
     deletePVC: spec.deletePVC,
     purgeKeysOnRebalance: spec.purgeKeysOnRebalance,
     override: spec.override,
-    redisConfig: spec.config || undefined,
+    redisConfig: spec.config,
     robinConfig: spec.robin.config,
   };
 }

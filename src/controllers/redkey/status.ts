@@ -19,6 +19,10 @@ export function isApplied(config: RedkeyConfig): boolean {
   return config.status?.configPhase === "Applied";
 }
 
+function isFinished(config: RedkeyConfig | undefined): boolean {
+  return config?.status?.configPhase === "Applied" || config?.status?.configPhase === "Superseded";
+}
+
 /** The config that the Redkey's status follows. */
 export function activeConfig(configs: RedkeyConfig[]): RedkeyConfig | undefined {
   return configs.find(({ status }) => status?.configPhase === "InProgress") ?? configs[0];
@@ -31,11 +35,13 @@ export function lastSized(configs: RedkeyConfig[]): RedkeyConfig | undefined {
 
 /** Reflects Robin's progress on the Redkey. */
 export function aggregateStatus(context: RedkeyContext, redkey: Redkey, configs: RedkeyConfig[]): Promise<Redkey> {
-  const robin = activeConfig(configs)?.status;
-  const terminal = robin?.configPhase === "Applied" || robin?.configPhase === "Superseded";
-  const phase = !terminal ? "Configuring" : robin.status === "Error" ? "Error" : "Ready";
+  const active = activeConfig(configs);
+  const robin = active?.status;
+  // The status speaks for this generation, which is in the newest config, and Robin may not have begun on that.
+  const terminal = isFinished(active) && isFinished(configs.at(-1));
+  const phase = !terminal ? "Configuring" : robin?.status === "Error" ? "Error" : "Ready";
   const health = HEALTH.map((type): Condition => {
-    const reported = terminal && robin.status === "Ready" && findCondition(robin.conditions, type);
+    const reported = terminal && robin?.status === "Ready" && findCondition(robin.conditions, type);
     if (!reported) return { type, status: "Unknown", reason: "Reconciling", message: "" };
     return { type, status: reported.status, reason: reported.reason, message: reported.message };
   });

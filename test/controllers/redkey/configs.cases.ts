@@ -9,6 +9,7 @@ import {
   expectZeroStatus,
   GENERATION,
   HEALTHY,
+  ROBIN_KINDS,
   ready,
   rise,
   STATUS,
@@ -50,7 +51,7 @@ describe("a config", () => {
       resources: { limits: { cpu: "1" } },
       labels: { team: "shop" },
       annotations: { note: "ours", [GENERATION]: "99" },
-      override: { service: { spec: { type: "NodePort" } } },
+      override: { service: { metadata: {}, spec: { type: "NodePort" } } },
     };
     const robinConfig = { reconciler: { intervalSeconds: 5 } };
     const pdb = { enabled: true, pdbSizeAvailable: "50%" };
@@ -64,6 +65,14 @@ describe("a config", () => {
       redisConfig: "maxmemory 1mb",
       robinConfig,
     });
+  });
+
+  test("is written as Go would write it, and keeps its spelling when the Redkey is respelled", async () => {
+    const c = await created({ resources: { limits: { cpu: "0.5", memory: "1024Mi" } } });
+    const { spec } = await c.config(1);
+    expect(spec.resources).toEqual({ limits: { cpu: "500m", memory: "1Gi" } });
+    await c.edit({ labels: {}, resources: { limits: { cpu: "5e-1", memory: 1073741824 }, requests: {} } });
+    expect((await c.config(2)).spec).toEqual({ ...spec, sequence: 2 });
   });
 
   test("is numbered after the newest by sequence, not by name", async () => {
@@ -136,11 +145,25 @@ describe("a config", () => {
 });
 
 describe("the status", () => {
-  test("stays Ready while the configs behind the applied one are only pending", async () => {
+  test("is not Ready for a generation that Robin has not begun, and still shows the nodes", async () => {
     const c = await ready();
+    const waiting = { phase: "Configuring", replicas: 4, observedGeneration: 2, nodes: (await c.status()).nodes };
     await c.edit({ primaries: 4 });
+    expect(await c.status()).toMatchObject(waiting);
     await c.report(2, "Pending", "");
-    expect(await c.status()).toMatchObject({ phase: "Ready", replicas: 4, observedGeneration: 2 });
+    expect(await c.status()).toMatchObject(waiting);
+    expect(await c.conditions()).toMatchObject({ Ready: "False", ConfigPending: "True" });
+    await c.report(2, "Applied");
+    expect((await c.status()).phase).toBe("Ready");
+  });
+
+  test("is not Ready through a config that an earlier Redkey of the name left", async () => {
+    const c = await ready();
+    await env.client.patch(RedkeyConfig, c.configKey(1), { metadata: { finalizers: ["example.com/hold"] } });
+    await c.settled(env.client.delete(Redkey, c.key));
+    for (const kind of ROBIN_KINDS) await env.client.delete(kind, c.robinKey);
+    await c.create({ primaries: 5 });
+    expect([(await c.config(2)).spec.primaries, (await c.status()).phase]).toEqual([5, "Configuring"]);
   });
 
   test("is Error only once the config is terminal, and Superseded is terminal", async () => {

@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { kinds, redkey } from "../../../src/controllers/redkey/index.ts";
+import { kinds, RedkeyConfig, redkey } from "../../../src/controllers/redkey/index.ts";
 import { Deployment, Role, RoleBinding, ServiceAccount } from "../../../src/kinds.ts";
 import { startCluster } from "../../../src/testing/index.ts";
 
@@ -49,5 +49,13 @@ test.runIf(folder)(
     await cluster.reconcileOnce(redkey, rich);
     const { spec } = (await client.get(Deployment, { namespace, name: "rich-robin" })).spec.template;
     expect([spec.nodeSelector, spec.priorityClassName]).toEqual([undefined, "high"]);
+
+    const [theirs, ours] = await Promise.all(
+      [1, 2].map((n) => client.get(RedkeyConfig, { namespace, name: `rich-${n}` })),
+    );
+    expect(ours.spec).toEqual({ ...theirs.spec, sequence: 2 });
+    for (const config of [theirs, ours]) await client.delete(RedkeyConfig, config);
+    await cluster.reconcileOnce(redkey, rich);
+    expect((await client.get(RedkeyConfig, theirs)).spec, "with no config to follow").toEqual(theirs.spec);
   },
 );

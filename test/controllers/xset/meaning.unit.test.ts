@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { goForm, goJson } from "../../../src/controllers/xset/collaset/go-form.ts";
-import { goQuantity } from "../../../src/controllers/xset/collaset/go-quantity.ts";
 import { claimMeaning, revisionData, sameRevision } from "../../../src/controllers/xset/collaset/meaning.ts";
 import { canonicalJson, hashOf } from "../../../src/controllers/xset/engine/hash.ts";
 import { Template } from "../../../src/controllers/xset/engine/template.ts";
+import { formatQuantity } from "../../../src/index.ts";
 
 const claim = (storage, spec = {}, rest = {}) => ({
   metadata: { name: "data" },
@@ -31,7 +31,7 @@ describe("the Go form", () => {
     ["-2048Ki", "-2Mi"],
     ["1.0001Ki", "1024102400u"],
   ])("the quantity %s is written %s", (given, written) => {
-    expect(goQuantity(given)).toBe(written);
+    expect(formatQuantity(given)).toBe(written);
   });
 
   test("a Pod template keeps empty pointers, loses other empty fields and gains required ones", () => {

@@ -1,10 +1,11 @@
 // What a CollaSet's templates mean, whichever way they are spelt, and how upstream hashes them.
 import { deepEqual } from "../../../index.ts";
 import type { PersistentVolumeClaim, PodTemplateSpec } from "../../../kinds.ts";
+import type { GoFormOptions } from "../../go/form.ts";
 import type { Bare, TemplateMeaning } from "../engine/adapter.ts";
 import { hashOf } from "../engine/hash.ts";
 import { claimEdits, lacking } from "./claim-edits.ts";
-import { type GoFormOptions, goForm, goJson } from "./go-form.ts";
+import { goForm, goJson } from "./go-form.ts";
 import type { CollaSet } from "./kind.ts";
 
 type Claim = Bare<PersistentVolumeClaim>;

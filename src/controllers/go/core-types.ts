@@ -1,11 +1,10 @@
+import type { GoTypes } from "./form.ts";
+
 /**
  * The fields of a Pod template and of a claim in k8s.io/api 0.22.6, which kuperator 4c92818 is built with, in the order
  * in which Go writes them. The list was read from those types by reflection.
- *
- * A field is `name:type`, or only `name` if it is a string. A type that starts with `*` is a pointer, with `[]` a list,
- * and with `{}` a map. A final `!` marks a field that Go writes even when it is empty.
  */
-export const GO_TYPES: Readonly<Record<string, string>> = {
+export const CORE_TYPES: GoTypes = {
   AWSElasticBlockStoreVolumeSource: "volumeID! fsType partition:int readOnly:bool",
   Affinity: "nodeAffinity:*NodeAffinity podAffinity:*PodAffinity podAntiAffinity:*PodAntiAffinity",
   AzureDiskVolumeSource: "diskName! diskURI! cachingMode:*string fsType:*string readOnly:*bool kind:*string",
