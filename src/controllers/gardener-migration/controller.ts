@@ -39,7 +39,11 @@ export const gardenerMigration = defineController({
       if (!move) return removeConstraint(client, shoot);
 
       const source = await readSeed(client, "source", move.from);
-      const destination = await readSeed(client, "destination", move.to);
+      const destination = await readSeed(client, "destination", move.to).catch(async (error) => {
+        // The constraint names no Seed, so the verdict on an earlier destination would pass for one on this.
+        await removeConstraint(client, shoot);
+        throw error;
+      });
       await setConstraint(client, shoot, judge(source, destination));
 
       const interval = parseDuration(settings.recheckInterval);

@@ -1,4 +1,4 @@
-import { type Client, isApiError, type ObjectKey } from "../../index.ts";
+import { type Client, deepEqual, isApiError, type ObjectKey } from "../../index.ts";
 import { Child, type Entry, type Parent } from "./kinds.ts";
 
 // `migration.`, in the singular, is not the API group.
@@ -48,11 +48,22 @@ export async function createChild(client: Client, parent: Parent, entry: Entry):
   }
 }
 
-/** Points a child at its parent, unless it belongs to another. */
+/** Whether a child that has the right name is this parent's. One with no UID must name the parent, or be what it asks for. */
+export function belongsTo(child: Child, { metadata }: Parent, entry: Entry): boolean {
+  const { labels = {} } = child.metadata;
+  if (labels[UID]) return labels[UID] === metadata.uid;
+  return labels[NAME] === metadata.name || hasMachinesOf(child, entry);
+}
+
+export function hasMachinesOf({ spec }: Child, entry: Entry): boolean {
+  const sorted = (machines: Entry["virtualMachines"] = []) => machines.toSorted((a, b) => (a.name < b.name ? -1 : 1));
+  return deepEqual(sorted(spec?.virtualMachines), sorted(entry.virtualMachines));
+}
+
+/** Points a parent's own child at it. */
 export async function repairLink(client: Client, parent: Parent, child: Child): Promise<void> {
-  const { uid, name, namespace } = parent.metadata;
+  const { name, namespace } = parent.metadata;
   const { labels = {}, annotations = {}, resourceVersion } = child.metadata;
-  if (labels[UID] && labels[UID] !== uid) return;
   if (labels[UID] && annotations[NAME] === name && annotations[NAMESPACE] === namespace) return;
   // Conditional, as another parent of this name may have claimed the child since it was read.
   await client.patch(Child, child, { metadata: { ...linkTo(parent), resourceVersion } });

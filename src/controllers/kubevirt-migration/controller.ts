@@ -12,10 +12,11 @@ import {
   watch,
 } from "../../index.ts";
 import { Namespace } from "../../kinds.ts";
-import { childKey, createChild, parentsOf, repairLink } from "./child.ts";
+import { belongsTo, childKey, createChild, hasMachinesOf, parentsOf, repairLink } from "./child.ts";
 import { Child, type Entry, type NamespaceProgress, Parent } from "./kinds.ts";
 
 const INVALID_NAMESPACE = "InvalidNamespace";
+const OUTDATED_PLAN = "OutdatedPlan";
 const NAMESPACE_NAME = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 const NamespaceMetadata = metadataOf(Namespace);
 
@@ -25,6 +26,8 @@ interface Outcome {
   validated: boolean;
   /** Why it is invalid. */
   problem?: string;
+  /** How its child falls short of it. */
+  outdated?: string;
   /** Its item of `status.namespaces`. */
   progress?: NamespaceProgress;
   error?: unknown;
@@ -68,7 +71,13 @@ async function handle(client: Client, parent: Parent, entry: Entry): Promise<Out
     let child = await client.get(Child, childKey(parent, name));
     if (!child) outcome.progress = undefined;
     if (!child && !outcome.problem) child = await createChild(client, parent, entry);
-    if (child) {
+    if (child && !belongsTo(child, parent, entry)) {
+      outcome.progress = undefined;
+      outcome.problem ??= `namespace ${name} has a plan ${child.metadata.name} that was not made for this one: delete it`;
+    } else if (child) {
+      if (!hasMachinesOf(child, entry)) {
+        outcome.outdated = `the plan ${child.metadata.name} has other virtualMachines than namespace ${name} asks for: delete it`;
+      }
       outcome.progress = { ...withoutEmptyLists(child.status ?? {}), name };
       await repairLink(client, parent, child);
     }
@@ -88,13 +97,26 @@ async function problemWith(client: Client, { name, virtualMachines }: Entry): Pr
 function gather({ status }: Parent, outcomes: Outcome[]): NonNullable<Parent["status"]> {
   const namespaces = outcomes.flatMap(({ progress }) => progress ?? []).sort((a, b) => (a.name < b.name ? -1 : 1));
   let conditions = status?.conditions;
-  if (outcomes.every(({ validated }) => validated)) {
-    const message = outcomes.flatMap(({ problem }) => problem ?? []).join("; ");
-    const invalid = { type: INVALID_NAMESPACE, status: "True", category: "", message };
+  const report = (type: string, sentences: (string | undefined)[]) => {
+    const message = sentences.filter(Boolean).join("; ");
     conditions = message
-      ? setCondition(conditions, invalid, { movesWith: ["category", "reason", "message"] })
-      : removeCondition(conditions, INVALID_NAMESPACE);
-  }
+      ? setCondition(
+          conditions,
+          { type, status: "True", category: "", message },
+          { movesWith: ["category", "reason", "message"] },
+        )
+      : removeCondition(conditions, type);
+  };
+  if (outcomes.every(({ validated }) => validated))
+    report(
+      INVALID_NAMESPACE,
+      outcomes.map(({ problem }) => problem),
+    );
+  if (outcomes.every(({ error }) => !error))
+    report(
+      OUTDATED_PLAN,
+      outcomes.map(({ outdated }) => outdated),
+    );
   return withoutEmptyLists({ ...status, namespaces, conditions });
 }
 

@@ -193,6 +193,15 @@ describe("scenarios", () => {
     await expect.poll(shoot.constraint).toEqual(READY);
   });
 
+  test("the verdict on one destination does not stand for another that is missing", async () => {
+    const shoot = await moving({ status: MIGRATING });
+    expect(await shoot.constraint()).toEqual(READY);
+    await shoot.patch({ spec: { seedName: "mistyped" } });
+    await expect.poll(shoot.constraint).toBeUndefined();
+    await shoot.patch({ spec: { seedName: shoot.to } });
+    await expect.poll(shoot.constraint).toEqual(READY);
+  });
+
   test("other constraints and fields come through a whole move unchanged", async () => {
     const status = { constraints: [HIBERNATION], conditions: [healthy("APIServerAvailable")], technicalID: "shoot--x" };
     const shoot = await moving({ status });

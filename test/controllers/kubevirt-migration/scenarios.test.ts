@@ -171,13 +171,16 @@ describe("scenarios", () => {
     expect(await p.child("b")).toBeDefined();
   });
 
-  test("editing an entry does not change its child", async () => {
+  test("editing an entry does not change its child, and says so until the child is made again", async () => {
     const p = await plan().create([entry("a", { virtualMachines: [machine("web")] })]);
     const before = await p.child("a");
     await p.patch({ spec: { namespaces: [entry("a", { virtualMachines: [machine("db")] })] } });
     await env.settle({ namespace: home });
     expect(await p.reconcile()).toMatchObject({ outcome: "success" });
     expect(await p.child("a")).toEqual(before);
+    expect((await p.status()).conditions).toMatchObject([{ type: "OutdatedPlan", status: "True" }]);
+    await env.client.delete(Child, before);
+    await expect.poll(p.status).toEqual({ namespaces: [{ name: "a" }] });
   });
 
   test("the children outlive their parent", async () => {
@@ -333,14 +336,30 @@ describe("an existing child", () => {
     expect(spec).toEqual(planted.spec);
   });
 
-  test("of another parent is reported but never modified, and wakes the parent in its labels", async () => {
+  test("of another parent is never modified, lends no progress, and wakes the parent in its labels", async () => {
     const p = plan();
     const labels = { [UID]: "another", [NAME]: p.key.name, [NAMESPACE]: home };
     const planted = await p.plant("a", { labels, annotations: { [NAME]: "elsewhere", [NAMESPACE]: "b" } });
     await p.create(["a"]);
     expect(await p.child("a")).toEqual(planted);
-    await p.report("a", { suffix: "x" });
-    await expect.poll(p.status).toEqual({ namespaces: [{ name: "a", suffix: "x" }] });
+    await p.report("a", { completedOutOf: "1/1" });
+    await env.settle();
+    expect([(await p.status()).namespaces, await p.message()]).toEqual([
+      undefined,
+      expect.stringContaining("not made for this one"),
+    ]);
+
+    await env.client.delete(Child, planted);
+    await env.settle();
+    expect(await p.status()).toEqual({ namespaces: [{ name: "a" }] });
+  });
+
+  test("that somebody made by hand for other machines is not taken over", async () => {
+    const p = plan();
+    const planted = await p.plant("a");
+    await p.create([entry("a", { virtualMachines: [machine("web")] })]);
+    expect([await p.child("a"), (await p.status()).namespaces]).toEqual([planted, undefined]);
+    await env.client.delete(Parent, p.key);
   });
 
   test("that loses its annotations still wakes its parent, which puts them back", async () => {
@@ -368,6 +387,7 @@ describe("an existing child", () => {
     await p.create(["a"]);
     await expect.poll(p.outcomes).toContain("success");
     expect((await p.child("a")).metadata.labels).toEqual({ [UID]: "rival" });
+    await env.client.delete(Parent, p.key);
   });
 
   test("that appears just before the create counts as created", async () => {
