@@ -22,7 +22,7 @@ export function webhooksCommand(): Command {
     .description("print what registers the Worker's admission and conversion webhooks in a cluster")
     .argument("<cluster>", "an enrolled cluster")
     .option("--relay-namespace <namespace>", "never reviewed, and nor is kube-system (default: outrigger)")
-    .option("--name <name>", "of the two configurations; give each Worker its own (default: outrigger)")
+    .option("--name <name>", "of the two configurations; give each Worker its own (default: the relay's namespace)")
     .option("--webhook-url <url>", "where the API server reaches the Worker (default: the same as --url)")
     .option("--ca-file <file>", "PEM certificates that the API server should trust for it")
     .option("--rotate", "replace the secrets in the URLs")

@@ -1,6 +1,7 @@
 import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:http";
+import { resolve } from "node:path";
 import { promisify } from "node:util";
 import { Webhook } from "standardwebhooks";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
@@ -23,6 +24,7 @@ beforeAll(async () => {
   env = await startEnvironment({
     worker: WORKER,
     crds: KINDS,
+    webhooks: false,
     vars: { OUTRIGGER_READ_TOKEN: READ_TOKEN },
     controlPlane: { controllerManager: false },
   });
@@ -403,34 +405,59 @@ describe("leaving", () => {
     // With nothing behind it, this refuses every update of a Latch.
     const hook = {
       ...{ name: "latch.test.outrigger.dev", admissionReviewVersions: ["v1"], sideEffects: "None" },
-      clientConfig: { service: { namespace, name: "absent" } },
       rules: [{ apiGroups: [Latch.group], apiVersions: ["*"], resources: ["latches"], operations: ["UPDATE"] }],
     };
+    // No server can listen on port 0.
+    const [ours, theirs] = ["https://127.0.0.1:0/ours", "https://127.0.0.1:0/theirs"];
+    const calling = (address, webhook, more = {}) => [
+      { ...hook, clientConfig: { url: `${address}/v1/clusters/test/webhooks/${webhook}/1.secret` }, ...more },
+    ];
     const configuration = (type, name, manager, webhooks = []) => ({
       ...{ apiVersion: "admissionregistration.k8s.io/v1", kind: `${type}WebhookConfiguration`, webhooks },
       metadata: { name, labels: { "app.kubernetes.io/managed-by": manager } },
     });
     await env.apply([
-      configuration("Validating", "ours", "outrigger", [hook]),
+      configuration("Validating", "ours", "outrigger", calling(ours, "latched")),
       configuration("Mutating", "ours", "outrigger"),
       configuration("Validating", "theirs", "helm"),
+      configuration("Validating", "other-operator", "outrigger", calling(theirs, "unrelated", { rules: [] })),
+      configuration("Validating", "other-worker", "outrigger", calling(theirs, "latched", { rules: [] })),
     ]);
     const touch = () => env.kubectl("annotate", "latch", "shared", "a=b", "--namespace", namespace, "--dry-run=server");
     await expect.poll(() => touch().catch(String)).toContain("failed calling webhook");
     const webhooks = () =>
       env.kubectl("get", "validatingwebhookconfigurations,mutatingwebhookconfigurations", "-o", "name");
 
-    const plan = await alone.json(...release("--module", WORKER, "--dry-run"));
+    expect(await alone.exits(1, ...release("--operator", WORKER))).toContain(`registered for ${theirs} and ${ours}`);
+    const aimed = commandLine(undefined, { OUTRIGGER_URL: ours });
+    const plan = await aimed.json(...release("--module", WORKER, "--dry-run"));
     expect(plan.objects.map(({ key }) => key.split("/")[1]).sort()).toEqual(["guarded", "leaving", "shared"]);
     expect(plan.webhooks).toHaveLength(2);
     expect((await get(ConfigMap, "guarded")).metadata.finalizers).toEqual([GUARD]);
-    const narrow = await alone.exits(2, ...release("--finalizer", FINALIZER, "--namespace", namespace));
+    const narrow = await alone.exits(
+      2,
+      ...release("--finalizer", FINALIZER, "--namespace", namespace, "--webhook-url", ours),
+    );
     expect(narrow).toMatch(/kept validatingwebhookconfigurations\/ours.*failed: latches\S+ \S+: .*webhook/s);
 
-    expect(await alone.ok(...release("--module", WORKER))).toContain("3 objects and 2 webhook configurations changed");
+    const done = await aimed.ok(...release("--operator", WORKER));
+    expect(done).toContain("3 objects and 2 webhook configurations changed");
+    expect(done).toContain(`kept validatingwebhookconfigurations/other-worker, which calls ${theirs} (`);
     expect((await get(Latch, "shared")).metadata.finalizers).toEqual([before, after]);
     expect(await get(Latch, "leaving")).toBeUndefined();
     expect((await get(ConfigMap, "guarded")).metadata.finalizers).toBeUndefined();
-    expect((await webhooks()).trim()).toMatch(/^\S+\/theirs$/);
+    expect((await webhooks()).match(/(?<=\/).+/g)).toEqual(["other-operator", "other-worker", "theirs"]);
+    await env.kubectl("delete", "validatingwebhookconfiguration", "other-worker");
+    expect(await alone.ok(...release("--operator", WORKER))).toContain("0 webhook configurations changed");
+  });
+
+  test("`release` outside a project guesses no operator", async () => {
+    const args = [resolve("src/cli/main.ts"), ...release()];
+    await expect(
+      promisify(execFile)(process.execPath, args, { cwd: env.controlPlane.directory }),
+    ).rejects.toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("there is no operator here"),
+    });
   });
 });

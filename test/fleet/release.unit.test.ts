@@ -15,12 +15,18 @@ async function releaseDespite(refusals, options = {}) {
       throw new ApiError({ code: 500, reason: "InternalError", message: "failed calling webhook" });
     if (path === "/apis") return { groups: [] };
     if (path === "/api/v1") return { resources: [configMaps] };
-    if (path.endsWith("webhookconfigurations")) return list({ metadata: { name: "ours", uid: "w" } });
+    if (path.endsWith("webhookconfigurations")) return list({ metadata: { name: "ours", uid: "w" }, webhooks: [{}] });
     return path.endsWith("/configmaps") ? list({ metadata }) : { metadata };
   }
   const api = { request: async (request) => ({ code: 200, text: JSON.stringify(answer(request)) }) };
 
-  const released = release(api, { finalizers: metadata.finalizers, webhooks: true, dryRun: false, ...options });
+  const released = release(api, {
+    finalizers: metadata.finalizers,
+    webhooks: true,
+    isOurs: () => true,
+    dryRun: false,
+    ...options,
+  });
   await vi.runAllTimersAsync();
   return { ...(await released), patches };
 }

@@ -1,6 +1,16 @@
-import { createOperator } from "../../src/index.ts";
+import { createOperator, defineValidatingWebhook } from "../../src/index.ts";
+import { Latch } from "../fixtures/kinds.ts";
 import { latch, others } from "./controllers.ts";
 
-const operator = createOperator({ controllers: [others, latch] });
+/** For `release` to know its own by. The label keeps it out of every cluster. */
+const latched = defineValidatingWebhook({
+  name: "latched",
+  for: Latch,
+  clusters: { latched: "yes" },
+  failurePolicy: "Fail",
+  validate() {},
+});
+
+const operator = createOperator({ controllers: [others, latch], webhooks: [latched] });
 export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
 export default operator;

@@ -137,9 +137,23 @@ test("a slip in the id or the kubeconfig changes nothing", async () => {
   expect((await enrolled()).map(({ id }) => id)).toEqual(["far", "prod"]);
 });
 
+test("join keeps another Worker's webhook configuration, though it has the same name", async () => {
+  const wanted = { url: "https://127.0.0.1:0/theirs" };
+  const { items } = await worker.admin("POST", "/v1/clusters/prod/webhooks", wanted);
+  const { webhooks } = items.find(({ kind }) => kind === "ValidatingWebhookConfiguration");
+  await cluster.apply(items.map((item) => ({ ...item, webhooks: webhooks.map((one) => ({ ...one, rules: [] })) })));
+  expect(await joinAs("prod", "--no-wait")).toMatchObject({
+    code: 1,
+    output: expect.stringContaining(`ValidatingWebhookConfiguration outrigger calls ${wanted.url}.`),
+  });
+  await cluster.kubectl("delete", "validatingwebhookconfiguration", "outrigger");
+  expect(changes(await joinAs("prod", "--no-wait"))).toEqual(["created ValidatingWebhookConfiguration outrigger"]);
+});
+
 test("leave takes it all away, keeps the users' objects, and can be repeated", async () => {
   expect(await outrigger("cluster", "leave", "prod", where[0])).toMatchObject({ code: 0 });
   expect(await installed()).toEqual([]);
+  expect((await get("mutatingwebhookconfigurations")).items, "another Worker's").toHaveLength(1);
   expect((await enrolled()).map(({ id }) => id)).toEqual(["far"]);
   expect(await cluster.client.get(Widget, { namespace: "default", name: "hello" })).toBeDefined();
   expect(await outrigger("cluster", "leave", "prod", where[0])).toMatchObject({ code: 0 });

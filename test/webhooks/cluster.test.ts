@@ -246,6 +246,8 @@ test.concurrent("secrets die with the cluster, even if its id is enrolled again"
 describe.concurrent("the command", () => {
   test("labels the configurations and skips the namespace that it is given", async () => {
     const { stdout } = await cli("test", "--webhook-url", edge.url, "--json", "--relay-namespace=ops", "--name=mine");
+    const unnamed = await cli("test", "--webhook-url", edge.url, "--json", "--relay-namespace=ops");
+    expect(JSON.parse(unnamed.stdout).items.at(-1).metadata.name).toBe("ops");
     const { metadata, webhooks } = JSON.parse(stdout).items.at(-1);
     expect(metadata).toEqual({ name: "mine", labels: { "app.kubernetes.io/managed-by": "outrigger" } });
     expect(webhooks[0].namespaceSelector.matchExpressions[0].values).toEqual(["kube-system", "ops"]);
@@ -277,7 +279,13 @@ test("a call that cannot connect shows its URL, and `release` then frees the clu
   await expect.poll(() => failureOf(create(PoolV1, "stranded", { spec: { size: 1 } }))).toBe("");
   await edge.stop();
   await expect.poll(attempt).toContain((await pathsOf("test"))["parcel-defaults"]);
-  const where = ["--kubeconfig", env.controlPlane.kubeconfig, "--finalizer=example.com/hold", "--webhooks"];
+  const where = [
+    "--kubeconfig",
+    env.controlPlane.kubeconfig,
+    "--finalizer=example.com/hold",
+    "--webhooks",
+    `--webhook-url=${edge.url}`,
+  ];
   // It also says that it could not search the kind whose conversion is out of reach.
   await expect(run(process.execPath, ["src/cli/main.ts", "release", ...where])).rejects.toMatchObject({
     code: 2,

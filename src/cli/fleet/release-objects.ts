@@ -1,5 +1,5 @@
 import type { ApiServer } from "../../apiserver/api-server.ts";
-import type { Entry } from "../../apiserver/entry.ts";
+import { type Entry, objectOf } from "../../apiserver/entry.ts";
 import { listAll } from "../../apiserver/listing.ts";
 import { acceptFor, pathOf } from "../../apiserver/paths.ts";
 import { isApiError, messageOf } from "../../kube/errors.ts";
@@ -7,6 +7,12 @@ import { type Resource, resourceName } from "../../kube/kind.ts";
 import type { KubeObject } from "../../kube/object.ts";
 import { requirementsOf } from "../../kube/selector.ts";
 import { retryOnConflict } from "../../runtime/retry.ts";
+import {
+  addressesOf,
+  type Callee,
+  ownConfigurations,
+  type WebhookConfiguration,
+} from "../install/registered-webhooks.ts";
 import { discover } from "./discovery.ts";
 
 export interface Wanted {
@@ -14,7 +20,10 @@ export interface Wanted {
   /** The resources that the controllers watch, if those are known. Failing to read any other is then no failure. */
   likely: string[] | undefined;
   namespaces: string[] | undefined;
+  /** Whether to delete the Worker's webhook configurations. */
   webhooks: boolean;
+  /** Whether a registered webhook is that Worker's. */
+  isOurs(callee: Callee): boolean;
   dryRun: boolean;
 }
 
@@ -22,6 +31,8 @@ export interface Released {
   objects: { resource: string; key: string; finalizers: string[]; terminating: boolean }[];
   webhooks: string[];
   keptWebhooks: string[];
+  /** Those that are not known to be the Worker's, with the addresses that they call. */
+  otherWebhooks: { name: string; calls: string[] }[];
   failures: string[];
 }
 
@@ -38,13 +49,9 @@ const RETRY_MS = 250;
 /** Goes on past each failure, so that one bad object or kind keeps nothing else from being released. */
 export async function release(api: ApiServer, wanted: Wanted): Promise<Released> {
   const { resources, failed } = await discover(api);
-  const result: Released = { objects: [], webhooks: [], keptWebhooks: [], failures: [] };
+  const result: Released = { objects: [], webhooks: [], keptWebhooks: [], otherWebhooks: [], failures: [] };
   // These go first: with nothing behind them, they may refuse the patches below.
-  for (const resource of WEBHOOK_KINDS) {
-    await deleteWebhooks(api, resource, wanted, result).catch((error: unknown) => {
-      if (wanted.webhooks) result.failures.push(`${resource.plural}: ${messageOf(error)}`);
-    });
-  }
+  await deleteWebhooks(api, wanted, result);
   if (wanted.finalizers.length === 0) return result;
   const patient = result.webhooks.length > 0 ? retryingPatches(api, performance.now() + WEBHOOK_LINGERS_MS) : api;
 
@@ -82,12 +89,34 @@ function retryingPatches(api: ApiServer, until: number): ApiServer {
   };
 }
 
-async function deleteWebhooks(api: ApiServer, resource: Resource, wanted: Wanted, result: Released): Promise<void> {
-  const { entries } = await listAll(api, { resource, labels: MANAGED, metadataOnly: true, managers: [] });
-  for (const { name } of entries) {
-    if (wanted.webhooks && !wanted.dryRun)
-      await api.request({ method: "DELETE", path: pathOf({ resource, name }) }).catch(unlessGone);
-    result[wanted.webhooks ? "webhooks" : "keptWebhooks"].push(`${resource.plural}/${name}`);
+async function deleteWebhooks(api: ApiServer, wanted: Wanted, result: Released): Promise<void> {
+  const all: (WebhookConfiguration & { resource: Resource; name: string })[] = [];
+  for (const resource of WEBHOOK_KINDS) {
+    try {
+      const { entries } = await listAll(api, { resource, labels: MANAGED, managers: [] });
+      all.push(...entries.map((entry) => ({ ...objectOf(entry), resource, name: `${resource.plural}/${entry.name}` })));
+    } catch (error) {
+      if (wanted.webhooks) result.failures.push(`${resource.plural}: ${messageOf(error)}`);
+    }
+  }
+  const own = ownConfigurations(all, wanted.isOurs);
+  const others = all.filter((one) => one.webhooks?.length && !own.includes(one));
+  result.otherWebhooks = others.map((one) => ({ name: one.name, calls: addressesOf([one]) }));
+  if (!wanted.webhooks) return void result.keptWebhooks.push(...own.map(({ name }) => name));
+  const addresses = addressesOf(own);
+  if (addresses.length > 1) {
+    throw new Error(
+      `the operator's webhooks are registered for ${addresses.join(" and ")}. Nothing was changed: name the Worker with --webhook-url`,
+    );
+  }
+  for (const { resource, metadata, name } of own) {
+    try {
+      const path = pathOf({ resource, name: metadata.name });
+      if (!wanted.dryRun) await api.request({ method: "DELETE", path }).catch(unlessGone);
+      result.webhooks.push(name);
+    } catch (error) {
+      result.failures.push(`${name}: ${messageOf(error)}`);
+    }
   }
 }
 

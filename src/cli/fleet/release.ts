@@ -1,27 +1,26 @@
-import { existsSync } from "node:fs";
-import { extname } from "node:path";
-import { fileURLToPath } from "node:url";
-import { Command } from "commander";
+import { Command, Option } from "commander";
 import { resourceName } from "../../kube/kind.ts";
 import { commaList } from "../../relay/command/flags.ts";
 import type { Controller } from "../../runtime/controller.ts";
-import { loadOperator } from "../load-operator.ts";
+import type { Operator } from "../../worker/operator.ts";
+import { plainAddress } from "../install/registered-webhooks.ts";
+import { configurationHere, loadOperator } from "../load-operator.ts";
 import { count, show, TROUBLE } from "./output.ts";
 import type { Released, Wanted } from "./release-objects.ts";
 
 interface Flags {
   kubeconfig: string;
   context?: string;
+  operator?: string;
   module?: string;
   controller?: string[];
   finalizer?: string[];
   namespace?: string[];
   webhooks?: boolean;
+  webhookUrl?: string;
   dryRun?: boolean;
   json?: boolean;
 }
-
-const SHIPPED = fileURLToPath(new URL(`../../../worker${extname(import.meta.url)}`, import.meta.url));
 
 const NOTES = `
 Stop or pause the controllers first, or they add their finalizers again. No clean-up runs: an object that is being
@@ -29,18 +28,17 @@ deleted goes at once, and whatever it stood for stays. Exits with 2 if something
 
 export function releaseCommand(): Command {
   return new Command("release")
-    .description("remove the controllers' finalizers and admission webhooks from a cluster, with no Worker involved")
+    .description("remove an operator's finalizers and admission webhooks from a cluster, with no Worker involved")
     .requiredOption("--kubeconfig <file>", "the cluster, as its administrator")
     .option("--context <name>", "the context to use in that kubeconfig")
-    .option(
-      "--module <file>",
-      "the operator that declares them (default: ./worker.ts, or else the shipped controllers)",
-    )
+    .option("--operator <file>", "the operator's wrangler configuration or module (default: the configuration here)")
+    .addOption(new Option("--module <file>", "the same as --operator").conflicts("operator"))
     .option("--controller <names>", "only these of its controllers", commaList)
     .option("--finalizer <names>", "these finalizers, instead of the default operator's", commaList)
     .option("--namespace <names>", "only objects in these namespaces", commaList)
     .option("--webhooks", "delete the webhook configurations even with --controller, --finalizer or --namespace")
     .option("--no-webhooks", "leave them")
+    .option("--webhook-url <url>", "delete the configurations that call this address, whatever the operator declares")
     .option("--dry-run", "only list what would change")
     .option("--json", "print the result as JSON")
     .addHelpText("after", NOTES)
@@ -61,10 +59,12 @@ export function releaseCommand(): Command {
 
 async function wantedBy(flags: Flags): Promise<Wanted> {
   const { finalizer: named = [], controller: chosen, namespace: namespaces } = flags;
-  const fromModule = flags.module !== undefined || chosen !== undefined || named.length === 0;
-  const controllers = fromModule
-    ? await controllersOf(flags.module ?? (existsSync("worker.ts") ? "worker.ts" : SHIPPED), chosen)
-    : [];
+  // The other controllers may still need them.
+  const webhooks = flags.webhooks ?? !(chosen || namespaces || named.length > 0);
+  const given = flags.operator ?? flags.module;
+  const fromOperator = given !== undefined || chosen !== undefined || named.length === 0;
+  const operator = fromOperator || (webhooks && !flags.webhookUrl) ? await operatorIn(given) : undefined;
+  const controllers = operator && fromOperator ? controllersOf(operator, chosen) : [];
   const declared = controllers.flatMap(({ finalizer, options }) => [
     ...(finalizer ? [finalizer.name, ...(finalizer.formerly ?? [])] : []),
     ...(options.releases ?? []),
@@ -76,26 +76,42 @@ async function wantedBy(flags: Flags): Promise<Wanted> {
         ? undefined
         : controllers.flatMap(({ sources }) => sources.map(({ watched }) => watched)).map(resourceName),
     namespaces,
-    // The other controllers may still need them.
-    webhooks: flags.webhooks ?? !(chosen || namespaces || named.length > 0),
+    webhooks,
+    isOurs: webhookOwnership(flags, operator),
     dryRun: flags.dryRun === true,
   };
 }
 
-async function controllersOf(path: string, chosen: string[] | undefined): Promise<readonly Controller[]> {
-  const { controllers } = (await loadOperator(path)).operator;
-  const names = [...new Set(controllers.map(({ name }) => name))];
-  const unknown = chosen?.find((name) => !names.includes(name));
-  if (unknown)
+/** There is no default operator: the shipped controllers' finalizers are also those of the operators they replace. */
+async function operatorIn(given: string | undefined): Promise<Operator> {
+  const entry = given ?? configurationHere();
+  if (!entry) throw new Error("there is no operator here: run this in its project, or name it with --operator");
+  return (await loadOperator(entry)).operator;
+}
+
+function controllersOf({ controllers }: Operator, chosen: string[] | undefined): readonly Controller[] {
+  const isCalled = ({ name, options }: Controller, word: string): boolean => word === name || word === options.partOf;
+  const unknown = chosen?.find((word) => !controllers.some((one) => isCalled(one, word)));
+  if (unknown) {
+    const names = [...new Set(controllers.map(({ name }) => name))].join(", ");
     throw new Error(
-      `${path} has no controller named ${unknown}, only ${names.join(", ")}; for one that was removed, use --finalizer`,
+      `the operator has no controller named ${unknown}, only ${names}; for one that was removed, use --finalizer`,
     );
-  return controllers.filter(({ name }) => chosen?.includes(name) ?? true);
+  }
+  return controllers.filter((one) => chosen?.some((word) => isCalled(one, word)) ?? true);
+}
+
+/** `OUTRIGGER_URL` may be left over from another project, so it only narrows what the operator declares. */
+function webhookOwnership({ webhookUrl }: Flags, operator: Operator | undefined): Wanted["isOurs"] {
+  const url = webhookUrl || process.env.OUTRIGGER_URL;
+  return ({ address, webhook }) =>
+    (!url || address === plainAddress(url)) &&
+    (Boolean(webhookUrl) || operator?.webhooks?.some(({ name }) => name === webhook) === true);
 }
 
 function resultLines(
   { finalizers, dryRun }: Wanted,
-  { objects, webhooks, keptWebhooks, failures }: Released,
+  { objects, webhooks, keptWebhooks, otherWebhooks, failures }: Released,
 ): string[] {
   const [released, deleted] = dryRun ? ["would release", "would delete"] : ["released", "deleted"];
   const total = `${count(objects.length, "object")} and ${count(webhooks.length, "webhook configuration")}`;
@@ -103,6 +119,10 @@ function resultLines(
     `Looking for: ${finalizers.join(", ") || "no finalizer, as the controllers declare none"}`,
     ...webhooks.map((name) => `${deleted} ${name}`),
     ...keptWebhooks.map((name) => `kept ${name} (--webhooks deletes it)`),
+    ...otherWebhooks.map(
+      ({ name, calls }) =>
+        `kept ${name}, which calls ${calls.join(", ")} (if that is this Worker, give it as --webhook-url)`,
+    ),
     ...objects.map(
       ({ resource, key, finalizers, terminating }) =>
         `${released} ${resource} ${key} from ${finalizers.join(", ")}${terminating ? " (it is being deleted)" : ""}`,

@@ -4,6 +4,7 @@ import type { ClusterView } from "../../worker/admin/views.ts";
 import { type AdminClient, clusterPath, Refusal } from "../fleet/admin-client.ts";
 import type { ManifestFlags } from "./manifests.ts";
 import { labels, NAME } from "./objects.ts";
+import { ownConfigurations, plainAddress, type WebhookConfiguration } from "./registered-webhooks.ts";
 import type { Named, Target } from "./target.ts";
 
 /** The annotation of the relay's Deployment that holds its `JoinSettings`, as JSON. */
@@ -96,12 +97,29 @@ export async function rolesAndBundles(target: Target, namespace: string): Promis
   return [...roles, ...bundles];
 }
 
-/** The configurations are named for the relay's namespace, so that two Workers can share a cluster. */
-export async function webhookConfigurations(target: Target, namespace: string): Promise<Named[]> {
+/** What was given to the `join` that made this Deployment, if one did. */
+export function settingsOf(deployment: RelayWorkload): JoinSettings | undefined {
+  const text = deployment.metadata.annotations?.[SETTINGS];
+  return text === undefined ? undefined : (JSON.parse(text) as JoinSettings);
+}
+
+/** Where the webhooks that were registered with this relay may call its Worker. */
+export function addressesIn(deployment: RelayWorkload | undefined): (string | undefined)[] {
+  return deployment ? [argumentOf(deployment, "--worker-url"), settingsOf(deployment)?.webhookUrl] : [];
+}
+
+/** Outrigger's webhook configurations: those that call one of these addresses as this cluster, and the others. */
+export async function webhookConfigurations(
+  target: Target,
+  id: string,
+  addresses: readonly (string | undefined)[],
+): Promise<Record<"own" | "others", (Named & WebhookConfiguration)[]>> {
   const lists = await Promise.all(
     ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"].map((kind) =>
-      target.list({ apiVersion: "admissionregistration.k8s.io/v1", kind }, MANAGED, { metadataOnly: true }),
+      target.list<WebhookConfiguration>({ apiVersion: "admissionregistration.k8s.io/v1", kind }, MANAGED),
     ),
   );
-  return lists.flat().filter(({ metadata }) => metadata.name === namespace);
+  const known = addresses.flatMap((url) => (url ? plainAddress(url) : []));
+  const own = ownConfigurations(lists.flat(), ({ address = "", cluster }) => cluster === id && known.includes(address));
+  return { own, others: lists.flat().filter((one) => one.webhooks?.length && !own.includes(one)) };
 }

@@ -13,6 +13,7 @@ import { awaitRelay } from "./await-relay.ts";
 import { enrol } from "./enrolment.ts";
 import { type Declared, declarationsOf, grantsByController } from "./grants.ts";
 import {
+  addressesIn,
   argumentOf,
   deploymentIn,
   findInstalled,
@@ -21,11 +22,13 @@ import {
   type RelayWorkload,
   rolesAndBundles,
   SETTINGS,
+  settingsOf,
   webhookConfigurations,
 } from "./installed.ts";
 import { planCrds } from "./join-crds.ts";
 import { checkComplete, installationOf, toDocuments } from "./manifests.ts";
 import { accountObjects, type Installation, labels, NAME, workloadObjects } from "./objects.ts";
+import { addressesOf } from "./registered-webhooks.ts";
 import { type Named, nameOf, openTarget, type Target } from "./target.ts";
 
 export interface JoinFlags extends AdminFlags {
@@ -142,12 +145,12 @@ async function planOf(
 /** An upgrade must not lift a limit such as --read-only merely because it was not typed again. */
 function earlierSettings(deployment: RelayWorkload | undefined, url: string): JoinSettings {
   if (!deployment) return {};
-  const text = deployment.metadata.annotations?.[SETTINGS];
+  const settings = settingsOf(deployment);
   const earlierUrl = argumentOf(deployment, "--worker-url");
   const again = "add --reset, and give all of the relay's settings again";
-  if (text === undefined) throw new Error(`this relay was not installed by join. To take it over, ${again}`);
+  if (!settings) throw new Error(`this relay was not installed by join. To take it over, ${again}`);
   if (earlierUrl !== url) throw new Error(`this relay connects to ${earlierUrl}. To move it to ${url}, ${again}`);
-  return JSON.parse(text) as JoinSettings;
+  return settings;
 }
 
 function mergedSettings(earlier: JoinSettings, given: JoinSettings): JoinSettings {
@@ -182,7 +185,8 @@ async function applyAll(target: Target, objects: readonly Named[], fieldManager?
   for (const object of objects) print([`${await target.apply(object, fieldManager)} ${nameOf(object)}`]);
 }
 
-async function registerWebhooks(admin: AdminClient, target: Target, { installation, settings }: Plan): Promise<void> {
+async function registerWebhooks(admin: AdminClient, target: Target, plan: Plan): Promise<void> {
+  const { installation, settings, deployment } = plan;
   const { cluster, namespace } = installation;
   const { items } = await admin.request<{ items: (Named & { webhooks?: object[] })[] }>(
     "POST",
@@ -195,9 +199,22 @@ async function registerWebhooks(admin: AdminClient, target: Target, { installati
     },
   );
   const wanted = items.filter(({ webhooks }) => webhooks?.length !== 0);
+  const addresses = [admin.url, settings.webhookUrl, ...addressesIn(deployment)];
+  const { own, others } = await webhookConfigurations(target, cluster, addresses);
+  const taken = others.find((other) => wanted.some((one) => nameOf(one) === nameOf(other)));
+  if (taken) {
+    throw new Error(
+      `the webhooks are not registered, because ${nameOf(taken)} calls ${addressesOf([taken]).join(", ")}. If that is this Worker, delete it and join again; another Worker's needs another name`,
+    );
+  }
   // The same manager as `outrigger webhooks` names, so that either can follow the other.
   await applyAll(target, wanted, "outrigger-webhooks");
-  await deleteOthers(target, await webhookConfigurations(target, namespace), wanted);
+  // They are named for the relay's namespace. One with another name was registered by hand.
+  await deleteOthers(
+    target,
+    own.filter(({ metadata }) => metadata.name === namespace),
+    wanted,
+  );
 }
 
 /** Takes away the roles that are no longer wanted, and the bundles that no rollback can return to. */

@@ -4,6 +4,7 @@ import { type AdminClient, type AdminFlags, adminClient, clusterPath, Refusal } 
 import { finalizerTable } from "../fleet/descriptions.ts";
 import { print } from "../fleet/output.ts";
 import {
+  addressesIn,
   argumentOf,
   deploymentIn,
   findInstalled,
@@ -12,6 +13,7 @@ import {
   webhookConfigurations,
 } from "./installed.ts";
 import { NAME } from "./objects.ts";
+import { addressesOf } from "./registered-webhooks.ts";
 import { type Named, nameOf, openTarget, type Target } from "./target.ts";
 
 export interface LeaveFlags extends AdminFlags {
@@ -37,7 +39,8 @@ export async function leave(id: string, flags: LeaveFlags): Promise<void> {
     const url = argumentOf(deployment, "--worker-url");
     if (url !== admin.url) throw new Error(`this relay connects to ${url}, not to ${admin.url}: check --url`);
 
-    const objects = await objectsOf(target, namespace, deployment);
+    const webhooks = await webhookConfigurations(target, id, addressesIn(deployment));
+    const objects = [...webhooks.own, ...(await objectsOf(target, namespace, deployment))];
     // Once the Worker has forgotten the cluster, its webhooks fail. So first make sure that they can be deleted.
     for (const object of objects) await target.delete(object, { dryRun: true });
     if (enrolled) await unenrol(admin, id, flags.force === true);
@@ -46,6 +49,7 @@ export async function leave(id: string, flags: LeaveFlags): Promise<void> {
       print([`deleted ${nameOf(object)}`]);
     }
     print([
+      ...webhooks.others.map((one) => `kept ${nameOf(one)}, which calls ${addressesOf([one]).join(", ")}`),
       `${id} has left. Its CRDs and the namespace ${namespace} stay, with the objects in them.`,
       "A CRD that converts between versions through the Worker can no longer do so.",
       ...(flags.force ? [`Now ${RELEASE}.`] : []),
@@ -59,7 +63,6 @@ export async function leave(id: string, flags: LeaveFlags): Promise<void> {
 async function objectsOf(target: Target, namespace: string, deployment: RelayWorkload): Promise<Named[]> {
   const secret = deployment.spec.template.spec.volumes?.find(({ name }) => name === "credential")?.secret?.secretName;
   return [
-    ...(await webhookConfigurations(target, namespace)),
     ...(await rolesAndBundles(target, namespace)),
     { apiVersion: "policy/v1", kind: "PodDisruptionBudget", metadata: { namespace, name: NAME } },
     { apiVersion: "v1", kind: "ServiceAccount", metadata: { namespace, name: NAME } },

@@ -19,7 +19,8 @@ const Wanted = z.strictObject({
   url: z
     .url({ protocol: /^https$/, error: "an API server calls only https URLs" })
     .regex(/^[^?#@]*$/, "an API server takes no query, fragment or user in a URL"),
-  name: DnsLabel.default("outrigger"),
+  /** By default the relay's namespace, as `join` has it, so that a second Worker does not replace the first one's. */
+  name: DnsLabel.optional(),
   relayNamespace: DnsLabel.default("outrigger"),
   caBundle: z.base64().optional(),
   /** Replaces the secrets, and keeps the old ones working for this long. */
@@ -73,7 +74,7 @@ export function webhookRoutes(registry: Registry, webhooks: ReadonlyMap<string, 
       const address = `${url.replace(/\/+$/, "")}/v1/clusters/${id}/webhooks/${webhook.name}/${secret}`;
       registrations.push(webhook.register({ clientConfig: { url: address, caBundle }, skippedNamespaces }));
     }
-    return c.json({ items: manifestsOf(name, registrations) });
+    return c.json({ items: manifestsOf(name ?? relayNamespace, registrations) });
   });
 
   return routes;
