@@ -1,12 +1,12 @@
 import { isApiError } from "../kube/errors.ts";
-import type { Resource } from "../kube/kind.ts";
+import { type Resource, resourceName } from "../kube/kind.ts";
 import type { DiscoverCall, Reply } from "../protocol/calls.ts";
 import type { Frame } from "../protocol/frames.ts";
 import type { ApiServer } from "./api-server.ts";
 import { refusal } from "./paths.ts";
 
 interface ResourceList {
-  resources?: { name: string; kind: string; namespaced: boolean }[];
+  resources?: { name: string; kind: string; namespaced: boolean; verbs?: string[] }[];
 }
 
 interface Group {
@@ -27,7 +27,8 @@ export class Discovery {
     this.#api = api;
   }
 
-  async answer({ group, version, kind }: DiscoverCall): Promise<Frame<Reply>> {
+  async answer({ group = "", version, kind }: DiscoverCall): Promise<Frame<Reply>> {
+    if (kind === undefined) return { head: {}, body: JSON.stringify(await this.#namespaced()) };
     if (!/^([a-z0-9][a-z0-9.-]{0,252})?$/.test(group) || !/^[a-z0-9][a-z0-9-]{0,62}$/.test(version ?? "v1")) {
       throw refusal(`${JSON.stringify(`${group}/${version}`)} is not an API version`);
     }
@@ -53,6 +54,22 @@ export class Discovery {
       .map(({ name, kind, namespaced }) => ({ group, version, kind, plural: name, namespaced }));
     if (served.length > 0) this.#served.set(path, served);
     return served.find((resource) => resource.kind === kind);
+  }
+
+  /** The kinds that are deleted with a Namespace, each in one version. */
+  async #namespaced(): Promise<Resource[]> {
+    const { groups = [] } = (await this.#get<{ groups?: (Group & { name: string })[] }>("/apis")) ?? {};
+    const lists = [{ name: "", versions: [{ version: "v1" }] }, ...groups].flatMap(({ name: group, versions = [] }) =>
+      versions.map(async ({ version }) => {
+        const { resources = [] } = (await this.#get<ResourceList>(pathOfVersion(group, version))) ?? {};
+        return resources
+          .filter(({ namespaced, verbs = [] }) => namespaced && verbs.includes("list") && verbs.includes("delete"))
+          .map(({ name, kind }) => ({ group, version, kind, plural: name, namespaced: true }));
+      }),
+    );
+    // A group names the version that it prefers first.
+    const all = (await Promise.all(lists)).flat().reverse();
+    return [...new Map(all.map((one) => [resourceName(one), one])).values()];
   }
 
   async #versionsOf(group: string): Promise<string[]> {

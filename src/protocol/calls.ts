@@ -29,12 +29,15 @@ export const ReadCall = z.object({
 });
 export type ReadCall = z.infer<typeof ReadCall>;
 
-/** The reply's body is the kind's `ResourceRef`, or empty if it is not served. With no version, any version will do. */
+/**
+ * The reply's body is the kind's `ResourceRef`, or empty if it is not served. With no version, any version will do. With
+ * no kind, the body is a list of every kind that a Namespace can hold.
+ */
 export const DiscoverCall = z.object({
   op: z.literal("discover"),
-  group: z.string(),
+  group: z.string().optional(),
   version: z.string().optional(),
-  kind: z.string(),
+  kind: z.string().optional(),
 });
 export type DiscoverCall = z.infer<typeof DiscoverCall>;
 
