@@ -1,6 +1,7 @@
 import type { KubeObject, ObjectKey } from "../kube/object.ts";
 import type { Cause } from "../protocol/run.ts";
 import type { Client } from "./client-types.ts";
+import type { MemoryShare } from "./memory-budget.ts";
 import type { MetricDeclarations, Metrics } from "./metrics.ts";
 import type { FleetClient } from "./placements/fleet-types.ts";
 import type { PlacementHost } from "./placements/host.ts";
@@ -59,6 +60,8 @@ export interface Context<Settings = unknown, State = unknown, M extends MetricDe
   placementHost(): PlacementHost;
   /** @internal Resolves once the relay has shown that this run is its key's current one, and no replay. */
   confirm(): Promise<void>;
+  /** @internal What the run holds of the isolate's memory. */
+  readonly memory: MemoryShare;
   readonly key: ObjectKey;
   readonly cluster: { readonly id: string; readonly labels: Readonly<Record<string, string>> };
   readonly settings: Settings;

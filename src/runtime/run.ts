@@ -159,6 +159,7 @@ export function startRun(input: RunInput): RunHandle {
     fleet: learningFleet(fleet, secrets),
     placementHost,
     confirm: transport.confirm,
+    memory,
     key: { namespace, name },
     cluster: input.cluster,
     settings: settings.own,
