@@ -16,6 +16,13 @@ interface Condition {
   status?: string;
   reason?: string;
   message?: string;
+  observedGeneration?: number;
+}
+
+interface ContainerStatus {
+  name: string;
+  ready?: boolean;
+  state?: { waiting?: Condition; running?: object; terminated?: Condition & { exitCode?: number } };
 }
 
 type Count =
@@ -35,6 +42,9 @@ type Count =
 interface Observed extends KubeObject {
   spec?: {
     replicas?: number;
+    paused?: boolean;
+    suspend?: boolean;
+    progressDeadlineSeconds?: number;
     type?: string;
     clusterIP?: string;
     updateStrategy?: { type?: string; rollingUpdate?: { partition?: number } };
@@ -43,14 +53,19 @@ interface Observed extends KubeObject {
     observedGeneration?: number;
     conditions?: Condition[];
     phase?: string;
-    startTime?: string;
+    reason?: string;
+    message?: string;
     currentRevision?: string;
     updateRevision?: string;
-    containerStatuses?: { name: string; state?: { waiting?: { reason?: string } } }[];
+    initContainerStatuses?: ContainerStatus[];
+    containerStatuses?: ContainerStatus[];
   };
 }
 
 const HEALTHY: HealthVerdict = { health: "healthy" };
+
+/** With this `progressDeadlineSeconds`, a Deployment has no condition `Progressing`. */
+const NO_DEADLINE = 2 ** 31 - 1;
 
 function progressing(message: string): HealthVerdict {
   return { health: "progressing", message };
@@ -60,25 +75,42 @@ function failed(message: string): HealthVerdict {
   return { health: "failed", message };
 }
 
-/** Whether an object has reached the state that its spec asks for, by the rules of kstatus (kubernetes-sigs/cli-utils). */
+/** Whether an object has been seen to reach the state that its spec asks for. The rules build on those of kstatus. */
 export function healthOf(object: KubeObject): HealthVerdict {
   const { metadata, status } = object as Observed;
   if (metadata.deletionTimestamp) return progressing("it is being deleted");
   const observed = status?.observedGeneration;
-  if (typeof observed === "number" && metadata.generation !== undefined && observed !== metadata.generation) {
-    return progressing(`its controller has seen generation ${observed}, not yet ${metadata.generation}`);
-  }
+  if (isStale(object, observed)) return behind(object, observed);
   const reconciling = condition(object, "Reconciling", "True");
-  if (reconciling) return progressing(describe(reconciling));
+  if (reconciling && !isStale(object, reconciling.observedGeneration)) return progressing(describe(reconciling));
   const stalled = condition(object, "Stalled", "True");
-  if (stalled) return failed(describe(stalled));
+  if (stalled && !isStale(object, stalled.observedGeneration)) return failed(describe(stalled));
   const rule = own(RULES, `${groupOf(object.apiVersion)}/${object.kind}`) ?? readiness;
   return rule(object);
 }
 
-/** The condition of this type, if it has this status. A custom resource's `conditions` can have any shape. */
-function condition({ status }: Observed, type: string, wanted: string): Condition | undefined {
-  const found = findCondition(Array.isArray(status?.conditions) ? status.conditions.filter(Boolean) : [], type);
+/** Whether a status says nothing yet, beyond what a CRD's defaults put there. */
+export function lacksStatus(object: KubeObject): boolean {
+  const { conditions: _, ...others } = (object as Observed).status ?? {};
+  return Object.keys(others).length === 0 && conditionsOf(object).every(({ status }) => status === "Unknown");
+}
+
+function isStale({ metadata }: Observed, observed: unknown): boolean {
+  return typeof observed === "number" && metadata.generation !== undefined && observed !== metadata.generation;
+}
+
+function behind({ metadata }: Observed, observed: number | undefined): HealthVerdict {
+  return progressing(`its controller has seen generation ${observed}, not yet ${metadata.generation}`);
+}
+
+/** A custom resource's `conditions` can have any shape. */
+function conditionsOf({ status }: Observed): Condition[] {
+  return Array.isArray(status?.conditions) ? status.conditions.filter(Boolean) : [];
+}
+
+/** The condition of this type, if it has this status. */
+function condition(object: Observed, type: string, wanted: string): Condition | undefined {
+  const found = findCondition(conditionsOf(object), type);
   return found?.status === wanted ? found : undefined;
 }
 
@@ -87,6 +119,12 @@ function describe({ type, status, reason, message }: Condition): string {
 }
 
 function readiness(object: Observed): HealthVerdict {
+  // Some conditions are written once and never again. So unless `Ready` names a generation, the newest one counts.
+  const dated = conditionsOf(object).filter(({ observedGeneration }) => observedGeneration);
+  const seen =
+    findCondition(dated, "Ready")?.observedGeneration ??
+    Math.max(0, ...dated.map((one) => one.observedGeneration ?? 0));
+  if (seen > 0 && isStale(object, seen)) return behind(object, seen);
   const unready = condition(object, "Ready", "False") ?? condition(object, "Ready", "Unknown");
   return unready ? progressing(describe(unready)) : HEALTHY;
 }
@@ -111,25 +149,36 @@ function surplus({ spec, status }: Observed): HealthVerdict | undefined {
 
 function deployment(object: Observed): HealthVerdict {
   const progress = condition(object, "Progressing", "False");
-  if (progress?.reason === "ProgressDeadlineExceeded") return failed(describe(progress));
+  const refusal = condition(object, "ReplicaFailure", "True");
+  if (progress?.reason === "ProgressDeadlineExceeded") {
+    return failed([progress, ...(refusal ? [refusal] : [])].map(describe).join(": "));
+  }
   const wanted = object.spec?.replicas ?? 1;
   const waiting =
     shortfall(object, wanted, { replicas: "created", updatedReplicas: "updated" }) ??
     surplus(object) ??
     shortfall(object, wanted, { availableReplicas: "available", readyReplicas: "ready" });
-  if (waiting) return waiting;
-  if (condition(object, "Progressing", "True")?.reason !== "NewReplicaSetAvailable") {
+  const { paused, progressDeadlineSeconds } = object.spec ?? {};
+  if (waiting && paused) return progressing(`it is paused, and ${waiting.message}`);
+  if (waiting) return refusal ? progressing(`${waiting.message}: ${describe(refusal)}`) : waiting;
+  const reportsProgress = !paused && progressDeadlineSeconds !== NO_DEADLINE;
+  if (reportsProgress && condition(object, "Progressing", "True")?.reason !== "NewReplicaSetAvailable") {
     return progressing("its new ReplicaSet is not available yet");
   }
   return condition(object, "Available", "True") ? HEALTHY : progressing("it is not available yet");
 }
 
+/** Whether a workload has old Pods that are replaced only when somebody deletes them. Waiting would change nothing. */
+function awaitsDeletions({ spec, status }: Observed, updated: Count, all: Count): boolean {
+  return spec?.updateStrategy?.type === "OnDelete" && (status?.[updated] ?? 0) < (status?.[all] ?? 0);
+}
+
 function statefulSet(object: Observed): HealthVerdict {
   const { replicas: wanted = 1, updateStrategy } = object.spec ?? {};
-  // Its Pods change only when somebody deletes them, so there is nothing to wait for.
-  if (updateStrategy?.type === "OnDelete") return HEALTHY;
+  if (awaitsDeletions(object, "updatedReplicas", "replicas")) return HEALTHY;
   const waiting = shortfall(object, wanted, { replicas: "created", readyReplicas: "ready" }) ?? surplus(object);
   if (waiting) return waiting;
+  if (updateStrategy?.type === "OnDelete") return HEALTHY;
   const partition = updateStrategy?.rollingUpdate?.partition;
   if (partition !== undefined) return shortfall(object, wanted - partition, { updatedReplicas: "updated" }) ?? HEALTHY;
   const switched = object.status?.currentRevision === object.status?.updateRevision;
@@ -145,6 +194,7 @@ function daemonSet(object: Observed): HealthVerdict {
   if (observedGeneration === undefined || desiredNumberScheduled === undefined) {
     return progressing("its controller has not seen it yet");
   }
+  if (awaitsDeletions(object, "updatedNumberScheduled", "currentNumberScheduled")) return HEALTHY;
   const counts = {
     currentNumberScheduled: "scheduled",
     updatedNumberScheduled: "updated",
@@ -162,22 +212,41 @@ function replicaSet(object: Observed): HealthVerdict {
 }
 
 function pod(object: Observed): HealthVerdict {
-  const { phase = "Pending", containerStatuses = [] } = object.status ?? {};
+  const { phase = "Pending" } = object.status ?? {};
   if (phase === "Succeeded" || (phase === "Running" && condition(object, "Ready", "True"))) return HEALTHY;
-  if (phase === "Failed") return failed("the Pod has failed");
-  const crashing = containerStatuses.find(({ state }) => state?.waiting?.reason === "CrashLoopBackOff");
-  if (crashing) return failed(`its container ${crashing.name} keeps crashing`);
+  const trouble = troubleOf(object);
+  const isCrashing = containersOf(object).some(({ state }) => state?.waiting?.reason === "CrashLoopBackOff");
+  if (phase === "Failed" || isCrashing) return failed(trouble ?? "the Pod has failed");
+  return progressing(trouble ?? `it is ${phase}, and not ready`);
+}
+
+function containersOf({ status }: Observed): ContainerStatus[] {
+  return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
+}
+
+/** What keeps a Pod from working, if its status tells. What a container wrote as it ended could be secret, and is left out. */
+export function troubleOf(object: KubeObject): string | undefined {
+  for (const { name, state: { waiting, terminated } = {} } of containersOf(object)) {
+    if (waiting?.reason === "CrashLoopBackOff") return `its container ${name} keeps crashing (CrashLoopBackOff)`;
+    if (waiting?.reason && !["ContainerCreating", "PodInitializing"].includes(waiting.reason)) {
+      return `its container ${name} cannot start: ${describe(waiting)}`;
+    }
+    if (terminated?.exitCode) {
+      return `its container ${name} exited with ${terminated.exitCode}${terminated.reason ? ` (${terminated.reason})` : ""}`;
+    }
+  }
+  const { status } = object as Observed;
+  if (status?.reason) return describe(status);
   const unscheduled = condition(object, "PodScheduled", "False");
-  return progressing(unscheduled ? describe(unscheduled) : `it is ${phase}, and not ready`);
+  if (unscheduled) return describe(unscheduled);
+  const unready = status?.containerStatuses?.find(({ ready, state }) => state?.running && !ready);
+  return unready && `its container ${unready.name} is not ready`;
 }
 
 function job(object: Observed): HealthVerdict {
   const failure = condition(object, "Failed", "True");
   if (failure) return failed(describe(failure));
-  // A Job may be meant to run for a long time, so one that has started counts as healthy.
-  return condition(object, "Complete", "True") || object.status?.startTime
-    ? HEALTHY
-    : progressing("it has not started");
+  return condition(object, "Complete", "True") || object.spec?.suspend ? HEALTHY : progressing("it has not completed");
 }
 
 function definition(object: Observed): HealthVerdict {

@@ -117,7 +117,11 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     onReconnected: () => controllers.sweep(0),
     onOpen: () => dispatcher.wake(),
     onCalls: (run, message) =>
-      answerCalls({ api, cache, discovery, fence, limits: options, audit, writer, outside, hooks }, run, message),
+      answerCalls(
+        { api, cache, clock, discovery, fence, limits: options, audit, writer, outside, hooks },
+        run,
+        message,
+      ),
     onAsk: (question) => answerQuestion({ parts, controllers, observer, stopping }, question),
   });
   const fence = new Fence(link, clock);

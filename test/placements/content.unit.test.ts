@@ -139,7 +139,7 @@ describe("health follows kstatus", () => {
     ["apps/v1 DaemonSet", { observedGeneration: 2, ...scheduled, numberReady: 1 }, "healthy"],
     ["apps/v1 ReplicaSet", { ...ready, fullyLabeledReplicas: 2 }, "healthy"],
     ["batch/v1 Job", {}, "progressing"],
-    ["batch/v1 Job", { startTime: "2026-01-01T00:00:00Z" }, "healthy"],
+    ["batch/v1 Job", { startTime: "2026-01-01T00:00:00Z" }, "progressing"],
     ["batch/v1 Job", { conditions: [is("Failed", "True")] }, "failed"],
     ["v1 Pod", { phase: "Running", conditions: [is("Ready", "True")] }, "healthy"],
     ["v1 Pod", { phase: "Running", containerStatuses: crashing }, "failed"],

@@ -140,6 +140,8 @@ describe("only an explicit order deletes", () => {
     const gadget = { apiVersion: Gadget.apiVersion, kind: "Gadget", metadata: { name: "one" }, spec: {} };
     const namespace = { apiVersion: "v1", kind: "Namespace", metadata: { name: "addon" } };
     const [definition] = crds([Gadget]);
+    // With a status, the Gadget would be given half a minute for a controller to write it.
+    delete definition.spec.versions[0].subresources;
     await placed("addon", { namespace: "addon", objects: [gadget, map("dropped"), definition, namespace] });
     const { metadata } = await prod.client.get(ConfigMap, at("dropped"));
     await prod.client.create(ConfigMap, {

@@ -1,5 +1,6 @@
 import { refusal } from "../../apiserver/paths.ts";
 import { resourceName } from "../../kube/kind.ts";
+import type { RecordSearch } from "../../protocol/assignments.ts";
 import type { Call } from "../../protocol/calls.ts";
 import { parseAssignmentName, RECORD_PREFIX, setNameOf } from "../../protocol/placements.ts";
 import type { RelayOptions } from "../options.ts";
@@ -12,6 +13,11 @@ export type Consent = Pick<
 
 export function recordNamespaceOf({ placementNamespace, namespaces }: Consent): string {
   return placementNamespace ?? namespaces?.[0] ?? "default";
+}
+
+/** Where else the relay's records may be, since its settings can have changed after they were stored. */
+export function recordSearchOf({ placementNamespace, namespaces }: Consent): RecordSearch {
+  return { namespaces, trusted: namespaces !== undefined && placementNamespace === undefined };
 }
 
 /** Why the relay does not act on an assignment, if it does not. */
@@ -28,9 +34,10 @@ export function checkConsent(consent: Consent, assignment: string, call: Call): 
   const { placementKinds } = consent;
   if (call.op !== "write" || !placementKinds) return;
   const resource = resourceName(call.resource);
+  const { namespaces, trusted } = recordSearchOf(consent);
   const isRecord =
     resource === "configmaps" &&
-    call.namespace === recordNamespaceOf(consent) &&
+    (call.namespace === recordNamespaceOf(consent) || (trusted && namespaces?.includes(call.namespace ?? ""))) &&
     call.name === RECORD_PREFIX + setNameOf(assignment);
   if (!isRecord && !placementKinds.includes(resource) && !placementKinds.includes("*")) {
     throw refusal(`placements may write only ${placementKinds.join(", ")}, and not ${resource}`);

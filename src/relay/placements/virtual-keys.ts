@@ -1,7 +1,7 @@
 import type { AssignmentNews, AssignmentSpec } from "../../protocol/assignments.ts";
 import type { Manifest } from "../../protocol/manifest.ts";
 import { ASSIGNMENTS, CLUSTER_OBJECT, CLUSTERS } from "../../protocol/placements.ts";
-import { type Consent, recordNamespaceOf, refusalOf } from "./consent.ts";
+import { type Consent, recordNamespaceOf, recordSearchOf, refusalOf } from "./consent.ts";
 import type { VirtualObjects } from "./virtual-objects.ts";
 
 /** Keeps the virtual objects in line with the manifest and with the hub's assignments. */
@@ -36,6 +36,7 @@ export class VirtualKeys {
       const spec: AssignmentSpec = {
         ...assignment,
         recordNamespace: recordNamespaceOf(this.#consent),
+        recordSearch: recordSearchOf(this.#consent),
         refusal: refusalOf(this.#consent, name),
       };
       this.#objects.set(ASSIGNMENTS, name, assignment.stamp, spec);

@@ -12,13 +12,14 @@ import { type Found, hasShown, prepareRead, readCached, readsAsEmpty } from "../
 import type { TunnelReply } from "../link/outbox.ts";
 import type { Hooks } from "../options.ts";
 import { type Consent, checkConsent } from "../placements/consent.ts";
+import { awaitTurn } from "../placements/turns.ts";
 import { answerMessage, FENCED } from "./messages.ts";
 import type { Outside } from "./outside.ts";
 import { answerRead, revealsSecrets } from "./reads.ts";
 import type { ActiveRun } from "./run.ts";
 import type { RunWriter, RunWriterOptions } from "./writes.ts";
 
-export interface CallOptions extends Pick<RunWriterOptions, "api" | "cache" | "fence" | "audit"> {
+export interface CallOptions extends Pick<RunWriterOptions, "api" | "cache" | "clock" | "fence" | "audit"> {
   limits: RunWriterOptions["limits"] & Consent;
   discovery: Discovery;
   writer: RunWriter;
@@ -54,7 +55,11 @@ export async function answerCalls(options: CallOptions, id: RunId, message: stri
 }
 
 async function answerCall(options: CallOptions, run: ActiveRun, { head, body }: Frame<Call>): Promise<Frame<Reply>> {
-  if (run.controller.spec.name === PLACEMENT_CONTROLLER) checkConsent(options.limits, run.key, head);
+  if (run.controller.spec.name === PLACEMENT_CONTROLLER) {
+    checkConsent(options.limits, run.key, head);
+    const turn = awaitTurn(run, head, options);
+    if (turn) await turn;
+  }
   if (head.op === "discover") return options.discovery.answer(head);
   if (head.op === "read") {
     const reply = await read(options, run, head);

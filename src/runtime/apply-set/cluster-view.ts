@@ -1,25 +1,24 @@
 import { ApiError, isApiError } from "../../kube/errors.ts";
-import { isSecret, type Kind, metadataOf, type Resource, resource, resourceName } from "../../kube/kind.ts";
+import { parseJson } from "../../kube/json.ts";
+import { isSecret, type Kind, metadataOf, type Resource, resource } from "../../kube/kind.ts";
 import { formatKey, type KubeObject } from "../../kube/object.ts";
 import { groupOf } from "../../kube/owner.ts";
-import { textsOf } from "../../protocol/frames.ts";
-import { ResourceRef, refOf } from "../../protocol/query.ts";
+import type { LabelRequirement } from "../../kube/selector.ts";
+import type { DiscoverCall } from "../../protocol/calls.ts";
+import { type Query, queryId, ResourceRef, refOf } from "../../protocol/query.ts";
+import { readPages } from "../paged-read.ts";
 import type { ClientSession } from "../session.ts";
-import { groupKindOf, type ObjectRef } from "./manifest.ts";
-import { WATCHED } from "./membership.ts";
-
-type KindName = Pick<ObjectRef, "apiVersion" | "kind">;
+import { groupKindOf, type KindName, type ObjectRef } from "./manifest.ts";
+import { PART_OF, SET_ID, type SetIdentity, WATCHED } from "./membership.ts";
 
 /** What one call of `applySet` has learnt of the cluster. It asks about each kind, and each list, once. */
 export class ClusterView {
   readonly #session: ClientSession;
-  readonly #setId: string;
   readonly #kinds = new Map<string, Promise<Kind | undefined>>();
   readonly #lists = new Map<string, Promise<Map<string, KubeObject>>>();
 
-  constructor(session: ClientSession, setId: string) {
+  constructor(session: ClientSession) {
     this.#session = session;
-    this.#setId = setId;
   }
 
   /** The kind as the cluster serves it in this version, or `undefined` if it does not. A "no" is not remembered. */
@@ -32,11 +31,57 @@ export class ClusterView {
     return (await this.kind(name)) ?? this.#discover(groupOf(name.apiVersion), undefined, name.kind);
   }
 
-  /** The object, if it bears the set's id in `label`. From then on the key runs when any such object changes. */
-  async find(kind: Kind, ref: ObjectRef, label: string): Promise<KubeObject | undefined> {
-    const id = `${kind.apiVersion} ${resourceName(kind)} ${ref.namespace} ${label}`;
-    const list = this.#lists.get(id) ?? this.#list(isSecret(kind) ? metadataOf(kind) : kind, ref.namespace, label);
-    this.#lists.set(id, list);
+  /** Every kind that a Namespace can hold. */
+  async namespacedKinds(): Promise<Kind[]> {
+    return ResourceRef.array()
+      .parse(await this.#askRelay({ op: "discover" }))
+      .map(kindFrom);
+  }
+
+  /** The object, if it is a member of the set. From then on the key runs when any member of its kind changes. */
+  member(kind: Kind, ref: ObjectRef, set: SetIdentity): Promise<KubeObject | undefined> {
+    return this.#find(seenAs(kind), ref, PART_OF, set);
+  }
+
+  /** Like `member`, but it may give metadata alone, which is all that it takes to remove even a large object. */
+  droppedMember(kind: Kind, ref: ObjectRef, set: SetIdentity): Promise<KubeObject | undefined> {
+    const whole = queryOf(seenAs(kind), ref, PART_OF, set);
+    const isAtHand = this.#lists.has(queryId(whole)) || this.#session.snapshot?.watchedAnswer(whole);
+    return this.#find(isAtHand ? seenAs(kind) : metadataOf(kind), ref, PART_OF, set);
+  }
+
+  record(kind: Kind, set: SetIdentity): Promise<KubeObject | undefined> {
+    return this.#find(kind, set.record, SET_ID, set);
+  }
+
+  /** Reads from the API server and gives what `pick` makes of the answer, which is then forgotten. */
+  glance<T>(kind: Kind, where: Where, pick: (objects: KubeObject[]) => T): Promise<T> {
+    return this.#glance({ resource: refOf(kind), metadataOnly: kind.metadataOnly, ...where }, undefined, pick);
+  }
+
+  /** `glance` at the relay's cache. The key runs again when one of these objects changes. */
+  follow<T>(kind: Kind, where: Where, pick: (objects: KubeObject[]) => T): Promise<T> {
+    return this.#glance({ resource: refOf(kind), ...where }, where.labels, pick);
+  }
+
+  async #glance<T>(
+    query: Query,
+    watch: LabelRequirement[] | undefined,
+    pick: (objects: KubeObject[]) => T,
+  ): Promise<T> {
+    const { transport, memory } = this.#session;
+    const texts = await readPages(transport, { op: "read", query, watch, live: !watch, whole: !watch }, memory);
+    try {
+      return pick(texts.map((text) => parseJson(text) as KubeObject));
+    } finally {
+      memory?.giveBack(texts.reduce((sum, text) => sum + text.length, 0));
+    }
+  }
+
+  async #find(kind: Kind, ref: ObjectRef, label: string, set: SetIdentity): Promise<KubeObject | undefined> {
+    const query = queryOf(kind, ref, label, set);
+    const list = this.#lists.get(queryId(query)) ?? this.#list(kind, query);
+    this.#lists.set(queryId(query), list);
     return (await list).get(formatKey(ref));
   }
 
@@ -51,14 +96,15 @@ export class ClusterView {
 
   async #ask(group: string, version: string | undefined, kind: string): Promise<Kind | undefined> {
     const watched = version === undefined ? undefined : this.#session.snapshot?.watchedKind({ group, version, kind });
-    const found = watched ?? (await this.#askRelay(group, version, kind));
-    return found && resource(found.group, found.version, found.kind, found.plural, found.namespaced);
+    const found =
+      watched ?? ResourceRef.optional().parse(await this.#askRelay({ op: "discover", group, version, kind }));
+    return found && kindFrom(found);
   }
 
-  async #askRelay(group: string, version: string | undefined, kind: string): Promise<Resource | undefined> {
+  async #askRelay(call: DiscoverCall): Promise<unknown> {
     try {
-      const { body } = await this.#session.transport.call({ op: "discover", group, version, kind });
-      return body === "" ? undefined : ResourceRef.parse(JSON.parse(body));
+      const { body } = await this.#session.transport.call(call);
+      return body === "" ? undefined : JSON.parse(body);
     } catch (error) {
       // That is how a relay answers a call that it does not know.
       if (!isApiError(error, "BadRequest")) throw error;
@@ -66,27 +112,29 @@ export class ClusterView {
     }
   }
 
-  async #list(kind: Kind, namespace: string | undefined, label: string): Promise<Map<string, KubeObject>> {
-    const labels = [...WATCHED, { key: label, operator: "In", values: [this.#setId] }];
-    const query = { resource: refOf(kind), metadataOnly: kind.metadataOnly, namespace, labels };
-    const objects = new Map<string, KubeObject>();
-    const receive = (text: string): void => {
-      const object = this.#session.receive(kind, text);
-      objects.set(formatKey(object.metadata), object);
-    };
-    const delivered = this.#session.snapshot?.watchedAnswer(query);
-    if (delivered) {
-      delivered.forEach(receive);
-      return objects;
-    }
-    let cursor: number | undefined;
-    do {
-      const { head, body } = await this.#session.transport.call({ op: "read", query, watch: WATCHED, cursor });
-      textsOf(body).forEach(receive);
-      cursor = head.cursor;
-    } while (cursor !== undefined);
-    return objects;
+  async #list(kind: Kind, query: Query): Promise<Map<string, KubeObject>> {
+    const { snapshot, transport, memory } = this.#session;
+    const texts =
+      snapshot?.watchedAnswer(query) ?? (await readPages(transport, { op: "read", query, watch: WATCHED }, memory));
+    const objects = texts.map((text) => this.#session.receive(kind, text));
+    return new Map(objects.map((object) => [formatKey(object.metadata), object]));
   }
+}
+
+type Where = Omit<Query, "resource" | "metadataOnly">;
+
+function queryOf(kind: Kind, { namespace }: ObjectRef, label: string, set: SetIdentity): Query {
+  const labels = [...WATCHED, { key: label, operator: "In", values: [set.id] }];
+  return { resource: refOf(kind), metadataOnly: kind.metadataOnly, namespace, labels };
+}
+
+function kindFrom({ group, version, kind, plural, namespaced }: Resource): Kind {
+  return resource(group, version, kind, plural, namespaced);
+}
+
+/** A set never reads a Secret's data. */
+function seenAs(kind: Kind): Kind {
+  return isSecret(kind) ? metadataOf(kind) : kind;
 }
 
 export function notServed(name: KindName): ApiError {

@@ -23,12 +23,14 @@ export interface ObjectRef {
   name: string;
 }
 
+export type KindName = Pick<ObjectRef, "apiVersion" | "kind">;
+
 export function refTo({ apiVersion, kind, metadata }: ObjectManifest, defaultNamespace?: string): ObjectRef {
   return { apiVersion, kind, namespace: metadata.namespace || defaultNamespace, name: metadata.name };
 }
 
 /** Names a kind whatever its version, as kubectl does: `ConfigMap`, `Deployment.apps`. */
-export function groupKindOf({ apiVersion, kind }: Pick<ObjectRef, "apiVersion" | "kind">): string {
+export function groupKindOf({ apiVersion, kind }: KindName): string {
   const group = groupOf(apiVersion);
   return group ? `${kind}.${group}` : kind;
 }

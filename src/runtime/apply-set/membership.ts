@@ -12,6 +12,7 @@ import {
   describeRef,
   groupKindOf,
   identityOf,
+  type KindName,
   type ObjectManifest,
   type ObjectRef,
   withoutServerFields,
@@ -22,14 +23,18 @@ export const PART_OF = "applyset.kubernetes.io/part-of";
 export const SET_ID = "applyset.kubernetes.io/id";
 /** On every member and record. The relay's watches select by it, so all sets share them and nothing else is cached. */
 export const APPLIED = "outrigger.dev/applied";
+/** On a record: the set's name, in a form that fits a label. */
+export const NAME_DIGEST = "outrigger.dev/apply-set-digest";
 /** The set's name. It stays on an object that is kept, so that the same set can take that object back. */
-const SET = "outrigger.dev/apply-set";
+export const SET = "outrigger.dev/apply-set";
 /** An object's own say on whether it is deleted. */
-const PRUNE = "outrigger.dev/prune";
+export const PRUNE = "outrigger.dev/prune";
 /** The set's `prune` when the object was last applied. */
-const POLICY = "outrigger.dev/prune-policy";
-/** On an object that existed before it was a member: the revision that brought it in. */
+export const POLICY = "outrigger.dev/prune-policy";
+/** On an object that existed before it was a member: the revisions that brought it in. */
 export const JOINED = "outrigger.dev/adopted-in";
+/** On a member that other sets are waiting to adopt. */
+export const WANTED = "outrigger.dev/wanted-by";
 
 export const WATCHED: LabelRequirement[] = [{ key: APPLIED, operator: "In", values: ["true"] }];
 
@@ -45,17 +50,24 @@ export interface SetIdentity {
   id: string;
   /** The set's name, with the namespace of its record in front. */
   fullName: string;
+  nameDigest: string;
   record: ObjectRef;
 }
 
 export async function identify(name: string, namespace: string): Promise<SetIdentity> {
   const record = { apiVersion: "v1", kind: "ConfigMap", namespace, name: RECORD_PREFIX + name };
-  const digest = await crypto.subtle.digest(
-    "SHA-256",
-    new TextEncoder().encode(`${record.name}.${namespace}.ConfigMap.`),
-  );
-  const base64url = toBase64(new Uint8Array(digest)).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
-  return { id: `applyset-${base64url}-v1`, fullName: `${namespace}/${name}`, record };
+  const [digest, nameDigest] = await Promise.all([digestOf(`${record.name}.${namespace}.ConfigMap.`), digestOf(name)]);
+  return { id: `applyset-${digest}-v1`, fullName: `${namespace}/${name}`, nameDigest: `name-${nameDigest}-v1`, record };
+}
+
+async function digestOf(text: string): Promise<string> {
+  const digest = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(text));
+  return toBase64(new Uint8Array(digest)).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+}
+
+/** The items of an annotation that holds a list. */
+export function listIn({ metadata }: KubeObject, annotation: typeof JOINED | typeof WANTED): string[] {
+  return own(metadata.annotations, annotation)?.split(",") ?? [];
 }
 
 export function ownMarks(set: SetIdentity, label: typeof PART_OF | typeof SET_ID) {
@@ -73,13 +85,13 @@ export function asMember(
   const marks = ownMarks(set, PART_OF);
   const labels = { ...object.metadata.labels, ...marks.labels };
   // A manifest that was copied from a cluster has these from another set.
-  const { [POLICY]: _, [JOINED]: __, ...others } = object.metadata.annotations ?? {};
+  const { [POLICY]: _, [JOINED]: __, [WANTED]: ___, ...others } = object.metadata.annotations ?? {};
   const policy = prune ?? (own(others, PRUNE) === "true" ? "default" : undefined);
   const annotations = { ...others, ...(policy && { [POLICY]: policy }), ...marks.annotations };
   return { ...object, metadata: { ...object.metadata, namespace, labels, annotations } };
 }
 
-interface Annotated extends Pick<ObjectRef, "apiVersion" | "kind"> {
+interface Annotated extends KindName {
   metadata: Pick<ObjectManifest["metadata"], "annotations">;
 }
 
@@ -93,8 +105,8 @@ export function isKept(object: Annotated, prune: ApplySetOptions["prune"]): bool
 
 /** Whether a member that is no longer wanted is deleted, and not just let go. */
 export function mayDelete(live: KubeObject, { prune, order }: ApplySetOptions): boolean {
-  const { namespace, name, annotations } = live.metadata;
-  if (order?.undone.includes(Number(own(annotations, JOINED)))) return false;
+  const { namespace, name } = live.metadata;
+  if (listIn(live, JOINED).some((revision) => order?.undone.includes(Number(revision)))) return false;
   const identity = identityOf({ ...live, namespace, name });
   if (order?.keep.some((kept) => (namespace ? kept : kept.replace(/ .*\//, " ")) === identity)) return false;
   const { object, policy } = lastApplied(live);

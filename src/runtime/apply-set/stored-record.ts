@@ -2,9 +2,9 @@ import { isApiError } from "../../kube/errors.ts";
 import { resource } from "../../kube/kind.ts";
 import { apply } from "../apply.ts";
 import { type ClientSession, NO_SUCH_VERSION } from "../session.ts";
-import type { ObjectRef } from "./manifest.ts";
+import { identityOf, type ObjectRef } from "./manifest.ts";
 import { checkClaim, type SetIdentity } from "./membership.ts";
-import { noteIn, objectsIn, type RecordObject, recordOf } from "./record.ts";
+import { type Listed, noteIn, objectsIn, type RecordObject, recordOf } from "./record.ts";
 import type { SetOrder } from "./types.ts";
 
 export const CONFIG_MAP = resource<RecordObject>("", "v1", "ConfigMap", "configmaps", true);
@@ -17,7 +17,7 @@ export class StaleRecord extends Error {
 /** A set's record in the cluster. Each write names the version before it, so no two writers build on one copy. */
 export class StoredRecord {
   /** What the record listed when it was opened. */
-  readonly objects: ObjectRef[];
+  readonly objects: Listed[];
   readonly #session: ClientSession;
   readonly #set: SetIdentity;
   readonly #order: SetOrder | undefined;
@@ -58,7 +58,12 @@ export class StoredRecord {
 
   #store(objects: readonly ObjectRef[]): Promise<RecordObject> {
     const copy = this.#copy;
-    const body = recordOf(this.#set, objects, this.#order?.note ?? noteIn(copy));
+    const known = new Map(this.objects.map((ref) => [identityOf(ref), ref]));
+    const listed = objects.map((ref) => {
+      const { since } = known.get(identityOf(ref)) ?? { since: this.#order?.revision };
+      return { ...ref, since };
+    });
+    const body = recordOf(this.#set, listed, this.#order?.note ?? noteIn(copy));
     body.metadata.resourceVersion = copy?.metadata.resourceVersion ?? NO_SUCH_VERSION;
     return apply(startingFrom(this.#session, copy), CONFIG_MAP, body, {});
   }

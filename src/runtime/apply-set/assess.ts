@@ -1,0 +1,128 @@
+// The part of an object's health that the object alone does not show.
+import { lacksStatus, troubleOf } from "../../kube/health.ts";
+import { type Kind, resource, resourceName } from "../../kube/kind.ts";
+import { type KubeObject, own } from "../../kube/object.ts";
+import { type LabelSelector, requirementsOf } from "../../kube/selector.ts";
+import type { ClusterView } from "./cluster-view.ts";
+import { groupKindOf } from "./manifest.ts";
+import { isCustom } from "./order.ts";
+import { isRefusal } from "./results.ts";
+import type { AppliedObject } from "./types.ts";
+
+/** How long a new object's controller has to say something about it. Some kinds have none that ever does. */
+const FIRST_STATUS_MS = 30_000;
+/** How many workloads have their Pods watched at a time, and how many Pods such a workload may have. */
+const EXPLAINED = { workloads: 5, pods: 500 };
+
+const POD = resource("", "v1", "Pod", "pods", true);
+const STORAGE_CLASS = resource("storage.k8s.io", "v1", "StorageClass", "storageclasses", false);
+const CRD = resource("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", false);
+const WORKLOADS = ["Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "ReplicaSet.apps", "Job.batch"];
+
+/** The fields that are looked at, whichever kind has them. */
+interface Observed extends KubeObject {
+  spec?: {
+    selector?: LabelSelector;
+    storageClassName?: string;
+    volumeName?: string;
+    versions?: { name: string; subresources?: { status?: object } }[];
+  };
+  status?: { phase?: string; replicas?: number; desiredNumberScheduled?: number };
+  volumeBindingMode?: string;
+}
+
+type Assessed = AppliedObject & { live: Observed };
+type View = Pick<ClusterView, "kind" | "glance" | "follow">;
+
+/** Corrects the verdicts of `healthOf`. It reads nothing for an object that has been seen to work. */
+export async function assess(
+  { view }: { view: View },
+  applied: readonly AppliedObject[],
+  now = Date.now(),
+): Promise<{ objects: AppliedObject[]; recheckAfterMs: number | undefined }> {
+  const rechecks: number[] = [];
+  const answers = new Map<string, Promise<boolean | undefined>>();
+  /** Whether a cluster-scoped object exists and passes a test, or `undefined` if it cannot be read. */
+  function ask(
+    kind: Kind,
+    name: string,
+    test: (object: Observed) => boolean,
+    about = "",
+  ): Promise<boolean | undefined> {
+    const id = `${kind.kind} ${name} ${about}`;
+    const answer = answers.get(id) ?? unlessRefused(view.glance(kind, { name }, (found) => found.some(test)));
+    answers.set(id, answer);
+    return answer;
+  }
+  const graceLeft = ({ metadata }: KubeObject): number =>
+    Date.parse(metadata.creationTimestamp ?? "") + FIRST_STATUS_MS - now;
+
+  async function awaitFirstStatus(object: Assessed): Promise<AppliedObject> {
+    const left = graceLeft(object.live);
+    const kind = left > 0 && lacksStatus(object.live) && (await view.kind(object));
+    if (!kind) return object;
+    const hasStatus = ({ spec }: Observed): boolean =>
+      spec?.versions?.some(({ name, subresources }) => name === kind.version && subresources?.status) === true;
+    if ((await ask(CRD, resourceName(kind), hasStatus, kind.version)) === false) return object;
+    rechecks.push(left);
+    return { ...object, health: "progressing", message: "its controller has not written its status yet" };
+  }
+
+  async function excuseClaim(object: Assessed): Promise<AppliedObject> {
+    const { metadata, spec, status } = object.live;
+    const has = (name: string): boolean => own(metadata.annotations, `volume.kubernetes.io/${name}`) !== undefined;
+    const isUnclaimed = status?.phase === "Pending" && !metadata.deletionTimestamp && !has("selected-node");
+    if (!isUnclaimed || !spec?.storageClassName || spec.volumeName || has("storage-provisioner")) return object;
+    const waits = await ask(
+      STORAGE_CLASS,
+      spec.storageClassName,
+      (one) => one.volumeBindingMode === "WaitForFirstConsumer",
+    );
+    const left = graceLeft(object.live);
+    // Any other class would have had its provisioner noted on the claim by then.
+    if (waits ?? left <= 0) return { ...object, health: "healthy", message: undefined };
+    // No watch shows a class that is yet to come.
+    rechecks.push(left > 0 ? left : FIRST_STATUS_MS);
+    return object;
+  }
+
+  async function explain(object: Assessed): Promise<AppliedObject> {
+    const { spec, status } = object.live;
+    const labels = requirementsOf(spec?.selector);
+    if (labels.length === 0 || (status?.replicas ?? status?.desiredNumberScheduled ?? 0) > EXPLAINED.pods)
+      return object;
+    const cause = await unlessRefused(view.follow(POD, { namespace: object.namespace, labels }, causeAmong));
+    return cause ? { ...object, message: `${object.message}: ${cause}` } : object;
+  }
+
+  const unwell = applied
+    .filter((object) => object.live && object.health !== "healthy" && WORKLOADS.includes(groupKindOf(object)))
+    .sort((a, b) => Number(b.health === "failed") - Number(a.health === "failed"))
+    .slice(0, EXPLAINED.workloads);
+  const objects = await Promise.all(
+    applied.map((object) => {
+      if (!object.live) return object;
+      if (unwell.includes(object)) return explain(object as Assessed);
+      if (groupKindOf(object) === "PersistentVolumeClaim") return excuseClaim(object as Assessed);
+      return object.health === "healthy" && isCustom(object) ? awaitFirstStatus(object as Assessed) : object;
+    }),
+  );
+  return { objects, recheckAfterMs: rechecks.length > 0 ? Math.min(...rechecks) : undefined };
+}
+
+/** The newest Pods are those of the revision that is being judged. */
+function causeAmong(pods: Observed[]): string | undefined {
+  const age = ({ metadata }: KubeObject): string => metadata.creationTimestamp ?? "";
+  const [pod] = pods
+    .filter((one) => !one.metadata.deletionTimestamp && troubleOf(one))
+    .sort((a, b) => age(b).localeCompare(age(a)));
+  return pod && `Pod ${pod.metadata.name}: ${troubleOf(pod)}`;
+}
+
+/** None of these reads is worth failing for. */
+function unlessRefused<T>(read: Promise<T>): Promise<T | undefined> {
+  return read.catch((error: unknown) => {
+    if (!isRefusal(error)) throw error;
+    return undefined;
+  });
+}

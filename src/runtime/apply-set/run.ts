@@ -1,0 +1,21 @@
+import type { Kind } from "../../kube/kind.ts";
+import type { ClientSession } from "../session.ts";
+import type { ClusterView } from "./cluster-view.ts";
+import type { ObjectManifest, ObjectRef } from "./manifest.ts";
+import type { SetIdentity } from "./membership.ts";
+import type { ApplySetOptions } from "./types.ts";
+
+/** One call of `applySet`. */
+export interface SetRun {
+  session: ClientSession;
+  view: ClusterView;
+  set: SetIdentity;
+  options: ApplySetOptions;
+}
+
+/** An object whose kind the cluster serves. */
+export interface Located {
+  manifest: ObjectManifest;
+  kind: Kind;
+  ref: ObjectRef;
+}
