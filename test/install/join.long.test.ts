@@ -172,7 +172,7 @@ test("apply makes the fleet match a file, and finds nothing to do the second tim
   await writeFile(file, "clusters:\n  - id: near\n    labels: { tier: a }\n");
   expect(await apply("--prune")).toMatchObject({ code: 2, output: expect.stringMatching(/failed far: cannot tell/) });
   const { labels, settings } = (await enrolled()).at(-1);
-  expect({ labels, settings }).toEqual({ labels: { tier: "a" }, settings: {} });
+  expect({ labels, settings }).toEqual({ labels: { tier: "a" }, settings: { idle: { enabled: false } } });
   await writeFile(file, "clusters:\n  - id: far\n");
   expect(await apply("--prune")).toMatchObject({ code: 0, output: expect.stringContaining("removed near") });
 });

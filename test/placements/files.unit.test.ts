@@ -51,6 +51,11 @@ test.for([
   [{ "web.yaml": PLACEMENT, "b.yaml": `${map("a")}---\n${map("a")}` }, "b.yaml:7:1: ConfigMap a is given twice"],
   [{ "web.yaml": PLACEMENT }, "web.yaml:4:1: spec.objects: expected a list of objects"],
   [{ "web.yaml": `${PLACEMENT}  objects: []\n`, "helm.yaml": "" }, "helm.yaml holds no object"],
+  ...["", " \n", "# Source: chart\n", "---\n---\n", "[]", "kind: List\nitems: []\n"].map((nothing) => [
+    { "more/web.yaml": PLACEMENT, "more/a.yaml": map("a"), "more/helm.yaml": nothing },
+    "more/helm.yaml holds no object",
+  ]),
+  [{ "web.yaml": PLACEMENT, "huge.yaml": Buffer.alloc(33 * 1024 * 1024, " ") }, "huge.yaml is over 32 MiB"],
   [{ "web.yaml": PLACEMENT, "helm.yaml": "Error: chart not found\n" }, "helm.yaml:1:1: apiVersion"],
   [{ "web.yaml": PLACEMENT, "helm.yaml": `${map("a")}---\noops\n` }, "helm.yaml:7:1: expected a Kubernetes object"],
   [{ "web.yaml": PLACEMENT.replace("Placement", "Placment") }, "web.yaml:2:1: kind"],

@@ -1,15 +1,14 @@
-import { readFile } from "node:fs/promises";
-import { buffer } from "node:stream/consumers";
 import type { Command } from "commander";
 import pMap from "p-map";
 import { messageOf } from "../../kube/errors.ts";
+import { repeated } from "../../relay/command/flags.ts";
 import type { ClusterView } from "../../worker/admin/views.ts";
 import { type AdminClient, adminClient, adminCommand, type CommonFlags, clusterPath } from "../fleet/admin-client.ts";
 import { show, TROUBLE } from "../fleet/output.ts";
 import type { ClusterPatch, WantedCluster } from "./fleet-file.ts";
 
 interface Flags extends CommonFlags {
-  filename: string;
+  filename: string[];
   prune?: boolean;
   dryRun?: boolean;
 }
@@ -28,8 +27,12 @@ failure. Exits with 2 if a cluster could not be changed; the others are changed 
 
 export function applyCommand(): Command {
   return adminCommand("apply", "make the clusters, their labels and their settings match a file")
-    .requiredOption("-f, --filename <file>", "YAML or JSON with a list of `clusters`; - is standard input")
-    .option("--prune", "remove the clusters that the file does not list")
+    .requiredOption(
+      "-f, --filename <file>",
+      "YAML or JSON with a list of `clusters`; - is standard input (repeatable)",
+      repeated,
+    )
+    .option("--prune", "remove the clusters that no file lists")
     .option("--dry-run", "only print what would change")
     .addHelpText("after", NOTES)
     .action(async (flags: Flags) => {
@@ -44,11 +47,8 @@ export function applyCommand(): Command {
 }
 
 async function changesFor(admin: AdminClient, { filename, prune }: Flags): Promise<FleetChange[]> {
-  const { parseFleet, patchFor } = await import("./fleet-file.ts");
-  const listed =
-    filename === "-"
-      ? parseFleet("standard input", await buffer(process.stdin))
-      : parseFleet(filename, await readFile(filename));
+  const { readFleet, patchFor } = await import("./fleet-file.ts");
+  const listed = await readFleet(filename);
   const { clusters, unreadable } = await admin.pages<ClusterView>("/v1/clusters");
   const current = new Map(clusters.map((cluster) => [cluster.id, cluster]));
   const ids = new Set(listed.map(({ id }) => id));

@@ -1,10 +1,11 @@
 import * as z from "zod";
 import { parseInput } from "../../files/manifest-files.ts";
+import { readSource } from "../../files/source.ts";
 import { deepEqual, own } from "../../kube/object.ts";
 import { ClusterId, type ClusterRecord, LocationHint, SettingsByController } from "../../protocol/cluster.ts";
 import type { SettingChanges } from "../fleet/arguments.ts";
 
-const MAX_BYTES = 4 * 1024 * 1024;
+const MAX_FILE_MIB = 4;
 
 const WantedCluster = z.strictObject({
   id: ClusterId,
@@ -19,12 +20,22 @@ const FleetFile = z.strictObject(
   "expected a list under `clusters`, and no other field",
 );
 
+/** The clusters of all these files together. `-` is standard input. */
+export async function readFleet(paths: readonly string[]): Promise<WantedCluster[]> {
+  const listed = new Map<string, WantedCluster>();
+  for (const path of paths) {
+    const { origin, bytes } = await readSource(path, MAX_FILE_MIB);
+    for (const cluster of parseFleet(origin, bytes)) {
+      if (listed.has(cluster.id)) throw new Error(`${origin} lists ${cluster.id}, which is listed already`);
+      listed.set(cluster.id, cluster);
+    }
+  }
+  return [...listed.values()];
+}
+
 /** The clusters of a fleet file. Each of its documents has a list of them. */
 export function parseFleet(origin: string, bytes: Uint8Array): WantedCluster[] {
-  if (bytes.length > MAX_BYTES) throw new Error(`${origin} is over 4 MiB, which is the most that a fleet file may be`);
   const documents = parseInput(origin, bytes).documents.filter((document) => document !== null);
-  // With --prune, a file that was cut off before its first line would remove every cluster.
-  if (documents.length === 0) throw new Error(`${origin} is empty: a fleet with no clusters is \`clusters: []\``);
   const clusters = documents.flatMap((document) => {
     const { data, error } = FleetFile.safeParse(document);
     if (data) return data.clusters;
@@ -33,9 +44,8 @@ export function parseFleet(origin: string, bytes: Uint8Array): WantedCluster[] {
       .map(({ path, message }) => [z.core.toDotPath(path), message].filter(Boolean).join(": "));
     throw new Error(`${origin}: ${problems.join("; ")}`);
   });
-  for (const [id, entries] of Map.groupBy(clusters, (cluster) => cluster.id)) {
-    if (entries.length > 1) throw new Error(`${origin} lists ${id} twice`);
-  }
+  // With --prune, what a failed script leaves behind would remove every cluster.
+  if (clusters.length === 0) throw new Error(`${origin} is empty: it lists no cluster`);
   return clusters;
 }
 
@@ -44,16 +54,15 @@ export interface ClusterPatch {
   settings: SettingChanges;
 }
 
-/** The patch that makes a cluster as the file wants it, or `undefined` if it is so already. */
+/** The patch that makes a cluster as the file wants it, or `undefined` if it is so already. A field that is left out stays. */
 export function patchFor(
   current: Pick<ClusterRecord, "labels" | "settings">,
   wanted: WantedCluster,
 ): ClusterPatch | undefined {
-  const labels = differences(current.labels, wanted.labels ?? {});
-  const settings = Object.keys({ ...current.settings, ...wanted.settings })
-    .map(
-      (name) => [name, differences(own(current.settings, name) ?? {}, own(wanted.settings ?? {}, name) ?? {})] as const,
-    )
+  const labels = differences(current.labels, wanted.labels ?? current.labels);
+  const wantedSettings = wanted.settings ?? current.settings;
+  const settings = Object.keys({ ...current.settings, ...wantedSettings })
+    .map((name) => [name, differences(own(current.settings, name) ?? {}, own(wantedSettings, name) ?? {})] as const)
     .filter(([, changed]) => Object.keys(changed).length > 0);
   if (Object.keys(labels).length === 0 && settings.length === 0) return undefined;
   return { labels, settings: Object.fromEntries(settings) };

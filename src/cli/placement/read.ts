@@ -1,7 +1,6 @@
-import { readFile } from "node:fs/promises";
-import { buffer } from "node:stream/consumers";
 import { isMap, isNode, isScalar, isSeq } from "yaml";
 import { manifestFilesAt, objectsIn, parseInput } from "../../files/manifest-files.ts";
+import { readSource } from "../../files/source.ts";
 import { decodeText } from "../../files/text.ts";
 import { parseYaml, plainLines } from "../../files/yaml.ts";
 import { isRecord } from "../../kube/object.ts";
@@ -9,6 +8,9 @@ import { checkDocument, describeMistake, InvalidPlacement } from "../../runtime/
 
 /** A `Placement` document that has passed its checks, with the objects that were given beside it. */
 export type PlacementDocument = Record<string, unknown> & { metadata: { name: string } };
+
+/** YAML takes more room than the compact JSON by which a placement is measured. */
+const MAX_FILE_MIB = 32;
 
 type Path = readonly PropertyKey[];
 
@@ -26,8 +28,8 @@ interface Found {
  * Placement among them. Throws if anything has a mistake, and says where.
  */
 export async function readPlacements(paths: readonly string[]): Promise<PlacementDocument[]> {
-  const found: Found[] = [];
-  for (const path of paths) found.push(...(await readPath(path)));
+  let found: Found[] = [];
+  for (const path of paths) found = found.concat(await readPath(path));
   const placements = found.filter(({ value }) => isPlacement(value));
   const loose = found.filter(({ value }) => !isPlacement(value));
   if (placements.length === 0) {
@@ -53,18 +55,22 @@ function isPlacement({ apiVersion, kind }: Record<string, unknown>): boolean {
   return typeof apiVersion === "string" ? apiVersion.startsWith("outrigger.dev/") : kind === "Placement";
 }
 
+/** A `helm template` that fails leaves an empty file, and placing without that file would delete its objects. */
 async function readPath(path: string): Promise<Found[]> {
-  const found: Found[] = [];
-  for (const file of path === "-" ? [path] : await manifestFilesAt(path, { recursive: true })) {
-    const origin = file === "-" ? "standard input" : file;
-    const bytes = file === "-" ? await buffer(process.stdin) : await readFile(file);
-    for (const [document, value] of parseInput(origin, bytes).documents.entries()) {
-      if (value !== null) found.push(...objectsWithPlaces(value, { origin, bytes, document, path: [] }));
+  const files = path === "-" ? [path] : await manifestFilesAt(path, { recursive: true });
+  if (files.length === 0) throw new Error(`${path} holds no .yaml, .yml or .json file`);
+  const found: Found[][] = [];
+  for (const file of files) {
+    const { origin, bytes } = await readSource(file, MAX_FILE_MIB);
+    const objects = parseInput(origin, bytes).documents.flatMap((value, document) =>
+      value === null ? [] : objectsWithPlaces(value, { origin, bytes, document, path: [] }),
+    );
+    if (objects.length === 0) {
+      throw new Error(`${origin} holds no object, as when a render has failed; if that is meant, leave it out`);
     }
+    found.push(objects);
   }
-  // A `helm template` that fails prints nothing, and placing nothing would delete every object.
-  if (found.length === 0) throw new Error(`${path === "-" ? "standard input" : path} holds no object`);
-  return found;
+  return found.flat();
 }
 
 function objectsWithPlaces(value: unknown, place: Omit<Found, "value">): Found[] {
