@@ -1,8 +1,9 @@
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf } from "../kube/errors.ts";
-import { parseJson } from "../kube/json.ts";
+import { nestsDeeperThan, parseJson } from "../kube/json.ts";
 import { isRecord } from "../kube/object.ts";
+import { MAX_DEPTH } from "./aliases.ts";
 import { decodeText } from "./text.ts";
 import { parseYaml, plainLines, valueOfDocument } from "./yaml.ts";
 
@@ -43,18 +44,25 @@ export function parseInput(origin: string, bytes: Uint8Array): Input {
 }
 
 function parseDocuments(text: string): unknown[] {
-  try {
-    // Tools such as jq print one object after another, which is not YAML.
-    return text.split(/(?<=\})\n+(?=\{)/).map(parseJson);
-  } catch {
-    // So it is YAML, of which JSON is a part. That parser says where a mistake is.
-  }
+  const objects = jsonDocuments(text);
+  if (objects && nestsDeeperThan(text, MAX_DEPTH)) throw new Error(`it nests deeper than ${MAX_DEPTH} levels`);
+  if (objects) return objects;
   try {
     return parseYaml(text).map(valueOfDocument);
   } catch (error) {
     // A chart's templates folder is where many projects keep their CRDs.
     if (!/\{\{-?\s*(if|include|\.Values)/.test(text)) throw error;
     throw new Error(`${messageOf(error)}; render Helm templates with \`helm template\` first`);
+  }
+}
+
+function jsonDocuments(text: string): unknown[] | undefined {
+  try {
+    // Tools such as jq print one object after another, which is not YAML.
+    return text.split(/(?<=\})\n+(?=\{)/).map(parseJson);
+  } catch {
+    // So it is YAML, of which JSON is a part. That parser says where a mistake is.
+    return undefined;
   }
 }
 

@@ -1,5 +1,6 @@
-import { type Document, parseAllDocuments, type ScalarTag } from "yaml";
+import { Composer, type CST, type Document, Lexer, LineCounter, Parser, type ScalarTag, visit } from "yaml";
 import { parseJson, stringifyJson } from "../kube/json.ts";
+import { MAX_DEPTH, resolveAliases } from "./aliases.ts";
 
 /** Where kubectl departs from YAML 1.2, so that a file means here what it means to the cluster. */
 const KUBECTL_SCALARS = (
@@ -11,8 +12,6 @@ const KUBECTL_SCALARS = (
   ] satisfies ScalarTag[]
 ).map((scalar): ScalarTag => ({ ...scalar, tag: `tag:yaml.org,2002:${scalar.tag}`, default: true }));
 
-const MAX_ALIASES = 10_000;
-
 /** Gives every line the same ending, and drops the byte order marks that files joined with `cat` keep. */
 export function plainLines(text: string): string {
   return text.replace(/\r+\n?/g, "\n").replace(/^\uFEFF+/gm, "");
@@ -20,18 +19,45 @@ export function plainLines(text: string): string {
 
 /** Parses YAML as kubectl does. An error gives the position and quotes no line, since a line may hold a credential. */
 export function parseYaml(text: string): Document[] {
-  const documents = parseAllDocuments(plainLines(text), {
+  const lines = new LineCounter();
+  const composer = new Composer({
     schema: "core",
     merge: true,
     logLevel: "error",
     customTags: (tags) => [...KUBECTL_SCALARS, ...tags],
   });
-  const [error] = documents.flatMap(({ errors }) => errors);
-  if (error) throw new Error(`not valid YAML or JSON: ${error.message.replace(/:?\n.*/s, "")}`);
-  return [...documents];
+  const documents = [...composer.compose(tokensOf(plainLines(text), lines))];
+  const [error] = documents.length > 0 ? documents.flatMap(({ errors }) => errors) : composer.streamInfo().errors;
+  if (error) {
+    const { line, col } = lines.linePos(error.pos[0]);
+    throw new Error(`not valid YAML or JSON: ${error.message} at line ${line}, column ${col}`);
+  }
+  resolveAliases(documents, lines);
+  return documents;
 }
 
-/** Going through JSON undoes aliases, and refuses one that contains itself. */
+/** Drives the parser step by step, so as to stop at the depth limit and not read the rest. */
+function* tokensOf(text: string, lines: LineCounter): Generator<CST.Token> {
+  const parser = new Parser(lines.addNewLine);
+  lines.addNewLine(0);
+  for (const lexeme of new Lexer().lex(text)) {
+    yield* parser.next(lexeme);
+    // Beside the collections, the stack holds the document and a scalar.
+    if (parser.stack.length > MAX_DEPTH + 2) throw new Error(`it nests deeper than ${MAX_DEPTH} levels`);
+  }
+  yield* parser.end();
+}
+
+/** Going through JSON leaves only what a cluster could be sent. */
 export function valueOfDocument(document: Document): unknown {
-  return parseJson(stringifyJson(document.toJS({ maxAliasCount: MAX_ALIASES }) ?? null));
+  // JSON would write these as `null`, which in a patch or a setting removes the field.
+  visit(document, {
+    Scalar(_, scalar) {
+      if (typeof scalar.value !== "number" || Number.isFinite(scalar.value)) return;
+      // A short commit id such as 12e3456 is too large for a number, and kubectl then takes it for text.
+      if (/\d/.test(scalar.source ?? "")) scalar.value = scalar.source;
+      else throw new Error(`JSON has no number ${scalar.source}; if it is text, put it in quotes`);
+    },
+  });
+  return parseJson(stringifyJson(document.toJS() ?? null));
 }

@@ -197,6 +197,13 @@ test("a token and its session end when it expires or is revoked, even if its nam
   expect(kept).not.toMatch(/ort_|digest/);
 });
 
+test("a body that nests too deep is refused before it is parsed", async () => {
+  const body = `{"settings":{"mirror":{"suffix":${"[".repeat(50_000)}${"]".repeat(50_000)}}}}`;
+  const headers = { authorization: `Bearer ${worker.adminToken}` };
+  const response = await fetch(`${worker.url}/v1/clusters/dev-1`, { method: "PATCH", headers, body });
+  expect([response.status, await response.json()]).toEqual([400, { error: "the body nests deeper than 200 levels" }]);
+});
+
 test("the metrics are streamed, and carry each cluster's labels", async () => {
   const response = await send("reader", "GET", "/metrics");
   expect(response.headers.get("content-length")).toBeNull();

@@ -1,6 +1,8 @@
 import { InvalidArgumentError } from "commander";
+import { nestsDeeperThan } from "../../kube/json.ts";
 import type { ObjectKey } from "../../kube/object.ts";
 import { cut } from "../../protocol/frames.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 
 export type SettingChanges = Record<string, Record<string, unknown> | null>;
 
@@ -31,6 +33,8 @@ export function settingChanges(set: readonly string[] = [], unset: readonly stri
   for (const text of set) {
     if (!text.includes("=")) throw new Error(`write --set controller.setting=value, unlike "${text}"`);
     const [path, value] = cut(text, "=");
+    if (nestsDeeperThan(value, LIMITS.jsonDepth))
+      throw new Error(`${path} nests deeper than ${LIMITS.jsonDepth} levels`);
     change(path, jsonOrText(value), "--set controller.setting=value");
   }
   return Object.fromEntries(changes);

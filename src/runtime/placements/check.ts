@@ -13,7 +13,7 @@ import {
   refTo,
   withoutServerFields,
 } from "../apply-set/manifest.ts";
-import { type Content, isTarget, RenderError, withPatches, withVariables } from "./render.ts";
+import { type Content, expand, isTarget, RenderError, RenderLimitError, withVariables } from "./render.ts";
 import { type ClusterMatch, PlacementName, Spec, type Strategy } from "./spec.ts";
 
 /** A placement that has passed every check that needs no cluster. */
@@ -122,7 +122,7 @@ function objectMistakes({ objects, namespace, substitute }: Content): Mistake[] 
     seen.add(identityOf(ref));
     const message = twice
       ? `${describeRef(ref)} is given twice`
-      : substitute && renderProblem(() => withVariables(object));
+      : substitute && renderProblem(() => withVariables(object))?.message;
     return message ? [{ path: ["spec", "objects", index], message }] : [];
   });
   const pairs = new Set(objects.map((object) => `${groupKindOf(object)} ${refTo(object, namespace).namespace}`));
@@ -133,30 +133,40 @@ function objectMistakes({ objects, namespace, substitute }: Content): Mistake[] 
   return mistakes;
 }
 
-function patchMistakes({ objects, patches, namespace, substitute }: Content): Mistake[] {
-  return patches.flatMap((patch, index): Mistake[] => {
-    const targets = objects.filter((object) => isTarget(patch, object, namespace));
-    if (targets.length === 0) return [{ path: ["spec", "patches", index, "target"], message: "it matches no object" }];
-    const problemWith = (chosen: Content["patches"]): string | undefined =>
-      renderProblem(() => {
-        for (const target of targets) {
-          const patched = withPatches(target, chosen, namespace);
-          if (substitute) withVariables(patched);
-        }
-      });
+function patchMistakes(content: Content): Mistake[] {
+  const { objects, patches, namespace } = content;
+  const targetsOf = (chosen: Content["patches"]): ObjectManifest[] =>
+    objects.filter((object) => chosen.some((patch) => isTarget(patch, object, namespace)));
+  const problemWith = (targets: ObjectManifest[], chosen: Content["patches"]): RenderError | undefined =>
+    renderProblem(() => expand({ ...content, objects: targets, patches: chosen }));
+
+  const mistakes: Mistake[] = [];
+  for (const [index, patch] of patches.entries()) {
+    if (mistakes.length >= MISTAKES_SHOWN) break;
+    const targets = targetsOf([patch]);
+    if (targets.length === 0)
+      mistakes.push({ path: ["spec", "patches", index, "target"], message: "it matches no object" });
     // A patch may build on earlier ones, so it is wrong only if it also fails after those.
-    const message = problemWith([patch]);
-    if (!message || !problemWith(patches.slice(0, index + 1))) return [];
-    return [{ path: ["spec", "patches", index, "patch"], message }];
-  });
+    const problem = problemWith(targets, [patch]);
+    if (problem && problemWith(targets, patches.slice(0, index + 1)))
+      mistakes.push({ path: ["spec", "patches", index, "patch"], message: problem.message });
+  }
+  if (mistakes.length > 0) return mistakes;
+
+  // Patches with one selector always go together. Any other combination is measured in the cluster that gets it.
+  for (const together of Map.groupBy(patches, ({ clusters }) => JSON.stringify(clusters)).values()) {
+    const problem = together.length > 1 && problemWith(targetsOf(together), together);
+    if (problem instanceof RenderLimitError) return [{ path: ["spec", "patches"], message: problem.message }];
+  }
+  return [];
 }
 
-function renderProblem(attempt: () => unknown): string | undefined {
+function renderProblem(attempt: () => unknown): RenderError | undefined {
   try {
     attempt();
     return undefined;
   } catch (error) {
-    if (error instanceof RenderError) return error.message;
+    if (error instanceof RenderError) return error;
     throw error;
   }
 }

@@ -1,6 +1,9 @@
-import { applyPatch, type Operation } from "rfc6902";
+import { applyPatch, type Operation, Pointer } from "rfc6902";
+import { nestsDeeperThan, stringifyJson } from "../../kube/json.ts";
 import { applyMergePatch } from "../../kube/merge-patch.ts";
 import { isRecord, own } from "../../kube/object.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { PLACEMENT_LIMITS } from "../../protocol/placements.ts";
 import { describeRef, identityOf, type ObjectManifest, refTo } from "../apply-set/manifest.ts";
 import { type ClusterMatch, type LabelledCluster, selects } from "./spec.ts";
 
@@ -27,13 +30,40 @@ export class RenderError extends Error {
   override readonly name = "RenderError";
 }
 
+/** Patches or variables would take the objects past a limit. */
+export class RenderLimitError extends RenderError {}
+
 /** The objects of one cluster. They share whatever is unchanged with `content`, so neither may be edited. */
 export function render(content: Content, cluster: LabelledCluster): ObjectManifest[] {
-  const patches = content.patches.filter(({ clusters }) => selects(clusters, cluster));
-  return content.objects.map((object) => {
-    const patched = withPatches(object, patches, content.namespace);
-    return content.substitute ? withVariables(patched, cluster) : patched;
+  return expand({ ...content, patches: content.patches.filter(({ clusters }) => selects(clusters, cluster)) }, cluster);
+}
+
+/** Applies all these patches and fills in variables, and stops at the first object that passes a limit. */
+export function expand(
+  { objects, patches, namespace, substitute }: Content,
+  cluster?: LabelledCluster,
+): ObjectManifest[] {
+  if (patches.length === 0 && !substitute) return [...objects];
+  let total = 0;
+  return objects.map((object) => {
+    let result = withPatches(object, patches, namespace);
+    // Variables can make an object several times larger, so it must fit before they are filled in too.
+    if (substitute && result !== object) checkedSize(result);
+    if (substitute) result = withVariables(result, cluster);
+    total += checkedSize(result);
+    if (total <= PLACEMENT_LIMITS.size) return result;
+    throw new RenderLimitError(
+      `with patches and variables, the objects pass the ${PLACEMENT_LIMITS.size} characters that a placement may have`,
+    );
   });
+}
+
+function checkedSize(object: ObjectManifest): number {
+  const { length } = stringifyJson(object);
+  if (length <= PLACEMENT_LIMITS.objectSize) return length;
+  throw new RenderLimitError(
+    `with patches and variables, ${describeRef(refTo(object))} passes the ${PLACEMENT_LIMITS.objectSize} characters that an object may have`,
+  );
 }
 
 export function isTarget({ target }: ClusterPatch, object: ObjectManifest, namespace: string | undefined): boolean {
@@ -46,15 +76,18 @@ export function isTarget({ target }: ClusterPatch, object: ObjectManifest, names
 }
 
 /** Applies those of the patches that are aimed at this object. */
-export function withPatches(
+function withPatches(
   object: ObjectManifest,
   patches: readonly ClusterPatch[],
   namespace: string | undefined,
 ): ObjectManifest {
   const ref = refTo(object);
+  const copied = { size: 0 };
   let result = object;
   for (const { patch } of patches.filter((one) => isTarget(one, object, namespace))) {
-    result = Array.isArray(patch) ? withOperations(result, patch) : (applyMergePatch(result, patch) as ObjectManifest);
+    result = Array.isArray(patch)
+      ? withOperations(result, patch, copied)
+      : (applyMergePatch(result, patch) as ObjectManifest);
     // A controller's limit on kinds is checked on the objects as they were given.
     const named = isRecord(result.metadata) && typeof result.apiVersion === "string";
     if (!named || identityOf(refTo(result)) !== identityOf(ref)) {
@@ -64,12 +97,31 @@ export function withPatches(
   return result;
 }
 
-function withOperations(object: ObjectManifest, operations: Operation[]): ObjectManifest {
-  const copy = structuredClone(object);
-  const failed = operations[applyPatch(copy, operations).findIndex(Boolean)];
-  if (!failed) return copy;
-  const why = failed.op === "test" ? "the value there differs" : "there is no such path";
-  throw new RenderError(`cannot ${failed.op} ${failed.path} in ${describeRef(refTo(object))}: ${why}`);
+/** Each `copy` can double an object's size or its depth, so an operation is measured before it is carried out. */
+function withOperations(object: ObjectManifest, operations: Operation[], copied: { size: number }): ObjectManifest {
+  const result = structuredClone(object);
+  const where = describeRef(refTo(object));
+  for (const operation of operations) {
+    const { op, path } = operation;
+    const value =
+      "from" in operation ? Pointer.fromJSON(operation.from).get(result) : "value" in operation && operation.value;
+    const text = stringifyJson(value ?? null);
+    if ("from" in operation) copied.size += text.length;
+    if (copied.size > PLACEMENT_LIMITS.objectSize) {
+      throw new RenderLimitError(
+        `patches may copy and move ${PLACEMENT_LIMITS.objectSize} characters in ${where}, and these do more`,
+      );
+    }
+    const depthLeft = LIMITS.jsonDepth - (path.split("/").length - 1);
+    if (nestsDeeperThan(text, depthLeft)) {
+      throw new RenderLimitError(`a patch would nest ${where} deeper than ${LIMITS.jsonDepth} levels`);
+    }
+    if (applyPatch(result, [operation])[0]) {
+      const why = op === "test" ? "the value there differs" : "there is no such path";
+      throw new RenderError(`cannot ${op} ${path} in ${where}: ${why}`);
+    }
+  }
+  return result;
 }
 
 /** A second dollar sign in front keeps the text as it is. Anything that is not about `cluster` is left alone. */

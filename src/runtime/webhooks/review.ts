@@ -1,7 +1,11 @@
 import * as z from "zod";
-import { parseJson } from "../../kube/json.ts";
+import { nestsDeeperThan, parseJson } from "../../kube/json.ts";
 import { isRecord, type KubeObject } from "../../kube/object.ts";
 import { ProtocolError } from "../../protocol/frames.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+
+/** A review holds its objects within `request`, and those of a conversion within a list too. */
+const ENVELOPE_DEPTH = 3;
 
 /** Passes the object itself through, where `z.object` would copy and strip it. */
 export function reviewedObject(): z.ZodType<KubeObject> {
@@ -10,6 +14,8 @@ export function reviewedObject(): z.ZodType<KubeObject> {
 
 /** The `request` of a review. Its errors never quote the body, which may hold a Secret. */
 export function readReview<T>(kind: string, request: z.ZodType<T>, body: string): T {
+  if (nestsDeeperThan(body, LIMITS.jsonDepth + ENVELOPE_DEPTH))
+    throw new ProtocolError(`the object nests deeper than ${LIMITS.jsonDepth} levels`);
   let review: unknown;
   try {
     review = parseJson(body);

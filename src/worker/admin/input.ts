@@ -3,12 +3,15 @@ import { validator } from "hono/validator";
 import * as z from "zod";
 import { parseDuration } from "../../kube/duration.ts";
 import { messageOf } from "../../kube/errors.ts";
+import { nestsDeeperThan } from "../../kube/json.ts";
 import { schemas } from "../../kube/schemas.ts";
 import { parseSelector } from "../../kube/selector-text.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import { isPathSegment } from "../../protocol/query.ts";
 import { type AppEnv, readBody, refuse } from "../http.ts";
 
 export const MAX_BODY = 256 * 1024;
+const PROBLEMS_SHOWN = 10;
 
 /** The name of an object or a controller. */
 export const Name = z.string().refine(isPathSegment, "not a valid name");
@@ -34,7 +37,7 @@ export const SelectorText = z.string().transform((text, context) => {
 export function checked<T>(schema: z.ZodType<T>, value: unknown): T {
   const parsed = schema.safeParse(value);
   if (parsed.success) return parsed.data;
-  const problems = parsed.error.issues.map((issue) => {
+  const problems = parsed.error.issues.slice(0, PROBLEMS_SHOWN).map((issue) => {
     const message = (issue.code === "invalid_key" && issue.issues[0]?.message) || issue.message;
     return issue.path.length > 0 ? `${issue.path.join(".")}: ${message}` : message;
   });
@@ -49,6 +52,7 @@ type QueryValidator<T> = MiddlewareHandler<AppEnv, string, { in: { query: object
 
 /** No body at all counts as `{}`. */
 export function parseBody(text: string): unknown {
+  if (nestsDeeperThan(text, LIMITS.jsonDepth)) refuse(400, `the body nests deeper than ${LIMITS.jsonDepth} levels`);
   try {
     return JSON.parse(text || "{}");
   } catch (error) {

@@ -1,0 +1,62 @@
+import { type Document, isAlias, isCollection, isNode, isPair, isScalar, type LineCounter, type Node } from "yaml";
+
+/** What the aliases of one file may stand for, in characters. It is the size of the largest placement. */
+const MAX_EXPANSION = 8 * 1024 * 1024;
+export const MAX_DEPTH = 200;
+
+/** A part of a document, with about the size and the depth that it has as JSON. */
+interface Measured {
+  part: unknown;
+  size: number;
+  depth: number;
+}
+
+/**
+ * Puts the anchored node in the place of each alias, and throws if the documents would then be too large or too deep.
+ * Nothing is copied, so this is quick whatever they would expand to. The parser's own guard counts aliases and not what
+ * they stand for, and its errors quote an alias, which may be a password that begins with `*`.
+ */
+export function resolveAliases(documents: readonly Document[], lines: LineCounter): void {
+  /** An anchor has no measure yet while its own node is being read. */
+  const anchors = new Map<string, { measured?: Measured }>();
+  let expansion = 0;
+
+  function fail(node: Node, problem: string): never {
+    const { line, col } = lines.linePos(node.range?.[0] ?? 0);
+    throw new Error(`${problem} at line ${line}, column ${col}`);
+  }
+
+  function measure(part: unknown): Measured {
+    if (isPair(part)) {
+      const [key, value] = [measure(part.key), measure(part.value)];
+      Object.assign(part, { key: key.part, value: value.part });
+      return { part, size: key.size + value.size, depth: Math.max(key.depth, value.depth) };
+    }
+    if (isAlias(part)) {
+      const { measured } =
+        anchors.get(part.source) ?? fail(part, "an alias has no anchor; quote the value that begins with *");
+      if (!measured) fail(part, "an alias stands for something that contains it");
+      expansion += measured.size;
+      if (expansion > MAX_EXPANSION) fail(part, "its aliases may stand for 8 MiB in all, and pass that");
+      return measured;
+    }
+    const result = { part, size: isScalar(part) ? String(part.value).length + 3 : 3, depth: 0 };
+    const anchor: { measured?: Measured } = {};
+    if (isNode(part) && part.anchor) anchors.set(part.anchor, anchor);
+    if (isCollection(part)) {
+      for (const [index, item] of part.items.map(measure).entries()) {
+        part.items[index] = item.part;
+        result.size += item.size;
+        result.depth = Math.max(result.depth, item.depth);
+      }
+      if (++result.depth > MAX_DEPTH) fail(part, `it nests deeper than ${MAX_DEPTH} levels`);
+    }
+    anchor.measured = result;
+    return result;
+  }
+
+  for (const document of documents) {
+    anchors.clear();
+    measure(document.contents);
+  }
+}
