@@ -35,7 +35,7 @@ export function resolveAliases(documents: readonly Document[], lines: LineCounte
     if (isAlias(part)) {
       const { measured } =
         anchors.get(part.source) ?? fail(part, "an alias has no anchor; quote the value that begins with *");
-      if (!measured) fail(part, "an alias stands for something that contains it");
+      if (!measured) fail(part, "an alias is circular, as it stands within its own anchor");
       expansion += measured.size;
       if (expansion > MAX_EXPANSION) fail(part, "its aliases may stand for 8 MiB in all, and pass that");
       return measured;

@@ -30,7 +30,7 @@ test.for([
     "8 MiB",
   ],
   ["many documents", `---\n[&a ${"x".repeat(1000)}, ${times(1000, () => "*a")}]\n`.repeat(10), "8 MiB"],
-  ["an alias within its anchor", "a: &a [*a]", "contains it at line 1, column 8"],
+  ["an alias within its anchor", "a: &a [*a]", "its own anchor at line 1, column 8"],
   ["an alias to another document", "a: &hunter2 1\n---\npassword: *hunter2", /^(?!.*hunter2).*no anchor.*line 3/],
   [
     "depth through aliases",
