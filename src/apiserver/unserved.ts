@@ -7,7 +7,7 @@ import { acceptFor, pathOf, refusal, wrongScope } from "./paths.ts";
 
 /** What is known about a kind that the API server does not serve. */
 export type Installation =
-  /** The kind has no CRD and no version of its group serves it, so it has no objects. */
+  /** The kind has no CRD and no version of its group serves it. So does an aggregated API that is not registered. */
   | "uninstalled"
   /** The kind is installed in this version, so its objects may well exist. */
   | "installed"
@@ -63,11 +63,11 @@ export async function installationOf(api: ApiServer, resource: Resource): Promis
   }
 }
 
-/** Whether the API server says that no CRD defines this kind. Never rejects. */
-export function hasNoDefinition(api: ApiServer, resource: Resource): Promise<boolean> {
+/** Whether a CRD defines this kind, or `undefined` if the API server does not say. Never rejects. */
+export function hasDefinition(api: ApiServer, resource: Resource): Promise<boolean | undefined> {
   return getDefinition(api, resource, acceptFor(true)).then(
-    (definition) => definition === undefined,
-    () => false,
+    (definition) => definition !== undefined,
+    () => undefined,
   );
 }
 

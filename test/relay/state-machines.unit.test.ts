@@ -59,17 +59,18 @@ describe("the watch", () => {
   });
 
   test.for([
-    ["uninstalled", true, false, "uninstalled"],
-    ["uninstalled", true, true, "interrupted"],
+    ["uninstalled", true, true, "uninstalled"],
+    ["uninstalled", true, false, "interrupted"],
+    ["uninstalled", false, false, "unserved"],
     ["installed", false, false, "interrupted"],
     ["other-versions", true, false, "interrupted"],
     ["other-versions", false, false, "unserved"],
     ["unknown", true, false, "interrupted"],
     ["unknown", false, false, "unserved"],
   ])(
-    "a 404 for a kind that is %s (objects: %s, built in: %s) leaves it %s",
-    ([installation, hasObjects, servedWithoutCrd, status]) => {
-      expect(unservedStatus({ installation, hasObjects, servedWithoutCrd })).toBe(status);
+    "a 404 for a kind that is %s (objects: %s, CRD seen: %s) leaves it %s",
+    ([installation, hasObjects, hadCrd, status]) => {
+      expect(unservedStatus({ installation, hasObjects, hadCrd })).toBe(status);
     },
   );
 });

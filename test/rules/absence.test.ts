@@ -35,12 +35,9 @@ async function widgetWithState() {
   return key;
 }
 
-async function expectHeldThenResumed(key, serveAgain) {
+async function expectHeldThenResumed(key, serveAgain, said = "does not prove that any object was deleted") {
   await expect.poll(() => stage.why("widget", "a").state).toBe("held");
-  expect([widgets().state, problems()]).toEqual([
-    "waiting",
-    expect.stringContaining("does not prove that any object was deleted"),
-  ]);
+  expect([widgets().state, problems()]).toEqual(["waiting", expect.stringContaining(said)]);
   expect(problems()).toContain(`${stage.namespace}/a`);
   await serveAgain();
   const run = await key.next();
@@ -92,6 +89,22 @@ describe("rule 6: an object is gone only on proof", () => {
     await stage.env.restartRelay();
     await stage.fireAlarm("widget", "a");
     await expectHeldThenResumed(key, () => setServed(Widget, true));
+  });
+
+  test("so it does for a relay that starts while an aggregated API is not registered", async () => {
+    const key = await widgetWithState();
+    await stage.env.relay.stop();
+    await setServed(Widget, false);
+    await expect
+      .poll(() => stage.env.client.get(Widget, stage.key("a")).catch(({ reason }) => reason))
+      .toBe("NotServed");
+    // Such an API answers 404 and is missing from discovery, as this kind now is, and it has no CRD.
+    const noCrd = new ApiError({ code: 404, reason: "NotFound", message: "not found" });
+    await stage.useRelay({
+      request: (sent, send) => (sent.path.endsWith(`/${crdOf(Widget)}`) ? Promise.reject(noCrd) : send(sent)),
+    });
+    await stage.fireAlarm("widget", "a");
+    await expectHeldThenResumed(key, () => setServed(Widget, true), "held until the kind is served again");
   });
 
   test("a proxy's 404 for every path proves nothing, for a kind that is built in either", async () => {

@@ -1,7 +1,7 @@
 import { type ApiServer, failureOf } from "../../apiserver/api-server.ts";
 import { type Entry, entryOf } from "../../apiserver/entry.ts";
 import { currentVersion, listAll, requestFor, type Selection } from "../../apiserver/listing.ts";
-import { hasNoDefinition, type Installation, installationOf } from "../../apiserver/unserved.ts";
+import { hasDefinition, type Installation, installationOf } from "../../apiserver/unserved.ts";
 import { ApiError, isApiError, messageOf } from "../../kube/errors.ts";
 import { parseJson } from "../../kube/json.ts";
 import { resourceName } from "../../kube/kind.ts";
@@ -76,7 +76,7 @@ export class Informer {
   #version = "";
   #problem: Problem | undefined;
   #listedBefore = false;
-  #servedWithoutCrd: Promise<boolean> | undefined;
+  #hadCrd = Promise.resolve(false);
   #installation: { answer: Installation; until: number } | undefined;
 
   constructor(selection: Selection, options: InformerOptions, listener: InformerListener) {
@@ -197,7 +197,8 @@ export class Informer {
     };
     const { entries, version } = await listAll(api, { ...this.#selection, needsText }, keep, signal);
     signal.throwIfAborted();
-    this.#servedWithoutCrd ??= hasNoDefinition(api, this.#selection.resource);
+    // A kind that comes back may have moved from a CRD to an aggregated API, or the other way.
+    if (this.#status !== "synced") this.#lookForCrd();
     this.#listener.onListed();
     this.#replace(entries);
     this.#status = "synced";
@@ -333,12 +334,14 @@ export class Informer {
     const { resource } = this.#selection;
     const endList = this.barriers.beginList();
     if (!this.#installation || this.#status === "interrupted" || clock.now() > this.#installation.until) {
-      this.#installation = { answer: await installationOf(api, resource), until: clock.now() + INSTALLATION_MS };
+      const answer = await installationOf(api, resource);
+      this.#installation = { answer, until: clock.now() + INSTALLATION_MS };
+      if ((answer === "installed" || answer === "other-versions") && !(await this.#hadCrd)) this.#lookForCrd();
     }
     const installation = this.#installation.answer;
-    const servedWithoutCrd = (await this.#servedWithoutCrd) ?? false;
+    const hadCrd = await this.#hadCrd;
     if (signal.aborted) return;
-    const status = unservedStatus({ installation, servedWithoutCrd, hasObjects: this.objects.size > 0 });
+    const status = unservedStatus({ installation, hadCrd, hasObjects: this.objects.size > 0 });
     if (status === "uninstalled") {
       this.#replace([]);
       this.#liveReaders.clear();
@@ -347,6 +350,11 @@ export class Informer {
     this.#listedBefore &&= status === "interrupted";
     this.#status = status;
     this.#report(unservedProblem(resource, status, installation));
+  }
+
+  #lookForCrd(): void {
+    const known = this.#hadCrd;
+    this.#hadCrd = hasDefinition(this.#options.api, this.#selection.resource).then((found) => found ?? known);
   }
 
   #progress(): void {

@@ -4,7 +4,7 @@ import type { Problem } from "../../protocol/reports.ts";
 
 /** How a watch stands when the API server answers its list with 404. Only `uninstalled` proves any object gone. */
 export type UnservedStatus =
-  /** The kind's CRD does not exist, and so no object does. */
+  /** The kind's CRD was there and has been deleted, and every object with it. */
   | "uninstalled"
   /** Nothing suggests that objects exist, and nothing proves that none does. */
   | "unserved"
@@ -14,12 +14,12 @@ export type UnservedStatus =
 export interface Evidence {
   installation: Installation;
   hasObjects: boolean;
-  /** The kind was served while it had no CRD, so it is built in or aggregated and a missing CRD says nothing. */
-  servedWithoutCrd: boolean;
+  /** The relay has seen the kind's CRD. Otherwise the kind may be aggregated, and a missing CRD says nothing. */
+  hadCrd: boolean;
 }
 
-export function unservedStatus({ installation, hasObjects, servedWithoutCrd }: Evidence): UnservedStatus {
-  if (installation === "uninstalled" && !servedWithoutCrd) return "uninstalled";
+export function unservedStatus({ installation, hasObjects, hadCrd }: Evidence): UnservedStatus {
+  if (installation === "uninstalled" && hadCrd) return "uninstalled";
   return hasObjects || installation === "installed" ? "interrupted" : "unserved";
 }
 
