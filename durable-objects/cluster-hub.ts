@@ -2,7 +2,7 @@ import { DurableObject } from "cloudflare:workers";
 import * as z from "zod";
 import { messageOf } from "../src/kube/errors.ts";
 import { deepEqual } from "../src/kube/object.ts";
-import type { Assignment, AssignmentNews } from "../src/protocol/assignments.ts";
+import type { AssignmentNews } from "../src/protocol/assignments.ts";
 import type { Passed } from "../src/protocol/calls.ts";
 import { acceptsGeneration, ClusterRecord, type RelayView } from "../src/protocol/cluster.ts";
 import type { FailingKey } from "../src/protocol/evidence.ts";
@@ -18,7 +18,8 @@ import {
 } from "../src/protocol/signing.ts";
 import { CLOSE, type FromHub, FromRelay, type Hello, PING, PONG, type Question } from "../src/protocol/tunnel.ts";
 import type { Presence } from "../src/runtime/placements/members.ts";
-import { Assignments } from "./assignments.ts";
+import type { Terms } from "../src/runtime/placements/terms.ts";
+import { Assignments, type HubOrder } from "./assignments.ts";
 import { decideClaim, Holder } from "./election.ts";
 import { createExchanges } from "./exchanges.ts";
 import { FailingKeys } from "./failing-keys.ts";
@@ -136,7 +137,7 @@ export class ClusterHub extends DurableObject<HubSecrets> {
    * Notes that a placement concerns this cluster, and says whether a relay is there to act on it. With `mustRun` its key
    * runs now. It also runs when a relay that was away returns, which is how the placement hears of that.
    */
-  assign(order: Omit<Assignment, "stamp">, mustRun: boolean): Presence {
+  assign(order: HubOrder, mustRun: boolean): Presence {
     if (!this.#record) return "away";
     for (const { socket, relay, placements } of this.#sockets()) {
       if (relay && placements === undefined) this.#close(socket, CLOSE.replaced, "the hub has been upgraded");
@@ -153,6 +154,15 @@ export class ClusterHub extends DurableObject<HubSecrets> {
   /** The cluster has carried out an order to remove a placement. */
   unassign(name: string, stamp: number): void {
     if (this.#assignments.delete(name, stamp)) this.#announce({ set: [], unset: [name] });
+  }
+
+  pendingRemoval(name: string): Terms | undefined {
+    return this.#assignments.removalOf(name);
+  }
+
+  cancelRemoval(name: string, stamp: number): void {
+    const renewed = this.#assignments.cancelRemoval(name, stamp);
+    if (renewed) this.#announce({ set: [renewed] });
   }
 
   #announce(placements: AssignmentNews): void {

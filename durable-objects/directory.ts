@@ -8,10 +8,10 @@ import { deepEqual } from "../src/kube/object.ts";
 import type { ClusterRecord } from "../src/protocol/cluster.ts";
 import { PROTOCOL } from "../src/protocol/limits.ts";
 import { PLACEMENT_LIMITS } from "../src/protocol/placements.ts";
+import type { FleetSurvey } from "../src/runtime/placements/changes.ts";
 import { createLogger } from "../src/runtime/reporting.ts";
 import { type HubBinding, hubOf } from "./hub-binding.ts";
 import { type PlacementBinding, placementOf } from "./placement-binding.ts";
-import type { FleetSurvey } from "./placement-changes.ts";
 
 export const LabelsRow = z.object({
   labels: z.record(z.string(), z.string()),

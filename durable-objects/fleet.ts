@@ -5,11 +5,11 @@ import type { ClusterRecord } from "../src/protocol/cluster.ts";
 import { FinalizerUse, sameUse } from "../src/protocol/finalizer-use.ts";
 import { PROTOCOL } from "../src/protocol/limits.ts";
 import type { MappedStack } from "../src/runtime/observe/stacks.ts";
+import type { FleetSurvey } from "../src/runtime/placements/changes.ts";
 import { type AuditFilter, AuditLog, type AuditResult } from "./audit-log.ts";
 import { Directory } from "./directory.ts";
 import type { HubBinding } from "./hub-binding.ts";
 import type { PlacementBinding } from "./placement-binding.ts";
-import type { FleetSurvey } from "./placement-changes.ts";
 import { SourceMaps } from "./source-maps.ts";
 import { type StoredToken, TokenStore } from "./token-store.ts";
 

@@ -1,16 +1,17 @@
 import { ApiError } from "../src/kube/errors.ts";
 import { PLACEMENT_LIMITS, parseAssignmentName } from "../src/protocol/placements.ts";
-import { toBase64 } from "../src/protocol/signing.ts";
+import { deriveSecret, toBase64 } from "../src/protocol/signing.ts";
+import type { FleetSurvey, Submission } from "../src/runtime/placements/changes.ts";
 import { type CheckedPlacement, canonicalJson } from "../src/runtime/placements/check.ts";
 import type { Claim, Observation, PlacementHost, Refused } from "../src/runtime/placements/host.ts";
 import { sourceOf } from "../src/runtime/placements/owner.ts";
 import type { PlacementPreview } from "../src/runtime/placements/preview.ts";
+import type { UndoneStatus } from "../src/runtime/placements/status.ts";
 import { type FleetBinding, fleetOf } from "./fleet-binding.ts";
 import { type HubBinding, hubOf } from "./hub-binding.ts";
 import { type PlacementBinding, placementOf } from "./placement-binding.ts";
-import type { FleetSurvey, Submission } from "./placement-changes.ts";
 
-export type PlacementBindings = HubBinding & FleetBinding & PlacementBinding;
+export type PlacementBindings = HubBinding & FleetBinding & PlacementBinding & { OUTRIGGER_SECRET: string };
 
 /** Enough for the labels of 20,000 clusters to be read from their hubs, or for as many relabellings during one call. */
 const MAX_TRIES = 50;
@@ -18,6 +19,7 @@ const MAX_TRIES = 50;
 /** Carries the calls of runs, handlers and admin routes to the Durable Objects. */
 export class Placements implements PlacementHost {
   readonly #env: PlacementBindings;
+  #identity: Promise<string> | undefined;
 
   constructor(env: PlacementBindings) {
     this.#env = env;
@@ -51,9 +53,21 @@ export class Placements implements PlacementHost {
     return unlessRefused(answer).clusters.length === 0;
   }
 
-  checkIn: PlacementHost["checkIn"] = (assignment, cluster, refuses) => {
+  /** Going back can change which clusters are selected, so it needs their labels. */
+  async undo(name: string, to?: number, seen?: number): Promise<Refused | UndoneStatus | undefined> {
+    return placementOf(this.#env, name).undo(await this.#survey(), to, seen);
+  }
+
+  disown: PlacementHost["disown"] = (name, claim) => placementOf(this.#env, name).disown(claim);
+
+  identity(): Promise<string> {
+    this.#identity ??= deriveSecret(this.#env.OUTRIGGER_SECRET, "identity").then((text) => text.slice(0, 16));
+    return this.#identity;
+  }
+
+  checkIn: PlacementHost["checkIn"] = async (assignment, cluster, refuses) => {
     const { placement, source } = parseAssignmentName(assignment);
-    return placementOf(this.#env, placement).checkIn(source, cluster, refuses);
+    return placementOf(this.#env, placement).checkIn(source, cluster, refuses, await this.identity());
   };
 
   content: PlacementHost["content"] = async (assignment, cluster, revision) => {
@@ -67,6 +81,12 @@ export class Placements implements PlacementHost {
     const { placement, source } = parseAssignmentName(assignment);
     return placementOf(this.#env, placement).report(source, cluster, report);
   };
+
+  pendingRemoval: PlacementHost["pendingRemoval"] = (assignment, id) =>
+    hubOf(this.#env, { id }).pendingRemoval(assignment);
+
+  cancelRemoval: PlacementHost["cancelRemoval"] = (assignment, id, stamp) =>
+    hubOf(this.#env, { id }).cancelRemoval(assignment, stamp);
 
   unassign: PlacementHost["unassign"] = (assignment, id, stamp) => hubOf(this.#env, { id }).unassign(assignment, stamp);
 
@@ -94,8 +114,8 @@ export function unlessRefused<T extends object>(answer: T): Exclude<T, Refused> 
   return answer as Exclude<T, Refused>;
 }
 
-async function submissionOf({ clusters, strategy, content }: CheckedPlacement): Promise<Submission> {
+async function submissionOf({ settings, content }: CheckedPlacement): Promise<Submission> {
   const text = canonicalJson(content);
   const digest = toBase64(new Uint8Array(await crypto.subtle.digest("SHA-256", new TextEncoder().encode(text))));
-  return { clusters, strategy, content: text, digest, size: text.length, objects: content.objects.length };
+  return { settings, content: text, digest, size: text.length, objects: content.objects.length };
 }

@@ -1,27 +1,10 @@
-import * as z from "zod";
+import { parseJson } from "../src/kube/json.ts";
 import { deepEqual } from "../src/kube/object.ts";
 import { PROTOCOL } from "../src/protocol/limits.ts";
-import { RunId } from "../src/protocol/run.ts";
 import { Member } from "../src/runtime/placements/members.ts";
-import { PlacementOwner } from "../src/runtime/placements/owner.ts";
-import { Revision } from "../src/runtime/placements/revisions.ts";
-import { Progress, type Rollout, withMember } from "../src/runtime/placements/rollout.ts";
-
-/** A placement's main row. Each member has a row of its own, so that a report writes one small row. */
-export const PlacementRecord = z.object({
-  owner: PlacementOwner,
-  /** The run that last changed it. Older runs are refused. */
-  run: RunId.optional(),
-  progress: Progress,
-  /** Oldest first. */
-  revisions: z.array(Revision),
-  /** Something has changed that its owner has not been woken for. */
-  ownerBehind: z.boolean(),
-});
-
-export interface PlacementState extends Omit<z.infer<typeof PlacementRecord>, "progress"> {
-  rollout: Rollout;
-}
+import type { Content } from "../src/runtime/placements/render.ts";
+import { withMember } from "../src/runtime/placements/rollout.ts";
+import { type ContentReader, openState, type PlacementState, rowOf } from "../src/runtime/placements/state.ts";
 
 const MEMBER = "member/";
 /** In UTF-16 units, which keeps a row within the platform's limit whatever the characters. */
@@ -36,12 +19,17 @@ export class PlacementStorage {
 
   constructor(storage: DurableObjectStorage) {
     this.#storage = storage;
-    const record = PlacementRecord.optional().parse(storage.kv.get("placement"));
-    if (!record) return;
-    const { progress, ...rest } = record;
-    const members = [...storage.kv.list({ prefix: MEMBER })].map(([, row]) => Member.parse(row));
-    this.#state = { ...rest, rollout: { ...progress, members } };
+    const row = storage.kv.get<{ version: number }>("placement");
+    if (!row) return;
+    const members = [...storage.kv.list({ prefix: MEMBER })].map(([, member]) => Member.parse(member));
+    const opened = openState(row, members, this.read);
+    this.#state = { ...opened, rollout: { ...opened.rollout, members } };
+    // An earlier format is converted once, since that reads every revision.
+    if (row.version !== rowOf(opened).version) storage.kv.put("placement", rowOf(opened));
+    this.write(opened);
   }
+
+  readonly read: ContentReader = (digest) => parseJson(this.content(digest)) as Content;
 
   get state(): PlacementState | undefined {
     return this.#state;
@@ -51,8 +39,8 @@ export class PlacementStorage {
   write(next: PlacementState): void {
     const { kv } = this.#storage;
     const last = this.#state;
-    const record = recordOf(next);
-    if (!last || !deepEqual(record, recordOf(last))) kv.put("placement", { version: PROTOCOL, ...record });
+    const row = rowOf(next);
+    if (!last || !deepEqual(row, rowOf(last))) kv.put("placement", row);
 
     // A member that is the same object at the same index has not changed, so only the others are compared.
     const [before, after] = [last?.rollout.members ?? [], next.rollout.members];
@@ -75,7 +63,7 @@ export class PlacementStorage {
     const state = this.#state;
     if (!state) return;
     this.#putMember(member);
-    this.#state = { ...state, rollout: withMember(state.rollout, member.id, () => member) };
+    this.#state = { ...state, rollout: withMember(state.rollout, member.id, member) };
   }
 
   #putMember(member: Member): void {
@@ -103,11 +91,6 @@ export class PlacementStorage {
     this.#lastRead = undefined;
     await this.#storage.deleteAll();
   }
-}
-
-function recordOf({ rollout, ...rest }: PlacementState): z.infer<typeof PlacementRecord> {
-  const { members, ...progress } = rollout;
-  return { ...rest, progress };
 }
 
 function contentPrefix(digest: string): string {

@@ -5,41 +5,46 @@ import { deepEqual } from "../src/kube/object.ts";
 import { assignmentName } from "../src/protocol/placements.ts";
 import { isNewer, type RunId } from "../src/protocol/run.ts";
 import { untilAborted } from "../src/runtime/abort.ts";
-import { describePlacement } from "../src/runtime/placements/describe.ts";
-import type { Claim, Observation, Order, Refused } from "../src/runtime/placements/host.ts";
-import {
-  afterReport,
-  afterSending,
-  type Member,
-  type MemberReport,
-  type Presence,
-} from "../src/runtime/placements/members.ts";
-import { describeOwner, type PlacementOwner, sameOwner, sourceOf } from "../src/runtime/placements/owner.ts";
-import { type PlacementPreview, preview } from "../src/runtime/placements/preview.ts";
-import type { Content } from "../src/runtime/placements/render.ts";
-import { findRevision, undoTarget, withHealthNoted } from "../src/runtime/placements/revisions.ts";
-import {
-  advance,
-  deleting,
-  type Rollout,
-  type Standing,
-  withClusters,
-  withMember,
-} from "../src/runtime/placements/rollout.ts";
-import type { PlacementHistory, PlacementStatus, PlacementSummary } from "../src/runtime/placements/status.ts";
-import { createLogger } from "../src/runtime/reporting.ts";
-import { type HubBinding, hubOf } from "./hub-binding.ts";
-import { OwnerWakes } from "./owner-wakes.ts";
+import type { Standing } from "../src/runtime/placements/advance.ts";
 import {
   afterCommand,
   afterSubmission,
+  afterSurvey,
   type Command,
   differences,
   type FleetSurvey,
-  refuse,
   type Submission,
-} from "./placement-changes.ts";
-import { type PlacementState, PlacementStorage } from "./placement-storage.ts";
+  settle,
+  unlessCurrent,
+} from "../src/runtime/placements/changes.ts";
+import { describeHistory, describePlacement } from "../src/runtime/placements/describe.ts";
+import {
+  type Claim,
+  conflict,
+  type Observation,
+  type Order,
+  type Refused,
+  refuse,
+} from "../src/runtime/placements/host.ts";
+import { afterSending, type Member, type MemberReport, type Presence } from "../src/runtime/placements/members.ts";
+import { orderFor, termsFor } from "../src/runtime/placements/orders.ts";
+import { describeOwner, type PlacementOwner, sameOwner, sourceOf } from "../src/runtime/placements/owner.ts";
+import { type PlacementPreview, preview } from "../src/runtime/placements/preview.ts";
+import type { Content } from "../src/runtime/placements/render.ts";
+import { findRevision } from "../src/runtime/placements/revisions.ts";
+import { deleting, type Rollout, withMember, withReport } from "../src/runtime/placements/rollout.ts";
+import type { PlacementState } from "../src/runtime/placements/state.ts";
+import type {
+  PlacementHistory,
+  PlacementStatus,
+  PlacementSummary,
+  UndoneStatus,
+} from "../src/runtime/placements/status.ts";
+import { afterUndo } from "../src/runtime/placements/undo.ts";
+import { createLogger } from "../src/runtime/reporting.ts";
+import { type HubBinding, hubOf } from "./hub-binding.ts";
+import { OwnerWakes } from "./owner-wakes.ts";
+import { PlacementStorage } from "./placement-storage.ts";
 
 /** The platform allows an invocation 1,000 subrequests. What is left over is sent by the next alarm. */
 const SENDS_PER_ALARM = 200;
@@ -72,12 +77,10 @@ export class Placement extends DurableObject<HubBinding> {
     submission: Submission,
   ): Refused | Observation | { needs: { content: boolean; survey: boolean } } {
     const state = this.#storage.state;
-    const refused =
-      this.#refusalOf(claim) ??
-      (state?.rollout.deleting && refuse(409, "Conflict", `${this.#name} is still being deleted`));
+    const refused = this.#refusalOf(claim) ?? this.#unlessOpen(claim.seen);
     if (refused) return refused;
     const differs = differences(state, submission);
-    if (state && !differs.content && !differs.settings) return this.#observe(state, false);
+    if (state && !differs.content && !differs.settings && !state.ownerless) return this.#observe(state, false);
 
     const { content, survey } = submission;
     const outdated = !survey || survey.version < this.#surveyVersion;
@@ -89,6 +92,7 @@ export class Placement extends DurableObject<HubBinding> {
       state,
       claim,
       outdated ? { ...submission, survey: undefined } : submission,
+      this.#storage.read,
       Date.now(),
     );
     return this.#observe(this.#commit(next, { ownerKnows: true }), true);
@@ -97,36 +101,55 @@ export class Placement extends DurableObject<HubBinding> {
   /** What `submit` would do. The submission must be whole. */
   rehearse(claim: Claim, submission: Submission): Refused | (Observation & { preview: PlacementPreview }) {
     const state = this.#storage.state;
-    const refused = this.#refusalOf({ owner: claim.owner });
+    const refused = this.#refusalOf({ owner: claim.owner }) ?? unlessCurrent(this.#name, state, claim.seen);
     if (refused) return refused;
-    const next = afterSubmission(state, claim, submission, Date.now());
-    const parsed = new Map<number, Content>();
-    const contentOf = (revision: number): Content => {
-      if (!parsed.has(revision)) parsed.set(revision, parseJson(this.#contentOf(revision)) as Content);
-      return parsed.get(revision) as Content;
-    };
     const content = parseJson(submission.content ?? "") as Content;
+    const parsed = new Map([[submission.digest, content]]);
+    const read = (digest: string): Content => {
+      if (!parsed.has(digest)) parsed.set(digest, this.#storage.read(digest));
+      return parsed.get(digest) as Content;
+    };
+    const next = afterSubmission(state, claim, submission, read, Date.now());
     const differs = differences(state, submission);
     return {
       ...this.#observe(next, differs.content || differs.settings),
-      preview: preview(state?.rollout.members ?? [], next.rollout.members, content, contentOf),
+      preview: preview(state?.rollout.members ?? [], next.rollout, content, (number) => read(this.#digestOf(number))),
     };
   }
 
-  /** Gives `undefined` if there is no such placement. Only a person may `force` the deletion of somebody else's. */
+  /** Gives `undefined` if there is no such placement. A person may delete one that is ownerless, or `force` any. */
   remove(claim: Claim, force = false): Refused | PlacementStatus | undefined {
     const state = this.#storage.state;
-    const refused = force ? undefined : this.#refusalOf(claim);
-    if (!state || refused) return refused;
-    return this.#describe(this.#commit({ ...state, rollout: deleting(state.rollout) }, { ownerKnows: !force }));
+    if (!state) return undefined;
+    const overrules = force || (state.ownerless && claim.owner.by === "person");
+    const refused = (overrules ? undefined : this.#refusalOf(claim)) ?? unlessCurrent(this.#name, state, claim.seen);
+    if (refused) return refused;
+    const rollout = deleting(state.rollout, Date.now());
+    return this.#describe(this.#commit({ ...state, rollout }, { ownerKnows: !overrules }));
   }
 
-  steer(command: Command): Refused | PlacementStatus | undefined {
+  disown(claim: Claim): void {
+    const state = this.#storage.state;
+    if (state && !this.#refusalOf(claim)) this.#commit({ ...state, ownerless: true }, { ownerKnows: true });
+  }
+
+  /** With `seen`, a command is refused unless that is the current revision. Its sender may have looked long ago. */
+  steer(command: Command, seen?: number): Refused | PlacementStatus | undefined {
     const state = this.#storage.state;
     if (!state) return undefined;
-    const now = Date.now();
-    const next = afterCommand(this.#name, state, advance(state.rollout, now).standing, command, now);
+    const next = this.#unlessOpen(seen) ?? afterCommand(this.#name, state, command, Date.now());
     return "refused" in next ? next : this.#describe(this.#commit(next));
+  }
+
+  undo(survey: FleetSurvey, to?: number, seen?: number): Refused | UndoneStatus | undefined {
+    const state = this.#storage.state;
+    if (!state) return undefined;
+    if (survey.version < this.#surveyVersion) return conflict("the fleet's clusters have just changed; try again");
+    const done = this.#unlessOpen(seen) ?? afterUndo(this.#name, state, { to, survey }, this.#storage.read, Date.now());
+    if ("refused" in done) return done;
+    this.#surveyVersion = survey.version;
+    const { plan, ...next } = done;
+    return { ...this.#describe(this.#commit(next)), undo: { to: plan.target.revision, atOnce: plan.atOnce } };
   }
 
   status(): PlacementStatus | undefined {
@@ -143,55 +166,46 @@ export class Placement extends DurableObject<HubBinding> {
 
   history(): PlacementHistory | undefined {
     const state = this.#storage.state;
-    if (!state) return undefined;
-    const { owner, revisions, rollout } = state;
-    return {
-      current: rollout.current,
-      undoTo: owner.by === "person" ? undoTarget(revisions, rollout.current)?.revision : undefined,
-      revisions: revisions.map(({ digest, size, ...shown }) => shown),
-    };
+    return state && describeHistory(this.#name, state);
   }
 
   /** Fleet's news of the clusters. Gives whether there is such a placement. */
-  survey({ version, clusters }: FleetSurvey): boolean {
-    if (version >= this.#surveyVersion) {
-      this.#surveyVersion = version;
-      this.#change((rollout) => withClusters(rollout, clusters, Date.now()));
+  survey(survey: FleetSurvey): boolean {
+    const state = this.#storage.state;
+    if (survey.version >= this.#surveyVersion) {
+      this.#surveyVersion = survey.version;
+      if (state) this.#commit(afterSurvey(state, survey, Date.now()));
     }
-    return this.#storage.state !== undefined;
+    return state !== undefined;
   }
 
-  checkIn(source: string, cluster: string, refuses: boolean): Order {
-    if (this.#memberOf(source, cluster)?.away) {
-      this.#change((rollout) => withMember(rollout, cluster, (member) => ({ ...member, away: false })));
-    }
+  /** `writer` identifies the Worker. */
+  checkIn(source: string, cluster: string, refuses: boolean, writer: string): Order {
+    const known = this.#memberOf(source, cluster);
+    if (known?.away) this.#change((rollout) => withMember(rollout, cluster, { ...known, away: false }));
     const sending = this.#sending.get(cluster);
     if (sending) sending.checkedIn = true;
-    const member = this.#memberOf(source, cluster);
-    if (member?.leaving) return { to: "remove", ticket: member.ticket, touched: member.taken !== undefined };
-    const due = findRevision(this.#storage.state?.revisions ?? [], member?.revision);
-    if (!member || !due) return { to: "wait" };
+    const [state, member] = [this.#storage.state, this.#memberOf(source, cluster)];
+    if (!state || !member) return { to: "forget" };
+    if (state.writer === undefined) this.#storage.write({ ...state, writer });
+    const order = orderFor(state, member);
+    if (order.to !== "apply" || refuses) return order;
 
-    const { revision, digest, size } = due;
     // This skips `#change`, which looks at every member. Noting a fetch cannot advance the rollout or need an earlier alarm.
-    if (!refuses && member.taken !== revision) this.#storage.writeMember({ ...member, taken: revision });
-    const { labels, ticket, health, message, statuses } = member;
-    const content = !refuses && size <= INLINE_SIZE ? this.#contentOf(revision) : undefined;
-    return { to: "apply", revision, digest, content, labels, known: { ticket, health, message, statuses } };
+    if (member.taken !== member.revision) this.#storage.writeMember({ ...member, taken: member.revision });
+    const isSmall = (findRevision(state.revisions, member.revision)?.size ?? 0) <= INLINE_SIZE;
+    return isSmall ? { ...order, content: this.#storage.content(order.digest) } : order;
   }
 
-  /** A revision's content, for the cluster that has taken it and for no other. */
+  /** A revision's content, for the selected cluster that has taken it and for no other. */
   content(source: string, cluster: string, revision: number): string | undefined {
-    return this.#memberOf(source, cluster)?.taken === revision ? this.#contentOf(revision) : undefined;
+    const member = this.#memberOf(source, cluster);
+    return member?.selected && member.taken === revision ? this.#storage.content(this.#digestOf(revision)) : undefined;
   }
 
   report(source: string, cluster: string, report: MemberReport): void {
     if (this.#memberOf(source, cluster)?.ticket !== report.ticket) return;
-    this.#change((rollout) =>
-      withMember(rollout, cluster, (member) =>
-        member.leaving && report.health === "healthy" ? undefined : afterReport(member, report, Date.now()),
-      ),
-    );
+    this.#change((rollout) => withReport(rollout, cluster, report, Date.now()));
   }
 
   override async alarm(): Promise<void> {
@@ -224,13 +238,11 @@ export class Placement extends DurableObject<HubBinding> {
     const answers = new Map<string, { sent: Member; presence: Presence }>();
     await Promise.all(
       due.slice(0, SENDS_PER_ALARM).map(async (sent) => {
-        const { id, revision, leaving, send } = sent;
+        const { id, revision, send } = sent;
+        const removal = state.rollout.deleting ? termsFor(state, sent) : undefined;
         this.#sending.set(id, { checkedIn: false });
         try {
-          const answer = hubOf(this.env, { id }).assign(
-            { name, revision, remove: leaving || undefined },
-            send === "order",
-          );
+          const answer = hubOf(this.env, { id }).assign({ name, revision, removal }, send === "order");
           answers.set(id, { sent, presence: await untilAborted(answer, timeout.signal) });
           this.#retryAt.delete(id);
         } catch (error) {
@@ -285,13 +297,12 @@ export class Placement extends DurableObject<HubBinding> {
   #commit(given: PlacementState, { ownerKnows = false } = {}): PlacementState {
     const now = Date.now();
     const last = this.#storage.state;
-    const advanced = advance(given.rollout, now);
-    const { rollout, standing } = advanced;
+    const { state: settled, standing } = settle(given, now);
+    const { rollout } = settled;
     const moved = this.#standing !== undefined && this.#standing.phase !== standing.phase;
     const news =
       !ownerKnows && given.owner.by === "controller" && last !== undefined && (moved || isNews(last.rollout, rollout));
-    const revisions = withHealthNoted(given.revisions, advanced);
-    const state = { ...given, rollout, revisions, ownerBehind: given.ownerBehind || news };
+    const state = { ...settled, ownerBehind: given.ownerBehind || news };
     this.#storage.write(state);
     this.#standing = standing;
     if (moved && (standing.phase === "complete" || standing.phase === "halted")) this.#wakes.hurry();
@@ -311,6 +322,13 @@ export class Placement extends DurableObject<HubBinding> {
     void (at === null ? this.ctx.storage.deleteAlarm() : this.ctx.storage.setAlarm(at));
   }
 
+  #unlessOpen(seen: number | undefined): Refused | undefined {
+    const state = this.#storage.state;
+    return state?.rollout.deleting
+      ? conflict(`${this.#name} is still being deleted`)
+      : unlessCurrent(this.#name, state, seen);
+  }
+
   #refusalOf({ owner, run }: Claim): Refused | undefined {
     const state = this.#storage.state;
     if (!state) return undefined;
@@ -318,7 +336,7 @@ export class Placement extends DurableObject<HubBinding> {
       return refuse(409, "NotOwned", `placement ${this.#name} belongs to ${describeOwner(state.owner)}`);
     if (!run) return undefined;
     if ([state.run, this.#newestRun].some((other) => other && isNewer(other, run))) {
-      return refuse(409, "Conflict", `a newer run has already placed ${this.#name}`);
+      return conflict(`a newer run has already placed ${this.#name}`);
     }
     this.#newestRun = run;
     return undefined;
@@ -332,12 +350,12 @@ export class Placement extends DurableObject<HubBinding> {
       : undefined;
   }
 
-  #contentOf(revision: number): string {
-    return this.#storage.content(findRevision(this.#storage.state?.revisions ?? [], revision)?.digest ?? "");
+  #digestOf(revision: number): string {
+    return findRevision(this.#storage.state?.revisions ?? [], revision)?.digest ?? "";
   }
 
-  #describe({ owner, rollout }: PlacementState): PlacementStatus {
-    return describePlacement(this.#name, owner, advance(rollout, Date.now()));
+  #describe(state: PlacementState): PlacementStatus {
+    return describePlacement(this.#name, state, Date.now());
   }
 
   #observe(state: PlacementState, changed: boolean): Observation {
@@ -355,10 +373,11 @@ function isOver({ deleting, members }: Rollout): boolean {
 
 /** Whether an owner would see a difference. */
 function isNews(before: Rollout, after: Rollout): boolean {
-  const visible = ({ id, wave, selected, revision, health, message, away, statuses }: Member) => [
+  const visible = ({ id, wave, selected, removeAt, revision, health, message, away, statuses }: Member) => [
     id,
     wave,
     selected,
+    removeAt,
     revision,
     health,
     message,

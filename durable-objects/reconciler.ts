@@ -1,18 +1,22 @@
 import { DurableObject } from "cloudflare:workers";
+import * as z from "zod";
 import { messageOf } from "../src/kube/errors.ts";
 import type { ClusterRecord } from "../src/protocol/cluster.ts";
 import type { Evidence } from "../src/protocol/evidence.ts";
+import { decodeFrame } from "../src/protocol/frames.ts";
 import { type Ack, type Delivery, formatRunId, isNewer, type Key, type RunId } from "../src/protocol/run.ts";
 import type { Logger } from "../src/runtime/context.ts";
 import type { Controller } from "../src/runtime/controller.ts";
 import { nextEvidence } from "../src/runtime/observe/evidence.ts";
 import { RunObserver } from "../src/runtime/observe/observer.ts";
 import type { TracingBindings } from "../src/runtime/observe/spans.ts";
+import type { Claim } from "../src/runtime/placements/host.ts";
 import type { DeployBindings, Registry } from "../src/runtime/registry.ts";
 import { createLogger } from "../src/runtime/reporting.ts";
 import { type RunHandle, startRun } from "../src/runtime/run.ts";
 import { askAgainIn, nextTimer } from "../src/runtime/schedule.ts";
 import type { ResolvedSettings } from "../src/runtime/settings.ts";
+import { forSuccessor } from "../src/runtime/store.ts";
 import { hubOf } from "./hub-binding.ts";
 import { type KeyRecord, type KeyStorage, openKeyStorage } from "./key-storage.ts";
 import { type PlacementBindings, Placements } from "./placement-host.ts";
@@ -108,7 +112,13 @@ export class Reconciler extends DurableObject<ReconcilerBindings> {
         const record = gone || storage.record?.uid === uid ? storage.record : undefined;
         // The timer of a deleted object is not that of its `gone` hook.
         const timer = record?.uid === uid ? record?.timer : undefined;
-        draft = { run: delivery.run, uid, timer, kept: record?.kept ?? {}, failure: before?.failure };
+        draft = {
+          run: delivery.run,
+          uid,
+          timer,
+          kept: record?.kept ?? forSuccessor(before?.kept),
+          failure: before?.failure,
+        };
         return { kept: draft.kept, attempt: (timer?.failures ?? 0) + 1 };
       },
       save(kept) {
@@ -196,6 +206,14 @@ export class Reconciler extends DurableObject<ReconcilerBindings> {
     return uid === undefined || this.#registry.controllers.some(filters);
   }
 
+  /** A key that its relay will not run, as its controller is gone or its namespace out of scope, looks after nothing. */
+  async #disownUnlessRun(answer: string, cluster: string, key: Key, { kept }: KeyRecord): Promise<void> {
+    if (decodeFrame(z.object({ report: z.unknown().optional() }), answer).head.report !== false) return;
+    const claim: Claim = { owner: { by: "controller", cluster, key }, run: this.#newest };
+    const placements = new Placements(this.env);
+    for (const name of kept.placements ?? []) await placements.disown(name, claim);
+  }
+
   /** The last failure, unless a run has ended without one since. */
   evidence(): Evidence | undefined {
     return this.#storage.record?.failure;
@@ -230,6 +248,7 @@ export class Reconciler extends DurableObject<ReconcilerBindings> {
       });
       const answer = await hubOf(this.env, { id: cluster }).ask({ about: "wake", key, uid });
       if ("failure" in answer && answer.failure === "removed") return await storage.clear();
+      if (record.kept.placements && "text" in answer) await this.#disownUnlessRun(answer.text, cluster, key, record);
       // The run will most often set the alarm itself, and waiting for it costs far less than a row.
       if (record.timer && "text" in answer) await within(RUN_WAIT_MS, ran);
       await storage.rearm(

@@ -4,6 +4,7 @@ export const CHECKS = [
   "overlapping writers",
   "duplicate child",
   "cluster ahead of its wave",
+  "deletion without an order",
   "leaked storage",
   "relay memory growth",
   "relay crash",

@@ -9,6 +9,7 @@ import type { Findings } from "./findings.ts";
 import { placementWorkload } from "./placements.ts";
 import { type Platform, startPlatform } from "./platform.ts";
 import type { Memory } from "./relays.ts";
+import { keepSlipping } from "./slips.ts";
 import type { Effect } from "./workload.ts";
 
 export interface ChaosOptions {
@@ -61,7 +62,8 @@ export async function runChaos(options: ChaosOptions): Promise<Record<string, st
   const workloads = clusters.map(({ workload }) => workload);
   await Promise.all(workloads.map((workload) => workload.caughtUp()));
 
-  const placements = placementWorkload({ ...options, worker: platform.worker, clusters });
+  const placing = { ...options, worker: platform.worker, clusters };
+  const placements = placementWorkload(placing);
 
   const plan = planFaults(options.seed, options.faults, options.kinds);
   const storm = new AbortController();
@@ -71,6 +73,9 @@ export async function runChaos(options: ChaosOptions): Promise<Record<string, st
   async function followMemory({ relays }: Cluster): Promise<void> {
     for (; !storm.signal.aborted; await sleep(MEMORY_GAP_MS)) memory.push(await relays.memory());
   }
+  const slipping = keepSlipping(placing, storm.signal);
+  // Its last round outlasts the faults, and is awaited once recovery has been timed.
+  slipping.catch(() => {});
   const [lingeredUntil] = await Promise.all([
     strikeAll(plan, platform, clusters, options).finally(() => {
       endedAt = Date.now();
@@ -85,6 +90,7 @@ export async function runChaos(options: ChaosOptions): Promise<Record<string, st
   await Promise.all(workloads.flatMap((workload) => Array.from({ length: EDITS_AFTER_THE_FAULTS }, workload.edit)));
   await Promise.all(workloads.map((workload) => workload.checkAll(platform.release)));
   const convergedAt = Date.now();
+  const slips = await slipping;
   const placementEdits = await placements.finish();
   say("Deleting every object, and checking every Durable Object");
   await Promise.all(workloads.map((workload) => workload.deleteAll()));
@@ -114,6 +120,7 @@ export async function runChaos(options: ChaosOptions): Promise<Record<string, st
     "idle connections closed": sum(clusters, ({ wire }) => wire.seen.idleClosed),
     "edits that took effect": effects.length,
     "edits of a placement": placementEdits,
+    "rounds of undo, relabelling and removal": slips,
     "time to effect: median, p99, most": spread(effects),
     "the same, where an alarm was lost": spread(effects.filter(lostItsAlarm)),
     "the same, where none was": spread(effects.filter((effect) => !lostItsAlarm(effect))),

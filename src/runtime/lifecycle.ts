@@ -4,6 +4,7 @@ import type { Context } from "./context.ts";
 import type { Controller } from "./controller.ts";
 import { addFinalizer, removeFinalizers } from "./finalizers.ts";
 import { OwnerDeletedError } from "./owner-guard.ts";
+import type { RunFleet } from "./placements/fleet.ts";
 import { type Result, requeueAfter } from "./result.ts";
 import type { ClientSession } from "./session.ts";
 
@@ -13,10 +14,12 @@ export async function handle(
   session: ClientSession,
   object: KubeObject | undefined,
   context: Context,
-  removePlacements: () => Promise<boolean>,
+  placements: Omit<RunFleet, "fleet">,
 ): Promise<Result | undefined> {
+  await placements.disownInherited();
   if (!object) {
-    await removePlacements();
+    // The cluster may have been rebuilt, and the object be about to be restored.
+    await placements.disownAll();
     await options.gone?.(context.key, context);
     return undefined;
   }
@@ -26,7 +29,7 @@ export async function handle(
   const outside = session.snapshot?.subject === "outside";
   if (finalizer && !outside && (object.metadata.deletionTimestamp || !selected)) {
     const names = [finalizer.name, ...(finalizer.formerly ?? [])];
-    if (!object.metadata.finalizers?.some((name) => names.includes(name))) return undefined;
+    if (!object.metadata.finalizers?.some((name) => names.includes(name))) return void (await placements.disownAll());
     try {
       validate(kind, object);
     } catch (error) {
@@ -35,12 +38,13 @@ export async function handle(
     }
     const result = await options.finalize?.(object, context);
     if (result) return result;
+    if (!object.metadata.deletionTimestamp) await placements.disownAll();
     // A placement wakes its owner when it has gone. The timer is for a wake-up that is lost.
-    if (!(await removePlacements())) return requeueAfter("30s");
+    else if (!(await placements.followDeletion())) return requeueAfter("30s");
     await removeFinalizers(session, object, names);
     return undefined;
   }
-  if (!selected) return undefined;
+  if (!selected) return void (await placements.disownAll());
 
   let current = validate(kind, object);
   if (finalizer && !finalizer.lazy) {

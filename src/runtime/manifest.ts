@@ -5,6 +5,7 @@ import type { ControllerSpec, Grant } from "../protocol/manifest.ts";
 import { VIRTUAL_GROUP } from "../protocol/placements.ts";
 import { refOf } from "../protocol/query.ts";
 import type { Controller, Permission } from "./controller.ts";
+import { TETHER, TETHER_VERBS } from "./placements/tether.ts";
 import { resolveSettings } from "./settings.ts";
 
 export function controllersFor(all: readonly Controller[], labels: Readonly<Record<string, string>>): Controller[] {
@@ -77,6 +78,7 @@ export function grantsOf({ kind, sources, finalizer, options }: Controller): Gra
     ...(isStored && (owned.length > 0 || options.rbac?.some(allowsChildren))
       ? [on(kind, ["update"], "finalizers")]
       : []),
+    ...(isStored && options.places ? [on(TETHER, TETHER_VERBS)] : []),
     { group: "", resource: "events", verbs: ["create", "patch"], clusterScoped: false },
     ...(options.rbac ?? []).flatMap((rule) =>
       "kind" in rule

@@ -138,16 +138,18 @@ export function startRun(input: RunInput): RunHandle {
     if (input.placementHost) return input.placementHost;
     throw new TerminalError("placements live in the Worker: test this controller with startFleet");
   }
-  const { fleet, removeAll } = createRunFleet({
+  const client = createClient(session);
+  const { fleet, ...ownership } = createRunFleet({
     host: placementHost,
     scope: controller.options.places,
     cluster: input.cluster.id,
     delivery,
     object,
+    client,
     transport,
     dryRun: settings.dryRun,
     log,
-    owned: placements,
+    kept: placements,
     ensureFinalizer,
   });
 
@@ -155,7 +157,7 @@ export function startRun(input: RunInput): RunHandle {
   const events: EventRecord[] = [];
   const deadline = Date.now() + settings.timeoutMs;
   const context: Context = {
-    client: createClient(session),
+    client,
     fleet: learningFleet(fleet, secrets),
     placementHost,
     confirm: transport.confirm,
@@ -199,7 +201,7 @@ export function startRun(input: RunInput): RunHandle {
     () => abort.abort(memory.waitedMs > 0 ? SHORT_OF_MEMORY : new RunTimeout(settings.timeoutMs)),
     settings.timeoutMs,
   );
-  const handler = handle(controller, session, object, context, removeAll);
+  const handler = handle(controller, session, object, context, ownership);
   const ended = untilAborted(handler, signal)
     .then(reportResult)
     .catch((error: unknown) => reportFailure(error, object, secrets.redact))

@@ -7,7 +7,6 @@ import * as z from "zod";
 import { DirectoryRow, LabelsRow, PlacementRow } from "../../durable-objects/directory.ts";
 import { Holder } from "../../durable-objects/election.ts";
 import { KeyRecord } from "../../durable-objects/key-storage.ts";
-import { PlacementRecord } from "../../durable-objects/placement-storage.ts";
 import { Call, Reply } from "../../src/protocol/calls.ts";
 import { ClusterRecord } from "../../src/protocol/cluster.ts";
 import { HeldFinalizers, MetricFamilies, MissingPermissions, RelayStatus } from "../../src/protocol/reports.ts";
@@ -16,6 +15,7 @@ import { parseCredential, signChallenge, signedHeaders } from "../../src/protoco
 import { FromHub, FromRelay, Question } from "../../src/protocol/tunnel.ts";
 import { Answer, BatchHead, BatchItem } from "../../src/protocol/webhook.ts";
 import { Member } from "../../src/runtime/placements/members.ts";
+import { PlacementRecord } from "../../src/runtime/placements/state.ts";
 import { createSandbox } from "../../src/testing/processes.ts";
 import { startWorker } from "../../src/testing/worker.ts";
 

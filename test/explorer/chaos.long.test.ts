@@ -20,6 +20,7 @@ test("each check of the chaos run fails when its promise is broken", { timeout: 
   expect(stdout).toMatch(/FAILED, overlapping writers: \w+ parcel\/p1: /);
   for (const check of [
     "cluster ahead of its wave",
+    "deletion without an order",
     "duplicate child",
     "leaked storage",
     "relay memory growth",

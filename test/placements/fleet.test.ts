@@ -112,10 +112,12 @@ describe("one writer", () => {
     const namespace = await fleet.worker.miniflare.getDurableObjectNamespace("PLACEMENT", WORKER_NAME);
     const stub = namespace.get(namespace.idFromName("fenced"));
     const owner = { by: "controller", cluster: "gone", key: { controller: "placer", name: "a" } };
+    const content = JSON.stringify({ objects: [], patches: [] });
+    const settings = { clusters: { labels: [] }, removal: "confirm" };
     const submit = (count, digest) =>
       stub.submit(
         { owner, run: { epoch: 1, count } },
-        { digest, size: 2, objects: 0, content: "{}", clusters: { labels: [] }, survey: { version: 0, clusters: [] } },
+        { digest, size: 2, objects: 0, content, settings, survey: { version: 0, clusters: [] } },
       );
     await submit(2, "new");
     await submit(4, "new");
@@ -198,9 +200,9 @@ describe("only an explicit order deletes", () => {
     expect(await colourIn(prod, "theirs")).toBe("blue");
   });
 
-  test("a cluster loses the objects when it leaves the selector, and gets them when it enters", async () => {
+  test("with automatic removal a cluster loses the objects when it leaves the selector, and gets them when it enters", async () => {
     await relabel("prod", { wanted: "yes" });
-    await placed("moving", { clusters: { wanted: "yes" } });
+    await placed("moving", { clusters: { wanted: "yes" }, removal: "automatic" });
     await relabel("prod", { wanted: null });
     await relabel("canary", { wanted: "yes" });
     await eventually(() => colours("moving")).toEqual(["blue", undefined]);
@@ -216,9 +218,11 @@ describe("only an explicit order deletes", () => {
     const hubs = await fleet.worker.miniflare.getDurableObjectNamespace("CLUSTER_HUB", WORKER_NAME);
     const stub = hubs.get(hubs.idFromName("prod/0"));
     await stub.assign({ name: "unknown", revision: 1 }, true);
-    await eventually(() => prod.runs({ name: "unknown" })).toMatchObject([{ outcome: "success", writeCount: 0 }]);
+    // The second run is for the end of the assignment, which the first has had the hub forget.
+    const idle = { outcome: "success", writeCount: 0 };
+    await eventually(() => prod.runs({ name: "unknown" })).toMatchObject([idle, idle]);
     expect(await colourIn(prod, "unknown")).toBe("blue");
-    await stub.assign({ name: "unknown", remove: true }, true);
+    await stub.assign({ name: "unknown", removal: { orderedAt: Date.now(), keep: [], undone: [] } }, true);
     await eventually(() => colourIn(prod, "unknown")).toBeUndefined();
   });
 });
@@ -320,10 +324,10 @@ describe("it scales by cluster", () => {
     return prod.runs({ name }).slice(before);
   }
 
-  test("a change costs a cluster one run, whose only call is its write, and drift is still repaired", async () => {
+  test("a change costs a cluster one run, whose only calls are its write and its record's, and drift is still repaired", async () => {
     await placed("cheap");
     for (const colour of ["green", "yellow"]) {
-      expect(await runsOfChange("cheap", [map("cheap", colour)])).toMatchObject([{ calls: 1, writeCount: 1 }]);
+      expect(await runsOfChange("cheap", [map("cheap", colour)])).toMatchObject([{ calls: 2, writeCount: 2 }]);
     }
     await prod.client.patch(ConfigMap, at("cheap"), { data: { colour: "red" } });
     await eventually(() => colourIn(prod, "cheap")).toBe("yellow");
@@ -332,7 +336,7 @@ describe("it scales by cluster", () => {
   test("a list that is too large for a delivery is read through the tunnel", async () => {
     const ballast = map("ballast", "x".repeat(40_000));
     await placed("heavy", { objects: [map("heavy"), ballast] });
-    expect(await runsOfChange("heavy", [map("heavy", "green"), ballast])).toMatchObject([{ calls: 2, writeCount: 1 }]);
+    expect(await runsOfChange("heavy", [map("heavy", "green"), ballast])).toMatchObject([{ calls: 3, writeCount: 2 }]);
   });
 });
 

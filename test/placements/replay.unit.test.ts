@@ -7,16 +7,18 @@ import { placementController } from "../../src/runtime/placements/controller.ts"
 import { runAlone } from "../runtime/fake-relay.ts";
 
 const content = JSON.stringify({ objects: [], patches: [], statusKinds: [] });
+const terms = { orderedAt: 1, keep: [], undone: [] };
 const ORDERS = {
   apply: {
     to: "apply",
-    revision: 1,
+    revision: { number: 1, createdAt: 1 },
+    terms,
     digest: "empty",
     content,
     labels: {},
     known: { ticket: 1, health: "progressing" },
   },
-  remove: { to: "remove", ticket: 1, touched: true },
+  remove: { to: "remove", ticket: 1, terms, touched: true },
 };
 
 /** Runs the built-in controller with these lists in its delivery. `told` is what it then tells the placement. */
@@ -28,6 +30,7 @@ async function run(order, queries, answer) {
     answer,
     snapshot: encodeSnapshot({ state: "present", entry }, lists, [], new Set(queries)),
     placementHost: {
+      identity: async () => "worker",
       checkIn: async () => order,
       report: async (_name, _cluster, { health }) => told.push(health),
       unassign: async () => told.push("unassigned"),

@@ -1,15 +1,25 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { OwnerWakes } from "../../durable-objects/owner-wakes.ts";
-import { afterSending } from "../../src/runtime/placements/members.ts";
-import { undoTarget, withAdded } from "../../src/runtime/placements/revisions.ts";
-import { advance, deleting, hasFailed, resumed } from "../../src/runtime/placements/rollout.ts";
+import { advance } from "../../src/runtime/placements/advance.ts";
+import { afterCommand } from "../../src/runtime/placements/changes.ts";
+import { afterSending, hasFailed } from "../../src/runtime/placements/members.ts";
+import { withAdded } from "../../src/runtime/placements/revisions.ts";
+import { deleting } from "../../src/runtime/placements/rollout.ts";
 import { Simulation } from "./simulation.ts";
 
 const MINUTE = 60_000;
 const CANARY = { ring: "canary" };
 const waves = [{ matchLabels: CANARY }];
 const FLEET = { canary: CANARY, a: {}, b: {} };
+
+function command(simulation, action, more) {
+  simulation.change((rollout) => {
+    const next = afterCommand("web", { rollout }, { action, ...more }, simulation.now);
+    if (next.refused) throw new Error(next.refused.message);
+    return next.rollout;
+  });
+}
 
 /** Revision 1 is healthy everywhere, and revision 2 has just been applied. */
 function secondRevision(rollout, clusters = FLEET) {
@@ -78,9 +88,9 @@ describe("a rollout", () => {
     const simulation = secondRevision({ waves });
     simulation.report("canary", "failed");
     simulation.change((rollout) => ({ ...rollout, paused: true }));
-    simulation.change((rollout) => resumed(rollout, simulation.now));
+    command(simulation, "resume");
     expect(simulation.phase).toBe("halted");
-    simulation.change((rollout) => resumed(rollout, simulation.now));
+    command(simulation, "resume");
     expect([simulation.phase, simulation.member("canary").send]).toEqual(["progressing", "order"]);
   });
 
@@ -108,22 +118,87 @@ describe("a rollout", () => {
   test("keeps ten revisions, and those that a cluster or an undo needs", () => {
     const revision = (number) => ({ revision: number, digest: `d${number}`, healthy: number === 2 });
     let revisions = [];
-    const rollout = { members: [{ revision: 4, taken: 3 }] };
+    const rollout = { members: [{ revision: 4, taken: 3 }], undone: [] };
     for (let number = 1; number <= 20; number++) revisions = withAdded(revisions, revision(number), rollout);
     expect(revisions.map((one) => one.revision)).toEqual([2, 3, 4, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20]);
-    expect(undoTarget(revisions, 20).revision).toBe(2);
-    expect(undoTarget(revisions, 2)).toBeUndefined();
   });
 });
 
 describe("only an explicit order deletes", () => {
-  test("a cluster that leaves the selector is ordered to remove its objects", () => {
-    const simulation = new Simulation(undefined, { a: { env: "prod" } }, { env: "prod" });
-    simulation.healthy("a");
+  const PROD = { env: "prod" };
+  function everywhere(rollout) {
+    const simulation = new Simulation(undefined, { a: PROD, b: PROD, c: PROD }, PROD);
+    simulation.healthy("a", "b", "c");
+    simulation.configure(rollout, PROD);
+    simulation.sent.length = 0;
+    return simulation;
+  }
+
+  test("a cluster that stops matching is sent nothing until it matches again, or its removal is confirmed", () => {
+    const simulation = everywhere();
     simulation.enrol("a", { env: "dev" });
-    expect(simulation.member("a")).toMatchObject({ leaving: true, send: "order" });
+    simulation.enrol("b", {});
+    simulation.wait(60 * MINUTE);
+    expect(simulation.status).toMatchObject({ phase: "complete", total: 1, deselected: 2 });
+    expect([simulation.sent, simulation.standing.wakeAt]).toEqual([[], undefined]);
+
+    expect(() => command(simulation, "approve-removal", { clusters: ["a", "c"] })).toThrow("from c awaits");
+    command(simulation, "approve-removal", { clusters: ["a"] });
+    expect([simulation.phase, simulation.states.a, simulation.states.b]).toEqual([
+      "progressing",
+      "removing",
+      "deselected",
+    ]);
+    simulation.enrol("b", PROD);
+    simulation.healthy("a", "b");
+    expect(simulation.states).toEqual({ b: "healthy", c: "healthy" });
+    expect(() => command(simulation, "approve-removal")).toThrow("no removal of web awaits confirmation");
+  });
+
+  test("mending a mistyped selector needs no waves", () => {
+    const rollout = { waves: [{ ids: ["a"] }, { approval: true }] };
+    const simulation = everywhere(rollout);
+    simulation.configure(rollout, { env: "prd" });
+    simulation.configure(rollout, PROD);
+    simulation.healthy("a", "b", "c");
+    expect(simulation.status).toMatchObject({ phase: "complete", healthy: 3, deselected: 0 });
+  });
+
+  test("automatic removals go through maxConcurrent and pauses, and stop when they are turned off", () => {
+    const simulation = everywhere();
+    const leaving = () => simulation.rollout.members.filter((member) => member.leaving).map(({ id }) => id);
+    command(simulation, "pause");
+    simulation.configure({ maxConcurrent: 1 }, { env: "none" }, "automatic");
+    expect(leaving()).toEqual([]);
+    command(simulation, "resume");
+    expect(leaving()).toEqual(["a"]);
     simulation.healthy("a");
-    expect(simulation.rollout.members).toEqual([]);
+    simulation.configure({ maxConcurrent: 1 }, { env: "none" });
+    simulation.healthy("b");
+    expect(simulation.states).toEqual({ c: "deselected" });
+  });
+
+  test("a removal waits for a cluster that is away, and is called off if that matches again", () => {
+    const simulation = everywhere({ maxConcurrent: 1 });
+    simulation.away.add("a");
+    simulation.configure({ maxConcurrent: 1 }, { ids: ["c"] }, "automatic");
+    simulation.healthy("b");
+    expect([simulation.phase, simulation.states]).toEqual(["complete", { a: "removing", c: "healthy" }]);
+    simulation.configure({ maxConcurrent: 1 }, { ids: ["a", "c"] }, "automatic");
+    simulation.away.clear();
+    simulation.healthy("a");
+    expect(simulation.states).toEqual({ a: "healthy", c: "healthy" });
+  });
+
+  test("a removal that does not end fails at the deadline, and can be retried", () => {
+    const simulation = everywhere();
+    simulation.configure(undefined, { ids: ["a", "b"] }, "automatic");
+    simulation.report("c", "progressing");
+    simulation.wait(10 * MINUTE);
+    expect([simulation.states.c, simulation.status.deselected]).toEqual(["unremoved", 1]);
+    command(simulation, "retry");
+    simulation.healthy("c");
+    expect(simulation.member("c")).toBeUndefined();
   });
 
   test("a cluster that is removed from the fleet is sent nothing", () => {
@@ -133,13 +208,6 @@ describe("only an explicit order deletes", () => {
     simulation.enrol("a", undefined);
     simulation.deliver();
     expect([simulation.member("a"), simulation.sent]).toEqual([undefined, []]);
-  });
-
-  test("a pause holds removals too", () => {
-    const simulation = new Simulation(undefined, FLEET);
-    simulation.change((rollout) => ({ ...rollout, paused: true }));
-    simulation.configure(undefined, CANARY);
-    expect(simulation.member("a").leaving).toBe(false);
   });
 });
 
@@ -209,7 +277,7 @@ describe("a cluster that is away holds up nothing else", () => {
     const simulation = new Simulation(undefined, FLEET);
     simulation.healthy("canary", "a", "b");
     simulation.away.add("canary");
-    simulation.change(deleting);
+    simulation.change((rollout) => deleting(rollout, simulation.now));
     expect(simulation.rollout.members).toHaveLength(3);
     simulation.healthy("a");
     simulation.report("b", "failed");
@@ -250,6 +318,65 @@ describe("no cluster gets ahead of its wave", () => {
     expect([simulation.phase, simulation.revisions.a]).toEqual(["progressing", 1]);
   });
 
+  test.for([
+    ["relabelled", { ...CANARY, note: "broken" }],
+    ["moved to a later wave", { env: "prod" }],
+    ["deselected", { off: "yes" }],
+    ["removed from the fleet", undefined],
+  ])("a halt stands when the failed canary is %s, though another is healthy", ([, labels]) => {
+    const simulation = secondRevision({ waves }, { ...FLEET, other: CANARY });
+    simulation.configure({ waves }, { matchExpressions: [{ key: "off", operator: "DoesNotExist" }] });
+    simulation.healthy("other");
+    simulation.report("canary", "failed");
+    simulation.enrol("canary", labels);
+    expect([simulation.phase, simulation.revisions.a]).toEqual(["halted", 1]);
+    simulation.configure({ waves, maxFailures: 1 });
+    simulation.healthy("canary");
+    expect(simulation.revisions.a).toBe(2);
+  });
+
+  test("a wave that has lost its clusters has not passed, for the next revision too, until somebody skips it", () => {
+    const simulation = secondRevision({ waves });
+    simulation.enrol("canary", undefined);
+    expect([simulation.phase, simulation.revisions]).toEqual(["waiting", { a: 1, b: 1 }]);
+    simulation.edit();
+    expect(simulation.status.waves).toMatchObject([{ lost: true }, { begun: false }]);
+    command(simulation, "skip-wave");
+    expect(simulation.revisions).toEqual({ a: 3, b: 3 });
+  });
+
+  test("a typo in a wave's selector does not skip the wave", () => {
+    const simulation = secondRevision({ waves });
+    simulation.configure({ waves: [{ matchLabels: { ring: "cannary" } }] });
+    expect([simulation.phase, simulation.revisions]).toEqual(["waiting", { canary: 1, a: 1, b: 1 }]);
+  });
+
+  test("clusters that were deselected while the canary passed still wait for their approval", () => {
+    const rollout = { waves: [...waves, { approval: true }] };
+    const simulation = secondRevision(rollout);
+    simulation.configure(rollout, CANARY);
+    simulation.healthy("canary");
+    simulation.configure(rollout);
+    expect([simulation.phase, simulation.revisions]).toEqual(["approval", { canary: 2, a: 1, b: 1 }]);
+  });
+
+  test("an edit that selects more clusters reaches them in waves, and can halt", () => {
+    const simulation = new Simulation({ waves }, { ...FLEET, other: CANARY }, { ids: ["canary", "a"] });
+    simulation.healthy("canary", "a");
+    simulation.configure({ waves });
+    expect(simulation.revisions).toEqual({ canary: 1, a: 1, b: 0, other: 1 });
+    simulation.report("other", "failed");
+    expect([simulation.phase, simulation.revisions.b]).toEqual(["halted", 0]);
+    simulation.healthy("other", "b");
+    expect(simulation.status).toMatchObject({ phase: "complete", revision: 1, healthy: 4 });
+  });
+
+  test("a halt recalls the orders that no cluster has fetched", () => {
+    const simulation = secondRevision({ maxConcurrent: 3 });
+    simulation.report("canary", "failed");
+    expect(simulation.revisions).toEqual({ canary: 2, a: 1, b: 1 });
+  });
+
   const id = fc.constantFrom("a", "b", "c", "d", "e");
   const ring = fc.constantFrom({ ring: "0" }, { ring: "1" }, {});
   const settings = fc.record({
@@ -274,7 +401,7 @@ describe("no cluster gets ahead of its wave", () => {
     else if (action === "return") simulation.away.delete(args[0]) && simulation.checkIn(args[0]);
     else if (action === "approve") simulation.phase === "approval" && simulation.change(approve);
     else if (action === "pause") simulation.change((rollout) => ({ ...rollout, paused: true }));
-    else if (action === "resume") simulation.change((rollout) => resumed(rollout, simulation.now));
+    else if (action === "resume") command(simulation, "resume");
     else if (action === "restart") simulation.change((rollout) => JSON.parse(JSON.stringify(rollout)));
     else if (action === "enrol" || !simulation.away.has(args[0])) simulation[action](...args);
   }
@@ -284,7 +411,7 @@ describe("no cluster gets ahead of its wave", () => {
     const has = (member) => member.selected && member.revision === current;
     const last = new Map(before.members.map((member) => [member.id, member]));
     const changed = after.members.filter(({ id, revision }) => revision !== last.get(id).revision);
-    for (const { revision } of changed) expect([current, after.completed]).toContain(revision);
+    for (const { revision, taken } of changed) expect([current, after.completed, taken]).toContain(revision);
     const admitted = changed.filter(has);
     if (admitted.length === 0 || after.completed === current) return;
 
@@ -315,10 +442,12 @@ describe("no cluster gets ahead of its wave", () => {
 
       simulation.away.clear();
       perform(simulation, ["resume"]);
+      simulation.edit();
       for (let round = 0; round < 12; round++) {
         simulation.healthy(...simulation.fleet.map((cluster) => cluster.id));
         simulation.wait(MINUTE);
         perform(simulation, ["approve"]);
+        if (simulation.standing.lostWave !== undefined) command(simulation, "skip-wave");
       }
       expect(simulation.status).toMatchObject({ phase: "complete", healthy: simulation.fleet.length });
       expect(simulation.standing.wakeAt).toBeUndefined();

@@ -1,14 +1,15 @@
+import { advance } from "../../src/runtime/placements/advance.ts";
 import { checkPlacement } from "../../src/runtime/placements/check.ts";
 import { describePlacement } from "../../src/runtime/placements/describe.ts";
-import { afterReport, afterSending } from "../../src/runtime/placements/members.ts";
+import { afterSending } from "../../src/runtime/placements/members.ts";
 import {
-  advance,
   newRollout,
-  withClusters,
   withMember,
+  withReport,
   withRevision,
   withSettings,
 } from "../../src/runtime/placements/rollout.ts";
+import { withClusters } from "../../src/runtime/placements/selection.ts";
 
 /** A rollout on a virtual clock, with hubs and clusters that do only what the test tells them to. */
 export class Simulation {
@@ -24,9 +25,9 @@ export class Simulation {
 
   /** `clusters` maps each id to its labels. */
   constructor(rollout, clusters, selector = {}) {
-    const { strategy, clusters: match } = checkPlacement("web", { clusters: selector, rollout, objects: [] });
+    const { settings } = checkPlacement("web", { clusters: selector, rollout, objects: [] });
     this.fleet = Object.entries(clusters).map(([id, labels]) => ({ id, labels, enrolledAt: 1 }));
-    this.change(() => withClusters(newRollout(match, strategy, 1), this.fleet, this.now));
+    this.change(() => withClusters(newRollout(settings), this.fleet, this.now));
   }
 
   change(change) {
@@ -53,17 +54,17 @@ export class Simulation {
 
   /** A cluster's run fetches what is due to it. Gives the ticket to report with. */
   checkIn(id) {
-    this.change((rollout) => withMember(rollout, id, (member) => ({ ...member, away: false })));
-    this.change((rollout) => withMember(rollout, id, (one) => (one.leaving ? one : { ...one, taken: one.revision })));
+    if (!this.member(id)) return undefined;
+    this.change((rollout) => withMember(rollout, id, { ...this.member(id), away: false }));
+    const member = this.member(id);
+    if (member?.selected) this.change((rollout) => withMember(rollout, id, { ...member, taken: member.revision }));
     return this.member(id)?.ticket;
   }
 
   report(id, health, ticket = this.checkIn(id)) {
-    const reported = (member) => {
-      if (member.leaving && health === "healthy" && ticket === member.ticket) return undefined;
-      return member.leaving || member.revision ? afterReport(member, { ticket, health }, this.now) : member;
-    };
-    this.change((rollout) => withMember(rollout, id, reported));
+    const { leaving, selected, revision } = this.member(id) ?? {};
+    if (leaving || (selected && revision))
+      this.change((rollout) => withReport(rollout, id, { ticket, health }, this.now));
     this.deliver();
   }
 
@@ -88,9 +89,9 @@ export class Simulation {
     this.change((rollout) => withRevision(rollout, revision, this.now));
   }
 
-  configure(rollout, selector = {}) {
-    const { strategy, clusters } = checkPlacement("web", { clusters: selector, rollout, objects: [] });
-    this.change((last) => withClusters(withSettings(last, clusters, strategy), this.fleet, this.now));
+  configure(rollout, selector = {}, removal = undefined) {
+    const { settings } = checkPlacement("web", { clusters: selector, rollout, removal, objects: [] });
+    this.change((last) => withClusters(withSettings(last, settings), this.fleet, this.now, last));
   }
 
   /** Enrols or relabels a cluster or, with no labels, removes it from the fleet. */
@@ -112,7 +113,11 @@ export class Simulation {
     return Object.fromEntries(this.rollout.members.map(({ id, revision = 0 }) => [id, revision]));
   }
 
+  get states() {
+    return Object.fromEntries(this.status.clusters.map(({ id, state }) => [id, state]));
+  }
+
   get status() {
-    return describePlacement("web", { by: "person" }, { rollout: this.rollout, standing: this.standing });
+    return describePlacement("web", { owner: { by: "person" }, rollout: this.rollout }, this.now);
   }
 }

@@ -1,13 +1,13 @@
 import { Hono } from "hono";
 import * as z from "zod";
-import { createOperator, defineController, ThisCluster } from "../../src/index.ts";
+import { createOperator, defineController, ThisCluster, watch } from "../../src/index.ts";
 import { ConfigMap } from "../../src/kinds.ts";
 import { Widget } from "../fixtures/kinds.ts";
 
 /** Places whatever its Widget's annotation says, and shows the result in the Widget's status. */
 const placer = defineController({
   name: "placer",
-  for: Widget,
+  for: watch(Widget, { labels: { matchExpressions: [{ key: "ignored", operator: "DoesNotExist" }] } }),
   places: { kinds: [ConfigMap], clusters: { env: "prod" } },
   async reconcile(widget, { client, fleet }) {
     const { phase, healthy, total } = await fleet.place(JSON.parse(widget.metadata.annotations.place), {

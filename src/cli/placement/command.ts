@@ -2,21 +2,28 @@ import { Command, InvalidArgumentError, Option } from "commander";
 import { parseDuration } from "../../kube/duration.ts";
 import { messageOf } from "../../kube/errors.ts";
 import { repeated } from "../../relay/command/flags.ts";
-import type { PlacementHistory, PlacementStatus, PlacementSummary } from "../../runtime/placements/status.ts";
+import type {
+  PlacementHistory,
+  PlacementStatus,
+  PlacementSummary,
+  UndoneStatus,
+} from "../../runtime/placements/status.ts";
 import type { AppliedPlacement, PlacementPage } from "../../worker/placements/views.ts";
 import { adminClient, adminCommand, type CommonFlags } from "../fleet/admin-client.ts";
 import { count, print, show, TROUBLE } from "../fleet/output.ts";
-import { headline, historyLines, listLines, previewLines, statusLines } from "./display.ts";
+import { concerns, headline, historyLines, listLines, previewLines, statusLines, undoLine } from "./display.ts";
 import { follow, placementPath } from "./follow.ts";
 
 interface WaitFlags extends CommonFlags {
   wait?: boolean;
   timeout?: number;
+  revision?: number;
 }
 
 const APPLY_HELP = `
 Documents that are not Placements become objects of the one Placement that is given.
-With --wait it exits with 2 if the rollout halts, is replaced or outlasts --timeout.
+With --wait it exits with 2 if the rollout halts, is replaced or outlasts --timeout,
+if a removal awaits confirmation, or if a newly selected cluster has failed.
 
 Examples:
   outrigger placement apply -f web.yaml --wait
@@ -29,10 +36,11 @@ export function placementCommand(): Command {
     statusCommand(),
     listCommand(),
     historyCommand(),
-    steerCommand("approve", "let the wave that waits for approval begin"),
+    approveCommand(),
     steerCommand("pause", "give the current revision to no further cluster"),
     steerCommand("resume", "end a pause or, if there is none, try the failed clusters again"),
-    steerCommand("undo", "go back to the last revision that was healthy everywhere"),
+    steerCommand("retry", "give the failed clusters a new try and a new deadline"),
+    undoCommand(),
     deleteCommand(),
   ]) {
     command.addCommand(one);
@@ -54,8 +62,18 @@ function duration(text: string): number {
 }
 
 function revisionNumber(text: string): number {
-  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("It needs the number of a revision.");
+  if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError("It needs the number of a revision.");
   return Number(text);
+}
+
+function revisionOption(description = "do nothing unless this is the current revision"): Option {
+  return new Option("--revision <number>", description).argParser(revisionNumber);
+}
+
+/** A query with the parameters that are set. */
+function queryOf(parameters: Record<string, boolean | number | undefined>): string {
+  const set = Object.entries(parameters).flatMap(([key, value]) => (value === undefined ? [] : `${key}=${value}`));
+  return set.length > 0 ? `?${set.join("&")}` : "";
 }
 
 async function waitIfAsked(status: PlacementStatus, flags: WaitFlags): Promise<PlacementStatus | undefined> {
@@ -68,13 +86,19 @@ function applyCommand(): Command {
     .addOption(
       new Option("--dry-run", "only show which clusters would enter and leave, and their changes").conflicts("wait"),
     )
+    .addOption(revisionOption("do nothing unless this is the current revision; 0 if there is to be no placement yet"))
     .addHelpText("after", APPLY_HELP)
     .action(async (flags: WaitFlags & { filename: string[]; dryRun?: boolean }) => {
       const client = adminClient(flags);
       const { readPlacements } = await import("./read.ts");
       const results: AppliedPlacement[] = [];
-      for (const document of await readPlacements(flags.filename)) {
-        const path = placementPath(document.metadata.name) + (flags.dryRun ? "?dryRun=true" : "");
+      const { dryRun, revision } = flags;
+      const documents = await readPlacements(flags.filename);
+      if (revision !== undefined && documents.length > 1) {
+        throw new Error(`--revision is about one placement, and the input has ${documents.length}`);
+      }
+      for (const document of documents) {
+        const path = placementPath(document.metadata.name) + queryOf({ dryRun, revision });
         const applied = await client.request<AppliedPlacement>("PUT", path, document);
         results.push(applied);
         if (!flags.json) print(appliedLines(applied));
@@ -86,24 +110,29 @@ function applyCommand(): Command {
 
 function appliedLines({ changed, status, preview }: AppliedPlacement): string[] {
   const { name, revision, total, waves, clusters } = status;
-  const empty = total === 0 ? [] : waves.filter(({ number }) => !clusters.some(({ wave }) => wave === number));
+  const empty = waves.filter(({ number, lost }) => !lost && !clusters.some(({ wave }) => wave === number));
   return [
     ...(preview
       ? previewLines(name, changed, preview)
       : [`${name}: ${changed ? "stored" : "unchanged"}, at revision ${revision}, for ${count(total, "cluster")}.`]),
-    ...(total === 0 ? ["Warning: it selects no cluster. `outrigger cluster list` shows their labels."] : []),
-    ...empty.map((wave) => `Warning: wave ${wave.name} has no cluster, so it tests nothing.`),
+    ...(total === 0
+      ? ["Warning: it selects no cluster. `outrigger cluster list` shows their labels."]
+      : empty.map((wave) => `Warning: wave ${wave.name} has no cluster, so it tests nothing.`)),
+    ...(preview ? [] : concerns(status)),
   ];
 }
 
 function statusCommand(): Command {
   return withWait(adminCommand("status", "show each cluster's revision, health and error"))
     .argument("<name>")
-    .addHelpText("after", "\nExits with 2 if the rollout has halted.")
+    .addHelpText(
+      "after",
+      "\nExits with 2 if the rollout has halted, a removal awaits confirmation, or its owner is gone.",
+    )
     .action(async (name: string, flags: WaitFlags) => {
       const status = await waitIfAsked(await adminClient(flags).request("GET", placementPath(name)), flags);
       show(flags, status ?? null, () => (status && !flags.wait ? statusLines(status) : []));
-      if (status?.phase === "halted") process.exitCode = TROUBLE;
+      if (status && (status.phase === "halted" || concerns(status).length > 0)) process.exitCode = TROUBLE;
     });
 }
 
@@ -129,19 +158,48 @@ function historyCommand(): Command {
     });
 }
 
-function steerCommand(action: string, description: string): Command {
+/** `bodyOf` gives what the command's own flags add to its request. */
+function steerCommand<Flags>(action: string, description: string, bodyOf?: (flags: Flags) => object): Command {
   const command = adminCommand(action, description)
     .argument("<name>")
-    .option("--revision <number>", "do nothing unless this is the current revision", revisionNumber)
-    .action(async (name: string, flags: WaitFlags & { revision?: number }) => {
-      const body = { revision: flags.revision };
-      const status = await waitIfAsked(
-        await adminClient(flags).request("POST", placementPath(name, action), body),
-        flags,
+    .addOption(revisionOption())
+    .action(async (name: string, flags: WaitFlags & Flags) => {
+      const body = { revision: flags.revision, ...bodyOf?.(flags) };
+      const answer: PlacementStatus | UndoneStatus = await adminClient(flags).request(
+        "POST",
+        placementPath(name, action),
+        body,
       );
-      show(flags, status ?? null, () => (status && !flags.wait ? [headline(status), status.message] : []));
+      const undo = "undo" in answer ? answer.undo : undefined;
+      if (undo && !flags.json) print([undoLine(answer, undo)]);
+      const status = await waitIfAsked(answer, flags);
+      show(flags, status ? { ...status, undo } : null, () =>
+        status && !flags.wait ? [headline(status), status.message, ...concerns(status)] : [],
+      );
     });
   return action === "pause" ? command : withWait(command);
+}
+
+function approveCommand(): Command {
+  const bodyOf = ({ removal, cluster, skipWave }: { removal?: true; cluster?: string[]; skipWave?: true }) => {
+    if (cluster && !removal) throw new Error("--cluster goes with --removal");
+    return { removal, clusters: cluster, skipWave };
+  };
+  return steerCommand("approve", "let the wave that waits for approval begin", bodyOf)
+    .option("--removal", "instead, confirm the removal of the objects from the deselected clusters")
+    .option("--cluster <id>", "with --removal: only from this cluster (repeatable)", repeated)
+    .addOption(
+      new Option("--skip-wave", "instead, go on without a wave that has lost its clusters").conflicts("removal"),
+    );
+}
+
+function undoCommand(): Command {
+  const description = "go back to the last good revision that has not been undone itself";
+  return steerCommand("undo", description, ({ to }: { to?: number }) => ({ to })).option(
+    "--to <number>",
+    "go back to this revision instead, even if it has been undone",
+    revisionNumber,
+  );
 }
 
 function deleteCommand(): Command {
@@ -151,8 +209,9 @@ function deleteCommand(): Command {
   )
     .argument("<name>")
     .option("--force", "even if a controller or a handler of the Worker owns it")
+    .addOption(revisionOption())
     .action(async (name: string, flags: WaitFlags & { force?: boolean }) => {
-      const path = placementPath(name) + (flags.force ? "?force=true" : "");
+      const path = placementPath(name) + queryOf({ force: flags.force, revision: flags.revision });
       const status = await waitIfAsked(await adminClient(flags).request("DELETE", path), flags);
       const away = "A cluster that is away removes its objects when it returns.";
       show(flags, status ?? null, () => [

@@ -6,25 +6,65 @@ import type {
   PlacementHistory,
   PlacementStatus,
   PlacementSummary,
+  UndoneStatus,
 } from "../../runtime/placements/status.ts";
 import { count, table } from "../fleet/output.ts";
 
 const BAR_WIDTH = 20;
 const IDS_SHOWN = 10;
 
-export function headline({ name, revision, phase, healthy, total, failed, away }: PlacementSummary): string {
-  const trouble = [failed > 0 && `${failed} failed`, away > 0 && `${away} away`].filter(Boolean);
+export function headline(summary: PlacementSummary): string {
+  const { name, revision, phase, healthy, total, failed, away, deselected } = summary;
+  const trouble = Object.entries({ failed, away, deselected }).flatMap(([word, n]) => (n > 0 ? `${n} ${word}` : []));
   const counts = phase === "deleting" ? "" : `, ${[`${healthy} of ${total} healthy`, ...trouble].join(", ")}`;
   return `${name}: revision ${revision}, ${phase === "approval" ? "awaiting approval" : phase}${counts}`;
 }
 
 /** What a person can do about the phase that a rollout is in. */
-export function advice({ name, phase, completedRevision }: PlacementSummary): string[] {
+export function advice({
+  name,
+  phase,
+  revision,
+  completedRevision = revision,
+  waves,
+  clusters,
+}: PlacementStatus): string[] {
   if (phase === "approval") return [`To go on: outrigger placement approve ${name}`];
   if (phase === "paused") return [`To go on: outrigger placement resume ${name}`];
-  if (phase !== "halted") return [];
-  const back = completedRevision === undefined ? "" : `, or go back with \`outrigger placement undo ${name}\``;
-  return [`Apply a fix, or try the failed clusters again with \`outrigger placement resume ${name}\`${back}.`];
+  if (waves.some(({ lost }) => lost)) {
+    return [`Label a cluster into the wave, or go on without it: outrigger placement approve ${name} --skip-wave`];
+  }
+  if (phase !== "halted" || clusters.some(({ state }) => state === "ahead")) return [];
+  const back = completedRevision === revision ? "" : `, or go back with \`outrigger placement undo ${name}\``;
+  return [`Apply a fix, or try the failed clusters again with \`outrigger placement retry ${name}\`${back}.`];
+}
+
+/** What needs a person whatever the phase, with what to do about each. */
+export function concerns({ name, owner, ownerless, phase, clusters }: PlacementStatus): string[] {
+  if (phase === "deleting") return [];
+  const about = (state: PlacedCluster["state"], lines: (ids: string) => string[]): string[] => {
+    const ids = clusters.flatMap((cluster) => (cluster.state === state ? cluster.id : []));
+    return ids.length > 0 ? lines(someOf(ids)) : [];
+  };
+  return [
+    ...about("deselected", (ids) => [
+      `No longer selected, and still holding its objects: ${ids}.`,
+      `Select them again, or remove the objects there: outrigger placement approve ${name} --removal`,
+    ]),
+    ...about("unremoved", (ids) => [
+      `The removal from ${ids} has failed. To try again: outrigger placement retry ${name}`,
+    ]),
+    ...(ownerless
+      ? [
+          `It is ownerless: ${owner} is gone or out of its controller's scope.`,
+          `Bring that object back, or delete the placement: outrigger placement delete ${name}`,
+        ]
+      : []),
+  ];
+}
+
+export function undoLine({ name, revision }: PlacementStatus, { to, atOnce }: UndoneStatus["undo"]): string {
+  return `${name} goes back to revision ${to}, ${atOnce ? "in every cluster at once" : `in waves, as revision ${revision}`}.`;
 }
 
 export function clusterTable({ waves }: PlacementStatus, clusters: readonly PlacedCluster[]): string[] {
@@ -45,6 +85,7 @@ export function statusLines(status: PlacementStatus): string[] {
     status.message,
     `It belongs to ${status.owner}.`,
     ...advice(status),
+    ...concerns(status),
     ...(clusters.length > 0 ? ["", ...clusters] : []),
   ];
 }
@@ -65,7 +106,7 @@ export function waveBars({ waves, clusters }: PlacementStatus): string[] {
 export function listLines(placements: readonly PlacementSummary[]): string[] {
   if (placements.length === 0) return ["There are no placements. `outrigger placement apply -f FILE` makes one."];
   return table(
-    ["NAME", "REVISION", "PHASE", "HEALTHY", "FAILED", "AWAY", "OWNER"],
+    ["NAME", "REVISION", "PHASE", "HEALTHY", "FAILED", "AWAY", "DESELECTED", "OWNER"],
     placements.map((one) => [
       one.name,
       one.revision,
@@ -73,7 +114,8 @@ export function listLines(placements: readonly PlacementSummary[]): string[] {
       `${one.healthy}/${one.total}`,
       one.failed,
       one.away,
-      one.owner,
+      one.deselected,
+      one.ownerless ? `none (was ${one.owner})` : one.owner,
     ]),
   );
 }
@@ -81,10 +123,11 @@ export function listLines(placements: readonly PlacementSummary[]): string[] {
 export function historyLines({ current, revisions }: PlacementHistory): string[] {
   return table(
     ["REVISION", "CREATED", "OBJECTS", "NOTES"],
-    revisions.map(({ revision, createdAt, objects, healthy, restores }) => {
+    revisions.map(({ revision, createdAt, objects, healthy, undone, restores }) => {
       const notes = [
         revision === current && "current",
         healthy && "was healthy everywhere",
+        undone && "undone",
         restores && `restores ${restores}`,
       ];
       return [
@@ -98,11 +141,12 @@ export function historyLines({ current, revisions }: PlacementHistory): string[]
 }
 
 export function previewLines(name: string, changed: boolean, preview: PlacementPreview): string[] {
-  const { entering, leaving, groups, moreClusters } = preview;
+  const { entering, leaving, removal, groups, moreClusters } = preview;
+  const fate = removal === "confirm" ? " (they keep their objects until the removal is confirmed)" : "";
   return [
     `${name}: ${changed ? "this would change it" : "unchanged"} (dry run)`,
     ...(entering.length > 0 ? [`Entering: ${entering.join(", ")}`] : []),
-    ...(leaving.length > 0 ? [`Leaving: ${leaving.join(", ")}`] : []),
+    ...(leaving.length > 0 ? [`Leaving: ${leaving.join(", ")}${fate}`] : []),
     ...groups.flatMap(({ clusters, changes, error }) => [
       "",
       `In ${someOf(clusters)}:`,

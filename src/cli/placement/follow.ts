@@ -3,7 +3,7 @@ import { deepEqual } from "../../kube/object.ts";
 import type { PlacementStatus } from "../../runtime/placements/status.ts";
 import { type AdminClient, Refusal } from "../fleet/admin-client.ts";
 import { print, printable, TROUBLE } from "../fleet/output.ts";
-import { advice, clusterTable, headline, waveBars } from "./display.ts";
+import { advice, clusterTable, concerns, headline, waveBars } from "./display.ts";
 
 /** Each look is a billed request, so the pace slows while nothing changes. */
 const PACE_MS = { quickest: 100, slowest: 5000 };
@@ -18,7 +18,7 @@ export function placementPath(name: string, ...rest: string[]): string {
 
 /**
  * Shows a rollout or a deletion until it ends, and gives the last status: `undefined` if the placement is gone. It sets
- * the exit code if the rollout halts or is replaced, or if `timeoutMs` passes.
+ * the exit code if the rollout halts, is replaced or ends with something left for a person, or if `timeoutMs` passes.
  */
 export async function follow(
   client: AdminClient,
@@ -41,10 +41,16 @@ export async function follow(
       `  ${status.message}`,
       ...(status.phase === "halted" ? [] : advice(status)),
     ]);
-    const failed = status.clusters.filter(({ state }) => state === "failed" || state === "refused");
+    const failed = status.clusters.filter(({ state }) => ["failed", "refused", "ahead", "unremoved"].includes(state));
+    const left = [
+      ...(failed.some(({ untried }) => untried) ? ["A newly selected cluster has failed."] : []),
+      ...concerns(status),
+    ];
     if (status.revision !== revision)
       giveUp([`Revision ${revision} of ${name} has been replaced by ${status.revision}.`]);
-    else if (status.phase === "halted") giveUp([...clusterTable(status, failed), ...advice(status)]);
+    else if (status.phase === "halted")
+      giveUp([...clusterTable(status, failed), ...advice(status), ...concerns(status)]);
+    else if (status.phase === "complete" && left.length > 0) giveUp([...clusterTable(status, failed), ...left]);
     else if (status.phase === "complete") print(quiet ? [] : clusterTable(status, failed));
     else if (Date.now() >= until) giveUp([`The wait for ${name} has timed out. It goes on without this command.`]);
     else {

@@ -14,13 +14,12 @@ import {
   withoutServerFields,
 } from "../apply-set/manifest.ts";
 import { type Content, expand, isTarget, RenderError, RenderLimitError, withVariables } from "./render.ts";
-import { type ClusterMatch, PlacementName, Spec, type Strategy } from "./spec.ts";
+import { PlacementName, type Settings, Spec } from "./spec.ts";
 
 /** A placement that has passed every check that needs no cluster. */
 export interface CheckedPlacement {
   name: string;
-  clusters: ClusterMatch;
-  strategy: Strategy | undefined;
+  settings: Settings;
   content: Content;
 }
 
@@ -70,14 +69,18 @@ export function checkDocument(document: unknown): CheckedPlacement {
 
 /** Checks a placement's name and spec. Throws `InvalidPlacement`. */
 export function checkPlacement(name: unknown, spec: unknown, statusKinds: readonly string[] = []): CheckedPlacement {
-  const { clusters, rollout, ...rest } = parsed(Spec, spec, ["spec"]);
+  const { clusters, rollout: strategy, removal, ...rest } = parsed(Spec, spec, ["spec"]);
   // The objects are taken as they were given, since a schema's copy of them need not be exact.
   const objects = (spec as { objects: ObjectManifest[] }).objects.map(withoutServerFields);
   const content = { ...rest, objects, statusKinds: statusKinds.toSorted() };
   const oversized = sizeMistakes(content);
   const mistakes = oversized.length > 0 ? oversized : [...objectMistakes(content), ...patchMistakes(content)];
   if (mistakes.length > 0) throw new InvalidPlacement(mistakes);
-  return { name: parsed(PlacementName, name, ["metadata", "name"]), clusters, strategy: rollout, content };
+  return {
+    name: parsed(PlacementName, name, ["metadata", "name"]),
+    settings: { clusters, strategy, removal },
+    content,
+  };
 }
 
 function parsed<T>(schema: z.ZodType<T>, value: unknown, prefix: string[]): T {

@@ -15,7 +15,7 @@ import {
 import { isLasting } from "../apply-set/apply-set.ts";
 import { groupKindOf } from "../apply-set/manifest.ts";
 import { CONFIG_MAP } from "../apply-set/stored-record.ts";
-import { type AppliedObject, type AppliedSet, ApplySetError } from "../apply-set/types.ts";
+import { type AppliedObject, type AppliedSet, ApplySetError, type ApplySetOptions } from "../apply-set/types.ts";
 import type { Context } from "../context.ts";
 import { type Controller, defineController } from "../controller.ts";
 import { type Result, requeueAfter, TerminalError } from "../result.ts";
@@ -23,6 +23,7 @@ import { contentOf } from "./contents.ts";
 import type { Order, ReportedStatus } from "./host.ts";
 import type { MemberReport } from "./members.ts";
 import { RenderError, render } from "./render.ts";
+import { checkNote, inheriting, noteFor, Overruled, type RevisionMark, type Terms } from "./terms.ts";
 
 type AssignmentObject = KubeObject & { spec: AssignmentSpec };
 
@@ -31,14 +32,38 @@ const DRY_RUN: HealthVerdict = { health: "progressing", message: "placements are
 
 async function reconcile(assignment: AssignmentObject, context: Context): Promise<Result | undefined> {
   const { name } = assignment.metadata;
-  const { refusal, remove } = assignment.spec;
+  const { refusal, remove, stamp } = assignment.spec;
+  const { id } = context.cluster;
+  const host = context.placementHost();
   if (refusal !== undefined) await confirmRefusal(assignment, context);
-  const order = await context.placementHost().checkIn(name, context.cluster.id, refusal !== undefined);
-  if (order.to === "apply") return carryOut(assignment, order, context);
+  const [order, pending] = await Promise.all([
+    host.checkIn(name, id, refusal !== undefined),
+    remove ? host.pendingRemoval(name, id) : undefined,
+  ]);
+  if (order.to === "apply") return carryOut(assignment, { ...order, terms: inheriting(order.terms, pending) }, context);
   // A placement that is merely unknown to the Worker is left as it is. Only an order removes anything.
-  if (order.to === "remove") await withdraw(assignment, order, context);
-  else if (remove) await withdraw(assignment, undefined, context);
+  if (order.to === "remove") await withdraw(assignment, inheriting(order.terms, pending), order, context);
+  else if (pending) await withdraw(assignment, pending, undefined, context);
+  else if (order.to === "forget") await host.unassign(name, id, stamp);
   return undefined;
+}
+
+/** The options with which an apply set obeys an order. */
+async function optionsFor(
+  { spec: { recordNamespace, recordSearch } }: AssignmentObject,
+  context: Context,
+  terms: Terms,
+  revision?: RevisionMark,
+): Promise<ApplySetOptions> {
+  const worker = await context.placementHost().identity();
+  const order = {
+    admit: (note: string | undefined) => checkNote(note, terms, worker, revision),
+    note: noteFor(terms, worker, revision),
+    revision: revision?.createdAt,
+    undone: terms.undone,
+    keep: terms.keep,
+  };
+  return { recordNamespace, recordSearch, prune: terms.prune, order };
 }
 
 /** A delivery can be a replay, and a false refusal would halt a rollout. So the relay is asked to refuse a call now. */
@@ -67,7 +92,7 @@ async function carryOut(
   context: Context,
 ): Promise<Result | undefined> {
   const { name } = assignment.metadata;
-  const { refusal, recordNamespace, recordSearch } = assignment.spec;
+  const { refusal, remove, stamp } = assignment.spec;
   const { id } = context.cluster;
   const host = context.placementHost();
   async function report({ health, message, statuses }: Omit<MemberReport, "ticket">): Promise<void> {
@@ -82,34 +107,33 @@ async function carryOut(
   const content = await contentOf(
     context,
     order.digest,
-    async () => order.content ?? host.content(name, id, order.revision),
+    async () => order.content ?? host.content(name, id, order.revision.number),
   );
-  const { namespace, adopt, prune, statusKinds } = content;
+  const { namespace, adopt, statusKinds } = content;
+  // A cluster that waits for its wave takes from a newer revision only what keeps more.
+  const prune = order.terms.prune === "none" ? "none" : content.prune;
+  const options = { ...(await optionsFor(assignment, context, order.terms, order.revision)), namespace, adopt, prune };
   try {
     const objects = render(content, { id, labels: order.labels });
-    const set = await context.client.applySet(setNameOf(name), objects, {
-      namespace,
-      recordNamespace,
-      recordSearch,
-      adopt,
-      prune,
-    });
+    const set = await context.client.applySet(setNameOf(name), objects, options);
     await report(context.dryRun ? DRY_RUN : { ...set, statuses: statusesOf(set.objects, statusKinds) });
+    if (remove && set.health === "healthy" && !context.dryRun) await host.cancelRemoval(name, id, stamp);
     return set.recheckAfterMs === undefined ? undefined : requeueAfter(set.recheckAfterMs);
   } catch (error) {
     const verdict = verdictOn(error);
     if (verdict) await report(verdict);
-    throw error instanceof RenderError ? new TerminalError(error.message) : error;
+    throw error instanceof RenderError || error instanceof Overruled ? new TerminalError(error.message) : error;
   }
 }
 
 async function withdraw(
   assignment: AssignmentObject,
+  terms: Terms,
   order: (Order & { to: "remove" }) | undefined,
   context: Context,
 ): Promise<void> {
   const { name } = assignment.metadata;
-  const { refusal, recordNamespace, recordSearch, stamp } = assignment.spec;
+  const { refusal, stamp } = assignment.spec;
   const { id } = context.cluster;
   const host = context.placementHost();
   const report = async ({ health, message }: Omit<MemberReport, "ticket">): Promise<void> => {
@@ -124,11 +148,17 @@ async function withdraw(
   }
   let set: AppliedSet;
   try {
-    set = await context.client.applySet(setNameOf(name), [], { recordNamespace, recordSearch });
+    set = await context.client.applySet(setNameOf(name), [], await optionsFor(assignment, context, terms));
   } catch (error) {
-    const verdict = verdictOn(error);
-    if (verdict) await report(verdict);
-    throw error;
+    if (error instanceof Overruled && order && error.by === "a newer order")
+      return report({ health: "ahead", message: error.message });
+    if (!(error instanceof Overruled)) {
+      const verdict = verdictOn(error);
+      if (verdict) await report(verdict);
+      throw error;
+    }
+    // The objects are not those that the order was about, so there is nothing to remove.
+    set = { health: "healthy", objects: [] };
   }
   if (context.dryRun) return report(DRY_RUN);
   await report(set);
@@ -136,7 +166,10 @@ async function withdraw(
 }
 
 /** What a failure says about the placement in this cluster. One of the link or the Worker says nothing. */
-function verdictOn(error: unknown): HealthVerdict | undefined {
+function verdictOn(error: unknown): Omit<MemberReport, "ticket"> | undefined {
+  if (error instanceof Overruled) {
+    return { health: error.by === "a newer order" ? "ahead" : "failed", message: error.message };
+  }
   if (error instanceof ApplySetError) return error.set;
   const lasting = error instanceof RenderError || error instanceof TypeError || (isApiError(error) && isLasting(error));
   return lasting ? { health: "failed", message: error.message } : undefined;

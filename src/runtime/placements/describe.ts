@@ -1,50 +1,83 @@
-import type { Member } from "./members.ts";
-import { describeOwner, type PlacementOwner, sourceOf } from "./owner.ts";
-import { type Advanced, hasFailed, waveName } from "./rollout.ts";
-import type { PlacedCluster, PlacementStatus } from "./status.ts";
+import { advance } from "./advance.ts";
+import { awaitsConfirmation, hasFailed, type Member } from "./members.ts";
+import { describeOwner, sourceOf } from "./owner.ts";
+import { isFinished, isUndone, type Rollout, waveName } from "./rollout.ts";
+import { selects } from "./spec.ts";
+import type { PlacementState } from "./state.ts";
+import type { PlacedCluster, PlacementHistory, PlacementStatus } from "./status.ts";
+import { planUndo } from "./undo.ts";
 
-export function describePlacement(
-  name: string,
-  owner: PlacementOwner,
-  { rollout, standing }: Advanced,
-): PlacementStatus {
+export function describePlacement(name: string, state: PlacementState, now: number): PlacementStatus {
+  const { owner, ownerless = false } = state;
+  const { rollout, standing } = advance(state.rollout, now);
   const { current, completed, strategy, members } = rollout;
   const clusters = members
-    .map((member) => describeMember(member, current))
+    .map((member) => describeMember(member, rollout))
     .sort((a, b) => a.wave - b.wave || (a.id < b.id ? -1 : 1));
   const count = (...states: PlacedCluster["state"][]): number =>
     clusters.filter(({ state }) => states.includes(state)).length;
   const listed = strategy?.waves.length ?? 0;
   const length = listed === 0 || members.some(({ wave }) => wave === listed) ? listed + 1 : listed;
+  const finished = isFinished(rollout);
   return {
     name,
     owner: describeOwner(owner),
+    ownerless,
     source: sourceOf(owner),
     revision: current,
     completedRevision: completed,
     phase: standing.phase,
     message: standing.message,
-    total: clusters.length - count("removing"),
+    total: clusters.length - count("deselected", "removing", "unremoved"),
     healthy: count("healthy"),
-    failed: count("failed", "refused"),
+    failed: count("failed", "refused", "ahead"),
     away: count("away"),
+    deselected: count("deselected", "unremoved"),
     waves: Array.from({ length }, (_, wave) => ({
       number: wave + 1,
       name: waveName(strategy, wave),
-      begun: wave < rollout.begun || completed === current,
+      begun: wave < rollout.begun || finished,
       awaitsApproval: standing.awaitedWave === wave,
+      lost: standing.lostWave === wave,
     })),
     clusters,
   };
 }
 
-function describeMember(member: Member, current: number): PlacedCluster {
-  const { id, wave, revision, message } = member;
-  return { id, wave: wave + 1, revision, state: stateOf(member, current), message };
+function describeMember(member: Member, rollout: Rollout): PlacedCluster {
+  const { id, wave, revision, untried } = member;
+  const message = member.selected || member.leaving ? member.message : whyNotEmptied(member, rollout);
+  return { id, wave: wave + 1, revision, state: stateOf(member, rollout), message, untried };
 }
 
-function stateOf(member: Member, current: number): PlacedCluster["state"] {
-  if (!member.selected) return "removing";
+function stateOf(member: Member, { current, deleting }: Rollout): PlacedCluster["state"] {
+  if (awaitsConfirmation(member)) return "deselected";
+  if (!member.selected) return hasFailed(member) && !deleting ? "unremoved" : "removing";
+  if (member.health === "ahead") return "ahead";
   if (member.away && !(member.revision === current && hasFailed(member))) return "away";
   return member.revision === current ? member.health : "pending";
+}
+
+function whyNotEmptied(member: Member, { clusters }: Rollout): string {
+  if (!awaitsConfirmation(member))
+    return member.away ? "it is away, and is emptied when it returns" : "it waits its turn";
+  const cause = selects(clusters, member) ? "the restored revision was not meant for it" : "it no longer matches";
+  return `${cause}, and it keeps its objects until their removal is confirmed`;
+}
+
+export function describeHistory(name: string, state: PlacementState): PlacementHistory {
+  const { rollout, revisions } = state;
+  const plan = planUndo(name, state);
+  return {
+    current: rollout.current,
+    ...("target" in plan && { undoTo: plan.target.revision, undoAtOnce: plan.atOnce }),
+    revisions: revisions.map(({ revision, createdAt, objects, healthy, restores }) => ({
+      revision,
+      createdAt,
+      objects,
+      healthy,
+      undone: isUndone(rollout, revision),
+      restores,
+    })),
+  };
 }

@@ -12,7 +12,7 @@ export interface PlacementScope {
 }
 
 export interface PlaceOptions {
-  /** The object being reconciled, which is also the default. Deleting it deletes the placement, and waits for that. */
+  /** The object being reconciled, which is also the default. Deleting it deletes the placement, unless that orphans. */
   owner?: KubeObject;
   /** The kinds whose statuses to gather from every cluster. A change in one of them wakes the owner. */
   statuses?: readonly Kind[];

@@ -1,17 +1,21 @@
 import { parseJson } from "../../kube/json.ts";
 import type { Kind } from "../../kube/kind.ts";
 import type { KubeObject } from "../../kube/object.ts";
+import { groupOf } from "../../kube/owner.ts";
 import { requirementsOf } from "../../kube/selector.ts";
-import { ADMIN_SOURCE } from "../../protocol/placements.ts";
+import { ADMIN_SOURCE, VIRTUAL_GROUP } from "../../protocol/placements.ts";
 import type { Delivery } from "../../protocol/run.ts";
 import { groupKindOf } from "../apply-set/manifest.ts";
+import type { Client } from "../client-types.ts";
 import type { Logger } from "../context.ts";
 import { TerminalError } from "../result.ts";
+import type { KeptAccess } from "../store.ts";
 import type { Transport } from "../transport.ts";
 import { type CheckedPlacement, checkPlacement, InvalidPlacement } from "./check.ts";
 import type { FleetClient, Placed, PlacementScope } from "./fleet-types.ts";
 import type { Claim, Observation, PlacementHost, ReportedStatus } from "./host.ts";
 import type { PlacementSpec } from "./spec.ts";
+import { tetherOf } from "./tether.ts";
 
 export interface RunFleetOptions {
   host(): PlacementHost;
@@ -19,22 +23,31 @@ export interface RunFleetOptions {
   cluster: string;
   delivery: Delivery;
   object: KubeObject | undefined;
+  client: Client;
   transport: Transport;
   dryRun: boolean;
   log: Logger;
-  /** The names of the placements that this key has made, which outlive the run. */
-  owned: { get(): readonly string[]; set(names: readonly string[]): Promise<void> };
+  kept: KeptAccess["placements"];
   ensureFinalizer(): Promise<void> | undefined;
 }
 
 export interface RunFleet {
   fleet: FleetClient;
-  /** Orders the deletion of every placement that the key has made, and gives whether they are all gone. */
-  removeAll(): Promise<boolean>;
+  /** For an owner that is being deleted. Deletes its placements unless it orphans them, and gives whether it may go. */
+  followDeletion(): Promise<boolean>;
+  /** For an owner that is absent or out of scope. Its placements stay, as ownerless. */
+  disownAll(): Promise<void>;
+  /** The same, for the placements of an earlier object with this key. The run may then place them again. */
+  disownInherited(): Promise<void> | undefined;
 }
 
 export function createRunFleet(options: RunFleetOptions): RunFleet {
-  const { scope, cluster, delivery, object, transport, dryRun, log, owned } = options;
+  const { scope, cluster, delivery, object, transport, dryRun, log, kept } = options;
+  const owned = (): readonly string[] => kept.get().placements ?? [];
+  const setOwned = (names: readonly string[]): Promise<void> =>
+    kept.set(names.length > 0 ? { placements: [...names] } : { placements: undefined, tethered: undefined });
+  const isStored = object && groupOf(object.apiVersion) !== VIRTUAL_GROUP;
+  const tether = isStored ? tetherOf(options.client, delivery.key.controller, object) : undefined;
   const claim: Claim = { owner: { by: "controller", cluster, key: delivery.key }, run: delivery.run };
 
   /** An earlier call's answer is not enough here: a write to a placement passes no relay that could still refuse it. */
@@ -43,7 +56,11 @@ export function createRunFleet(options: RunFleetOptions): RunFleet {
   /** The owner must be able to find a placement again before that exists. */
   async function remember(name: string): Promise<void> {
     await options.ensureFinalizer();
-    if (!owned.get().includes(name)) await owned.set([...owned.get(), name]);
+    const ties = tether && !kept.get().tethered && !object?.metadata.deletionTimestamp;
+    if (ties) await tether.tie();
+    if (ties || !owned().includes(name)) {
+      await kept.set({ placements: [...new Set([...owned(), name])], ...(ties && { tethered: true }) });
+    }
   }
 
   async function remove(name: string): Promise<boolean> {
@@ -54,8 +71,37 @@ export function createRunFleet(options: RunFleetOptions): RunFleet {
     await confirm();
     transport.spend();
     const gone = await options.host().remove(name, claim);
-    if (gone && owned.get().includes(name)) await owned.set(owned.get().filter((other) => other !== name));
+    if (gone && owned().includes(name)) await setOwned(owned().filter((other) => other !== name));
     return gone;
+  }
+
+  async function disown(names: readonly string[]): Promise<void> {
+    if (dryRun) return;
+    await confirm();
+    for (const name of names) {
+      transport.spend();
+      await options.host().disown(name, claim);
+    }
+  }
+
+  async function disownAll(): Promise<void> {
+    if (owned().length === 0) return;
+    log.warn("the placements of this object are left as they are, with no owner", { placements: owned() });
+    await disown(owned());
+    await setOwned([]);
+  }
+
+  async function followDeletion(): Promise<boolean> {
+    if (owned().length === 0) return true;
+    if (!(await tether?.isOrphaning())) return (await Promise.all(owned().map(remove))).every(Boolean);
+    await disownAll();
+    await tether?.remove();
+    return true;
+  }
+
+  function disownInherited(): Promise<void> | undefined {
+    const { inherited } = kept.get();
+    return inherited && disown(inherited).then(() => kept.set({ inherited: undefined }));
   }
 
   const fleet: FleetClient = {
@@ -85,7 +131,7 @@ export function createRunFleet(options: RunFleetOptions): RunFleet {
     },
     remove,
   };
-  return { fleet, removeAll: async () => (await Promise.all(owned.get().map(remove))).every(Boolean) };
+  return { fleet, followDeletion, disownAll, disownInherited };
 }
 
 function withinScope(
@@ -103,8 +149,9 @@ function withinScope(
   const allowed = new Set(scope.kinds.map(groupKindOf));
   const stray = placement.content.objects.map(groupKindOf).find((kind) => !allowed.has(kind));
   if (stray) throw new TerminalError(`placement ${name} holds a ${stray}, which is not among the kinds in \`places\``);
-  const labels = [...placement.clusters.labels, ...requirementsOf(scope.clusters)];
-  return { ...placement, clusters: { ...placement.clusters, labels } };
+  const { settings } = placement;
+  const labels = [...settings.clusters.labels, ...requirementsOf(scope.clusters)];
+  return { ...placement, settings: { ...settings, clusters: { ...settings.clusters, labels } } };
 }
 
 export function placedOf({ status, statuses }: Observation, asked: readonly Kind[]): Placed {

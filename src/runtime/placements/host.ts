@@ -5,6 +5,7 @@ import type { CheckedPlacement } from "./check.ts";
 import type { MemberReport } from "./members.ts";
 import type { PlacementOwner } from "./owner.ts";
 import type { PlacementStatus } from "./status.ts";
+import type { RevisionMark, Terms } from "./terms.ts";
 
 export const MISSING_BINDING =
   'this Worker has no placements yet: export `Placement` from `operator.durableObjects`, and add to wrangler.toml a Durable Object binding named PLACEMENT with class_name = "Placement", and [exports.Placement] like the other three';
@@ -13,11 +14,21 @@ export const MISSING_BINDING =
 export interface Claim {
   owner: PlacementOwner;
   run?: RunId | undefined;
+  /** The revision that a person last saw, or 0 for none. The request is refused unless that is the current one. */
+  seen?: number | undefined;
 }
 
 /** An error loses its class on the way out of a Durable Object, so a refusal is returned. */
 export interface Refused {
   refused: ApiFailure;
+}
+
+export function refuse(code: number, reason: string, message: string): Refused {
+  return { refused: { code, reason, message } };
+}
+
+export function conflict(message: string): Refused {
+  return refuse(409, "Conflict", message);
 }
 
 /** A placement as its owner sees it. */
@@ -38,11 +49,14 @@ export interface ReportedStatus {
 /** What a placement wants of a cluster. */
 export type Order =
   | { to: "wait" }
+  /** There is no such placement, or it has nothing to do with the cluster. */
+  | { to: "forget" }
   /** `touched`: the cluster has fetched a revision, so it may have objects. */
-  | { to: "remove"; ticket: number; touched: boolean }
+  | { to: "remove"; ticket: number; terms: Terms; touched: boolean }
   | {
       to: "apply";
-      revision: number;
+      revision: RevisionMark;
+      terms: Terms;
       /** Identifies the revision's content, which comes along if it is small. */
       digest: string;
       content?: string | undefined;
@@ -58,12 +72,20 @@ export interface PlacementHost {
   rehearse(placement: CheckedPlacement, claim: Claim): Promise<Observation>;
   /** Orders a placement's deletion, and gives whether it is gone. Somebody else's counts as gone. */
   remove(name: string, claim: Claim): Promise<boolean>;
+  /** Leaves a placement as it is, and reports it as ownerless until it is submitted again. */
+  disown(name: string, claim: Claim): Promise<void>;
 
+  /** Identifies this Worker to a cluster that it shares with others. */
+  identity(): Promise<string>;
   /** Tells a placement that a cluster is present, and asks what is due to it. One that `refuses` is given no content. */
   checkIn(assignment: string, cluster: string, refuses: boolean): Promise<Order>;
   content(assignment: string, cluster: string, revision: number): Promise<string>;
   /** `healthy`, in answer to an order to remove, says that the objects are gone. */
   report(assignment: string, cluster: string, report: MemberReport): Promise<void>;
+  /** The order that a deleted placement left with the cluster's hub. */
+  pendingRemoval(assignment: string, cluster: string): Promise<Terms | undefined>;
+  /** Has the hub forget that order, since a new placement of the same name has taken over the objects. */
+  cancelRemoval(assignment: string, cluster: string, stamp: number): Promise<void>;
   /** Has the cluster's hub forget an assignment, unless that has changed since `stamp`. */
   unassign(assignment: string, cluster: string, stamp: number): Promise<void>;
 }

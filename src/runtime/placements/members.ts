@@ -1,5 +1,5 @@
 /**
- * A member is a cluster that a placement selects, or once selected and has yet to leave. These functions say what each
+ * A member is a cluster that a placement selects, or once selected and that still has its objects. These functions say what each
  * piece of news does to one member. They return the same object if nothing changes, which spares its row a write.
  */
 import * as z from "zod";
@@ -14,6 +14,12 @@ export const Member = z.object({
   /** Counted from 0. */
   wave: z.int(),
   selected: z.boolean(),
+  /** The selector that the last complete revision passed its waves with did not bring it in, so it waits for its wave. */
+  added: z.boolean().optional(),
+  /** It joined after a revision had completed, and has not been healthy yet. */
+  untried: z.boolean().optional(),
+  /** When it was decided that it is to lose the placement's objects. Until then, one that is not selected keeps them. */
+  removeAt: z.number().optional(),
   /** It has been ordered to remove the placement's objects. */
   leaving: z.boolean(),
   /** The revision that is due to it. */
@@ -22,12 +28,15 @@ export const Member = z.object({
   taken: z.int().optional(),
   /** Changes with what is asked of it. A report that bears an older ticket is ignored. */
   ticket: z.number(),
-  health: z.enum(["progressing", "healthy", "failed", "refused"]),
+  /** `ahead`: it has had a newer order than this placement knows of, as after a restore. */
+  health: z.enum(["progressing", "healthy", "failed", "refused", "ahead"]),
   message: z.string().optional(),
   /** The statuses that the owner asked for, as JSON. */
   statuses: z.string().optional(),
   /** When it got its ticket, or since then became healthy or stopped being so. */
   since: z.number(),
+  /** When it last became healthy with the revision that was current. Its objects show the policy of that time. */
+  settledAt: z.number().optional(),
   away: z.boolean(),
   /** When its hub last said whether a relay is connected. */
   probedAt: z.number(),
@@ -88,6 +97,24 @@ export function isUntaken({ revision, taken, leaving }: Member): boolean {
   return !leaving && revision !== taken;
 }
 
+/** Withdraws an order that it has not fetched, so that it is due what it has. */
+export function takenBack(member: Member, now: number): Member {
+  return { ...withNewTicket(member, now), revision: member.taken };
+}
+
+/** Decides that it is to lose the placement's objects. The order follows once the rollout's gates allow it. */
+export function condemned(member: Member, now: number): Member {
+  return { ...member, removeAt: Math.max(member.ticket, now) };
+}
+
+export function awaitsConfirmation({ selected, removeAt }: Member): boolean {
+  return !selected && removeAt === undefined;
+}
+
+export function hasFailed({ health }: Member): boolean {
+  return health === "failed" || health === "refused" || health === "ahead";
+}
+
 /** Takes in a hub's answer to what `sent` had to send. */
 export function afterSending(member: Member, sent: Member, presence: Presence, now: number): Member {
   // Something newer is waiting to be sent, and its answer will be the one that counts.
@@ -97,8 +124,7 @@ export function afterSending(member: Member, sent: Member, presence: Presence, n
     return { ...answered, health: "refused", message: "its relay is too old for placements: upgrade it" };
   }
   // What is due to it is decided again when it returns. By then this revision may have halted or been replaced.
-  if (answered.away && isUntaken(member)) return { ...withNewTicket(answered, now), revision: member.taken };
-  return answered;
+  return answered.away && isUntaken(member) ? takenBack(answered, now) : answered;
 }
 
 export function afterReport(member: Member, report: MemberReport, now: number): Member {
@@ -112,6 +138,7 @@ export function afterReport(member: Member, report: MemberReport, now: number): 
     message: health === report.health ? report.message : member.message,
     statuses: report.statuses,
     since: restarts ? now : member.since,
+    untried: health === "healthy" ? undefined : member.untried,
   };
   return deepEqual(next, member) ? member : next;
 }

@@ -2,12 +2,15 @@ import { stringifyJson } from "../../kube/json.ts";
 import { diffFor, type ObjectChange } from "./diff.ts";
 import type { Member } from "./members.ts";
 import { type Content, RenderError } from "./render.ts";
+import type { Rollout } from "./rollout.ts";
 import { selects } from "./spec.ts";
 
 /** What applying a placement would do, once its rollout has reached every cluster. */
 export interface PlacementPreview {
   entering: string[];
   leaving: string[];
+  /** With `confirm`, the clusters that are leaving keep their objects for now, so they are in no group. */
+  removal: Rollout["removal"];
   /** Clusters with the same changes are listed together, and those with none are left out. */
   groups: { clusters: string[]; changes: ObjectChange[]; error?: string | undefined }[];
   /** Clusters that are left out because too many differ from each other. */
@@ -19,20 +22,22 @@ const MAX_GROUPS = 50;
 /** Compares with what each cluster was last given, not with the objects that it has now. */
 export function preview(
   before: readonly Member[],
-  after: readonly Member[],
+  { members: after, removal }: Rollout,
   content: Content,
   contentOf: (revision: number) => Content,
 ): PlacementPreview {
   const index = (members: readonly Member[]) =>
     new Map(members.filter(({ selected }) => selected).map((one) => [one.id, one]));
   const [last, next] = [index(before), index(after)];
+  const held = new Map(before.map(({ id, taken }) => [id, taken]));
   const groups = new Map<string, PlacementPreview["groups"][number]>();
   // Clusters that have the same revision, and are given the same patches, have the same changes.
   const worked = new Map<string, string>();
+  const changing = removal === "automatic" ? new Map([...last, ...next]) : next;
   let moreClusters = 0;
 
-  for (const [id, cluster] of [...new Map([...last, ...next])].sort(([a], [b]) => (a < b ? -1 : 1))) {
-    const revision = last.get(id)?.taken;
+  for (const [id, cluster] of [...changing].sort(([a], [b]) => (a < b ? -1 : 1))) {
+    const revision = held.get(id);
     const from = revision === undefined ? undefined : contentOf(revision);
     const to = next.has(id) ? content : undefined;
     const likeness = JSON.stringify([
@@ -56,6 +61,7 @@ export function preview(
   return {
     entering: [...next.keys()].filter((id) => !last.has(id)),
     leaving: [...last.keys()].filter((id) => !next.has(id)),
+    removal,
     groups: [...groups.values()],
     moreClusters,
   };

@@ -33,6 +33,8 @@ export interface PlacementSpec {
         maxFailures?: number;
       }
     | undefined;
+  /** What happens to the objects of a cluster that stops matching. By default they stay until somebody confirms. */
+  removal?: "confirm" | "automatic" | undefined;
   /** Changes for some clusters, made in order. `patch` is a JSON merge patch, or a JSON Patch if it is a list. */
   patches?:
     | readonly {
@@ -45,7 +47,7 @@ export interface PlacementSpec {
   substitute?: boolean | undefined;
   /** Takes over objects that exist already and belong to no other placement. */
   adopt?: boolean | undefined;
-  /** `all` deletes Namespaces, CRDs and claims too once they are no longer wanted. `none` deletes nothing. */
+  /** `all` deletes Namespaces, CRDs, claims and volumes too once they are no longer wanted. `none` deletes nothing. */
   prune?: "all" | "none" | undefined;
 }
 
@@ -65,6 +67,15 @@ export const Strategy = z.object({
 });
 export type Strategy = z.infer<typeof Strategy>;
 
+/** The parts of a placement that make no new revision when they change. */
+export const Settings = z.object({
+  clusters: ClusterMatch,
+  /** Absent if every cluster gets a change at once. */
+  strategy: Strategy.optional(),
+  removal: z.enum(["confirm", "automatic"]),
+});
+export type Settings = z.infer<typeof Settings>;
+
 /** What a selector needs to know of a cluster. */
 export interface LabelledCluster {
   id: string;
@@ -73,6 +84,10 @@ export interface LabelledCluster {
 
 export function selects({ labels, ids }: ClusterMatch, cluster: LabelledCluster): boolean {
   return (ids?.includes(cluster.id) ?? true) && meetsAll(labels, cluster.labels);
+}
+
+export function anySelects(selectors: readonly ClusterMatch[], cluster: LabelledCluster): boolean {
+  return selectors.some((selector) => selects(selector, cluster));
 }
 
 const DNS_LABEL = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
@@ -180,6 +195,7 @@ export const Spec = z.strictObject({
     .max(PLACEMENT_LIMITS.objects, `a placement may hold ${PLACEMENT_LIMITS.objects} objects; split it`),
   namespace: PlacementName.optional(),
   rollout: Rollout.optional(),
+  removal: z.enum(["confirm", "automatic"]).default("confirm"),
   patches: z.array(Patch).max(PLACEMENT_LIMITS.patches).default([]),
   substitute: z.boolean().default(false),
   adopt: z.boolean().default(false),

@@ -1,10 +1,10 @@
 // What is told about a placement, to its owner and through the admin routes. None of it holds an object's content.
 
 /**
- * - `progressing`: clusters are applying the revision.
+ * - `progressing`: clusters are applying the revision, or removing their objects.
  * - `soaking`: a wave is healthy, and the next begins when it has stayed so for long enough.
  * - `approval`: the next wave waits for a person.
- * - `waiting`: a wave has no cluster that is present and healthy.
+ * - `waiting`: a wave has no cluster that is present and healthy, or has lost its clusters.
  * - `halted`: more clusters have failed than the rollout allows.
  */
 export type PlacementPhase =
@@ -17,16 +17,36 @@ export interface PlacedCluster {
   wave: number;
   /** The revision that it has, or is applying. */
   revision?: number | undefined;
-  /** `pending`: the current revision is not due to it yet. `refused`: its owner has not consented. */
-  state: "pending" | "progressing" | "healthy" | "failed" | "refused" | "away" | "removing";
+  /**
+   * - `pending`: the current revision is not due to it yet.
+   * - `refused`: its owner has not consented.
+   * - `ahead`: it has had a newer order than the Worker knows of, and is left alone.
+   * - `deselected`: it is no longer selected, and keeps its objects until their removal is confirmed.
+   * - `unremoved`: that removal has failed.
+   */
+  state:
+    | "pending"
+    | "progressing"
+    | "healthy"
+    | "failed"
+    | "refused"
+    | "away"
+    | "ahead"
+    | "deselected"
+    | "removing"
+    | "unremoved";
   /** What it waits for, or why it failed. */
   message?: string | undefined;
+  /** It was selected after a revision had completed, and has not been healthy yet. */
+  untried?: boolean | undefined;
 }
 
 export interface PlacementSummary {
   name: string;
   /** Who made it, in words. */
   owner: string;
+  /** The object that owns it is gone or out of its controller's scope, so nothing will change or delete it. */
+  ownerless: boolean;
   /** What a relay must accept placements from: `admin`, or the id of the owner's cluster. */
   source: string;
   /** The revision that is being rolled out. */
@@ -39,15 +59,22 @@ export interface PlacementSummary {
   total: number;
   /** Those that have the current revision, and are healthy with it. */
   healthy: number;
-  /** Those that have failed or refused. */
+  /** Those that have failed, have refused or are ahead. */
   failed: number;
   away: number;
+  /** Clusters that it no longer selects, whose removal awaits confirmation or has failed. They are not in `total`. */
+  deselected: number;
 }
 
 export interface PlacementStatus extends PlacementSummary {
-  /** `number` is counted from 1. Waves that select no cluster are listed too. */
-  waves: { number: number; name: string; begun: boolean; awaitsApproval: boolean }[];
+  /** `number` is counted from 1. Waves that select no cluster are listed too. One that is `lost` holds up the rest. */
+  waves: { number: number; name: string; begun: boolean; awaitsApproval: boolean; lost: boolean }[];
   clusters: PlacedCluster[];
+}
+
+export interface UndoneStatus extends PlacementStatus {
+  /** The revision that it goes back to. Unless that is at once, a copy of it goes out in waves as `revision`. */
+  undo: { to: number; atOnce: boolean };
 }
 
 export interface PlacementRevision {
@@ -57,6 +84,8 @@ export interface PlacementRevision {
   objects: number;
   /** It completed with no failed cluster, so `undo` can go back to it. */
   healthy: boolean;
+  /** `undo` has left it, and goes back to it only if told to. */
+  undone: boolean;
   /** The earlier revision that `undo` copied it from. */
   restores?: number | undefined;
 }
@@ -65,6 +94,8 @@ export interface PlacementHistory {
   current: number;
   /** The revision that `undo` would go back to, if it can. */
   undoTo?: number | undefined;
+  /** Whether every cluster would go back at once, and not in waves. */
+  undoAtOnce?: boolean | undefined;
   /** Oldest first. */
   revisions: PlacementRevision[];
 }

@@ -26,10 +26,15 @@ export async function placementFamilies(
       placements.map(({ name, phase }) => [{ placement: name }, Number(phase === "halted")]),
     ),
     gauge(
+      "outrigger_placement_ownerless",
+      "Whether the object that owns a placement is gone or out of scope, while the placement stays.",
+      placements.map(({ name, ownerless }) => [{ placement: name }, Number(ownerless)]),
+    ),
+    gauge(
       "outrigger_placement_clusters",
-      "The clusters that a placement selects, by their state with its current revision.",
-      placements.flatMap(({ name, total, healthy, failed, away }) =>
-        Object.entries({ healthy, failed, away, pending: total - healthy - failed - away }).map(
+      "A placement's clusters, by their state with its current revision.",
+      placements.flatMap(({ name, total, healthy, failed, away, deselected }) =>
+        Object.entries({ healthy, failed, away, pending: total - healthy - failed - away, deselected }).map(
           ([state, count]): [Record<string, string>, number] => [{ placement: name, state }, count],
         ),
       ),

@@ -1,5 +1,5 @@
 // What the routes under /v1/placements answer. `GET /v1/placements/{name}` and each command give a `PlacementStatus`,
-// and `GET /v1/placements/{name}/history` gives a `PlacementHistory`.
+// `undo` gives an `UndoneStatus`, and `GET /v1/placements/{name}/history` gives a `PlacementHistory`.
 import type { PlacementPreview } from "../../runtime/placements/preview.ts";
 import type { PlacementStatus, PlacementSummary } from "../../runtime/placements/status.ts";
 

@@ -1,6 +1,7 @@
 // The parts that both pages of placements draw, and the buttons that steer a rollout.
 import type {
   PlacedCluster,
+  PlacementHistory,
   PlacementPhase,
   PlacementStatus,
   PlacementSummary,
@@ -23,6 +24,9 @@ export const PHASE_TONES: Record<PlacementPhase, Tone> = {
 export const STATE_TONES: Record<PlacedCluster["state"], Tone> = {
   failed: "bad",
   refused: "bad",
+  ahead: "bad",
+  unremoved: "bad",
+  deselected: "warn",
   progressing: "info",
   removing: "warn",
   away: "warn",
@@ -61,20 +65,34 @@ export function placementPath(name: string, rest = ""): string {
 }
 
 /** Each names the revision that is on the page, so that it cannot act on a newer one that the user has not seen. */
-export function RolloutButtons({ status, canUndo }: { status: PlacementStatus; canUndo: boolean }) {
+export function RolloutButtons({ status, history }: { status: PlacementStatus; history: PlacementHistory }) {
   const { may, confirm } = useFrame();
-  const { name, revision, phase, failed, waves } = status;
+  const { name, revision, phase, failed, waves, clusters } = status;
+  const { undoTo, undoAtOnce } = history;
   if (!may("place") || phase === "deleting") return null;
   const awaiting = waves.find(({ awaitsApproval }) => awaitsApproval);
+  const lost = waves.find(({ lost }) => lost);
+  const deselected = clusters.flatMap(({ id, state }) => (state === "deselected" ? id : []));
+  const mayRetry = failed > 0 || clusters.some(({ state }) => state === "unremoved");
 
-  function button(verb: string, action: string, consequence: string, wave?: number) {
+  function button(verb: string, action: string, consequence: string, more: object = {}) {
     async function run(send: Send, { reason }: { reason?: string | undefined }): Promise<string> {
-      const after = await send<PlacementStatus>("POST", placementPath(name, `/${action}`), { revision, wave, reason });
+      const after = await send<PlacementStatus>("POST", placementPath(name, `/${action}`), {
+        revision,
+        reason,
+        ...more,
+      });
       return `${name}: ${after.message}`;
     }
     const click = (): void => confirm({ title: `${verb} ${name}?`, consequence, verb, run });
     return (
-      <button key={verb} type="button" class={wave ? "primary" : ""} aria-label={`${verb} ${name}`} onClick={click}>
+      <button
+        key={verb}
+        type="button"
+        class={"wave" in more ? "primary" : ""}
+        aria-label={`${verb} ${name}`}
+        onClick={click}
+      >
         {verb}
       </button>
     );
@@ -82,14 +100,28 @@ export function RolloutButtons({ status, canUndo }: { status: PlacementStatus; c
   return (
     <span class="actions">
       {awaiting &&
-        button("Approve", "approve", `Wave ${awaiting.name} begins to get revision ${revision}.`, awaiting.number)}
+        button("Approve", "approve", `Wave ${awaiting.name} begins to get revision ${revision}.`, {
+          wave: awaiting.number,
+        })}
+      {lost &&
+        button("Skip wave", "approve", `Revision ${revision} goes on, though wave ${lost.name} has not passed.`, {
+          skipWave: true,
+        })}
+      {deselected.length > 0 &&
+        button("Remove objects", "approve", `The objects are deleted from ${deselected.join(", ")}.`, {
+          removal: true,
+          clusters: deselected,
+        })}
       {phase === "paused"
         ? button("Resume", "resume", `Revision ${revision} goes on to the next clusters.`)
         : button("Pause", "pause", "No further cluster gets the revision. Drift is still repaired.")}
-      {phase !== "paused" &&
-        failed > 0 &&
-        button("Retry", "resume", "The failed clusters get a new try and a new deadline.")}
-      {canUndo && button("Undo", "undo", "Every cluster goes back to the last revision that was healthy everywhere.")}
+      {mayRetry && button("Retry", "retry", "The failed clusters get a new try and a new deadline.")}
+      {undoTo !== undefined &&
+        button(
+          "Undo",
+          "undo",
+          `The clusters go back to revision ${undoTo}, ${undoAtOnce ? "all at once" : "in waves"}.`,
+        )}
     </span>
   );
 }

@@ -24,7 +24,7 @@ export function PlacementView({ name }: { name: string }) {
 }
 
 function Rollout({ status, history }: { status: PlacementStatus; history: PlacementHistory }) {
-  const { name, owner, revision, completedRevision, phase, message, healthy, total, failed, away } = status;
+  const { name, owner, revision, completedRevision, phase, message, healthy, total, failed, away, deselected } = status;
   const completed = completedRevision === undefined ? "none has completed" : `${completedRevision} completed last`;
   return (
     <div>
@@ -32,14 +32,20 @@ function Rollout({ status, history }: { status: PlacementStatus; history: Placem
         <h1>{name}</h1>
         <PhasePill phase={phase} />
         <span class="muted">{`of ${owner}`}</span>
-        <RolloutButtons status={status} canUndo={history.undoTo !== undefined} />
+        <RolloutButtons status={status} history={history} />
       </div>
       <Banner tone={PHASE_TONES[phase]}>{message}</Banner>
+      {status.ownerless && (
+        <Banner tone="warn">
+          {`It is ownerless: ${owner} is gone or out of its controller's scope. Its objects stay until it is deleted.`}
+        </Banner>
+      )}
       <dl class="tiles">
         <Tile label="Revision" value={revision} note={completed} />
         <Tile label="Healthy" value={`${healthy} of ${total}`} note={<ProgressBar {...status} />} />
         <Tile label="Failed" value={failed} tone={failed > 0 ? "bad" : ""} />
         <Tile label="Away" value={away} tone={away > 0 ? "warn" : ""} />
+        {deselected > 0 && <Tile label="Deselected" value={deselected} tone="warn" note="still holding its objects" />}
       </dl>
       <Waves status={status} />
       <Clusters status={status} />
@@ -60,10 +66,11 @@ function Waves({ status }: { status: PlacementStatus }) {
   return (
     <Section title="Waves" note={`of revision ${status.revision}`}>
       <ol class="waves">
-        {status.waves.map(({ number, name, begun, awaitsApproval }) => {
+        {status.waves.map(({ number, name, begun, awaitsApproval, lost }) => {
           const clusters = status.clusters.filter(({ wave }) => wave === number);
           const healthy = clusters.filter(({ state }) => state === "healthy").length;
-          const note = awaitsApproval ? "awaits approval" : begun ? `${healthy} healthy` : "not begun";
+          const progress = lost ? "none selected" : begun ? `${healthy} healthy` : "not begun";
+          const note = awaitsApproval ? "awaits approval" : progress;
           return (
             <li key={name} class={begun ? "begun" : ""}>
               <h3>{`Wave ${name}`}</h3>
@@ -124,10 +131,11 @@ function History({ current, revisions }: PlacementHistory) {
           {
             title: "Notes",
             style: "wide",
-            cell: ({ revision, healthy, restores }) => (
+            cell: ({ revision, healthy, undone, restores }) => (
               <span class="chips">
                 {revision === current && <Pill text="current" tone="info" />}
                 {healthy && <Pill text="was healthy everywhere" tone="good" />}
+                {undone && <Pill text="undone" tone="warn" />}
                 {restores !== undefined && <Pill text={`restores ${restores}`} />}
               </span>
             ),

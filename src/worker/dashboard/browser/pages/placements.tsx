@@ -2,7 +2,7 @@ import type { PlacementSummary } from "../../../../runtime/placements/status.ts"
 import type { PlacementPage } from "../../../placements/views.ts";
 import { read } from "../api.ts";
 import { Live } from "../live.tsx";
-import { Figure, Section, Table } from "../parts.tsx";
+import { Figure, Pill, Section, Table } from "../parts.tsx";
 import { linkTo } from "../place.ts";
 import { PhasePill, ProgressBar } from "../rollout.tsx";
 
@@ -17,8 +17,9 @@ async function readAll(): Promise<PlacementSummary[]> {
 }
 
 /** Those that need a person come first. */
-function urgency({ phase, failed }: PlacementSummary): number {
-  return phase === "halted" ? 3 : phase === "approval" || phase === "waiting" ? 2 : failed > 0 ? 1 : 0;
+function urgency({ phase, failed, deselected, ownerless }: PlacementSummary): number {
+  const waits = phase === "approval" || phase === "waiting" || deselected > 0 || ownerless;
+  return phase === "halted" ? 3 : waits ? 2 : failed > 0 ? 1 : 0;
 }
 
 export function PlacementsPage() {
@@ -33,10 +34,11 @@ export function PlacementsPage() {
               {
                 title: "Placement",
                 style: "lead",
-                cell: ({ name, owner }) => (
+                cell: ({ name, owner, ownerless }) => (
                   <>
                     <a href={linkTo({ page: "placements", placement: name })}>{name}</a>
                     <small>{`of ${owner}`}</small>
+                    {ownerless && <Pill text="ownerless" tone="warn" />}
                   </>
                 ),
               },
@@ -46,6 +48,11 @@ export function PlacementsPage() {
               { title: "Healthy", style: "number", cell: ({ healthy, total }) => `${healthy} of ${total}` },
               { title: "Failed", style: "number", cell: ({ failed }) => <Figure count={failed} tone="bad" /> },
               { title: "Away", style: "number", cell: ({ away }) => <Figure count={away} tone="warn" /> },
+              {
+                title: "Deselected",
+                style: "number",
+                cell: ({ deselected }) => <Figure count={deselected} tone="warn" />,
+              },
             ]}
           />
           {placements.length === 0 && (

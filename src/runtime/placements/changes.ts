@@ -1,0 +1,122 @@
+/** What a submission, a person's command or news of the fleet does to a placement's state. */
+import { deepEqual } from "../../kube/object.ts";
+import { type Advanced, advance } from "./advance.ts";
+import { type Claim, conflict, type Refused } from "./host.ts";
+import { keepingAfter } from "./keeping.ts";
+import { awaitsConfirmation, type EnrolledCluster } from "./members.ts";
+import { findRevision, nextRevision, type RevisionContent, withAdded, withProgressNoted } from "./revisions.ts";
+import { hasCurrent, newRollout, retried, withRemovalConfirmed, withRevision, withSettings } from "./rollout.ts";
+import { withClusters } from "./selection.ts";
+import type { Settings } from "./spec.ts";
+import type { ContentReader, PlacementState } from "./state.ts";
+
+/** Every enrolled cluster, as Fleet knew them. The version rises with each change. */
+export interface FleetSurvey {
+  version: number;
+  clusters: EnrolledCluster[];
+}
+
+/** A placement as its maker wants it. The two large parts are sent only once the object has said that it needs them. */
+export interface Submission extends RevisionContent {
+  settings: Settings;
+  content?: string | undefined;
+  survey?: FleetSurvey | undefined;
+}
+
+export type Command =
+  | { action: "pause" | "resume" | "retry" | "skip-wave" }
+  /** `wave` is counted from 1, and must be the one that waits. */
+  | { action: "approve"; wave?: number | undefined }
+  /** Without `clusters`, every one that is deselected. */
+  | { action: "approve-removal"; clusters?: string[] | undefined };
+
+/** Makes the decisions that follow from a change. The result is what is stored. */
+export function settle(given: PlacementState, now: number): { state: PlacementState } & Pick<Advanced, "standing"> {
+  const advanced = advance(given.rollout, now);
+  const revisions = withProgressNoted(given.revisions, advanced);
+  return { state: { ...given, rollout: advanced.rollout, revisions }, standing: advanced.standing };
+}
+
+/** Refuses a request whose sender saw another revision than the current one. 0 stands for no placement. */
+export function unlessCurrent(name: string, state: PlacementState | undefined, seen?: number): Refused | undefined {
+  if (seen === undefined || seen === (state?.rollout.current ?? 0)) return undefined;
+  return conflict(
+    state ? `${name} is now at revision ${state.rollout.current}, not ${seen}` : `there is no placement named ${name}`,
+  );
+}
+
+export function differences(state: PlacementState | undefined, { digest, settings }: Submission) {
+  if (!state) return { content: true, settings: true };
+  const { revisions, rollout } = state;
+  const { clusters, strategy, removal, scope } = rollout;
+  // A cluster that is ahead takes only a revision that is newer than its own, even if that has the same content.
+  const outrun = rollout.members.some((member) => member.health === "ahead" && hasCurrent(member, rollout));
+  return {
+    content: outrun || findRevision(revisions, rollout.current)?.digest !== digest,
+    settings: scope !== undefined || !deepEqual({ clusters, strategy, removal }, settings),
+  };
+}
+
+export function afterSubmission(
+  state: PlacementState | undefined,
+  { owner, run }: Claim,
+  submission: Submission,
+  read: ContentReader,
+  now: number,
+): PlacementState {
+  const { settings, survey } = submission;
+  const last = state ?? { rollout: newRollout(settings), revisions: [], keeping: { kept: [] }, ownerBehind: false };
+  let { revisions, keeping } = last;
+  let rollout = withSettings(last.rollout, settings);
+  if (differences(state, submission).content) {
+    const added = nextRevision(revisions, submission, now);
+    const content = read(added.digest);
+    const replaced = findRevision(revisions, rollout.current);
+    const spared = replaced && content.prune === "none" ? [read(replaced.digest)] : [];
+    keeping = keepingAfter(keeping, rollout.members, content, spared, now);
+    revisions = withAdded(revisions, added, rollout);
+    rollout = withRevision(rollout, added.revision, now);
+  }
+  if (survey) rollout = withClusters(rollout, survey.clusters, now, last.rollout);
+  return { ...last, owner, run, ownerless: undefined, revisions, keeping, rollout };
+}
+
+export function afterSurvey(state: PlacementState, { clusters }: FleetSurvey, now: number): PlacementState {
+  const { owner } = state;
+  const isStranded = owner.by === "controller" && !clusters.some(({ id }) => id === owner.cluster);
+  return { ...state, ownerless: isStranded || state.ownerless, rollout: withClusters(state.rollout, clusters, now) };
+}
+
+export function afterCommand(
+  name: string,
+  state: PlacementState,
+  command: Command,
+  now: number,
+): PlacementState | Refused {
+  const { rollout } = state;
+  const { awaitedWave, lostWave, message } = advance(rollout, now).standing;
+  switch (command.action) {
+    case "pause":
+      return { ...state, rollout: { ...rollout, paused: true } };
+    case "resume":
+      return { ...state, rollout: rollout.paused ? { ...rollout, paused: false } : retried(rollout, now) };
+    case "retry":
+      return { ...state, rollout: retried(rollout, now) };
+    case "approve":
+      if (awaitedWave === undefined) return conflict(`no wave of ${name} waits for approval. ${message}`);
+      if (command.wave !== undefined && command.wave !== awaitedWave + 1) {
+        return conflict(`wave ${awaitedWave + 1} waits for approval, not wave ${command.wave}`);
+      }
+      return { ...state, rollout: { ...rollout, approved: [...rollout.approved, awaitedWave] } };
+    case "skip-wave":
+      if (lostWave === undefined) return conflict(`${name} waits for no wave that has lost its clusters. ${message}`);
+      return { ...state, rollout: { ...rollout, staffed: rollout.staffed.filter((wave) => wave !== lostWave) } };
+    case "approve-removal": {
+      const waiting = new Set(rollout.members.filter(awaitsConfirmation).map(({ id }) => id));
+      const stray = command.clusters?.find((id) => !waiting.has(id));
+      if (stray !== undefined) return conflict(`no removal of ${name} from ${stray} awaits confirmation`);
+      if (waiting.size === 0) return conflict(`no removal of ${name} awaits confirmation`);
+      return { ...state, rollout: withRemovalConfirmed(rollout, command.clusters, now) };
+    }
+  }
+}

@@ -1,0 +1,92 @@
+/**
+ * The policy on keeping, for clusters that skip revisions. A cluster that applies every revision finds the policy on its
+ * own objects. One that was away, or waited for its wave, would delete what a revision in between said to keep.
+ */
+import * as z from "zod";
+import { identityOf, type ObjectManifest, refTo } from "../apply-set/manifest.ts";
+import { isKept } from "../apply-set/membership.ts";
+import type { Member } from "./members.ts";
+import { type Content, expand, isTarget, RenderError } from "./render.ts";
+import { ClusterMatch, selects } from "./spec.ts";
+
+const Kept = z.object({
+  /** As `identityOf` names it, or `EVERYTHING`. */
+  object: z.string(),
+  /** Set if only a patch for these clusters keeps it. */
+  clusters: ClusterMatch.optional(),
+  at: z.number(),
+});
+type Kept = z.infer<typeof Kept>;
+
+export const Keeping = z.object({
+  /** Of the current revision. */
+  prune: z.enum(["all", "none"]).optional(),
+  /** The objects that the last revision to have them said to keep. */
+  kept: z.array(Kept),
+});
+export type Keeping = z.infer<typeof Keeping>;
+
+/**
+ * The list shares a row with the rest of the placement. Past the first length it drops what every member has heard,
+ * which only a cluster that is enrolled again could still need. Past the second, clusters that lag keep everything.
+ */
+const TIDIED_AT = 500;
+const MAX_KEPT = 2000;
+const EVERYTHING = "*";
+
+/** The policy once `content` is the current revision. The objects of `spared` are kept if that drops them. */
+export function keepingAfter(
+  { kept }: Keeping,
+  members: readonly Member[],
+  content: Content,
+  spared: readonly Content[],
+  at: number,
+): Keeping {
+  const nameOf = (object: ObjectManifest, { namespace }: Content): string => identityOf(refTo(object, namespace));
+  const named = new Set(content.objects.map((object) => nameOf(object, content)));
+  const heardBy = members.reduce(
+    (oldest, { taken, settledAt = 0 }) => (taken === undefined ? oldest : Math.min(oldest, settledAt)),
+    Number.POSITIVE_INFINITY,
+  );
+  const next: Kept[] = [
+    ...kept.filter((one) => (one.at >= heardBy || kept.length < TIDIED_AT) && !named.has(one.object)),
+    ...spared.flatMap((last) =>
+      last.objects.map((object) => ({ object: nameOf(object, last), at })).filter(({ object }) => !named.has(object)),
+    ),
+    ...content.objects.flatMap((object) =>
+      whereKept(object, content).map((clusters) => ({ object: nameOf(object, content), clusters, at })),
+    ),
+  ];
+  return { prune: content.prune, kept: next.length > MAX_KEPT ? [{ object: EVERYTHING, at }] : next };
+}
+
+/** The selectors of the clusters that keep an object, where `undefined` is all of them. */
+function whereKept(object: ObjectManifest, content: Content): (ClusterMatch | undefined)[] {
+  const { patches, namespace, prune } = content;
+  if (isKept(object, prune)) return [undefined];
+  // Only the annotations matter, and patching a whole object for each patch would be slow.
+  const { apiVersion, kind, metadata } = object;
+  const shell = { apiVersion, kind, metadata: { ...metadata, annotations: metadata.annotations ?? {} } };
+  return patches.flatMap((one) => {
+    if (!isTarget(one, object, namespace)) return [];
+    const patch = Array.isArray(one.patch)
+      ? one.patch.filter(({ path }) => path.startsWith("/metadata"))
+      : { metadata: (one.patch as { metadata?: unknown }).metadata ?? {} };
+    try {
+      const patched = expand({ ...content, objects: [shell], patches: [{ ...one, patch }], substitute: false });
+      return patched.some((result) => isKept(result, prune)) ? one.clusters : [];
+    } catch (error) {
+      if (error instanceof RenderError) return [];
+      throw error;
+    }
+  });
+}
+
+/** What one cluster must be told of the policy. */
+export function keepingFor({ prune, kept }: Keeping, member: Member): { prune: Keeping["prune"]; keep: string[] } {
+  const unheard = kept.filter(
+    ({ at, clusters }) => at >= (member.settledAt ?? 0) && (!clusters || selects(clusters, member)),
+  );
+  const keep = unheard.map(({ object }) => object);
+  return prune === "none" || keep.includes(EVERYTHING) ? { prune: "none", keep: [] } : { prune, keep };
+}

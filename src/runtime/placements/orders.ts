@@ -1,0 +1,27 @@
+/** What a placement asks of one cluster. */
+import type { Order } from "./host.ts";
+import { keepingFor } from "./keeping.ts";
+import type { Member } from "./members.ts";
+import { findRevision } from "./revisions.ts";
+import type { PlacementState } from "./state.ts";
+import type { Terms } from "./terms.ts";
+
+export function termsFor({ writer, keeping, rollout }: PlacementState, member: Member): Terms {
+  return {
+    orderedAt: member.removeAt ?? member.ticket,
+    writer,
+    ...keepingFor(keeping, member),
+    undone: rollout.undone.map(({ createdAt }) => createdAt),
+  };
+}
+
+export function orderFor(state: PlacementState, member: Member): Order {
+  const { labels, ticket, health, message, statuses } = member;
+  const terms = termsFor(state, member);
+  if (member.leaving) return { to: "remove", ticket, terms, touched: member.taken !== undefined };
+  // A deselected cluster is sent nothing more, not even to repair drift.
+  const due = member.selected ? findRevision(state.revisions, member.revision) : undefined;
+  if (!due) return { to: "wait" };
+  const revision = { number: due.revision, createdAt: due.createdAt };
+  return { to: "apply", revision, digest: due.digest, terms, labels, known: { ticket, health, message, statuses } };
+}

@@ -1,0 +1,61 @@
+/** What the passing of time does to a member: deadlines, and asking after a cluster that is silent. */
+import { isUntaken, type Member, ordered } from "./members.ts";
+import type { Progress } from "./rollout.ts";
+
+/** How long a cluster may take to fetch an order before its hub is asked whether it is still there. */
+export const PROBE_MS = 10_000;
+
+export interface Clock {
+  now: number;
+  deadlineMs: number;
+  /** When a cluster last became healthy. */
+  movedAt: number;
+}
+
+export function lastMovement(members: readonly Member[]): number {
+  return members.reduce((latest, { health, since }) => (health === "healthy" ? Math.max(latest, since) : latest), 0);
+}
+
+/**
+ * Whether a member's deadline is running. It keeps running for one that goes away after it has fetched the current
+ * revision, because that revision may be what cut it off.
+ */
+export function isUnderway(member: Member, { current }: Progress): boolean {
+  const { selected, revision, health, away, leaving, taken } = member;
+  return health === "progressing" && (leaving || (selected && revision !== undefined && (!away || taken === current)));
+}
+
+/** Gives `undefined` for a member to forget. */
+export function keepTime(member: Member, progress: Progress, clock: Clock): Member | undefined {
+  const { now, deadlineMs } = clock;
+  const overdue = now >= member.since + deadlineMs;
+  if (progress.deleting) {
+    if (!member.leaving) return member.assigned ? ordered(member, { leaving: true }, now) : undefined;
+    // Once its hub has the order, that is carried out whenever the cluster can, with or without this placement.
+    if (!member.send && (member.away || overdue || member.health === "refused")) return undefined;
+  } else if (member.leaving && member.away) {
+    // When it returns, it may be selected again, or have to wait for a pause to end.
+    return { ...member, leaving: false };
+  } else if (overdue && isUnderway(member, progress)) {
+    const why = member.away ? "it went away" : (member.message ?? "it has not reported");
+    const goal = member.leaving ? "emptied" : "healthy";
+    return { ...member, health: "failed", message: `not ${goal} within the deadline: ${why}` };
+  }
+  return now >= probeTime(member, clock) ? { ...member, send: "probe" } : member;
+}
+
+/**
+ * When to ask whether a cluster that has not fetched its order is still there. While other clusters keep finishing it is
+ * probably just waiting its turn, and asking would add to the load, so that is put off for up to half its deadline.
+ */
+function probeTime(member: Member, { deadlineMs, movedAt }: Clock): number {
+  const { send, away, leaving, health, since, probedAt } = member;
+  const awaitsFetch = !send && !away && health === "progressing" && (leaving || isUntaken(member));
+  if (!awaitsFetch) return Number.POSITIVE_INFINITY;
+  return Math.max(probedAt, Math.min(movedAt, since + deadlineMs / 2 - PROBE_MS)) + PROBE_MS;
+}
+
+export function nextTimeOf(member: Member, progress: Progress, clock: Clock): number {
+  const timed = progress.deleting ? !member.send : isUnderway(member, progress);
+  return Math.min(timed ? member.since + clock.deadlineMs : Number.POSITIVE_INFINITY, probeTime(member, clock));
+}

@@ -1,0 +1,65 @@
+// The rollout's pure functions, joined as the Placement Durable Object joins them.
+import {
+  afterCommand,
+  afterSubmission,
+  afterSurvey,
+  differences,
+  settle,
+} from "../../../src/runtime/placements/changes.ts";
+import { canonicalJson, checkPlacement } from "../../../src/runtime/placements/check.ts";
+import { describePlacement } from "../../../src/runtime/placements/describe.ts";
+import { afterSending, Member } from "../../../src/runtime/placements/members.ts";
+import { orderFor, termsFor } from "../../../src/runtime/placements/orders.ts";
+import { deleting, withMember, withReport } from "../../../src/runtime/placements/rollout.ts";
+import { openState, rowOf } from "../../../src/runtime/placements/state.ts";
+import { checkNote, inheriting, noteFor } from "../../../src/runtime/placements/terms.ts";
+import { afterUndo } from "../../../src/runtime/placements/undo.ts";
+
+/** A revision's text stands in for its digest, so no store of contents is needed. */
+const read = (digest) => JSON.parse(digest);
+const withRollout = (state, rollout) => ({ ...state, rollout });
+
+export const logic = {
+  settle: (state, now) => settle(state, now).state,
+  status: (state, now) => describePlacement("web", state, now),
+  submit(state, spec, survey, now) {
+    const { settings, content } = checkPlacement("web", spec);
+    const submission = { settings, digest: canonicalJson(content), size: 0, objects: 0, survey };
+    const differs = differences(state, submission);
+    return differs.content || differs.settings
+      ? afterSubmission(state, { owner: { by: "person" } }, submission, read, now)
+      : state;
+  },
+  command: (state, action, now) => afterCommand("web", state, { action }, now),
+  undo(state, to, survey, now) {
+    const { plan, ...next } = afterUndo("web", state, { to, survey }, read, now);
+    return next;
+  },
+  survey: afterSurvey,
+  remove: (state, now) => withRollout(state, deleting(state.rollout, now)),
+  /** What a hub is to store for a member, given what it holds. */
+  removalFor: (state, member, pending) =>
+    state.rollout.deleting ? inheriting(termsFor(state, member), pending) : pending,
+  sent: (state, member, presence, now) =>
+    withRollout(state, withMember(state.rollout, member.id, afterSending(member, member, presence, now))),
+  replace: (state, member) => withRollout(state, withMember(state.rollout, member.id, member)),
+  order(state, member, pending) {
+    const order = member ? orderFor(state, member) : { to: "forget" };
+    if (order.terms) return { ...order, terms: inheriting(order.terms, pending) };
+    return pending ? { to: "remove", terms: pending } : order;
+  },
+  /** Gives the note to leave, or throws if the cluster is to be left alone. */
+  admit(note, { terms, revision }) {
+    checkNote(note, terms, "worker", revision);
+    return noteFor(terms, "worker", revision);
+  },
+  report: (state, id, report, now) => withRollout(state, withReport(state.rollout, id, report, now)),
+  reopen(state) {
+    const { row, members } = JSON.parse(JSON.stringify({ row: rowOf(state), members: state.rollout.members }));
+    return openState(
+      row,
+      members.map((member) => Member.parse(member)),
+      read,
+    );
+  },
+};

@@ -1,0 +1,212 @@
+// Ordinary slips, made as a person makes them, on real API servers.
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { ConfigMap, Lease, Secret } from "../../src/kinds.ts";
+import { startFleet } from "../../src/testing/index.ts";
+import { Widget } from "../fixtures/kinds.ts";
+import { commandLine, scrape } from "../fleet/support.ts";
+import { eventually } from "../support/eventually.ts";
+
+const PROD = { env: "prod" };
+const waves = [{ matchLabels: { ring: "canary" } }];
+const relay = { acceptPlacementsFrom: ["admin", "canary"] };
+const fleet = await startFleet({
+  worker: "test/placements/worker.ts",
+  crds: [Widget],
+  clusters: {
+    // It holds the owners too, and has the garbage collector that orphans them.
+    canary: { labels: { ...PROD, ring: "canary" }, relay },
+    main: { labels: PROD, relay, controlPlane: { controllerManager: false } },
+  },
+});
+const directory = await mkdtemp(join(tmpdir(), "outrigger-slips-"));
+afterAll(() => Promise.all([fleet.stop(), rm(directory, { recursive: true })]));
+const { canary, main } = fleet.clusters;
+const { run, ok } = commandLine(fleet.worker);
+async function exits(expected, ...args) {
+  const { code, stdout, stderr } = await run(...args);
+  expect(code, stdout + stderr).toBe(expected);
+  return stdout + stderr;
+}
+
+const at = (name) => ({ namespace: "default", name });
+const map = (name, colour = "blue") => ({ apiVersion: "v1", kind: "ConfigMap", metadata: at(name), data: { colour } });
+const invalid = { ...map("invalid"), data: { "not a key": "" } };
+const admin = (...args) => fleet.worker.admin(...args);
+async function colourIn(cluster, name) {
+  await cluster.settle();
+  return (await cluster.client.get(ConfigMap, at(name)))?.data.colour;
+}
+
+async function placed(name, spec, phase = "complete") {
+  onTestFinished(() => admin("DELETE", `/v1/placements/${name}`).catch(() => {}));
+  await fleet.place(name, { clusters: PROD, objects: [map(name)], ...spec });
+  return fleet.reaches(name, phase);
+}
+
+/** The arguments of `placement apply` for a file with this spec. */
+async function applying(name, spec) {
+  const file = join(directory, `${name}.yaml`);
+  const whole = { clusters: PROD, objects: [map(name)], ...spec };
+  await writeFile(
+    file,
+    JSON.stringify({ apiVersion: "outrigger.dev/v1", kind: "Placement", metadata: { name }, spec: whole }),
+  );
+  return ["placement", "apply", "-f", file];
+}
+
+test("a typo in the selector empties no cluster until that is confirmed, and says so everywhere", async () => {
+  await placed("typo");
+  const apply = await applying("typo", { clusters: { env: "prd" } });
+  expect(await ok(...apply, "--dry-run")).toContain("Leaving: canary, main (they keep their objects");
+  expect(await exits(2, ...apply, "--wait")).toContain("still holding its objects: canary, main");
+  expect(await exits(2, "placement", "status", "typo")).toMatch(/main +1 +1 +deselected +it no longer matches/);
+  expect(await scrape(fleet.worker)).toContain('outrigger_placement_clusters{placement="typo",state="deselected"} 2');
+  expect((await main.reconcile("Placement", { name: "typo" })).writeCount).toBe(0);
+  expect([await colourIn(canary, "typo"), await colourIn(main, "typo")]).toEqual(["blue", "blue"]);
+
+  await ok("placement", "approve", "typo", "--removal", "--cluster", "main");
+  await eventually(() => colourIn(main, "typo")).toBeUndefined();
+  expect(await colourIn(canary, "typo")).toBe("blue");
+  await ok("placement", "approve", "typo", "--removal", "--wait");
+  expect(await colourIn(canary, "typo")).toBeUndefined();
+});
+
+test("a wider selector halts in a new cluster that fails, and `retry` goes on once that is mended", async () => {
+  await main.apply([map("wider", "theirs")]);
+  await placed("wider", { clusters: { ids: ["canary"] }, rollout: { waves } });
+  expect(await exits(2, ...(await applying("wider", { rollout: { waves } })), "--wait")).toContain("halted");
+  const tolerant = await applying("wider", { rollout: { waves, maxFailures: 1 } });
+  expect(await exits(2, ...tolerant, "--wait")).toContain("A newly selected cluster has failed");
+  await main.client.delete(ConfigMap, at("wider"));
+  expect(await ok("placement", "retry", "wider", "--wait")).toContain("2 of 2 healthy");
+});
+
+test("a cluster that an edit adds gets no earlier revision, not even through undo", async () => {
+  const rollout = { waves: [...waves, { approval: true }] };
+  await placed("partner", { clusters: { ids: ["canary"] }, rollout, objects: [map("partner", "private")] });
+  await placed("partner", { rollout, objects: [map("partner", "shared")] }, "approval");
+  expect(await colourIn(main, "partner")).toBeUndefined();
+  await ok("placement", "approve", "partner", "--wait");
+  expect(await ok("placement", "undo", "partner")).toContain("still holding its objects: main");
+  await fleet.reaches("partner", "approval");
+  await exits(2, "placement", "approve", "partner", "--wait");
+  expect([await colourIn(canary, "partner"), await colourIn(main, "partner")]).toEqual(["private", "shared"]);
+});
+
+test("undo says where it goes, and never goes to a revision that was undone unless it is told to", async () => {
+  for (const colour of ["good", "bad", "worse"]) await placed("twice", { objects: [map("twice", colour)] });
+  const undo = (...flags) => ok("placement", "undo", "twice", "--wait", ...flags);
+  expect(await undo()).toContain("twice goes back to revision 2, in waves, as revision 4.");
+  expect(await undo()).toContain("goes back to revision 1");
+  expect(await colourIn(main, "twice")).toBe("good");
+  expect(await exits(1, "placement", "undo", "twice")).toContain("name one with --to");
+  expect(await exits(1, "placement", "undo", "twice", "--to", "9")).toContain("has no revision 9");
+  await undo("--to", "3");
+  expect(await colourIn(main, "twice")).toBe("worse");
+});
+
+test("undo deletes what the revision made, and not what it adopted", async () => {
+  await main.client.create(Secret, { metadata: at("theirs"), stringData: { word: "only copy" } });
+  const spec = { clusters: { ids: ["main"] }, adopt: true };
+  await placed("adopter", spec);
+  const labelled = { apiVersion: "v1", kind: "Secret", metadata: { ...at("theirs"), labels: { team: "shop" } } };
+  await placed("adopter", { ...spec, objects: [map("adopter"), map("made"), labelled, invalid] }, "halted");
+  expect(await ok("placement", "undo", "adopter", "--wait")).toContain("revision 1, in every cluster at once");
+  expect(await colourIn(main, "made")).toBeUndefined();
+  expect((await main.client.get(Secret, at("theirs"))).data).toEqual({ word: btoa("only copy") });
+});
+
+test("of two people who apply on top of one revision, the second is refused", async () => {
+  onTestFinished(() => admin("DELETE", "/v1/placements/raced"));
+  await ok(...(await applying("raced")), "--revision", "0");
+  await ok(...(await applying("raced", { objects: [map("raced", "first")] })), "--revision", "1", "--wait");
+  const second = await applying("raced", { objects: [map("raced", "second")] });
+  expect(await exits(1, ...second, "--revision", "1")).toContain("raced is now at revision 2, not 1");
+  expect(await exits(1, "placement", "delete", "raced", "--revision", "1")).toContain("now at revision 2");
+  expect(await colourIn(main, "raced")).toBe("first");
+});
+
+test("a cluster that was away keeps what the revisions that it skipped said to keep", async () => {
+  const kept = { ...map("marked"), metadata: { ...at("marked"), annotations: { "outrigger.dev/prune": "false" } } };
+  await placed("skipped", { objects: [map("marked"), map("unmarked")] });
+  for (const name of ["spared", "again"]) await placed(name);
+  await fleet.disconnect("main");
+  await placed("skipped", { objects: [kept, map("unmarked")] });
+  await placed("skipped", { objects: [] });
+  for (const name of ["spared", "again"]) {
+    await placed(name, { prune: "none" });
+    await ok("placement", "delete", name, "--wait");
+  }
+  await placed("again", { objects: [map("successor")] });
+
+  await main.restartRelay();
+  await eventually(() => colourIn(main, "unmarked")).toBeUndefined();
+  await eventually(() => colourIn(main, "successor")).toBe("blue");
+  await eventually(() => main.client.get(ConfigMap, at("applyset.placement.spared"))).toBeUndefined();
+  for (const name of ["marked", "spared", "again"]) expect(await colourIn(main, name), name).toBe("blue");
+});
+
+describe("a controller's placement", () => {
+  async function own(name, objects = [map(name)], placement = name) {
+    const annotations = { place: JSON.stringify({ name: placement, clusters: {}, objects }) };
+    await canary.client.create(Widget, { metadata: { ...at(name), annotations }, spec: {} });
+    await eventually(() => canary.client.get(Widget, at(name))).toMatchObject({ status: { text: "complete 2/2" } });
+  }
+  async function expectOwnerless(name) {
+    await eventually(() => fleet.placement(name)).toMatchObject({ ownerless: true, phase: "complete" });
+    expect(await colourIn(main, name)).toBe("blue");
+  }
+  const finalizersOf = async (name) => (await canary.client.get(Widget, at(name)))?.metadata.finalizers;
+
+  test.for([
+    ["orphan", "blue"],
+    ["background", undefined],
+    ["foreground", undefined],
+  ])(
+    "follows a deletion with --cascade=%s that the collector finished while the relay was away",
+    async ([cascade, left]) => {
+      await own(cascade);
+      await fleet.disconnect("canary");
+      await canary.kubectl("delete", "widget", cascade, "-n", "default", `--cascade=${cascade}`, "--wait=false");
+      await eventually(() => finalizersOf(cascade)).toEqual(["placer.outrigger.dev/placements"]);
+      await canary.restartRelay();
+      await eventually(() => finalizersOf(cascade)).toBeUndefined();
+      expect(await colourIn(main, cascade)).toBe(left);
+      await eventually(() => canary.client.list(Lease, { namespace: "default" })).toEqual([]);
+      if (!left) return;
+
+      expect(await exits(2, "placement", "status", cascade)).toContain(
+        "It is ownerless: placer default/orphan in canary",
+      );
+      expect(await scrape(fleet.worker)).toContain('outrigger_placement_ownerless{placement="orphan"} 1');
+      await ok("placement", "delete", cascade, "--wait");
+      expect(await colourIn(main, cascade)).toBeUndefined();
+    },
+  );
+
+  test("stays while its owner is outside the controller's selector, and is taken up again", async () => {
+    await own("strayed");
+    await canary.client.patch(Widget, at("strayed"), { metadata: { labels: { ignored: "yes" } } });
+    await expectOwnerless("strayed");
+    await canary.client.patch(Widget, at("strayed"), { metadata: { labels: null } });
+    await eventually(() => fleet.placement("strayed")).toMatchObject({ ownerless: false, revision: 1 });
+  });
+
+  test("stays if its owner is merely absent, or another object has its name, as in a rebuilt cluster", async () => {
+    for (const name of ["absent", "replaced"]) await own(name);
+    await fleet.disconnect("canary");
+    for (const name of ["absent", "replaced"]) {
+      await canary.client.patch(Widget, at(name), { metadata: { finalizers: null } });
+      await canary.client.delete(Widget, at(name));
+    }
+    await Promise.all([own("replaced", [], "another"), canary.restartRelay()]);
+    await expectOwnerless("replaced");
+    // Nothing runs the key of an absent object but its daily alarm.
+    const keys = await fleet.worker.miniflare.getDurableObjectNamespace("RECONCILER");
+    await keys.get(keys.idFromName("canary/placer/default/absent")).probeAlarm(60_000);
+    await expectOwnerless("absent");
+  });
+});
