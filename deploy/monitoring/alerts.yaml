@@ -75,3 +75,13 @@ groups:
         annotations:
           summary: "The rollout of {{ $labels.placement }} has halted."
           description: "Run `outrigger placement status {{ $labels.placement }}`."
+
+      - alert: OutriggerPlacementLeftBehind
+        expr: >-
+          max by (placement) (outrigger_placement_clusters{state="deselected"}) > 0
+          or max by (placement) (outrigger_placement_ownerless) > 0
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.placement }} has objects in a deselected cluster, or has lost its owner."
+          description: "Run `outrigger placement status {{ $labels.placement }}`."

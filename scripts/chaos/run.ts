@@ -120,7 +120,7 @@ export async function runChaos(options: ChaosOptions): Promise<Record<string, st
     "idle connections closed": sum(clusters, ({ wire }) => wire.seen.idleClosed),
     "edits that took effect": effects.length,
     "edits of a placement": placementEdits,
-    "rounds of undo, relabelling and removal": slips,
+    "rounds of slips in a placement": slips,
     "time to effect: median, p99, most": spread(effects),
     "the same, where an alarm was lost": spread(effects.filter(lostItsAlarm)),
     "the same, where none was": spread(effects.filter((effect) => !lostItsAlarm(effect))),
