@@ -354,6 +354,40 @@ describe("health", () => {
     await fleet.reaches("web", "complete");
     await eventually(() => one.relay.watches().map(({ selection }) => selection.resource.plural)).not.toContain("pods");
   });
+
+  test("a relay that may not read Pods still judges a workload", async () => {
+    await one.kubectl("create", "serviceaccount", "limited");
+    const resources = "--resource=configmaps,deployments.apps,namespaces";
+    await one.kubectl("create", "clusterrole", "limited", "--verb=get,list,watch,create,patch,delete", resources);
+    await one.kubectl(
+      "create",
+      "clusterrolebinding",
+      "limited",
+      "--clusterrole=limited",
+      "--serviceaccount=default:limited",
+    );
+    const token = (await one.kubectl("create", "token", "limited")).trim();
+    onTestFinished(() => one.restartRelay({ kubeconfig: one.controlPlane.kubeconfig }));
+    await one.restartRelay({ kubeconfig: await one.controlPlane.kubeconfigFor(token) });
+    await place("blind", [deployment("blind")]);
+    await eventually(() => fleet.placement("blind")).toMatchObject({
+      phase: "progressing",
+      clusters: [{ message: "Deployment default/blind: 0 of 1 Pods are created" }],
+    });
+    await rollOut("blind");
+    await fleet.reaches("blind", "complete");
+  });
+
+  test("a Namespace that is still being deleted is waited for", async () => {
+    const namespace = await one.namespace();
+    await client.delete(Namespace, namespace);
+    const outcome = (name) => set(name, [map(name, {}, namespace)]).catch((error) => error.set);
+    let tries = 0;
+    await eventually(() => outcome(`terminating-${tries++}`)).toMatchObject({
+      health: "progressing",
+      message: expect.stringContaining("being terminated"),
+    });
+  });
 });
 
 describe("a record", () => {

@@ -29,7 +29,9 @@ export async function ifReadable<T>(read: Promise<T>): Promise<T | undefined> {
   }
 }
 
-export function isLasting({ code, reason }: ApiError): boolean {
+export function isLasting({ code, reason, causes = [] }: ApiError): boolean {
+  // Once the Namespace has gone, the set can make it again.
+  if (causes.some((cause) => cause.reason === "NamespaceTerminating")) return false;
   // An apply that does not fit its kind's schema is answered with a 500 that gives no reason.
   return LASTING_CODES.has(code) || reason === "NotOwned" || (code === 500 && reason === "Unknown");
 }
