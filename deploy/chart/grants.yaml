@@ -27,7 +27,7 @@ rbac:
       - {group: apps.kusionstack.io, resource: resourcecontexts, verbs: [create, delete, get, list, patch, update, watch], clusterScoped: false}
     collaset-controller-stand-ins:
       - {group: "", resource: events, verbs: [create, patch], clusterScoped: false}
-      - {group: "", resource: persistentvolumeclaims, verbs: [delete, list], clusterScoped: false}
+      - {group: "", resource: persistentvolumeclaims, verbs: [get, list, update], clusterScoped: false}
       - {group: "", resource: pods, verbs: [delete, get, list, patch, update, watch], clusterScoped: false}
       - {group: "", resource: pods/finalizers, verbs: [update], clusterScoped: false}
       - {group: "", resource: pods/status, verbs: [patch, update], clusterScoped: false}

@@ -40,7 +40,7 @@ export function defineRemover(adapter: Adapter): Remover {
   return {
     rbac: [
       { kind: adapter.target, verbs: ["update", "patch", "delete"] },
-      ...adapter.subResources.map(({ kind }) => ({ kind, verbs: ["list", "update"] })),
+      ...adapter.subResources.map(({ kind }) => ({ kind, verbs: ["get", "list", "update"] })),
     ],
     begin(target, settings) {
       if (isDue(target, settings)) operation(labels, deletion, settings).begin(target);
