@@ -1,6 +1,7 @@
 /**
- * The part of Fleet that serves placements: a copy of each cluster's labels, and the names of the placements. When the
- * labels change it tells every placement, from its alarm. A placement never calls Fleet, so calls do not cycle.
+ * The part of Fleet that serves placements: a copy of each cluster's labels, the names of the placements, and what
+ * those with `adopt` want. When the labels change it tells every placement, from its alarm. A placement never calls
+ * Fleet, so calls do not cycle.
  */
 import * as z from "zod";
 import { messageOf } from "../src/kube/errors.ts";
@@ -9,6 +10,7 @@ import type { ClusterRecord } from "../src/protocol/cluster.ts";
 import { PROTOCOL } from "../src/protocol/limits.ts";
 import { PLACEMENT_LIMITS } from "../src/protocol/placements.ts";
 import type { FleetSurvey } from "../src/runtime/placements/changes.ts";
+import { type Heir, type HeirInquiry, heirsAmong, Wants } from "../src/runtime/placements/heirs.ts";
 import { createLogger } from "../src/runtime/reporting.ts";
 import { type HubBinding, hubOf } from "./hub-binding.ts";
 import { type PlacementBinding, placementOf } from "./placement-binding.ts";
@@ -36,6 +38,7 @@ type DirectoryRow = z.infer<typeof DirectoryRow>;
 
 const LABELS = "labels/";
 const PLACEMENTS = "placement/";
+const WANTS = "wants/";
 /** The platform allows an invocation 1,000 subrequests. */
 const HUBS_PER_CALL = 400;
 const PLACEMENTS_PER_ALARM = 50;
@@ -96,6 +99,20 @@ export class Directory {
     kv.put(PLACEMENTS + name, { version: PROTOCOL, source, registeredAt: Date.now() });
     if (this.#row().checkAt === undefined) this.#update({ checkAt: Date.now() + DAY_MS });
     return true;
+  }
+
+  /** Notes what a placement wants from now on, and gives the others that want what it drops. */
+  findHeirs(name: string, { wants, dropped }: HeirInquiry): Heir[] {
+    const { kv } = this.#storage;
+    if (!deepEqual(Wants.optional().parse(kv.get(WANTS + name)), wants)) {
+      if (wants) kv.put(WANTS + name, { version: PROTOCOL, ...wants });
+      else kv.delete(WANTS + name);
+    }
+    const rows = dropped.length > 0 ? [...kv.list({ prefix: WANTS })] : [];
+    return heirsAmong(
+      rows.flatMap(([key, row]) => (key === WANTS + name ? [] : Wants.parse(row))),
+      dropped,
+    );
   }
 
   /** In order. A placement that was deleted lately may still be among them. */

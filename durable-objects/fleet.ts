@@ -6,6 +6,7 @@ import { FinalizerUse, sameUse } from "../src/protocol/finalizer-use.ts";
 import { PROTOCOL } from "../src/protocol/limits.ts";
 import type { MappedStack } from "../src/runtime/observe/stacks.ts";
 import type { FleetSurvey } from "../src/runtime/placements/changes.ts";
+import type { Heir, HeirInquiry } from "../src/runtime/placements/heirs.ts";
 import { type AuditFilter, AuditLog, type AuditResult } from "./audit-log.ts";
 import { Directory } from "./directory.ts";
 import type { HubBinding } from "./hub-binding.ts";
@@ -26,7 +27,8 @@ export interface Listed {
 
 /**
  * The lists of clusters and placements, the named tokens, the audit record and the source maps. A cluster's own record
- * is in its hub, so a reconcile waits for this object only when it makes a placement or changes its selectors.
+ * is in its hub, so a reconcile waits for this object only when it makes a placement, changes its selectors, or has
+ * it drop or adopt an object.
  */
 export class Fleet extends DurableObject<HubBinding & PlacementBinding> {
   readonly #tokens = new TokenStore(this.ctx.storage.kv);
@@ -90,6 +92,10 @@ export class Fleet extends DurableObject<HubBinding & PlacementBinding> {
 
   registerPlacement(name: string, source: string): boolean {
     return this.#directory.register(name, source);
+  }
+
+  findHeirs(name: string, inquiry: HeirInquiry): Heir[] {
+    return this.#directory.findHeirs(name, inquiry);
   }
 
   listPlacements(page: { after?: string | undefined; limit?: number }): string[] {

@@ -3,10 +3,11 @@ import { PLACEMENT_LIMITS, parseAssignmentName } from "../src/protocol/placement
 import { deriveSecret, toBase64 } from "../src/protocol/signing.ts";
 import type { FleetSurvey, Submission } from "../src/runtime/placements/changes.ts";
 import { type CheckedPlacement, canonicalJson } from "../src/runtime/placements/check.ts";
+import type { Heir } from "../src/runtime/placements/heirs.ts";
 import type { Claim, Observation, PlacementHost, Refused } from "../src/runtime/placements/host.ts";
 import { sourceOf } from "../src/runtime/placements/owner.ts";
 import type { PlacementPreview } from "../src/runtime/placements/preview.ts";
-import type { UndoneStatus } from "../src/runtime/placements/status.ts";
+import type { PlacementStatus, UndoneStatus } from "../src/runtime/placements/status.ts";
 import { type FleetBinding, fleetOf } from "./fleet-binding.ts";
 import { type HubBinding, hubOf } from "./hub-binding.ts";
 import { type PlacementBinding, placementOf } from "./placement-binding.ts";
@@ -32,6 +33,11 @@ export class Placements implements PlacementHost {
     let submission: Submission = beforeWrite ? brief : { ...brief, content };
     for (let tries = 0; tries < MAX_TRIES; tries++) {
       const answer = unlessRefused(await stub.submit(claim, submission));
+      if ("inquiry" in answer) {
+        submission = { ...submission, heirs: await fleetOf(this.#env).findHeirs(placement.name, answer.inquiry) };
+        await beforeWrite?.();
+        continue;
+      }
       if (!("needs" in answer)) return answer;
       if (answer.needs.survey) await this.#register(placement.name, claim);
       submission = { ...brief, content, survey: answer.needs.survey ? await this.#survey() : submission.survey };
@@ -48,9 +54,20 @@ export class Placements implements PlacementHost {
   }
 
   async remove(name: string, claim: Claim): Promise<boolean> {
-    const answer = await placementOf(this.#env, name).remove(claim);
+    const answer = await this.delete(name, claim);
     if (!answer || ("refused" in answer && answer.refused.reason === "NotOwned")) return true;
     return unlessRefused(answer).clusters.length === 0;
+  }
+
+  /** Gives `undefined` if there is no such placement. */
+  async delete(name: string, claim: Claim, force = false): Promise<Refused | PlacementStatus | undefined> {
+    const stub = placementOf(this.#env, name);
+    let heirs: Heir[] | undefined;
+    for (;;) {
+      const answer = await stub.remove(claim, force, heirs);
+      if (!answer || !("inquiry" in answer)) return answer;
+      heirs = await fleetOf(this.#env).findHeirs(name, answer.inquiry);
+    }
   }
 
   /** Going back can change which clusters are selected, so it needs their labels. */

@@ -8,6 +8,7 @@ import { untilAborted } from "../src/runtime/abort.ts";
 import type { Standing } from "../src/runtime/placements/advance.ts";
 import {
   afterCommand,
+  afterDeletion,
   afterSubmission,
   afterSurvey,
   type Command,
@@ -18,6 +19,7 @@ import {
   unlessCurrent,
 } from "../src/runtime/placements/changes.ts";
 import { describeHistory, describePlacement } from "../src/runtime/placements/describe.ts";
+import { type Heir, type HeirInquiry, inquiryFor } from "../src/runtime/placements/heirs.ts";
 import {
   type Claim,
   conflict,
@@ -32,7 +34,7 @@ import { describeOwner, type PlacementOwner, sameOwner, sourceOf } from "../src/
 import { type PlacementPreview, preview } from "../src/runtime/placements/preview.ts";
 import type { Content } from "../src/runtime/placements/render.ts";
 import { findRevision } from "../src/runtime/placements/revisions.ts";
-import { deleting, type Rollout, withMember, withReport } from "../src/runtime/placements/rollout.ts";
+import { type Rollout, withMember, withReport } from "../src/runtime/placements/rollout.ts";
 import type { PlacementState } from "../src/runtime/placements/state.ts";
 import type {
   PlacementHistory,
@@ -45,6 +47,11 @@ import { createLogger } from "../src/runtime/reporting.ts";
 import { type HubBinding, hubOf } from "./hub-binding.ts";
 import { OwnerWakes } from "./owner-wakes.ts";
 import { PlacementStorage } from "./placement-storage.ts";
+
+/** The request must be made again, with Fleet's answer to this. */
+interface Inquiring {
+  inquiry: HeirInquiry;
+}
 
 /** The platform allows an invocation 1,000 subrequests. What is left over is sent by the next alarm. */
 const SENDS_PER_ALARM = 200;
@@ -75,7 +82,7 @@ export class Placement extends DurableObject<HubBinding> {
   submit(
     claim: Claim,
     submission: Submission,
-  ): Refused | Observation | { needs: { content: boolean; survey: boolean } } {
+  ): Refused | Observation | { needs: { content: boolean; survey: boolean } } | Inquiring {
     const state = this.#storage.state;
     const refused = this.#refusalOf(claim) ?? this.#unlessOpen(claim.seen);
     if (refused) return refused;
@@ -86,6 +93,8 @@ export class Placement extends DurableObject<HubBinding> {
     const outdated = !survey || survey.version < this.#surveyVersion;
     const needs = { content: differs.content && content === undefined, survey: differs.settings && outdated };
     if (needs.content || needs.survey) return { needs };
+    const inquiry = submission.heirs ? undefined : this.#inquiryFor(submission);
+    if (inquiry) return { inquiry };
     if (content !== undefined && differs.content) this.#storage.putContent(submission.digest, content);
     if (survey && !outdated) this.#surveyVersion = survey.version;
     const next = afterSubmission(
@@ -118,14 +127,15 @@ export class Placement extends DurableObject<HubBinding> {
   }
 
   /** Gives `undefined` if there is no such placement. A person may delete one that is ownerless, or `force` any. */
-  remove(claim: Claim, force = false): Refused | PlacementStatus | undefined {
+  remove(claim: Claim, force: boolean, heirs?: Heir[]): Refused | PlacementStatus | Inquiring | undefined {
     const state = this.#storage.state;
     if (!state) return undefined;
     const overrules = force || (state.ownerless && claim.owner.by === "person");
     const refused = (overrules ? undefined : this.#refusalOf(claim)) ?? unlessCurrent(this.#name, state, claim.seen);
     if (refused) return refused;
-    const rollout = deleting(state.rollout, Date.now());
-    return this.#describe(this.#commit({ ...state, rollout }, { ownerKnows: !overrules }));
+    const inquiry = heirs || state.rollout.deleting ? undefined : this.#inquiryFor(undefined);
+    if (inquiry) return { inquiry };
+    return this.#describe(this.#commit(afterDeletion(state, heirs, Date.now()), { ownerKnows: !overrules }));
   }
 
   disown(claim: Claim): void {
@@ -320,6 +330,15 @@ export class Placement extends DurableObject<HubBinding> {
     if (at === null ? !set : typeof set === "number" && set <= at) return;
     this.#alarmAt = at;
     void (at === null ? this.ctx.storage.deleteAlarm() : this.ctx.storage.setAlarm(at));
+  }
+
+  /** Without a submission, for the placement's deletion. */
+  #inquiryFor(submission: Submission | undefined): HeirInquiry | undefined {
+    const rollout = this.#storage.state?.rollout;
+    const before = rollout && this.#storage.read(this.#digestOf(rollout.current));
+    if (!submission) return inquiryFor(before);
+    const content = submission.content === undefined ? before : (parseJson(submission.content) as Content);
+    return inquiryFor(before, content && { content, clusters: submission.settings.clusters });
   }
 
   #unlessOpen(seen: number | undefined): Refused | undefined {

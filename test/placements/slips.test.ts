@@ -119,6 +119,27 @@ test("undo deletes what the revision made, and not what it adopted", async () =>
   expect((await main.client.get(Secret, at("theirs"))).data).toEqual({ word: btoa("only copy") });
 });
 
+test("a rename and a move keep their objects in the clusters that the new placement's waves have yet to reach", async () => {
+  const uids = () =>
+    Promise.all(["renamed", "moved"].map(async (name) => (await main.client.get(ConfigMap, at(name)))?.metadata.uid));
+  await placed("old-name", { objects: [map("renamed"), map("moved"), map("unwanted")] });
+  const before = await uids();
+  const heir = { adopt: true, rollout: { waves: [...waves, { approval: true }] } };
+  await placed("new-name", { ...heir, objects: [map("renamed", "green")] }, "halted");
+  await placed("other", { ...heir, objects: [map("moved", "green")] }, "halted");
+  await placed("old-name", { objects: [map("renamed"), map("unwanted")] });
+  await ok("placement", "delete", "old-name", "--wait");
+  expect([await colourIn(main, "renamed"), await colourIn(main, "unwanted")]).toEqual(["blue", undefined]);
+
+  for (const name of ["new-name", "other"]) {
+    await fleet.reaches(name, "approval");
+    await ok("placement", "approve", name, "--wait");
+  }
+  expect([await uids(), await colourIn(main, "moved")]).toEqual([before, "green"]);
+  await ok("placement", "delete", "other", "--wait");
+  expect([await colourIn(canary, "moved"), await colourIn(main, "moved")]).toEqual([undefined, undefined]);
+});
+
 test("of two people who apply on top of one revision, the second is refused", async () => {
   onTestFinished(() => admin("DELETE", "/v1/placements/raced"));
   await ok(...(await applying("raced")), "--revision", "0");

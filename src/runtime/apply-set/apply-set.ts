@@ -20,8 +20,6 @@ import type { Located, SetRun } from "./run.ts";
 import { CONFIG_MAP, StaleRecord, StoredRecord } from "./stored-record.ts";
 import type { AppliedObject, AppliedSet, ApplySetOptions } from "./types.ts";
 
-export { isLasting } from "./results.ts";
-
 /** How often a set begins again because somebody else has written its record. */
 const PASSES = 3;
 

@@ -1,11 +1,20 @@
 /** What a submission, a person's command or news of the fleet does to a placement's state. */
 import { deepEqual } from "../../kube/object.ts";
 import { type Advanced, advance } from "./advance.ts";
+import type { Heir } from "./heirs.ts";
 import { type Claim, conflict, type Refused } from "./host.ts";
-import { keepingAfter } from "./keeping.ts";
+import { keepingAfter, withHeirs } from "./keeping.ts";
 import { awaitsConfirmation, type EnrolledCluster } from "./members.ts";
 import { findRevision, nextRevision, type RevisionContent, withAdded, withProgressNoted } from "./revisions.ts";
-import { hasCurrent, newRollout, retried, withRemovalConfirmed, withRevision, withSettings } from "./rollout.ts";
+import {
+  deleting,
+  hasCurrent,
+  newRollout,
+  retried,
+  withRemovalConfirmed,
+  withRevision,
+  withSettings,
+} from "./rollout.ts";
 import { withClusters } from "./selection.ts";
 import type { Settings } from "./spec.ts";
 import type { ContentReader, PlacementState } from "./state.ts";
@@ -16,11 +25,12 @@ export interface FleetSurvey {
   clusters: EnrolledCluster[];
 }
 
-/** A placement as its maker wants it. The two large parts are sent only once the object has said that it needs them. */
+/** A placement as its maker wants it. The optional parts are sent only once the object has said that it needs them. */
 export interface Submission extends RevisionContent {
   settings: Settings;
   content?: string | undefined;
   survey?: FleetSurvey | undefined;
+  heirs?: Heir[] | undefined;
 }
 
 export type Command =
@@ -73,12 +83,16 @@ export function afterSubmission(
     const content = read(added.digest);
     const replaced = findRevision(revisions, rollout.current);
     const spared = replaced && content.prune === "none" ? [read(replaced.digest)] : [];
-    keeping = keepingAfter(keeping, rollout.members, content, spared, now);
+    keeping = withHeirs(keepingAfter(keeping, rollout.members, content, spared, now), submission.heirs, now);
     revisions = withAdded(revisions, added, rollout);
     rollout = withRevision(rollout, added.revision, now);
   }
   if (survey) rollout = withClusters(rollout, survey.clusters, now, last.rollout);
   return { ...last, owner, run, ownerless: undefined, revisions, keeping, rollout };
+}
+
+export function afterDeletion(state: PlacementState, heirs: Heir[] | undefined, now: number): PlacementState {
+  return { ...state, keeping: withHeirs(state.keeping, heirs, now), rollout: deleting(state.rollout, now) };
 }
 
 export function afterSurvey(state: PlacementState, { clusters }: FleetSurvey, now: number): PlacementState {

@@ -12,8 +12,8 @@ import {
   RECORD_PREFIX,
   setNameOf,
 } from "../../protocol/placements.ts";
-import { isLasting } from "../apply-set/apply-set.ts";
 import { groupKindOf } from "../apply-set/manifest.ts";
+import { isLasting } from "../apply-set/results.ts";
 import { CONFIG_MAP } from "../apply-set/stored-record.ts";
 import { type AppliedObject, type AppliedSet, ApplySetError, type ApplySetOptions } from "../apply-set/types.ts";
 import type { Context } from "../context.ts";
@@ -107,7 +107,7 @@ async function carryOut(
   const content = await contentOf(
     context,
     order.digest,
-    async () => order.content ?? host.content(name, id, order.revision.number),
+    order.content ?? (() => host.content(name, id, order.revision.number)),
   );
   const { namespace, adopt, statusKinds } = content;
   // A cluster that waits for its wave takes from a newer revision only what keeps more.

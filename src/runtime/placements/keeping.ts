@@ -5,6 +5,7 @@
 import * as z from "zod";
 import { identityOf, type ObjectManifest, refTo } from "../apply-set/manifest.ts";
 import { isKept } from "../apply-set/membership.ts";
+import type { Heir } from "./heirs.ts";
 import type { Member } from "./members.ts";
 import { type Content, expand, isTarget, RenderError } from "./render.ts";
 import { ClusterMatch, selects } from "./spec.ts";
@@ -12,7 +13,7 @@ import { ClusterMatch, selects } from "./spec.ts";
 const Kept = z.object({
   /** As `identityOf` names it, or `EVERYTHING`. */
   object: z.string(),
-  /** Set if only a patch for these clusters keeps it. */
+  /** Set if it is kept only in these clusters. */
   clusters: ClusterMatch.optional(),
   at: z.number(),
 });
@@ -57,7 +58,16 @@ export function keepingAfter(
       whereKept(object, content).map((clusters) => ({ object: nameOf(object, content), clusters, at })),
     ),
   ];
-  return { prune: content.prune, kept: next.length > MAX_KEPT ? [{ object: EVERYTHING, at }] : next };
+  return bounded({ prune: content.prune, kept: next }, at);
+}
+
+/** Dropped objects that other placements want are let go in those placements' clusters, and not deleted. */
+export function withHeirs(keeping: Keeping, heirs: readonly Heir[] = [], at: number): Keeping {
+  return bounded({ ...keeping, kept: [...keeping.kept, ...heirs.map((heir) => ({ ...heir, at }))] }, at);
+}
+
+function bounded(keeping: Keeping, at: number): Keeping {
+  return keeping.kept.length > MAX_KEPT ? { ...keeping, kept: [{ object: EVERYTHING, at }] } : keeping;
 }
 
 /** The selectors of the clusters that keep an object, where `undefined` is all of them. */

@@ -87,7 +87,8 @@ async function remove(c: Context<AppEnv>): Promise<Response> {
   const query = checked(DeleteQuery, c.req.query());
   const force = query.force === "true";
   c.set("audit", { detail: `${c.req.param("name")}${force ? ", by force" : ""}` });
-  return c.json(unlessRefused(found(c, await stubOf(c).remove({ ...PERSON, seen: query.revision }, force))), 202);
+  const answer = await new Placements(c.env).delete(nameIn(c), { ...PERSON, seen: query.revision }, force);
+  return c.json(unlessRefused(found(c, answer)), 202);
 }
 
 function steer(action: "pause" | "resume" | "retry"): Handler<AppEnv> {
@@ -113,7 +114,7 @@ async function approve(c: Context<AppEnv>): Promise<Response> {
 async function undo(c: Context<AppEnv>): Promise<Response> {
   const { reason, revision, to } = await jsonBody(c, UndoBody);
   c.set("audit", { reason });
-  const name = checked(PlacementName, c.req.param("name"));
+  const name = nameIn(c);
   const status = unlessRefused(found(c, await new Placements(c.env).undo(name, to, revision)));
   c.set("audit", { reason, detail: `${name}, to revision ${status.undo.to}` });
   return c.json(status);
@@ -132,8 +133,12 @@ function answeringRefusals(handler: (c: Context<AppEnv>) => Promise<Response>): 
   };
 }
 
+function nameIn(c: Context<AppEnv>): string {
+  return checked(PlacementName, c.req.param("name"));
+}
+
 function stubOf(c: Context<AppEnv>): ReturnType<typeof placementOf> {
-  return placementOf(c.env, checked(PlacementName, c.req.param("name")));
+  return placementOf(c.env, nameIn(c));
 }
 
 function found<T>(c: Context<AppEnv>, answer: T | undefined): T {

@@ -1,6 +1,7 @@
 // The rollout's pure functions, joined as the Placement Durable Object joins them.
 import {
   afterCommand,
+  afterDeletion,
   afterSubmission,
   afterSurvey,
   differences,
@@ -10,7 +11,7 @@ import { canonicalJson, checkPlacement } from "../../../src/runtime/placements/c
 import { describePlacement } from "../../../src/runtime/placements/describe.ts";
 import { afterSending, Member } from "../../../src/runtime/placements/members.ts";
 import { orderFor, termsFor } from "../../../src/runtime/placements/orders.ts";
-import { deleting, withMember, withReport } from "../../../src/runtime/placements/rollout.ts";
+import { withMember, withReport } from "../../../src/runtime/placements/rollout.ts";
 import { openState, rowOf } from "../../../src/runtime/placements/state.ts";
 import { checkNote, inheriting, noteFor } from "../../../src/runtime/placements/terms.ts";
 import { afterUndo } from "../../../src/runtime/placements/undo.ts";
@@ -36,7 +37,7 @@ export const logic = {
     return next;
   },
   survey: afterSurvey,
-  remove: (state, now) => withRollout(state, deleting(state.rollout, now)),
+  remove: (state, now) => afterDeletion(state, [], now),
   /** What a hub is to store for a member, given what it holds. */
   removalFor: (state, member, pending) =>
     state.rollout.deleting ? inheriting(termsFor(state, member), pending) : pending,
