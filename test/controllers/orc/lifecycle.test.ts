@@ -1,7 +1,8 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { readFile } from "node:fs/promises";
+import { readdir, readFile, rm } from "node:fs/promises";
 import { connect } from "node:net";
+import { join } from "node:path";
 import { pipeline } from "node:stream";
 import { createServer, type Server } from "node:tls";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
@@ -450,6 +451,41 @@ describe("a second actuator", () => {
   });
 });
 
+test("resources whose ids were never recorded are found and deleted after the Reconcilers' storage is lost", async () => {
+  const { env } = world;
+  const scenes = [await world.scene(), await world.scene()];
+  const restores = scenes.flatMap((s) => [loseId(world, s), loseId(world, s, "buckets")]);
+  for (const [i, s] of scenes.entries()) {
+    await s.network();
+    await env.client.create(Bucket, { metadata: s.key(), spec: { resource: { quota: 30 + i } } });
+    for (const kind of [Network, Bucket]) await s.transient(kind, "a staged 503");
+  }
+  const [kept, deleted] = scenes;
+  const [, key] = /"create":"([^"]+)"/.exec(await env.storage("bucket", kept.key()));
+
+  const state = join(env.controlPlane.directory, "worker");
+  const folders = (await readdir(state, { recursive: true })).filter((path) => path.endsWith("Reconciler"));
+  for (const folder of folders) await rm(join(state, folder), { recursive: true });
+  await env.worker.deploy();
+  expect((await env.storage("bucket", kept.key())) ?? "").not.toContain(key);
+
+  for (const kind of [Network, Bucket]) await deleted.delete(kind);
+  for (const kind of [Network, Bucket]) await deleted.gone(kind);
+  for (const restore of restores) restore();
+  for (const kind of [Network, Bucket]) {
+    await kept.settled(kind);
+    await kept.delete(kind);
+    await kept.gone(kind);
+  }
+  const left = [
+    await kept.inNeutron("networks"),
+    await deleted.inNeutron("networks"),
+    api.withQuota(30),
+    api.withQuota(31),
+  ];
+  expect(left.flat()).toEqual([]);
+});
+
 test("Projects and Routers are awaited, guarded and used once their CRDs appear", async () => {
   // Another controller serves these, and this test plays its part.
   const status = z.object({ id: z.string(), conditions: schemas.conditions() }).partial();
@@ -496,6 +532,16 @@ test("Projects and Routers are awaited, guarded and used once their CRDs appear"
   await s.gone(Router, "r");
   await s.gone(Project, "p");
   expect(await s.inNeutron("networks")).toEqual([]);
+
+  // A Subnet deletes no RouterInterface that only has the name which its own would have.
+  const other = await world.scene();
+  const metadata = other.key(`${other.name}-subnet`);
+  await client.create(RouterInterface, { metadata, spec: { type: "Subnet", routerRef: "r", subnetRef: "elsewhere" } });
+  await Promise.all([other.network(), other.subnet()]);
+  await other.settled(Subnet);
+  await other.delete(Subnet);
+  await other.gone(Subnet);
+  expect(await other.get(RouterInterface, metadata.name)).toBeDefined();
 }, 240_000);
 
 test("no password or token reaches a log, status, history, metric or storage", async () => {

@@ -175,12 +175,157 @@ describe("creating", () => {
     expect(await s.inNeutron("networks")).toMatchObject([{ id }]);
   });
 
+  test.concurrent("a create that is refused is retried only at its backoff", async () => {
+    const s = await world.scene();
+    s.inject(CREATE, answer(400));
+    await s.network();
+    await eventually(() => s.calls(CREATE).length).toBeGreaterThan(5);
+    const later = s.runs("network").slice(3);
+    expect(later.filter(({ causes }) => !causes.some(({ type }) => type === "timer"))).toEqual([]);
+  });
+
   test.concurrent("a create whose reply is lost is adopted, not sent again", async () => {
     const s = await world.scene();
     s.inject(CREATE, dropReply);
     await s.network();
     const { id } = await s.settled(Network);
     expect(await s.inNeutron("networks")).toMatchObject([{ id }]);
+  });
+});
+
+describe("a resource that somebody else made", () => {
+  const byHand = (s, name = s.name) => makeNetwork({ name, description: "by hand" });
+  const adopted = (s, name?) => s.progressing(Network, { status: "False", reason: "Adopted" }, name);
+  const annotate = (s, value) =>
+    world.env.client.patch(Network, s.key(), { metadata: { annotations: { "outrigger.dev/manage-adopted": value } } });
+  async function expectKept(s, { id, name }) {
+    await s.delete(Network);
+    await s.gone(Network);
+    expect(await s.inNeutron("networks", name)).toMatchObject([{ id, description: "by hand" }]);
+  }
+
+  test.concurrent("is adopted, and neither updated nor deleted", async () => {
+    const s = await world.scene();
+    const theirs = await byHand(s);
+    await s.network({ description: "ours", tags: ["a"] });
+    await adopted(s);
+    await s.available(Network, { status: "True" });
+    expect((await s.get(Network)).status.id).toBe(theirs.id);
+    await s.edit(Network, { resource: { name: "other" } });
+    await s.progressing(Network, { reason: "Adopted", observedGeneration: 2 });
+    await expectKept(s, theirs);
+    expect(s.calls(NEUTRON_WRITE)).toEqual([]);
+  });
+
+  test.concurrent("is updated and deleted while an annotation says so", async () => {
+    const s = await world.scene();
+    await byHand(s);
+    await s.network({ description: "ours" });
+    await adopted(s);
+    await annotate(s, "true");
+    expect((await s.settled(Network, undefined, ["Adopted"])).resource.description).toBe("ours");
+    await annotate(s, "false");
+    await adopted(s);
+    await annotate(s, "true");
+    await s.delete(Network);
+    await s.gone(Network);
+    expect(await s.inNeutron("networks")).toEqual([]);
+  });
+
+  test.concurrent("is not deleted by its name when no id was recorded", async () => {
+    const s = await world.scene();
+    const theirs = await byHand(s);
+    loseId(world, s);
+    await s.network();
+    await s.transient(Network, "a staged 503");
+    await expectKept(s, theirs);
+  });
+
+  test.concurrent("does not pass for the result of a create that was refused", async () => {
+    const s = await world.scene();
+    s.inject(CREATE, answer(409, { NeutronError: { type: "OverQuota", message: "no quota" } }));
+    await s.network();
+    await s.transient(Network, "no quota");
+    // It is made between two attempts: one that came during an attempt could not be told from that attempt's result.
+    const made = Promise.withResolvers();
+    async function makeFirst(forward) {
+      made.resolve(await byHand(s));
+      return forward();
+    }
+    s.inject(LIST, makeFirst, 1);
+    await adopted(s);
+    await expectKept(s, await made.promise);
+  });
+
+  test.concurrent("does not pass for the object's own when it replaces that", async () => {
+    const s = await world.scene();
+    await s.network();
+    await world.neutron("DELETE", `networks/${(await s.settled(Network)).id}`);
+    const theirs = await byHand(s);
+    await s.edit(Network, { resyncPeriod: "0" });
+    await adopted(s);
+    await expectKept(s, theirs);
+  });
+
+  test.concurrent("is replaced by one of the object's own when it vanishes", async () => {
+    const s = await world.scene();
+    const { id } = await byHand(s);
+    await s.network();
+    await adopted(s);
+    await world.neutron("DELETE", `networks/${id}`);
+    await s.edit(Network, { resyncPeriod: "0" });
+    await s.settled(Network);
+    await s.delete(Network);
+    await s.gone(Network);
+    expect(await s.inNeutron("networks")).toEqual([]);
+  });
+
+  test.concurrent.each(["kept", "deleted"])(
+    "is not taken for one whose id was lost, when the object is renamed to it and then %s",
+    async (fate) => {
+      const s = await world.scene();
+      const theirs = await byHand(s, `${s.name}-2`);
+      const restore = loseId(world, s);
+      await s.network();
+      await s.transient(Network, "a staged 503");
+      const [{ id }] = await s.inNeutron("networks");
+      await s.edit(Network, { resource: { name: theirs.name } });
+      if (fate === "kept") {
+        await s.progressing(Network, { observedGeneration: 2 });
+        restore();
+        expect(await s.settled(Network)).toMatchObject({ id, resource: { name: theirs.name } });
+      }
+      await expectKept(s, theirs);
+      expect(await s.inNeutron("networks")).toEqual([]);
+    },
+  );
+
+  test.concurrent("is not claimed by the copy of an object that was creating it", async () => {
+    const s = await world.scene();
+    const restore = loseId(world, s);
+    await s.network({ name: s.name });
+    await s.transient(Network, "a staged 503");
+    const { metadata, spec } = await s.get(Network);
+    expect(metadata.annotations).toHaveProperty(["outrigger.dev/creating"]);
+    await world.env.client.create(Network, { metadata: { ...s.key("copy"), annotations: metadata.annotations }, spec });
+    restore();
+    await adopted(s, "copy");
+    await s.delete(Network, "copy");
+    await s.gone(Network, "copy");
+    expect(await s.inNeutron("networks")).toMatchObject([{ id: (await s.settled(Network)).id }]);
+  });
+
+  test.concurrent("is the object's own if its id is in a status that an earlier controller wrote", async () => {
+    const s = await world.scene({ secret: false });
+    const { id } = await byHand(s);
+    await s.network({ description: "ours" });
+    await world.env.client.patch(Network, s.key(), { status: { id } }, { subresource: "status" });
+    await s.quiet();
+    await s.secret();
+    expect(await s.settled(Network)).toMatchObject({ id, resource: { description: "ours" } });
+    await s.delete(Network);
+    await s.gone(Network);
+    expect(await s.inNeutron("networks")).toEqual([]);
   });
 });
 

@@ -101,18 +101,19 @@ export async function startWorld(configure, cloud?) {
         s.progressing(kind, { status: "True", reason: "TransientError", message: expect.stringContaining(text) }),
       gone: (kind, name?) => eventually(() => get(kind, name), PATIENT).toBeUndefined(),
 
-      async settled(kind, name?) {
+      async settled(kind, name?, furtherConditions = []) {
         const success = { reason: "Success", observedGeneration: (await get(kind, name)).metadata.generation };
         const conditions = [
+          ...furtherConditions.map((type) => ({ type })),
           { type: "Available", status: "True", ...success },
           { type: "Progressing", status: "False", ...success },
         ];
         const seen = { object: undefined };
         const look = async () => {
           seen.object = await get(kind, name);
-          return seen.object?.status;
+          return seen.object?.status?.conditions?.toSorted((a, b) => a.type.localeCompare(b.type));
         };
-        await eventually(look, PATIENT).toMatchObject({ conditions });
+        await eventually(look, PATIENT).toMatchObject(conditions);
         return seen.object.status;
       },
     };

@@ -11,7 +11,7 @@ import {
   type Identified,
 } from "../openstack/collection.ts";
 import { connectWith, type Settings, type State, settings, store } from "../openstack/connect.ts";
-import { awaitingCreate, notingCreate } from "../openstack/unanswered.ts";
+import { awaitingCreate, isRefusal, notingCreate } from "../openstack/unanswered.ts";
 import { type CredentialsRef, credentials, type Referents, resolve, unlessUnknown } from "./references.ts";
 
 export type OpenStackPass<T> = Pass<T, Settings, State>;
@@ -23,7 +23,7 @@ type FilterOf<T extends LifecycleObject> = NonNullable<NonNullable<T["spec"]["im
 
 /** What the lifecycle of every OpenStack kind declares. */
 export function commonOptions<T extends LifecycleObject>(kind: Kind<T>) {
-  return { name: kind.kind.toLowerCase(), kind, system: "OpenStack", settings, store };
+  return { name: kind.kind.toLowerCase(), kind, system: "OpenStack", settings, store, isRefusal };
 }
 
 /** Requires and guards the object's own Secret, logs in, and finds a service. */

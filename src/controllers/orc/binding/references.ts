@@ -65,15 +65,15 @@ export interface Referents {
 export class UnknownId extends Error {}
 
 /**
- * Awaits and guards the targets of dependencies. For an object that is being deleted it takes them as they are, since
- * waiting for one to be ready would strand the object.
+ * Awaits and guards the targets of dependencies. A pass that only finds or deletes a resource takes them as they are,
+ * since waiting for one to be ready would strand the object.
  */
 export async function resolve(pass: Pass<KubeObject>, dependencies: readonly Dependency[]): Promise<Referents> {
   const { object, context } = pass;
   // Live, because this deletion may follow from a target's own, which the target's watch has yet to show.
   const lookUp = (dependency: Dependency) =>
     namesIn(object, dependency).map((name) => context.client.get(dependency.kind, name, { live: true }));
-  const targets = object.metadata.deletionTimestamp
+  const targets = pass.findsOnly
     ? await Promise.all(dependencies.filter(({ kind }) => kind !== Secret).flatMap(lookUp))
     : (await pass.requireAll(...dependencies)).flat();
 

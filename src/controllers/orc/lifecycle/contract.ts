@@ -41,6 +41,8 @@ export type TargetLists<Dependencies> = {
 /** What an actuator is built from, afresh in each run. */
 export interface Pass<T, Settings = unknown, State = unknown> {
   readonly object: T;
+  /** @internal Nothing will be created or updated, so there is no need to wait for a dependency. */
+  readonly findsOnly: boolean;
   /** Keys from `idempotencyKey` are forgotten once the resource's id is recorded, so a re-creation gets new ones. */
   readonly context: Context<Settings, State>;
   /**
@@ -69,7 +71,10 @@ export type Updater<Resource> = (resource: Resource) => Promise<boolean>;
 export interface Actuator<Resource> {
   /** `undefined` only if the API says that there is no such resource. */
   get(id: string): Promise<Resource | undefined>;
-  /** Whatever `create` would have made. This finds a resource again whose id was lost in a crash. */
+  /**
+   * Whatever `create` would have made. This finds a resource again whose id was lost in a crash. A match from before
+   * any create is adopted, and by default neither updated nor deleted.
+   */
   listForAdoption(): Matches<Resource>;
   /** Whatever matches `spec.import.filter`. */
   listForImport?(): Matches<Resource>;
@@ -94,10 +99,16 @@ export interface LifecycleOptions<T extends LifecycleObject, Resource, Settings,
 
   /** Builds the actuator. The object gets its finalizer only once this has succeeded. */
   connect(pass: Pass<T, Settings, State>): Actuator<Resource> | Promise<Actuator<Resource>>;
-  /** Replaces `connect` in deletion, which then need not wait for what only creation needs. */
+  /**
+   * Replaces `connect` in deletion, and in a search by an earlier spec, which then need not wait for what only
+   * creation needs.
+   */
   connectForDelete?(
     pass: Pass<T, Settings, State>,
   ): DeleteActuator<NoInfer<Resource>> | Promise<DeleteActuator<NoInfer<Resource>>>;
+
+  /** Whether an error from `create` proves that nothing was made. A `TerminalError` or a wait always counts as proof. */
+  isRefusal?(error: unknown): boolean;
 
   /** The value of `status.id`. */
   id(resource: Resource): string;

@@ -1,6 +1,7 @@
 import { findCondition, messageOf, setCondition, timestamp } from "../../../index.ts";
 import type { Condition, LifecycleObject } from "./contract.ts";
 import { blocks, errorText, type StepOutcome, terminalError, UnrecoverableError } from "./outcome.ts";
+import { ADOPTED, leavesAlone, MANAGE_ADOPTED } from "./ownership.ts";
 
 const MESSAGE_LIMIT = 32_768;
 
@@ -25,7 +26,7 @@ export function statusOf(
   observed: Observation | undefined,
   outcome: StepOutcome,
 ): Omit<NonNullable<LifecycleObject["status"]>, "id"> {
-  const progressing = progressOf(system, outcome);
+  const progressing = progressOf(system, object, outcome);
   const status = id ? availabilityOf(observed, outcome) : "False";
   const available: Verdict =
     status === "True"
@@ -43,14 +44,15 @@ export function statusOf(
       },
       { movesWith: ["reason", "message"] },
     );
+  const adoption = object.status?.conditions?.filter(({ type }) => type === ADOPTED) ?? [];
   return {
-    conditions: [...condition("Available", available), ...condition("Progressing", progressing)],
+    conditions: [...condition("Available", available), ...condition("Progressing", progressing), ...adoption],
     resource: observed?.resource,
     lastSyncTime: blocks(outcome) ? undefined : timestamp(),
   };
 }
 
-function progressOf(system: string, outcome: StepOutcome): Verdict {
+function progressOf(system: string, object: LifecycleObject, outcome: StepOutcome): Verdict {
   const terminal = terminalError(outcome);
   if (terminal) {
     const reason = terminal instanceof UnrecoverableError ? "UnrecoverableError" : "InvalidConfiguration";
@@ -58,6 +60,10 @@ function progressOf(system: string, outcome: StepOutcome): Verdict {
   }
   if (outcome.errors.length > 0) return { status: "True", reason: "TransientError", message: errorText(outcome) };
   if (blocks(outcome)) return { status: "True", reason: "Progressing", message: outcome.messages.join("\n") };
+  if (leavesAlone(object)) {
+    const message = `${system} resource already existed, so the spec is not applied to it; to apply it, annotate ${MANAGE_ADOPTED}=true`;
+    return { status: "False", reason: ADOPTED, message };
+  }
   return { status: "False", reason: "Success", message: `${system} resource is up to date` };
 }
 
@@ -67,10 +73,13 @@ function availabilityOf(observed: Observation | undefined, outcome: StepOutcome)
 }
 
 /** Whether the last pass over this generation ended for good, in success or in a terminal error. */
-export function isAtRest({ object: { metadata, status }, id }: Recorded): boolean {
+export function isAtRest({ object, id }: Recorded): boolean {
+  const { metadata, status } = object;
   const progressing = findCondition(status?.conditions, "Progressing");
   // Success with no id is out of date: a run cleared the id and got no further, or status was copied from elsewhere.
   if (progressing?.reason === "Success" && !id) return false;
+  // An annotation gives or takes back the permission to manage an adopted resource, with no new generation.
+  if (progressing?.reason === (leavesAlone(object) ? "Success" : ADOPTED)) return false;
   return !!progressing && progressing.status !== "True" && progressing.observedGeneration === metadata.generation;
 }
 

@@ -26,6 +26,11 @@ function isAnswer(error: unknown): boolean {
   return ![0, 502, 504].includes(error.status) && error.status < 520;
 }
 
+/** After a 5xx, or a success that cannot be read, the resource may exist. */
+export function isRefusal(error: unknown): boolean {
+  return error instanceof OpenStackError && error.status >= 400 && error.status < 500;
+}
+
 /** Passes matches on, but will not report that there is none while an earlier create may still land. */
 export async function* awaitingCreate<T>(
   { store, settings }: Context<Settings, State>,

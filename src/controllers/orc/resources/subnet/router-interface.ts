@@ -1,9 +1,13 @@
-import { deepEqual } from "../../../../index.ts";
+import { deepEqual, type KubeObject } from "../../../../index.ts";
 import { RouterInterface } from "../../binding/references.ts";
 import type { Pass } from "../../lifecycle/contract.ts";
 import type { Subnet } from "./kind.ts";
 
 const nameFor = ({ metadata }: Subnet): string => `${metadata.name}-subnet`;
+
+/** Somebody may have given that name to a RouterInterface of their own. */
+const isMadeBy = ({ metadata }: KubeObject, subnet: Subnet): boolean =>
+  metadata.ownerReferences?.some(({ uid }) => uid === subnet.metadata.uid) ?? false;
 
 /** Keeps the RouterInterface that `routerRef` asks for. Another controller acts on it, so Neutron is not changed. */
 export async function updateRouterInterface({ object, context: { client }, waiting }: Pass<Subnet>): Promise<false> {
@@ -13,6 +17,10 @@ export async function updateRouterInterface({ object, context: { client }, waiti
   const existing = await client.get(RouterInterface, name);
 
   if (existing && !(spec && deepEqual({ ...existing.spec, ...spec }, existing.spec))) {
+    if (!isMadeBy(existing, object)) {
+      if (!spec) return false;
+      throw waiting(`Waiting for routerinterface/${name}, which this Subnet did not create, to be deleted`);
+    }
     if (!existing.metadata.deletionTimestamp) await client.delete(RouterInterface, existing);
     throw waiting(`Waiting for routerinterface/${name} to be deleted`);
   }
@@ -27,7 +35,7 @@ export async function updateRouterInterface({ object, context: { client }, waiti
 export async function deleteRouterInterface({ object, context: { client }, waiting }: Pass<Subnet>): Promise<void> {
   const name = nameFor(object);
   const existing = await client.get(RouterInterface, name);
-  if (!existing) return;
+  if (!existing || !isMadeBy(existing, object)) return;
   if (!existing.metadata.deletionTimestamp) await client.delete(RouterInterface, existing);
   throw waiting(`Waiting for RouterInterface/${name} to be deleted`);
 }

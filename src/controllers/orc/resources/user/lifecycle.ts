@@ -13,7 +13,7 @@ import {
 } from "../../binding/fields.ts";
 import { Project, type Referents, readsSecret, resolve, uses } from "../../binding/references.ts";
 import type { AnyLifecycleOptions } from "../../lifecycle/contract.ts";
-import { patchStatus } from "../../lifecycle/controller.ts";
+import { patchObject } from "../../lifecycle/patch.ts";
 import { flag, KeystoneResource, text, time } from "../../openstack/answers.ts";
 import { User } from "./kind.ts";
 
@@ -65,7 +65,7 @@ function passwordOf(passwordRef: string | undefined, { secret }: Referents): str
 
 /**
  * Keystone tells nothing of a password, so status records the name of the Secret that was sent last. Without such a
- * record the password is sent, even just after a create: the user may have been adopted instead.
+ * record the password is sent, even just after a create: the user may have been found instead.
  */
 async function updatePassword(
   user: KeystoneUser,
@@ -74,6 +74,7 @@ async function updatePassword(
   const { object, context } = pass;
   if (!spec.passwordRef || spec.passwordRef === object.status?.resource?.appliedPasswordRef) return false;
   await collection.update(user, { password: passwordOf(spec.passwordRef, await resolve(pass, [password])) });
-  await patchStatus(context.client, User, object, { resource: { appliedPasswordRef: spec.passwordRef } });
+  const status = { resource: { appliedPasswordRef: spec.passwordRef } };
+  await patchObject(context.client, User, object, () => ({ status }));
   return true;
 }
