@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import * as gardener from "../../src/controllers/gardener-migration/index.ts";
 import * as kubevirt from "../../src/controllers/kubevirt-migration/index.ts";
 import * as orc from "../../src/controllers/orc/index.ts";
@@ -129,11 +129,16 @@ describe("orc", () => {
   };
   const done = async (trial) => (await both(trial)).every(isDone);
 
-  async function create({ client, namespace }) {
-    const spec = (resource) => ({ cloudCredentialsRef: { secretName: SECRET, cloudName: "openstack" }, resource });
+  const spec = (resource) => ({ cloudCredentialsRef: { secretName: SECRET, cloudName: "openstack" }, resource });
+
+  async function createNetwork({ client, namespace }) {
     const data = { "clouds.yaml": btoa(world.openstack.cloudsYaml) };
     await client.create(Secret, { metadata: { namespace, name: SECRET }, data });
     await client.create(Network, { metadata: key(namespace), spec: spec({ description: "first", tags: ["a"] }) });
+  }
+
+  async function create({ client, namespace }) {
+    await createNetwork({ client, namespace });
     const subnet = { networkRef: namespace, ipVersion: 4, cidr: "10.0.0.0/24" };
     await client.create(Subnet, { metadata: key(namespace), spec: spec(subnet) });
   }
@@ -173,4 +178,28 @@ describe("orc", () => {
       },
     }),
   );
+
+  test("a network that somebody else made is adopted, and outlives its object unchanged", LONG, () => {
+    const network = ({ client, namespace }) => client.get(Network, key(namespace));
+    return exploreAndCount("orc adoption", world.env, {
+      steps: [
+        {
+          async act(trial) {
+            await world.neutron("POST", "networks", { network: { name: trial.namespace, description: "theirs" } });
+            await createNetwork(trial);
+          },
+          until: async (trial) => isDone(await network(trial)),
+          mustBeSeen: true,
+        },
+        {
+          act: ({ client, namespace }) => client.delete(Network, key(namespace)),
+          until: async (trial) => !(await network(trial)),
+        },
+      ],
+      async observe({ namespace }) {
+        expect(await world.neutron("GET", `networks?name=${namespace}`)).toMatchObject([{ description: "theirs" }]);
+      },
+      normalize: ({ status }) => void delete status?.resource?.provider,
+    });
+  });
 });
