@@ -66,7 +66,7 @@ export type Updater<Resource> = (resource: Resource) => Promise<boolean>;
 /**
  * The calls to an outside API for one object. Each may throw `pass.waiting(...)`, a `TerminalError` (not retried until
  * the spec changes), or any other error (retried with backoff). Error text goes into status, so it must hold no
- * secret, and must not vary between attempts, since each change of status starts another run.
+ * secret, and must not vary between attempts, or each retry writes the status again.
  */
 export interface Actuator<Resource> {
   /** `undefined` only if the API says that there is no such resource. */

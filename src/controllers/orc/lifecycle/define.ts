@@ -4,7 +4,7 @@ import { lifecycleController } from "./controller.ts";
 import { byFinalizer, guardedKinds, referrerOf } from "./dependencies.ts";
 
 /**
- * Binds a kind to a resource in an outside API: created, adopted after a crash, imported, updated, resynced and
+ * Binds a kind to a resource in an outside API: created, found again after a crash, imported, updated, resynced and
  * deleted as OpenStack Resource Controller does it. Gives the controller, followed by its deletion guards.
  */
 export function defineLifecycle<T extends LifecycleObject, Resource extends object, Settings = unknown, State = never>(
