@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, test } from "vitest";
+import { afterAll, beforeAll, expect, test } from "vitest";
 import { Network, Port, Router, RouterInterface, SecurityGroup, Subnet } from "../../src/controllers/orc/index.ts";
 import { findCondition } from "../../src/index.ts";
 import { Secret } from "../../src/kinds.ts";
@@ -16,6 +16,9 @@ beforeAll(async () => {
   world = await startWorld(() => options, CLOUD);
 });
 afterAll(() => world?.stop());
+
+// The faults that end a run between two of its calls. The others meet only code that Network and Subnet share.
+const FAULTS = ["refused", "stopped", "cut-off", "lost-reply", "lost-outside-reply"];
 
 // Neutron's names are shared by all trials, so each object is named after its namespace.
 const key = (namespace) => ({ namespace, name: namespace });
@@ -58,8 +61,7 @@ function explore(name, { objects, edit, observe }) {
   const done = async (trial) => (await all(trial)).every(isDone);
   return exploreAndCount(name, world.env, {
     concurrency: 12,
-    // The faults that end a run between two of its calls. The others meet only code that Network and Subnet share.
-    faults: ["refused", "stopped", "cut-off", "lost-reply", "lost-outside-reply"],
+    faults: FAULTS,
     steps: [
       {
         async act(trial) {
@@ -103,6 +105,38 @@ test("a router and its interface are created, edited and deleted", LONG, () =>
       ),
   }),
 );
+
+test("an interface that somebody else added outlives the object that adopts it", LONG, () => {
+  const routers = new Map();
+  const link = ({ client, namespace }) => client.get(RouterInterface, key(namespace));
+  return exploreAndCount("orc interface adoption", world.env, {
+    faults: FAULTS,
+    steps: [
+      {
+        async act(trial) {
+          const { client, namespace } = trial;
+          await prepare(trial);
+          const { id } = await world.neutron("POST", "routers", { router: {} });
+          const { status } = await client.get(Subnet, key(namespace));
+          await world.neutron("PUT", `routers/${id}/add_router_interface`, { subnet_id: status.id });
+          routers.set(namespace, id);
+          const imported = { ...specOf(undefined), managementPolicy: "unmanaged", import: { id } };
+          await client.create(Router, { metadata: key(namespace), spec: imported });
+          const spec = { type: "Subnet", routerRef: namespace, subnetRef: namespace };
+          await client.create(RouterInterface, { metadata: key(namespace), spec });
+        },
+        until: async (trial) => isDone(await link(trial)),
+      },
+      {
+        act: ({ client, namespace }) => client.delete(RouterInterface, key(namespace)),
+        until: async (trial) => !(await link(trial)),
+      },
+    ],
+    async observe({ namespace }) {
+      expect(await world.neutron("GET", `ports?device_id=${routers.get(namespace)}`)).toHaveLength(1);
+    },
+  });
+});
 
 const tcp = (port) => ({
   direction: "ingress",

@@ -110,6 +110,9 @@ export interface LifecycleOptions<T extends LifecycleObject, Resource, Settings,
   /** Whether an error from `create` proves that nothing was made. A `TerminalError` or a wait always counts as proof. */
   isRefusal?(error: unknown): boolean;
 
+  /** @internal Marks an adoption in an annotation, and not in the conditions. For a kind with no spec to apply. */
+  adoptsQuietly?: boolean;
+
   /** The value of `status.id`. */
   id(resource: Resource): string;
   /** The value of `status.resource`. A kind whose spec has no `resource` may lack that field, and give `undefined`. */

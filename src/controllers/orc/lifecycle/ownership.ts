@@ -16,6 +16,8 @@ export const CREATING = "outrigger.dev/creating";
 /** The user's permission, as "true", to update and delete an adopted resource. */
 export const MANAGE_ADOPTED = "outrigger.dev/manage-adopted";
 export const ADOPTED = "Adopted";
+/** Holds the adopted id in place of that condition, for a lifecycle with `adoptsQuietly`. It is written before the id. */
+export const ADOPTED_ID = "outrigger.dev/adopted";
 
 const CreateNote = z.object({
   /** Annotations are copied along with an object, and the copy has created nothing. */
@@ -41,13 +43,18 @@ export function createNoteOf({ metadata }: LifecycleObject): CreateNote | undefi
 
 export const isManaged = ({ spec }: LifecycleObject): boolean => spec.managementPolicy !== "unmanaged";
 
-export const isAdopted = ({ status }: LifecycleObject): boolean =>
+export const reportsAdoption = ({ status }: LifecycleObject): boolean =>
   findCondition(status?.conditions, ADOPTED)?.status === "True";
 
 /** Whether the resource may be somebody else's, and so must be neither updated nor deleted. */
 export function leavesAlone(object: LifecycleObject): boolean {
-  return isAdopted(object) && object.metadata.annotations?.[MANAGE_ADOPTED] !== "true";
+  const { [ADOPTED_ID]: adoptedId, [MANAGE_ADOPTED]: permission } = object.metadata.annotations ?? {};
+  const adopted = reportsAdoption(object) || (adoptedId !== undefined && adoptedId === object.status?.id);
+  return adopted && permission !== "true";
 }
+
+/** Whether status must say that the spec is not applied. */
+export const withholdsSpec = (object: LifecycleObject): boolean => reportsAdoption(object) && leavesAlone(object);
 
 /** The object's conditions, with or without the one that marks its resource as adopted. */
 export function withAdoption({ status }: LifecycleObject, adopted: boolean): Condition[] {

@@ -2,7 +2,7 @@ import { type Context, parseDuration, TerminalError } from "../../../index.ts";
 import type { DeleteActuator, LifecycleObject, LifecycleOptions, Pass, Targets } from "./contract.ts";
 import { referrerOf, requireDependencies } from "./dependencies.ts";
 import { Blocked, wait } from "./outcome.ts";
-import { CREATING, type CreateNote, createNoteOf, isAdopted, withAdoption } from "./ownership.ts";
+import { ADOPTED_ID, CREATING, type CreateNote, createNoteOf, reportsAdoption, withAdoption } from "./ownership.ts";
 import type { LifecycleRun } from "./passes.ts";
 import { patchObject } from "./patch.ts";
 import type { Recorded } from "./status.ts";
@@ -82,10 +82,12 @@ export function beginRun<T extends LifecycleObject, Resource, Settings, State>(
       const id = resource ? options.id(resource) : null;
       if (resource && !id) throw new Error(`the ${system} resource has no id`);
       const status = options.idInStatus ? { resource: resource ? options.status(resource) : null } : { id };
+      const reported = adopted && !options.adoptsQuietly;
+      if (adopted && !reported) await patch(() => ({ annotations: { [ADOPTED_ID]: id } }));
       await patch((current) => {
         if (adopted && (recordedIn(options, current).id || createNoteOf(current)))
           throw new Error(`the ${object.kind} changed while its resource was being adopted`);
-        const conditions = adopted === isAdopted(current) ? undefined : withAdoption(current, adopted);
+        const conditions = reported === reportsAdoption(current) ? undefined : withAdoption(current, reported);
         return { status: { ...status, conditions } };
       });
       for (const key of keys.values()) await key.forget();

@@ -1,7 +1,7 @@
 import { findCondition, messageOf, setCondition, timestamp } from "../../../index.ts";
 import type { Condition, LifecycleObject } from "./contract.ts";
 import { blocks, errorText, type StepOutcome, terminalError, UnrecoverableError } from "./outcome.ts";
-import { ADOPTED, leavesAlone, MANAGE_ADOPTED } from "./ownership.ts";
+import { ADOPTED, MANAGE_ADOPTED, withholdsSpec } from "./ownership.ts";
 
 const MESSAGE_LIMIT = 32_768;
 
@@ -60,7 +60,7 @@ function progressOf(system: string, object: LifecycleObject, outcome: StepOutcom
   }
   if (outcome.errors.length > 0) return { status: "True", reason: "TransientError", message: errorText(outcome) };
   if (blocks(outcome)) return { status: "True", reason: "Progressing", message: outcome.messages.join("\n") };
-  if (leavesAlone(object)) {
+  if (withholdsSpec(object)) {
     const message = `${system} resource already existed, so the spec is not applied to it; to apply it, annotate ${MANAGE_ADOPTED}=true`;
     return { status: "False", reason: ADOPTED, message };
   }
@@ -79,7 +79,7 @@ export function isAtRest({ object, id }: Recorded): boolean {
   // Success with no id is out of date: a run cleared the id and got no further, or status was copied from elsewhere.
   if (progressing?.reason === "Success" && !id) return false;
   // An annotation gives or takes back the permission to manage an adopted resource, with no new generation.
-  if (progressing?.reason === (leavesAlone(object) ? "Success" : ADOPTED)) return false;
+  if (progressing?.reason === (withholdsSpec(object) ? "Success" : ADOPTED)) return false;
   return !!progressing && progressing.status !== "True" && progressing.observedGeneration === metadata.generation;
 }
 

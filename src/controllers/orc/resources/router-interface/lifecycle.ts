@@ -45,6 +45,8 @@ export const routerInterfaces: AnyLifecycleOptions = {
   id: (port) => port.id,
   status: () => undefined,
   available: (port) => port.status === "ACTIVE",
+  // ORC lets two objects describe one interface, and its tests expect the same two conditions on both.
+  adoptsQuietly: true,
   connect: actuatorOf,
 } satisfies OpenStackLifecycle<RouterInterface, RouterPort>;
 
