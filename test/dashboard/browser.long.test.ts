@@ -334,3 +334,27 @@ test("it says when it is out of date, recovers, and asks for the token when the 
   await textOf(page.getByRole("alert")).toContain("Your session has ended");
   expect(await page.locator("body").innerText()).not.toContain("unborn");
 });
+
+test("an ownerless placement says so, in the list and on its page", async () => {
+  const placements = await env.worker.miniflare.getDurableObjectNamespace("PLACEMENT");
+  const stub = placements.get(placements.idFromName("stranded"));
+  const claim = { owner: { by: "controller", cluster: "test", key: { controller: "site", name: "gone" } } };
+  const settings = { clusters: { labels: [], ids: [] }, removal: "confirm" };
+  const content = JSON.stringify({ objects: [], patches: [] });
+  await stub.submit(claim, {
+    digest: "empty",
+    size: 0,
+    objects: 0,
+    settings,
+    content,
+    survey: { version: 0, clusters: [] },
+  });
+  await stub.disown(claim);
+  const fleets = await env.worker.miniflare.getDurableObjectNamespace("FLEET");
+  await fleets.get(fleets.idFromName("fleet")).registerPlacement("stranded", "test");
+
+  const page = await open({ hash: "#page=placements" });
+  await textOf(region(page, "Placements")).toMatch(/stranded.*ownerless/s);
+  await page.getByRole("link", { name: "stranded", exact: true }).click();
+  await textOf(page.getByText(/^It is ownerless/)).toContain("site gone in test is gone");
+});

@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { waitFor } from "../../src/testing/index.ts";
 import { launchChromium, signIn } from "../dashboard/chromium.ts";
 
-test("the fleet demo halts a bad revision in the canary, and the dashboard shows that and undoes it", {
+test("the fleet demo halts a bad revision in the canary, and the dashboard undoes it and confirms a removal", {
   timeout: 400_000,
 }, async () => {
   const demo = spawn(process.execPath, ["scripts/start.ts", "--fleet"], {
@@ -43,7 +43,8 @@ test("the fleet demo halts a bad revision in the canary, and the dashboard shows
     await page.getByRole("dialog").getByRole("button", { name: verb, exact: true }).click();
   }
 
-  await page.goto(`${/OUTRIGGER_URL=(.*)/.exec(output)[1]}/#page=placements`);
+  const url = /OUTRIGGER_URL=(.*)/.exec(output)[1];
+  await page.goto(`${url}/#page=placements`);
   await signIn(page, "demo");
   await expect.poll(() => region("Placements").innerText()).toMatch(/web.*halted.*0 of 3/s);
   await shoot("placements");
@@ -61,5 +62,15 @@ test("the fleet demo halts a bad revision in the canary, and the dashboard shows
   await press("Undo");
   await region("Waves").getByRole("link", { name: "canary: healthy" }).click();
   await expect.poll(() => region("Timeline").innerText()).toMatch(/services/);
+
+  const body = JSON.stringify({ labels: { env: "retired" } });
+  await fetch(`${url}/v1/clusters/prod-us`, { method: "PATCH", headers: { authorization: "Bearer demo" }, body });
+  await page.goBack();
+  await region("Waves").getByRole("link", { name: "prod-us: deselected" }).waitFor();
+  expect(await region("Clusters").innerText()).toContain("keeps its objects until their removal is confirmed");
+  await page.setViewportSize({ width: 1280, height: 800 });
+  await shoot("placement-deselected");
+  await press("Remove objects");
+  await region("Clusters").getByRole("link", { name: "prod-us" }).waitFor({ state: "detached" });
   expect(faults).toEqual([]);
 });

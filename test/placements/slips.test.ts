@@ -74,6 +74,22 @@ test("a typo in the selector empties no cluster until that is confirmed, and say
   expect(await colourIn(canary, "typo")).toBeUndefined();
 });
 
+test("taking the failed canary away, or applying a new revision without it, gets nothing past its wave", async () => {
+  const relabel = (labels) => admin("PATCH", "/v1/clusters/canary", { labels });
+  onTestFinished(() => relabel(PROD));
+  const rollout = { waves };
+  await placed("drained", { rollout });
+  await placed("drained", { rollout, objects: [map("drained", "bad"), invalid] }, "halted");
+  await relabel({ env: "broken" });
+  await eventually(() => fleet.placement("drained")).toMatchObject({ deselected: 1 });
+  expect(await exits(2, "placement", "status", "drained")).toContain("canary failed before being relabelled");
+  const next = await applying("drained", { rollout, objects: [map("drained", "untried")] });
+  expect(await exits(2, ...next, "--wait")).toContain("Wave 1 has lost its clusters");
+  expect(await colourIn(main, "drained")).toBe("blue");
+  await ok("placement", "approve", "drained", "--skip-wave");
+  await eventually(() => colourIn(main, "drained")).toBe("untried");
+});
+
 test("a wider selector halts in a new cluster that fails, and `retry` goes on once that is mended", async () => {
   await main.apply([map("wider", "theirs")]);
   await placed("wider", { clusters: { ids: ["canary"] }, rollout: { waves } });

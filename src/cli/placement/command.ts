@@ -11,7 +11,16 @@ import type {
 import type { AppliedPlacement, PlacementPage } from "../../worker/placements/views.ts";
 import { adminClient, adminCommand, type CommonFlags } from "../fleet/admin-client.ts";
 import { count, print, show, TROUBLE } from "../fleet/output.ts";
-import { concerns, headline, historyLines, listLines, previewLines, statusLines, undoLine } from "./display.ts";
+import {
+  concerns,
+  headline,
+  historyLines,
+  isStuck,
+  listLines,
+  previewLines,
+  statusLines,
+  undoLine,
+} from "./display.ts";
 import { follow, placementPath } from "./follow.ts";
 
 interface WaitFlags extends CommonFlags {
@@ -22,7 +31,7 @@ interface WaitFlags extends CommonFlags {
 
 const APPLY_HELP = `
 Documents that are not Placements become objects of the one Placement that is given.
-With --wait it exits with 2 if the rollout halts, is replaced or outlasts --timeout,
+With --wait it exits with 2 if the rollout halts, loses a wave, is replaced or outlasts --timeout,
 if a removal awaits confirmation, or if a newly selected cluster has failed.
 
 Examples:
@@ -127,12 +136,12 @@ function statusCommand(): Command {
     .argument("<name>")
     .addHelpText(
       "after",
-      "\nExits with 2 if the rollout has halted, a removal awaits confirmation, or its owner is gone.",
+      "\nExits with 2 if the rollout has halted or lost a wave, a removal awaits confirmation, or its owner is gone.",
     )
     .action(async (name: string, flags: WaitFlags) => {
       const status = await waitIfAsked(await adminClient(flags).request("GET", placementPath(name)), flags);
       show(flags, status ?? null, () => (status && !flags.wait ? statusLines(status) : []));
-      if (status && (status.phase === "halted" || concerns(status).length > 0)) process.exitCode = TROUBLE;
+      if (status && (isStuck(status) || concerns(status).length > 0)) process.exitCode = TROUBLE;
     });
 }
 

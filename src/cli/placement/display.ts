@@ -20,6 +20,11 @@ export function headline(summary: PlacementSummary): string {
   return `${name}: revision ${revision}, ${phase === "approval" ? "awaiting approval" : phase}${counts}`;
 }
 
+/** Whether only a person, or a change to the clusters, can make the rollout go on. */
+export function isStuck({ phase, waves }: PlacementStatus): boolean {
+  return phase === "halted" || waves.some(({ lost }) => lost);
+}
+
 /** What a person can do about the phase that a rollout is in. */
 export function advice({
   name,

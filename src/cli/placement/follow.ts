@@ -3,7 +3,7 @@ import { deepEqual } from "../../kube/object.ts";
 import type { PlacementStatus } from "../../runtime/placements/status.ts";
 import { type AdminClient, Refusal } from "../fleet/admin-client.ts";
 import { print, printable, TROUBLE } from "../fleet/output.ts";
-import { advice, clusterTable, concerns, headline, waveBars } from "./display.ts";
+import { advice, clusterTable, concerns, headline, isStuck, waveBars } from "./display.ts";
 
 /** Each look is a billed request, so the pace slows while nothing changes. */
 const PACE_MS = { quickest: 100, slowest: 5000 };
@@ -35,12 +35,7 @@ export async function follow(
   let status: PlacementStatus | undefined = first;
   let paceMs = PACE_MS.quickest;
   while (status) {
-    show([
-      headline(status),
-      ...waveBars(status),
-      `  ${status.message}`,
-      ...(status.phase === "halted" ? [] : advice(status)),
-    ]);
+    show([headline(status), ...waveBars(status), `  ${status.message}`, ...(isStuck(status) ? [] : advice(status))]);
     const failed = status.clusters.filter(({ state }) => ["failed", "refused", "ahead", "unremoved"].includes(state));
     const left = [
       ...(failed.some(({ untried }) => untried) ? ["A newly selected cluster has failed."] : []),
@@ -48,8 +43,7 @@ export async function follow(
     ];
     if (status.revision !== revision)
       giveUp([`Revision ${revision} of ${name} has been replaced by ${status.revision}.`]);
-    else if (status.phase === "halted")
-      giveUp([...clusterTable(status, failed), ...advice(status), ...concerns(status)]);
+    else if (isStuck(status)) giveUp([...clusterTable(status, failed), ...advice(status), ...concerns(status)]);
     else if (status.phase === "complete" && left.length > 0) giveUp([...clusterTable(status, failed), ...left]);
     else if (status.phase === "complete") print(quiet ? [] : clusterTable(status, failed));
     else if (Date.now() >= until) giveUp([`The wait for ${name} has timed out. It goes on without this command.`]);
