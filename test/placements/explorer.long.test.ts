@@ -51,9 +51,14 @@ test("a controller's placement ends the same whichever write is refused, never m
         until: async (trial) => !(await trial.client.get(Widget, key(trial))),
       },
     ],
-    observe: async ({ client, namespace }) =>
-      (await client.get(ConfigMap, { namespace: "default", name: `applyset.placement.${namespace}.test` }))?.data ??
-      null,
+    // The record also holds the times of its orders, which differ from trial to trial.
+    async observe({ client, namespace }) {
+      const record = await client.get(ConfigMap, {
+        namespace: "default",
+        name: `applyset.placement.${namespace}.test`,
+      });
+      return record ? JSON.parse(record.data["objects.json"]).map(({ name }) => name) : null;
+    },
   });
   expect(writes).toBeGreaterThan(8);
   expect(passed.length).toBeGreaterThan(writes);
