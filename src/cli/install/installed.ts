@@ -1,5 +1,6 @@
 // What `join` and `leave` find of an earlier installation, in the cluster and in the Worker.
 import type { KubeObject } from "../../kube/object.ts";
+import { recordNamespaceOf } from "../../relay/placements/consent.ts";
 import type { ClusterView } from "../../worker/admin/views.ts";
 import { type AdminClient, clusterPath, Refusal } from "../fleet/admin-client.ts";
 import type { ManifestFlags } from "./manifests.ts";
@@ -16,6 +17,19 @@ export interface JoinSettings extends Partial<ManifestFlags> {
   noCrds?: boolean;
   webhookUrl?: string;
   webhookCaBundle?: string;
+}
+
+export function mergedSettings(earlier: JoinSettings, given: JoinSettings): JoinSettings {
+  // An image of the relay would otherwise win over the Node image that is asked for now.
+  const { image, ...withoutImage } = earlier;
+  const merged = { ...(given.nodeImage ? withoutImage : earlier), ...given };
+  if (!earlier.acceptPlacementsFrom || merged.placementNamespace !== undefined) return merged;
+  // The placements' records are in the relay's first namespace, and it is granted ConfigMaps only there.
+  const [before, after] = [earlier, merged].map(({ watchNamespace }) =>
+    recordNamespaceOf({ namespaces: watchNamespace }),
+  );
+  const staysInReach = merged.watchNamespace?.includes(before as string) ?? true;
+  return before !== after && staysInReach ? { ...merged, placementNamespace: before } : merged;
 }
 
 export interface RelayWorkload extends KubeObject {

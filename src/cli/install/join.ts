@@ -19,6 +19,7 @@ import {
   findInstalled,
   type Installed,
   type JoinSettings,
+  mergedSettings,
   type RelayWorkload,
   rolesAndBundles,
   SETTINGS,
@@ -151,12 +152,6 @@ function earlierSettings(deployment: RelayWorkload | undefined, url: string): Jo
   if (!settings) throw new Error(`this relay was not installed by join. To take it over, ${again}`);
   if (earlierUrl !== url) throw new Error(`this relay connects to ${earlierUrl}. To move it to ${url}, ${again}`);
   return settings;
-}
-
-function mergedSettings(earlier: JoinSettings, given: JoinSettings): JoinSettings {
-  // An image of the relay would otherwise win over the Node image that is asked for now.
-  const { image, ...withoutImage } = earlier;
-  return { ...(given.nodeImage ? withoutImage : earlier), ...given };
 }
 
 /**
