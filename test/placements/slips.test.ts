@@ -58,12 +58,13 @@ async function applying(name, spec) {
 }
 
 test("a typo in the selector empties no cluster until that is confirmed, and says so everywhere", async () => {
-  await placed("typo");
+  for (const colour of ["red", "blue"]) await placed("typo", { objects: [map("typo", colour)] });
   const apply = await applying("typo", { clusters: { env: "prd" } });
   expect(await ok(...apply, "--dry-run")).toContain("Leaving: canary, main (they keep their objects");
   expect(await exits(2, ...apply, "--wait")).toContain("still holding its objects: canary, main");
-  expect(await exits(2, "placement", "status", "typo")).toMatch(/main +1 +1 +deselected +it no longer matches/);
+  expect(await exits(2, "placement", "status", "typo")).toMatch(/main +1 +2 +deselected +it no longer matches/);
   expect(await scrape(fleet.worker)).toContain('outrigger_placement_clusters{placement="typo",state="deselected"} 2');
+  expect(await exits(1, "placement", "undo", "typo")).toContain("only the selector of typo has changed");
   expect((await main.reconcile("Placement", { name: "typo" })).writeCount).toBe(0);
   expect([await colourIn(canary, "typo"), await colourIn(main, "typo")]).toEqual(["blue", "blue"]);
 
@@ -196,6 +197,10 @@ describe("a controller's placement", () => {
     await eventually(() => fleet.placement(name)).toMatchObject({ ownerless: true, phase: "complete" });
     expect(await colourIn(main, name)).toBe("blue");
   }
+  async function fireDailyAlarm(name) {
+    const keys = await fleet.worker.miniflare.getDurableObjectNamespace("RECONCILER");
+    await keys.get(keys.idFromName(`canary/placer/default/${name}`)).probeAlarm(60_000);
+  }
   const finalizersOf = async (name) => (await canary.client.get(Widget, at(name)))?.metadata.finalizers;
 
   test.for([
@@ -232,6 +237,16 @@ describe("a controller's placement", () => {
     await eventually(() => fleet.placement("strayed")).toMatchObject({ ownerless: false, revision: 1 });
   });
 
+  test("is reported as ownerless while its controller does not run in the owner's cluster", async () => {
+    await own("disabled");
+    const { revision } = await admin("PATCH", "/v1/clusters/canary", { settings: { placer: { enabled: false } } });
+    await eventually(() => canary.relay.manifest.revision).toBe(revision);
+    await fireDailyAlarm("disabled");
+    await expectOwnerless("disabled");
+    await admin("PATCH", "/v1/clusters/canary", { settings: { placer: null } });
+    await eventually(() => fleet.placement("disabled")).toMatchObject({ ownerless: false });
+  });
+
   test("stays if its owner is merely absent, or another object has its name, as in a rebuilt cluster", async () => {
     for (const name of ["absent", "replaced"]) await own(name);
     await fleet.disconnect("canary");
@@ -241,9 +256,7 @@ describe("a controller's placement", () => {
     }
     await Promise.all([own("replaced", [], "another"), canary.restartRelay()]);
     await expectOwnerless("replaced");
-    // Nothing runs the key of an absent object but its daily alarm.
-    const keys = await fleet.worker.miniflare.getDurableObjectNamespace("RECONCILER");
-    await keys.get(keys.idFromName("canary/placer/default/absent")).probeAlarm(60_000);
+    await fireDailyAlarm("absent");
     await expectOwnerless("absent");
   });
 });

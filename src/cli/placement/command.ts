@@ -110,7 +110,7 @@ function applyCommand(): Command {
         const path = placementPath(document.metadata.name) + queryOf({ dryRun, revision });
         const applied = await client.request<AppliedPlacement>("PUT", path, document);
         results.push(applied);
-        if (!flags.json) print(appliedLines(applied));
+        if (!flags.json) print([...appliedLines(applied), ...(dryRun || flags.wait ? [] : concerns(applied.status))]);
       }
       for (const result of results) result.status = (await waitIfAsked(result.status, flags)) ?? result.status;
       show(flags, results, () => []);
@@ -127,7 +127,6 @@ function appliedLines({ changed, status, preview }: AppliedPlacement): string[] 
     ...(total === 0
       ? ["Warning: it selects no cluster. `outrigger cluster list` shows their labels."]
       : empty.map((wave) => `Warning: wave ${wave.name} has no cluster, so it tests nothing.`)),
-    ...(preview ? [] : concerns(status)),
   ];
 }
 

@@ -32,7 +32,8 @@ export function keepTime(member: Member, progress: Progress, clock: Clock): Memb
   if (progress.deleting) {
     if (!member.leaving) return member.assigned ? ordered(member, { leaving: true }, now) : undefined;
     // Once its hub has the order, that is carried out whenever the cluster can, with or without this placement.
-    if (!member.send && (member.away || overdue || member.health === "refused")) return undefined;
+    const isHopeless = member.health === "refused" || member.health === "ahead";
+    if (!member.send && (member.away || overdue || isHopeless)) return undefined;
   } else if (member.leaving && member.away) {
     // When it returns, it may be selected again, or have to wait for a pause to end.
     return { ...member, leaving: false };

@@ -2,6 +2,7 @@ import { deepEqual } from "../../kube/object.ts";
 import type { FleetSurvey } from "./changes.ts";
 import { conflict, type Refused, refuse } from "./host.ts";
 import { keepingAfter } from "./keeping.ts";
+import { awaitsConfirmation } from "./members.ts";
 import { describeOwner } from "./owner.ts";
 import { findRevision, nextRevision, type Revision, withAdded } from "./revisions.ts";
 import { isFinished, isUndone, type Rollout, withRevision } from "./rollout.ts";
@@ -25,8 +26,10 @@ export function planUndo(name: string, state: PlacementState, to?: number): Undo
     return refuse(409, "NotOwned", `${name} belongs to ${describeOwner(owner)}, which would only place it again`);
   }
   if (to === current) return conflict(`${name} is at revision ${to} already`);
-  if (to === undefined && completed === current && !isFinished(rollout)) {
-    return conflict(`only the selector of ${name} has changed, which undo never changes: apply the earlier selector`);
+  if (to === undefined && awaitsSelectorEdit(rollout)) {
+    return conflict(
+      `only the selector of ${name} has changed: apply the earlier selector, or name a revision with --to`,
+    );
   }
   const target = to === undefined ? lastGood(revisions, rollout) : findRevision(revisions, to);
   if (target) return { target, atOnce: target.revision === completed };
@@ -35,6 +38,14 @@ export function planUndo(name: string, state: PlacementState, to?: number): Undo
       ? `${name} has no other revision that was healthy everywhere and has not been undone; name one with --to`
       : `${name} has no revision ${to}; its history has ${revisions.map(({ revision }) => revision).join(", ")}`,
   );
+}
+
+/** Whether the last edit was of the selector alone, and is still playing out. Then `undo` is most likely meant for that. */
+function awaitsSelectorEdit(rollout: Rollout): boolean {
+  const { completed, current, clusters, proven, scope, members } = rollout;
+  if (completed !== current) return false;
+  const isEdited = !scope && !proven.some((selector) => deepEqual(selector, clusters));
+  return !isFinished(rollout) || (isEdited && members.some(awaitsConfirmation));
 }
 
 function lastGood(revisions: readonly Revision[], rollout: Rollout): Revision | undefined {
