@@ -51,7 +51,9 @@ describe("a new project", () => {
 
 describe("the package", () => {
   test("exports each controller, and Node can import every entry", async () => {
-    const controllers = (await readdir(join(ROOT, "src/controllers"))).map((name) => `./controllers/${name}`);
+    // The folder go/ holds what two of them share.
+    const folders = (await readdir(join(ROOT, "src/controllers"))).filter((name) => name !== "go");
+    const controllers = folders.map((name) => `./controllers/${name}`);
     expect(Object.keys(manifest.exports)).toEqual(expect.arrayContaining(controllers));
     const entries = Object.keys(manifest.exports).filter((path) => path !== "./package.json");
     const script = entries.map((path) => `await import("outrigger${path.slice(1)}");`).join("");

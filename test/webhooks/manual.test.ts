@@ -24,7 +24,7 @@ test("the examples in docs/guides/webhooks.md compile and do what the page says"
   const { teams, origin, pools } = await import(join(directory, "examples.mts"));
   async function answer(webhook, kind, request) {
     const body = JSON.stringify({ kind, request: { uid: "1", ...request } });
-    return JSON.parse(await webhook.review(body, { log: { info() {} } })).response;
+    return JSON.parse(await webhook.review(body, { env: {}, log: { info() {} } })).response;
   }
   const admit = (webhook, labels) =>
     answer(webhook, "AdmissionReview", {
