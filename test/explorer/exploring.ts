@@ -7,7 +7,7 @@ export const LONG = { timeout: 1_800_000 };
 /** The real Neutron answers one call at a time, which makes an exploration many times slower. */
 export const CLOUD = process.env.OUTRIGGER_OPENSTACK || "stand-in";
 
-/** With 5, a scenario that does not list its own faults by id tries every fifth. CI has no time for them all. */
+/** With 4, a scenario that does not list its own faults by id tries every fourth. CI has no time for them all. */
 const STRIDE = Number(process.env.OUTRIGGER_FAULT_STRIDE || 1);
 if (!Number.isInteger(STRIDE) || STRIDE < 1) throw new Error("OUTRIGGER_FAULT_STRIDE must be a whole number from 1");
 
