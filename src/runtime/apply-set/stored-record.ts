@@ -1,5 +1,6 @@
 import { isApiError } from "../../kube/errors.ts";
 import { resource } from "../../kube/kind.ts";
+import { deepEqual } from "../../kube/object.ts";
 import { apply } from "../apply.ts";
 import { type ClientSession, NO_SUCH_VERSION } from "../session.ts";
 import { identityOf, type ObjectRef } from "./manifest.ts";
@@ -23,6 +24,8 @@ export class StoredRecord {
   readonly #order: SetOrder | undefined;
   #copy: RecordObject | undefined;
   #confirmed: Promise<void> | undefined;
+  /** What this pass last stored. It asks again at each stage, mostly for the same. */
+  #stored: object | undefined;
 
   /** Throws whatever the order's `admit` throws. */
   constructor(session: ClientSession, set: SetIdentity, copy: RecordObject | undefined, order: SetOrder | undefined) {
@@ -56,7 +59,7 @@ export class StoredRecord {
     await this.#confirmed;
   }
 
-  #store(objects: readonly ObjectRef[]): Promise<RecordObject> {
+  async #store(objects: readonly ObjectRef[]): Promise<RecordObject> {
     const copy = this.#copy;
     const known = new Map(this.objects.map((ref) => [identityOf(ref), ref]));
     const listed = objects.map((ref) => {
@@ -64,8 +67,11 @@ export class StoredRecord {
       return { ...ref, since };
     });
     const body = recordOf(this.#set, listed, this.#order?.note ?? noteIn(copy));
-    body.metadata.resourceVersion = copy?.metadata.resourceVersion ?? NO_SUCH_VERSION;
-    return apply(startingFrom(this.#session, copy), CONFIG_MAP, body, {});
+    if (copy && deepEqual(body, this.#stored)) return copy;
+    const metadata = { ...body.metadata, resourceVersion: copy?.metadata.resourceVersion ?? NO_SUCH_VERSION };
+    const stored = await apply(startingFrom(this.#session, copy), CONFIG_MAP, { ...body, metadata }, {});
+    this.#stored = body;
+    return stored;
   }
 
   async #delete(): Promise<undefined> {
