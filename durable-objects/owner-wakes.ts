@@ -1,3 +1,7 @@
+import { deepEqual } from "../src/kube/object.ts";
+import type { Member } from "../src/runtime/placements/members.ts";
+import type { Rollout } from "../src/runtime/placements/rollout.ts";
+
 const SHORTEST_MS = 100;
 const LONGEST_MS = 10_000;
 const LONGEST_RETRY_MS = 300_000;
@@ -30,4 +34,27 @@ export class OwnerWakes {
   hurry(): void {
     this.#nextAt = 0;
   }
+}
+
+/** Whether an owner would see a difference. */
+export function isNews(before: Rollout, after: Rollout): boolean {
+  const visible = ({ id, wave, selected, removeAt, revision, health, message, away, statuses }: Member) => [
+    id,
+    wave,
+    selected,
+    removeAt,
+    revision,
+    health,
+    message,
+    away,
+    statuses,
+  ];
+  return (
+    before.completed !== after.completed ||
+    before.paused !== after.paused ||
+    before.members.length !== after.members.length ||
+    after.members.some(
+      (member, i) => member !== before.members[i] && !deepEqual(visible(member), visible(before.members[i] as Member)),
+    )
+  );
 }

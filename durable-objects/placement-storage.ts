@@ -4,7 +4,7 @@ import { PROTOCOL } from "../src/protocol/limits.ts";
 import { Member } from "../src/runtime/placements/members.ts";
 import type { Content } from "../src/runtime/placements/render.ts";
 import { withMember } from "../src/runtime/placements/rollout.ts";
-import { type ContentReader, openState, type PlacementState, rowOf } from "../src/runtime/placements/state.ts";
+import { type ContentReader, FORMAT, openState, type PlacementState, rowOf } from "../src/runtime/placements/state.ts";
 
 const MEMBER = "member/";
 /** In UTF-16 units, which keeps a row within the platform's limit whatever the characters. */
@@ -23,9 +23,12 @@ export class PlacementStorage {
     if (!row) return;
     const members = [...storage.kv.list({ prefix: MEMBER })].map(([, member]) => Member.parse(member));
     const opened = openState(row, members, this.read);
+    this.#state = opened;
+    if (row.version === FORMAT) return;
+    // Converting an earlier format reads every revision, so the result is stored at once. `write` stores only what
+    // differs from the state before, so it is first given the members as they were read.
+    storage.kv.put("placement", rowOf(opened));
     this.#state = { ...opened, rollout: { ...opened.rollout, members } };
-    // An earlier format is converted once, since that reads every revision.
-    if (row.version !== rowOf(opened).version) storage.kv.put("placement", rowOf(opened));
     this.write(opened);
   }
 

@@ -1,10 +1,6 @@
 import { DurableObject } from "cloudflare:workers";
-import { messageOf } from "../src/kube/errors.ts";
 import { parseJson } from "../src/kube/json.ts";
-import { deepEqual } from "../src/kube/object.ts";
-import { assignmentName } from "../src/protocol/placements.ts";
 import { isNewer, type RunId } from "../src/protocol/run.ts";
-import { untilAborted } from "../src/runtime/abort.ts";
 import type { Standing } from "../src/runtime/placements/advance.ts";
 import {
   afterCommand,
@@ -28,13 +24,13 @@ import {
   type Refused,
   refuse,
 } from "../src/runtime/placements/host.ts";
-import { afterSending, type Member, type MemberReport, type Presence } from "../src/runtime/placements/members.ts";
-import { orderFor, termsFor } from "../src/runtime/placements/orders.ts";
+import type { Member, MemberReport } from "../src/runtime/placements/members.ts";
+import { orderFor } from "../src/runtime/placements/orders.ts";
 import { describeOwner, type PlacementOwner, sameOwner, sourceOf } from "../src/runtime/placements/owner.ts";
 import { type PlacementPreview, preview } from "../src/runtime/placements/preview.ts";
 import type { Content } from "../src/runtime/placements/render.ts";
 import { findRevision } from "../src/runtime/placements/revisions.ts";
-import { type Rollout, withMember, withReport } from "../src/runtime/placements/rollout.ts";
+import { hasCurrent, type Rollout, withMember, withReport } from "../src/runtime/placements/rollout.ts";
 import type { PlacementState } from "../src/runtime/placements/state.ts";
 import type {
   PlacementHistory,
@@ -43,20 +39,16 @@ import type {
   UndoneStatus,
 } from "../src/runtime/placements/status.ts";
 import { afterUndo } from "../src/runtime/placements/undo.ts";
-import { createLogger } from "../src/runtime/reporting.ts";
 import { type HubBinding, hubOf } from "./hub-binding.ts";
-import { OwnerWakes } from "./owner-wakes.ts";
+import { isNews, OwnerWakes } from "./owner-wakes.ts";
+import { HUB_TIMEOUT_MS, PlacementSender } from "./placement-sender.ts";
 import { PlacementStorage } from "./placement-storage.ts";
 
-/** The request must be made again, with Fleet's answer to this. */
+/** The caller must put this to Fleet, and repeat its request with Fleet's answer as `heirs`. */
 interface Inquiring {
   inquiry: HeirInquiry;
 }
 
-/** The platform allows an invocation 1,000 subrequests. What is left over is sent by the next alarm. */
-const SENDS_PER_ALARM = 200;
-const HUB_TIMEOUT_MS = 5000;
-const HUB_RETRY_MS = 10_000;
 /** Content up to this size comes with an order, which saves the run a request. */
 const INLINE_SIZE = 64 * 1024;
 
@@ -67,6 +59,7 @@ const INLINE_SIZE = 64 * 1024;
 export class Placement extends DurableObject<HubBinding> {
   readonly #name = this.ctx.id.name ?? "";
   readonly #storage = new PlacementStorage(this.ctx.storage);
+  readonly #sender = new PlacementSender(this.env, this.#name);
   readonly #wakes = new OwnerWakes();
   /** The newest run that has asked anything, even if it changed nothing and so was not stored. */
   #newestRun: RunId | undefined;
@@ -74,10 +67,6 @@ export class Placement extends DurableObject<HubBinding> {
   #standing: Standing | undefined;
   /** When the alarm is set for: `null` if there is none, and `undefined` if this instance does not know. */
   #alarmAt: number | null | undefined;
-  /** The clusters whose hubs are being asked now, and whether each has checked in meanwhile. */
-  readonly #sending = new Map<string, { checkedIn: boolean }>();
-  /** When to try again the hubs that failed. */
-  readonly #retryAt = new Map<string, number>();
 
   submit(
     claim: Claim,
@@ -193,8 +182,7 @@ export class Placement extends DurableObject<HubBinding> {
   checkIn(source: string, cluster: string, refuses: boolean, writer: string): Order {
     const known = this.#memberOf(source, cluster);
     if (known?.away) this.#change((rollout) => withMember(rollout, cluster, { ...known, away: false }));
-    const sending = this.#sending.get(cluster);
-    if (sending) sending.checkedIn = true;
+    this.#sender.noteCheckIn(cluster);
     const [state, member] = [this.#storage.state, this.#memberOf(source, cluster)];
     if (!state || !member) return { to: "forget" };
     if (state.writer === undefined) this.#storage.write({ ...state, writer });
@@ -241,38 +229,9 @@ export class Placement extends DurableObject<HubBinding> {
   async #sendToHubs(): Promise<void> {
     const state = this.#storage.state;
     if (!state) return;
-    const name = assignmentName(this.#name, sourceOf(state.owner));
-    const due = state.rollout.members.filter(({ id, send }) => send && (this.#retryAt.get(id) ?? 0) <= Date.now());
-    const timeout = new AbortController();
-    const timer = setTimeout(() => timeout.abort(new Error("it did not answer in time")), HUB_TIMEOUT_MS);
-    const answers = new Map<string, { sent: Member; presence: Presence }>();
-    await Promise.all(
-      due.slice(0, SENDS_PER_ALARM).map(async (sent) => {
-        const { id, revision, send } = sent;
-        const removal = state.rollout.deleting ? termsFor(state, sent) : undefined;
-        this.#sending.set(id, { checkedIn: false });
-        try {
-          const answer = hubOf(this.env, { id }).assign({ name, revision, removal }, send === "order");
-          answers.set(id, { sent, presence: await untilAborted(answer, timeout.signal) });
-          this.#retryAt.delete(id);
-        } catch (error) {
-          createLogger({ placement: this.#name, cluster: id }).warn("a hub did not take a placement", {
-            error: messageOf(error),
-          });
-          this.#retryAt.set(id, Date.now() + HUB_RETRY_MS);
-        }
-      }),
+    await this.#sender.send(state, (answered) =>
+      this.#change((rollout) => ({ ...rollout, members: rollout.members.map(answered) })),
     );
-    clearTimeout(timer);
-    const answered = (member: Member): Member => {
-      const answer = answers.get(member.id);
-      if (!answer) return member;
-      // A run that began after the hub answered knows better.
-      const presence = this.#sending.get(member.id)?.checkedIn ? "connected" : answer.presence;
-      return afterSending(member, answer.sent, presence, Date.now());
-    };
-    this.#change((rollout) => ({ ...rollout, members: rollout.members.map(answered) }));
-    this.#sending.clear();
   }
 
   async #wakeOwner(): Promise<void> {
@@ -319,7 +278,7 @@ export class Placement extends DurableObject<HubBinding> {
 
     let due = isOver(rollout) ? now : (standing.wakeAt ?? Number.POSITIVE_INFINITY);
     if (state.ownerBehind) due = Math.min(due, this.#wakes.nextAt);
-    for (const { id, send } of rollout.members) if (send) due = Math.min(due, this.#retryAt.get(id) ?? now);
+    due = Math.min(due, this.#sender.nextAt(rollout.members, now));
     this.#arm(Number.isFinite(due) ? Math.max(due, now) : null);
     return state;
   }
@@ -332,7 +291,7 @@ export class Placement extends DurableObject<HubBinding> {
     void (at === null ? this.ctx.storage.deleteAlarm() : this.ctx.storage.setAlarm(at));
   }
 
-  /** Without a submission, for the placement's deletion. */
+  /** What to ask Fleet before a submission is stored or, if there is none, before the placement is deleted. */
   #inquiryFor(submission: Submission | undefined): HeirInquiry | undefined {
     const rollout = this.#storage.state?.rollout;
     const before = rollout && this.#storage.read(this.#digestOf(rollout.current));
@@ -378,9 +337,8 @@ export class Placement extends DurableObject<HubBinding> {
   }
 
   #observe(state: PlacementState, changed: boolean): Observation {
-    const { members, current } = state.rollout;
-    const statuses = members.flatMap(({ id, selected, revision, statuses }) =>
-      selected && revision === current && statuses ? [[id, statuses] as const] : [],
+    const statuses = state.rollout.members.flatMap((member) =>
+      hasCurrent(member, state.rollout) && member.statuses ? [[member.id, member.statuses] as const] : [],
     );
     return { status: this.#describe(state), statuses: Object.fromEntries(statuses), changed };
   }
@@ -388,27 +346,4 @@ export class Placement extends DurableObject<HubBinding> {
 
 function isOver({ deleting, members }: Rollout): boolean {
   return deleting && members.length === 0;
-}
-
-/** Whether an owner would see a difference. */
-function isNews(before: Rollout, after: Rollout): boolean {
-  const visible = ({ id, wave, selected, removeAt, revision, health, message, away, statuses }: Member) => [
-    id,
-    wave,
-    selected,
-    removeAt,
-    revision,
-    health,
-    message,
-    away,
-    statuses,
-  ];
-  return (
-    before.completed !== after.completed ||
-    before.paused !== after.paused ||
-    before.members.length !== after.members.length ||
-    after.members.some(
-      (member, i) => member !== before.members[i] && !deepEqual(visible(member), visible(before.members[i] as Member)),
-    )
-  );
 }

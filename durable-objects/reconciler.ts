@@ -206,7 +206,7 @@ export class Reconciler extends DurableObject<ReconcilerBindings> {
     return uid === undefined || this.#registry.controllers.some(filters);
   }
 
-  /** A key that its relay will not run, as its controller is gone or its namespace out of scope, looks after nothing. */
+  /** Marks the key's placements as ownerless if the relay answers that it does not run this controller or namespace. */
   async #disownUnlessRun(answer: string, cluster: string, key: Key, { kept }: KeyRecord): Promise<void> {
     if (decodeFrame(z.object({ report: z.unknown().optional() }), answer).head.report !== false) return;
     const claim: Claim = { owner: { by: "controller", cluster, key }, run: this.#newest };

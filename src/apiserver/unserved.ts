@@ -7,7 +7,7 @@ import { acceptFor, pathOf, refusal, wrongScope } from "./paths.ts";
 
 /** What is known about a kind that the API server does not serve. */
 export type Installation =
-  /** The kind has no CRD and no version of its group serves it. So does an aggregated API that is not registered. */
+  /** The kind has no CRD and no version of its group serves it. An unregistered aggregated API looks the same. */
   | "uninstalled"
   /** The kind is installed in this version, so its objects may well exist. */
   | "installed"

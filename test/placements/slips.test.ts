@@ -223,6 +223,7 @@ describe("a controller's placement", () => {
       expect(await exits(2, "placement", "status", cascade)).toContain(
         "It is ownerless: placer default/orphan in canary",
       );
+      expect(await exits(2, "placement", "status", cascade, "--wait")).toContain("It is ownerless");
       expect(await scrape(fleet.worker)).toContain('outrigger_placement_ownerless{placement="orphan"} 1');
       await ok("placement", "delete", cascade, "--wait");
       expect(await colourIn(main, cascade)).toBeUndefined();

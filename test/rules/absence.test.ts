@@ -79,25 +79,25 @@ describe("rule 6: an object is gone only on proof", () => {
     await expectHeldThenResumed(key, () => setServed(Widget, true));
   });
 
-  test("so it does for a relay that has never seen the kind, when an alarm fires", async () => {
+  async function unservedWhileRelayIsDown() {
     const key = await widgetWithState();
     await stage.env.relay.stop();
     await setServed(Widget, false);
     await expect
       .poll(() => stage.env.client.get(Widget, stage.key("a")).catch(({ reason }) => reason))
       .toBe("NotServed");
+    return key;
+  }
+
+  test("so it does for a relay that has never seen the kind, when an alarm fires", async () => {
+    const key = await unservedWhileRelayIsDown();
     await stage.env.restartRelay();
     await stage.fireAlarm("widget", "a");
     await expectHeldThenResumed(key, () => setServed(Widget, true));
   });
 
   test("so it does for a relay that starts while an aggregated API is not registered", async () => {
-    const key = await widgetWithState();
-    await stage.env.relay.stop();
-    await setServed(Widget, false);
-    await expect
-      .poll(() => stage.env.client.get(Widget, stage.key("a")).catch(({ reason }) => reason))
-      .toBe("NotServed");
+    const key = await unservedWhileRelayIsDown();
     // Such an API answers 404 and is missing from discovery, as this kind now is, and it has no CRD.
     const noCrd = new ApiError({ code: 404, reason: "NotFound", message: "not found" });
     await stage.useRelay({

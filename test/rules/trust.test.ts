@@ -68,6 +68,7 @@ describe("rule 5: calls never cycle", () => {
     expect(called).toEqual({
       "directory.ts": ["hubOf"],
       "placement-host.ts": ["fleetOf", "hubOf"],
+      "placement-sender.ts": ["hubOf"],
       "placement.ts": ["hubOf"],
       "reconciler.ts": ["hubOf"],
     });

@@ -9,7 +9,7 @@ import type {
   UndoneStatus,
 } from "../../runtime/placements/status.ts";
 import type { AppliedPlacement, PlacementPage } from "../../worker/placements/views.ts";
-import { adminClient, adminCommand, type CommonFlags } from "../fleet/admin-client.ts";
+import { adminClient, adminCommand, type CommonFlags, withQuery } from "../fleet/admin-client.ts";
 import { count, print, show, TROUBLE } from "../fleet/output.ts";
 import {
   concerns,
@@ -79,12 +79,6 @@ function revisionOption(description = "do nothing unless this is the current rev
   return new Option("--revision <number>", description).argParser(revisionNumber);
 }
 
-/** A query with the parameters that are set. */
-function queryOf(parameters: Record<string, boolean | number | undefined>): string {
-  const set = Object.entries(parameters).flatMap(([key, value]) => (value === undefined ? [] : `${key}=${value}`));
-  return set.length > 0 ? `?${set.join("&")}` : "";
-}
-
 async function waitIfAsked(status: PlacementStatus, flags: WaitFlags): Promise<PlacementStatus | undefined> {
   return flags.wait ? follow(adminClient(flags), status, { timeoutMs: flags.timeout, quiet: flags.json }) : status;
 }
@@ -107,7 +101,7 @@ function applyCommand(): Command {
         throw new Error(`--revision is about one placement, and the input has ${documents.length}`);
       }
       for (const document of documents) {
-        const path = placementPath(document.metadata.name) + queryOf({ dryRun, revision });
+        const path = withQuery(placementPath(document.metadata.name), { dryRun, revision });
         const applied = await client.request<AppliedPlacement>("PUT", path, document);
         results.push(applied);
         if (!flags.json) print([...appliedLines(applied), ...(dryRun || flags.wait ? [] : concerns(applied.status))]);
@@ -219,7 +213,7 @@ function deleteCommand(): Command {
     .option("--force", "even if a controller or a handler of the Worker owns it")
     .addOption(revisionOption())
     .action(async (name: string, flags: WaitFlags & { force?: boolean }) => {
-      const path = placementPath(name) + queryOf({ force: flags.force, revision: flags.revision });
+      const path = withQuery(placementPath(name), { force: flags.force, revision: flags.revision });
       const status = await waitIfAsked(await adminClient(flags).request("DELETE", path), flags);
       const away = "A cluster that is away removes its objects when it returns.";
       show(flags, status ?? null, () => [

@@ -5,7 +5,7 @@ import { type KubeObject, own } from "../../kube/object.ts";
 import { type LabelSelector, requirementsOf } from "../../kube/selector.ts";
 import type { ClusterView } from "./cluster-view.ts";
 import { groupKindOf } from "./manifest.ts";
-import { isCustom } from "./order.ts";
+import { isCustom, WORKLOADS } from "./order.ts";
 import { isRefusal } from "./results.ts";
 import type { AppliedObject } from "./types.ts";
 
@@ -17,7 +17,6 @@ const EXPLAINED = { workloads: 5, pods: 500 };
 const POD = resource("", "v1", "Pod", "pods", true);
 const STORAGE_CLASS = resource("storage.k8s.io", "v1", "StorageClass", "storageclasses", false);
 const CRD = resource("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", false);
-const WORKLOADS = ["Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "ReplicaSet.apps", "Job.batch"];
 
 /** The fields that are looked at, whichever kind has them. */
 interface Observed extends KubeObject {

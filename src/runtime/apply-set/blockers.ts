@@ -1,9 +1,10 @@
 // Which dropped objects keep a wanted one from being made, or from working. To wait for its health would be to wait for ever.
 import { valuesAt } from "../../kube/object.ts";
 import { groupKindOf, type ObjectManifest, type ObjectRef } from "./manifest.ts";
+import { WORKLOADS } from "./order.ts";
 import type { AppliedObject } from "./types.ts";
 
-const WORKLOADS = ["Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "ReplicaSet.apps", "Job.batch", "Pod"];
+const RUN_CONTAINERS = [...WORKLOADS, "Pod"];
 /** To make room for a successor is no reason to destroy data before that successor has been seen to work. */
 const NEVER = ["PersistentVolumeClaim", "PersistentVolume", "Namespace"];
 
@@ -18,7 +19,7 @@ export async function blocks(
   const [kind, stuckKind] = [groupKindOf(dropped), groupKindOf(stuck)];
   if (NEVER.includes(kind) || error?.reason === "NotOwned") return false;
   const isNear = dropped.namespace === stuck.namespace;
-  const areWorkloads = WORKLOADS.includes(kind) && WORKLOADS.includes(stuckKind);
+  const areWorkloads = RUN_CONTAINERS.includes(kind) && RUN_CONTAINERS.includes(stuckKind);
   const isNamed = message.split(/[^\w.-]+/).some((word) => word.replace(/\.$/, "") === dropped.name);
   async function shares(...paths: string[]): Promise<boolean> {
     const valuesOf = (object: object): string[] => paths.flatMap((path) => valuesAt(object, path));

@@ -133,7 +133,7 @@ function kindFrom({ group, version, kind, plural, namespaced }: Resource): Kind 
 }
 
 /** A set never reads a Secret's data. */
-function seenAs(kind: Kind): Kind {
+export function seenAs(kind: Kind): Kind {
   return isSecret(kind) ? metadataOf(kind) : kind;
 }
 

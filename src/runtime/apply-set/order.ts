@@ -5,6 +5,8 @@ import { groupKindOf, type KindName } from "./manifest.ts";
 const RBAC = "rbac.authorization.k8s.io";
 const ADMISSION = "admissionregistration.k8s.io";
 export const DEFINITION = "CustomResourceDefinition.apiextensions.k8s.io";
+/** The built-in kinds that make Pods. */
+export const WORKLOADS = ["Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "ReplicaSet.apps", "Job.batch"];
 const API_SERVICE = "APIService.apiregistration.k8s.io";
 const WEBHOOKS = [`MutatingWebhookConfiguration.${ADMISSION}`, `ValidatingWebhookConfiguration.${ADMISSION}`];
 const GUARDS = [

@@ -1,8 +1,9 @@
 import { isApiError } from "../../kube/errors.ts";
-import { isSecret, type Kind, metadataOf } from "../../kube/kind.ts";
+import { type Kind, metadataOf } from "../../kube/kind.ts";
 import { type KubeObject, own } from "../../kube/object.ts";
 import { retryOnConflict } from "../retry.ts";
 import { blocks, restricts } from "./blockers.ts";
+import { seenAs } from "./cluster-view.ts";
 import { heirOf, letGo, withdrawWish } from "./hand-over.ts";
 import { holdsKept } from "./holders.ts";
 import { describeRef, type ObjectManifest, type ObjectRef } from "./manifest.ts";
@@ -47,7 +48,7 @@ export class Pruning {
     }
   }
 
-  /** Removes only what stands in the way of the wanted objects. Gives their results, of which those have not failed yet. */
+  /** Removes only what blocks a wanted object. Gives the wanted objects' results, with a blocked one as progressing. */
   async removeBlockers(objects: AppliedObject[], manifests: readonly ObjectManifest[]): Promise<AppliedObject[]> {
     const results = [...objects];
     const stuck = [...objects.entries()].filter(([, { health }]) => health !== "healthy");
@@ -70,7 +71,7 @@ export class Pruning {
     const { view } = this.#run;
     const kind = await view.kindInAnyVersion(ref);
     const where = { namespace: ref.namespace, name: ref.name };
-    return kind && view.glance(isSecret(kind) ? metadataOf(kind) : kind, where, ([one]) => one);
+    return kind && view.glance(seenAs(kind), where, ([one]) => one);
   }
 
   /** With `waits`, which says why, nothing is deleted yet. */

@@ -110,7 +110,7 @@ async function carryOut(
     order.content ?? (() => host.content(name, id, order.revision.number)),
   );
   const { namespace, adopt, statusKinds } = content;
-  // A cluster that waits for its wave takes from a newer revision only what keeps more.
+  // This may be an older revision than the newest. The newest `none` applies to it, but the newest `all` does not.
   const prune = order.terms.prune === "none" ? "none" : content.prune;
   const options = { ...(await optionsFor(assignment, context, order.terms, order.revision)), namespace, adopt, prune };
   try {
@@ -150,14 +150,13 @@ async function withdraw(
   try {
     set = await context.client.applySet(setNameOf(name), [], await optionsFor(assignment, context, terms));
   } catch (error) {
-    if (error instanceof Overruled && order && error.by === "a newer order")
-      return report({ health: "ahead", message: error.message });
     if (!(error instanceof Overruled)) {
       const verdict = verdictOn(error);
       if (verdict) await report(verdict);
       throw error;
     }
-    // The objects are not those that the order was about, so there is nothing to remove.
+    if (order && error.by === "a newer order") return report({ health: "ahead", message: error.message });
+    // The objects are another Worker's, or a later placement's of this name, so this order has nothing to remove.
     set = { health: "healthy", objects: [] };
   }
   if (context.dryRun) return report(DRY_RUN);

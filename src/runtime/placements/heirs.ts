@@ -28,7 +28,8 @@ export interface HeirInquiry {
 const CLUSTER_SCOPED =
   /^(ClusterRole(Binding)?|(Storage|Priority|Ingress|Runtime)Class|.*WebhookConfiguration|Namespace|PersistentVolume|APIService|CustomResourceDefinition)$/;
 
-function nameOf(object: ObjectManifest, { namespace }: Content): string {
+/** An object's identity, in a form that is the same in every placement that has the object. */
+function sharedIdentityOf(object: ObjectManifest, { namespace }: Content): string {
   return identityOf(refTo(object, CLUSTER_SCOPED.test(object.kind) ? undefined : namespace));
 }
 
@@ -37,7 +38,8 @@ export function inquiryFor(
   before: Content | undefined,
   after?: { content: Content; clusters: ClusterMatch },
 ): HeirInquiry | undefined {
-  const namesIn = (content: Content | undefined): string[] => content?.objects.map((one) => nameOf(one, content)) ?? [];
+  const namesIn = (content: Content | undefined): string[] =>
+    content?.objects.map((one) => sharedIdentityOf(one, content)) ?? [];
   const objects = namesIn(after?.content);
   const dropped = namesIn(before).filter((name) => !objects.includes(name));
   const wants = after?.content.adopt ? { objects, clusters: after.clusters } : undefined;

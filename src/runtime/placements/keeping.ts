@@ -28,10 +28,11 @@ export const Keeping = z.object({
 export type Keeping = z.infer<typeof Keeping>;
 
 /**
- * The list shares a row with the rest of the placement. Past the first length it drops what every member has heard,
- * which only a cluster that is enrolled again could still need. Past the second, clusters that lag keep everything.
+ * The list shares a row with the rest of the placement, so it is bounded. From this length on, it drops the entries that
+ * every member has already seen on its objects. Only a cluster that is removed and enrolled again could still need those.
  */
 const TIDIED_AT = 500;
+/** A longer list is replaced by `EVERYTHING`, so that a cluster which skipped revisions deletes nothing. */
 const MAX_KEPT = 2000;
 const EVERYTHING = "*";
 

@@ -1,6 +1,7 @@
 /**
- * A member is a cluster that a placement selects, or once selected and that still has its objects. These functions say what each
- * piece of news does to one member. They return the same object if nothing changes, which spares its row a write.
+ * A member is a cluster that a placement selects, or a deselected one that still has its objects. These functions say
+ * what each piece of news does to one member. They return the same object if nothing changes, which spares its row a
+ * write.
  */
 import * as z from "zod";
 import { deepEqual } from "../../kube/object.ts";
@@ -14,11 +15,11 @@ export const Member = z.object({
   /** Counted from 0. */
   wave: z.int(),
   selected: z.boolean(),
-  /** The selector that the last complete revision passed its waves with did not bring it in, so it waits for its wave. */
+  /** An edit of the selector brought it in, so it gets no revision before its wave begins, not even a complete one. */
   added: z.boolean().optional(),
   /** It joined after a revision had completed, and has not been healthy yet. */
   untried: z.boolean().optional(),
-  /** When it was decided that it is to lose the placement's objects. Until then, one that is not selected keeps them. */
+  /** When the removal of its objects was confirmed. A deselected member without this keeps them. */
   removeAt: z.number().optional(),
   /** It has been ordered to remove the placement's objects. */
   leaving: z.boolean(),
@@ -97,7 +98,7 @@ export function isUntaken({ revision, taken, leaving }: Member): boolean {
   return !leaving && revision !== taken;
 }
 
-/** Withdraws an order that it has not fetched, so that it is due what it has. */
+/** Withdraws an order that the cluster has not fetched. It stays on the last revision that it did fetch. */
 export function takenBack(member: Member, now: number): Member {
   return { ...withNewTicket(member, now), revision: member.taken };
 }

@@ -4,7 +4,7 @@ import { type EnrolledCluster, hasFailed, isUntaken, type Member, newMember, ord
 import { hasCurrent, isFinished, type Progress, type Rollout, wavesInUse } from "./rollout.ts";
 import { anySelects, type LabelledCluster, selects } from "./spec.ts";
 
-/** They are stored in the placement's main row. A halt that allows more failures than this is not held by them. */
+/** Suspects are stored in the placement's main row. With a `maxFailures` this high, they alone cannot keep it halted. */
 const MAX_SUSPECTS = 1000;
 
 function isSelected({ clusters, scope, deleting }: Progress, cluster: LabelledCluster): boolean {
@@ -75,7 +75,7 @@ function stillSelected(given: Member, { labels }: LabelledCluster, wave: number,
   return relabelled && member.revision !== undefined ? ordered(member, {}, now) : member;
 }
 
-/** Adds the clusters whose failure with the current revision is no longer on their member, if they still have one. */
+/** The suspects, and the clusters that had failed with the current revision until this change reset or dropped them. */
 function suspectsAmong(rollout: Rollout, after: readonly Member[]): string[] {
   const failing = (members: readonly Member[]): string[] =>
     members.flatMap((member) => (hasCurrent(member, rollout) && hasFailed(member) ? member.id : []));

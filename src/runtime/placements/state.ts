@@ -8,7 +8,7 @@ import type { Content } from "./render.ts";
 import { findRevision, Revision } from "./revisions.ts";
 import { Progress, type Rollout, wavesInUse } from "./rollout.ts";
 
-const FORMAT = 2;
+export const FORMAT = 2;
 
 /** A placement's main row. Each member has a row of its own, so that a report writes one small row. */
 export const PlacementRecord = z.object({

@@ -78,7 +78,7 @@ export function afterUndo(
     .slice(-MAX_UNDONE);
 
   const content = read(target.digest);
-  // If undo passes over a revision that every cluster had, its objects were there before the one that is being undone.
+  // Undo may skip a revision that completed with failures. Its objects predate the undone revision, so they are kept.
   const passedOver =
     to === undefined ? left.findLast((one) => one.completed && one.revision !== before.current) : undefined;
   const replaced = content.prune === "none" ? findRevision(state.revisions, before.current) : undefined;
