@@ -1,21 +1,32 @@
 import { configDefaults, defineConfig } from "vitest/config";
 
-const LONG_TESTS = "test/**/*.long.test.ts";
-const long = process.env.OUTRIGGER_LONG_TESTS === "1";
+const UNIT = "test/**/*.unit.test.ts";
+const LONG = "test/**/*.long.test.ts";
+const globalSetup = "test/global-setup.ts";
 
 export default defineConfig({
   // Examples import "outrigger", which examples/tsconfig.json points at the sources.
   resolve: { tsconfigPaths: true },
   test: {
-    include: long ? [LONG_TESTS] : ["test/**/*.test.ts", "examples/**/*.test.ts"],
-    exclude: [...configDefaults.exclude, ...(long ? [] : [LONG_TESTS])],
-    globalSetup: "test/global-setup.ts",
-    setupFiles: "test/support/shared-servers/setup.ts",
-    // Most files start a control plane and workerd, and then often wait. The long ones keep two cores busy alone.
-    maxWorkers: long ? 2 : 3,
+    // Most files start etcd, an API server and workerd. With more files than cores, those stall each other.
+    maxWorkers: "100%",
     // Generous, because they only end a hang.
     testTimeout: 120_000,
     hookTimeout: 240_000,
-    expect: { poll: { timeout: 45_000, interval: 50 } },
+    projects: [
+      // Loading the same modules for each file would take longer than the tests.
+      { test: { name: "unit", include: [UNIT], isolate: false } },
+      {
+        test: {
+          name: "servers",
+          include: ["test/**/*.test.ts", "examples/**/*.test.ts"],
+          exclude: [...configDefaults.exclude, UNIT, LONG],
+          globalSetup,
+          // What is installed on the machine must not decide what `npm test` does.
+          env: { OUTRIGGER_OPENSTACK: process.env.OUTRIGGER_OPENSTACK || "stand-in" },
+        },
+      },
+      { test: { name: "long", include: [LONG], globalSetup } },
+    ],
   },
 });

@@ -1,16 +1,11 @@
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { findBinaries, WITHOUT_CONTROLLER_MANAGER } from "../src/testing/binaries.ts";
-import { startServers } from "../src/testing/servers.ts";
-import { startLender } from "./support/shared-servers/lender.ts";
 
 /** Installs the control plane before any test's time limit is running. Each test file then finds it in the cache. */
-export async function setup(project) {
+export async function setup() {
   // Each test file is a process, and many start more. This spares each of them compiling the same modules again.
   process.env.NODE_COMPILE_CACHE ??= join(tmpdir(), `outrigger-compile-cache-${process.getuid()}`);
   const binaries = await findBinaries();
   if (!binaries.controllerManager) console.warn(WITHOUT_CONTROLLER_MANAGER);
-  const lender = await startLender((sandbox) => startServers(sandbox, { binaries, apiServerArgs: [], progress() {} }));
-  project.provide("lender", lender.address);
-  return lender.stop;
 }

@@ -6,9 +6,10 @@ import { expect, onTestFinished, test } from "vitest";
 import { connect } from "../src/apiserver/api-server.ts";
 import { kinds, VirtualMachineStorageMigrationPlan } from "../src/controllers/kubevirt-migration/index.ts";
 import { directClient } from "../src/testing/direct-client.ts";
-import { startControlPlane, waitFor } from "../src/testing/index.ts";
+import { startControlPlane } from "../src/testing/index.ts";
 import { applyManifests, installCrds } from "../src/testing/manifests.ts";
 import { reservePort } from "../src/testing/ports.ts";
+import { eventually } from "./support/eventually.ts";
 
 /** Runs `npm start` in a process group of its own, as a terminal would. */
 function start(args, env = {}) {
@@ -26,11 +27,10 @@ function start(args, env = {}) {
   };
   onTestFinished(interrupt);
   const ready = () =>
-    waitFor(
-      () => `ready in:\n${output}`,
-      () => (/^ready/m.test(output) || child.exitCode !== null) && output,
-      280_000,
-    );
+    eventually(() => (/^ready/m.test(output) || child.exitCode !== null) && output, {
+      message: () => `ready in:\n${output}`,
+      timeout: 280_000,
+    }).toBeTruthy();
   return { ready, interrupt, exited, pid: child.pid, output: () => output };
 }
 
@@ -67,16 +67,16 @@ test("npm start shows every sample converge, reconciles an edit, and leaves noth
   const { client } = await clientFor(kubeconfig);
   const child = { namespace: "team-a", name: "move-disks-team-a" };
   await client.delete(VirtualMachineStorageMigrationPlan, child);
-  await expect.poll(() => client.get(VirtualMachineStorageMigrationPlan, child)).toBeDefined();
-  await expect.poll(demo.output).toMatch(/migrations\/move-disks: success .*delete VirtualMachineStorageMigrationPlan/);
+  await eventually(() => client.get(VirtualMachineStorageMigrationPlan, child)).toBeDefined();
+  await eventually(demo.output).toMatch(/migrations\/move-disks: success .*delete VirtualMachineStorageMigrationPlan/);
 
   const family = new Set([String(demo.pid)]);
   const all = await processes();
   for (let depth = 0; depth < 6; depth++) for (const [pid, parent] of all) if (family.has(parent)) family.add(pid);
   expect(family.size).toBeGreaterThan(4);
   await demo.interrupt();
-  await expect.poll(async () => (await processes()).filter(([pid]) => family.has(pid))).toEqual([]);
-  await expect.poll(() => existsSync(kubeconfig)).toBe(false);
+  await eventually(async () => (await processes()).filter(([pid]) => family.has(pid))).toEqual([]);
+  await eventually(() => existsSync(kubeconfig)).toBe(false);
 });
 
 test("with a kubeconfig it installs nothing, picks up CRDs as they appear, and keeps its state", {
@@ -106,7 +106,7 @@ test("with a kubeconfig it installs nothing, picks up CRDs as they appear, and k
   const { api, client } = await clientFor(controlPlane.kubeconfig);
   await installCrds(api, kinds);
   await applyManifests(api, "samples/kubevirt-migration.yaml");
-  await expect.poll(() => client.list(VirtualMachineStorageMigrationPlan)).toHaveLength(2);
+  await eventually(() => client.list(VirtualMachineStorageMigrationPlan)).toHaveLength(2);
   const [{ id, revision }] = await clusters();
   await first.interrupt();
 

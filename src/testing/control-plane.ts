@@ -130,7 +130,7 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
 }
 
 /** Memory if there is room: a container's /dev/shm is often smaller than etcd's write-ahead log. */
-export async function scratchSpace(): Promise<string> {
+async function scratchSpace(): Promise<string> {
   try {
     await access("/dev/shm", constants.W_OK);
     const { bavail, bsize } = await statfs("/dev/shm");

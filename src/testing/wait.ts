@@ -6,12 +6,14 @@ export async function waitFor<T>(
   probe: () => T | Promise<T>,
   timeoutMs = 60_000,
 ): Promise<NonNullable<Exclude<T, false>>> {
-  const deadline = Date.now() + timeoutMs;
-  for (let pause = 5; ; pause = Math.min(2 * pause, 50)) {
+  const start = performance.now();
+  for (;;) {
     const answer = await probe();
     if (answer) return answer as NonNullable<Exclude<T, false>>;
-    if (Date.now() > deadline)
+    const waited = performance.now() - start;
+    if (waited > timeoutMs)
       throw new Error(`waited ${timeoutMs} ms in vain for ${typeof what === "string" ? what : what()}`);
-    await sleep(pause);
+    // A long wait asks seldom, so that asking does not slow what it waits for.
+    await sleep(Math.min(5 + waited / 5, 250));
   }
 }

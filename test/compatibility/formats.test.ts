@@ -18,6 +18,7 @@ import { Member } from "../../src/runtime/placements/members.ts";
 import { PlacementRecord } from "../../src/runtime/placements/state.ts";
 import { createSandbox } from "../../src/testing/processes.ts";
 import { startWorker } from "../../src/testing/worker.ts";
+import { eventually } from "../support/eventually.ts";
 
 const WIRE = {
   BatchHead,
@@ -102,7 +103,7 @@ test.for(golden("storage-"))("what %s stored opens whole, and its credential sti
     clusterUid: record.uid,
   };
   socket.send(`${JSON.stringify({ hello })}\t\n`);
-  await expect.poll(() => heard).toContainEqual({ role: { epoch: holder.epoch } });
+  await eventually(() => heard).toContainEqual({ role: { epoch: holder.epoch } });
 
   const post = async (body) =>
     JSON.parse(

@@ -10,6 +10,7 @@ import { startCluster } from "../../src/testing/index.ts";
 import { startWorker } from "../../src/testing/worker.ts";
 import { scrape } from "../fleet/support.ts";
 import { spawnRelay } from "../install/relay-process.ts";
+import { eventually } from "../support/eventually.ts";
 import { Note } from "./operator.ts";
 
 const RELEASE = "a00dce7";
@@ -71,7 +72,7 @@ describe.skipIf(!hasHistory)(`the release ${RELEASE}, which a shallow clone lack
       key,
       read,
       write: (text) => cluster.client.apply(Note, { metadata: key, spec: { text } }),
-      shows: (status) => expect.poll(async () => (await read()).status).toMatchObject(status),
+      shows: (status) => eventually(async () => (await read()).status).toMatchObject(status),
       dataOf: async (name) => (await cluster.client.get(ConfigMap, { namespace, name }))?.data,
     };
   }
@@ -84,19 +85,19 @@ describe.skipIf(!hasHistory)(`the release ${RELEASE}, which a shallow clone lack
     await note.write("één 😀");
     await note.shows({ texts: ["één 😀"], secrets: [] });
     await client.delete(ConfigMap, { namespace, name: "copy" });
-    await expect.poll(() => note.dataOf("copy")).toEqual({ text: "één 😀" });
+    await eventually(() => note.dataOf("copy")).toEqual({ text: "één 😀" });
     await client.create(Secret, { metadata: { namespace, name: "key" } });
     await note.shows({ secrets: ["key"] });
     // A scrape leaves out a relay that takes over two seconds.
-    await expect.poll(() => scrape(worker)).toMatch(/^note_texts_total\{.*\} [1-9]/m);
+    await eventually(() => scrape(worker)).toMatch(/^note_texts_total\{.*\} [1-9]/m);
 
     await note.write("fail");
     const why = () => admin("GET", `why?kind=Note&namespace=${namespace}&name=note`);
-    await expect.poll(async () => (await why()).keys[0].runs[0].error).toContain("told to fail");
+    await eventually(async () => (await why()).keys[0].runs[0].error).toContain("told to fail");
     expect((await admin("GET", "status")).status.controllers).toMatchObject([{ name: "note", failingCount: 1 }]);
 
     await admin("POST", "pause", { controller: "note", ...note.key });
-    await expect.poll(async () => (await why()).keys[0].state).toBe("paused");
+    await eventually(async () => (await why()).keys[0].state).toBe("paused");
     await note.write("two");
     await admin("POST", "resume", { controller: "note", ...note.key });
     await note.shows({ texts: ["één 😀", "two"] });
@@ -104,7 +105,7 @@ describe.skipIf(!hasHistory)(`the release ${RELEASE}, which a shallow clone lack
     expect((await admin("GET", "finalizers")).finalizers).toMatchObject([{ controller: "note" }]);
 
     await client.delete(Note, note.key);
-    await expect.poll(note.read).toBeUndefined();
+    await eventually(note.read).toBeUndefined();
     expect(await note.dataOf("farewell")).toEqual({ texts: "één 😀,two" });
   }
 

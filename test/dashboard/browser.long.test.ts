@@ -3,7 +3,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Browser } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { type Environment, startEnvironment, waitFor } from "../../src/testing/index.ts";
+import { type Environment, startEnvironment } from "../../src/testing/index.ts";
+import { eventually } from "../support/eventually.ts";
 import { withDeclaredPermissions } from "../support/scenarios.ts";
 import { bundleWithWrangler, launchChromium, signIn } from "./chromium.ts";
 import { Probe, Site } from "./kinds.ts";
@@ -69,7 +70,7 @@ async function open({ token = env.worker.adminToken, hash = "", clock = false, .
 
 const region = (page, name) => page.getByRole("region", { name, exact: true });
 const button = (page, name) => page.getByRole("button", { name, exact: true });
-const textOf = (locator) => expect.poll(() => locator.innerText());
+const textOf = (locator) => eventually(() => locator.innerText());
 
 async function visit(page, [hash, section]) {
   await page.goto(`${env.worker.url}/${hash}`);
@@ -169,7 +170,7 @@ test("a pause is confirmed first, and a resume says what still holds the object"
   await button(page, `Resume default/${LONG_NAME}`).first().click();
   await textOf(page.getByRole("status")).toContain("nothing runs yet: site is paused too");
   await button(page, "Resume site").click();
-  await expect.poll(pauses).toEqual([]);
+  await eventually(pauses).toEqual([]);
 });
 
 test("a pause is seen and ended in a cluster that is away, from a tab whose session another has replaced", async () => {
@@ -192,10 +193,13 @@ test("a failing object is called so, and a mistyped one has no page to pause it 
 
 test("among 1,000 clusters the troubled ones come first, they can be filtered, and Back keeps the place", async () => {
   // A summary leaves out the controllers of a relay that takes over two seconds.
-  const real = await waitFor("the relay to answer", async () => {
-    const summary = await env.worker.admin("GET", "/v1/summary");
-    return summary.clusters[0]?.answered && summary;
-  });
+  const real = await eventually(
+    async () => {
+      const summary = await env.worker.admin("GET", "/v1/summary");
+      return summary.clusters[0]?.answered && summary;
+    },
+    { message: "the relay to answer" },
+  ).toBeTruthy();
   const [model] = real.clusters;
   const clusters = Array.from({ length: 1000 }, (_, i) => ({
     ...model,
@@ -213,7 +217,7 @@ test("among 1,000 clusters the troubled ones come first, they can be filtered, a
     });
   });
   await signIn(page, env.worker.adminToken);
-  const names = () => expect.poll(() => region(page, "Clusters").getByRole("link").allInnerTexts());
+  const names = () => eventually(() => region(page, "Clusters").getByRole("link").allInnerTexts());
   await names().toEqual(["c-999", ...clusters.slice(0, 49).map(({ id }) => id)]);
   expect(await region(page, "Clusters").locator("tbody tr").first().locator(".pill").allInnerTexts()).toEqual([
     "30 failing",
@@ -227,7 +231,7 @@ test("among 1,000 clusters the troubled ones come first, they can be filtered, a
   await link.press("Enter");
   await textOf(page.getByRole("alert")).toContain("c-040 is not enrolled");
   await page.goBack();
-  await expect.poll(() => page.evaluate("scrollY")).toBe(top);
+  await eventually(() => page.evaluate("scrollY")).toBe(top);
 
   await page.getByLabel("Filter clusters").pressSequentially("ring=r99");
   await names().toHaveLength(10);
@@ -313,7 +317,7 @@ test("it makes no request while hidden or switched off", async () => {
   await hide(true);
   expect(await callsIn(600_000)).toBe(0);
   await hide(false);
-  await expect.poll(() => callsIn(5000)).toBeGreaterThan(0);
+  await eventually(() => callsIn(5000)).toBeGreaterThan(0);
   await button(page, "Live").click();
   await textOf(page.getByRole("alert")).toContain("Live is off");
   await callsIn(1000);

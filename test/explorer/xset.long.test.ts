@@ -1,8 +1,9 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import * as xset from "../../src/controllers/xset/index.ts";
 import { Pod } from "../../src/kinds.ts";
-import { startKubelet, waitFor } from "../../src/testing/index.ts";
+import { startKubelet } from "../../src/testing/index.ts";
 import { conditionOf, GATE, recordHistory } from "../controllers/xset/support.ts";
+import { eventually } from "../support/eventually.ts";
 import { scenarioEnvironment } from "../support/scenarios.ts";
 import { exploreAndCount, LONG } from "./exploring.ts";
 
@@ -30,7 +31,7 @@ describe("xset", () => {
   async function serving({ client, namespace }) {
     const kubelet = startKubelet(client, { namespace, intervalMs: 50 });
     const settled = async () => (await client.list(Pod, { namespace })).every(isUpToDate);
-    await waitFor("the kubelet to report", settled).finally(kubelet.stop);
+    await eventually(settled, { message: "the kubelet to report" }).toBeTruthy().finally(kubelet.stop);
     const { metadata, spec, status } = await client.get(CollaSet, web(namespace));
     return (
       status?.observedGeneration === metadata.generation &&

@@ -8,10 +8,9 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { ConfigMap } from "../../src/kinds.ts";
 import { findBinaries } from "../../src/testing/binaries.ts";
 import { startEnvironment } from "../../src/testing/environment.ts";
-import { waitFor } from "../../src/testing/wait.ts";
 import { Exposition } from "../../src/worker/admin/exposition.ts";
 import { Latch, Widget } from "../fixtures/kinds.ts";
-import { limitedKubeconfig } from "../support/limited-account.ts";
+import { eventually } from "../support/eventually.ts";
 import { FINALIZER, GUARD, OLD_FINALIZER } from "./controllers.ts";
 import { answeredScrape, commandLine, KINDS, objectsIn, scrape, WORKER } from "./support.ts";
 
@@ -43,7 +42,7 @@ const admin = (method, path, body?) => env.worker.admin(method, `/v1/clusters/te
 /** Waits until the relay acts on the cluster's record as it is now. */
 async function adopted() {
   const { revision } = await admin("GET", "");
-  await expect.poll(() => env.relay.manifest.revision).toBe(revision);
+  await eventually(() => env.relay.manifest.revision).toBe(revision);
 }
 
 describe("reaching the Worker", () => {
@@ -119,9 +118,7 @@ describe("clusters", () => {
     await env.worker.admin("POST", "/v1/clusters", { id: "edge" });
     onTestFinished(() => env.worker.admin("DELETE", "/v1/clusters/edge"));
     // The Worker trusts what it knew of a credential for a little longer.
-    await expect
-      .poll(doctor, { timeout: 90_000 })
-      .toMatch(/fail +edge secret: .*revoked\n +fix: `outrigger cluster rotate edge`/);
+    await eventually(doctor).toMatch(/fail +edge secret: .*revoked\n +fix: `outrigger cluster rotate edge`/);
   });
 
   test("a fleet larger than a page is listed whole, and metric shards cover it once", async () => {
@@ -131,10 +128,13 @@ describe("clusters", () => {
 
     expect((await env.worker.admin("GET", "/v1/status?limit=5000")).next).toBe("many-099");
     // A hub that is slow to answer is listed apart, as unreadable.
-    const { clusters } = await waitFor("every hub to answer", async () => {
-      const status = JSON.parse(await cli.exits(2, "status", "--json"));
-      return status.findings.every(({ check }) => check !== "hub") && status;
-    });
+    const { clusters } = await eventually(
+      async () => {
+        const status = JSON.parse(await cli.exits(2, "status", "--json"));
+        return status.findings.every(({ check }) => check !== "hub") && status;
+      },
+      { message: "every hub to answer" },
+    ).toBeTruthy();
     expect(clusters.map(({ id }) => id)).toEqual([...ids, "test"]);
     const shards = [];
     for (const shard of [0, 1])
@@ -245,9 +245,9 @@ describe("steering", () => {
     const manual = () => env.runs({ namespace }).filter(({ causes }) => causes.some(({ type }) => type === "manual"));
 
     expect(await send(url)).toBe(202);
-    await expect.poll(manual).toHaveLength(1);
+    await eventually(manual).toHaveLength(1);
     expect(await send(`${url}?namespace=${namespace}&name=a`, { body: "the sender's own payload" })).toBe(202);
-    await expect.poll(manual).toHaveLength(2);
+    await eventually(manual).toHaveLength(2);
     expect(await send(url, { body: "{}" })).toBe(400);
     expect(await send(url, { time: new Date(Date.now() - 600_000) })).toBe(401);
     for (const path of [
@@ -336,11 +336,11 @@ describe("seeing", () => {
       "--serviceaccount=kube-system:reader",
     );
     const token = await env.kubectl("create", "token", "reader", "--namespace", "kube-system");
-    await env.restartRelay({ kubeconfig: await limitedKubeconfig(env.controlPlane, token) });
+    await env.restartRelay({ kubeconfig: await env.controlPlane.kubeconfigFor(token.trim()) });
     onTestFinished(() => env.restartRelay({ kubeconfig: env.controlPlane.kubeconfig }));
     await admin("PATCH", "", { labels: { late: "yes" } });
     onTestFinished(() => admin("PATCH", "", { labels: { late: null } }));
-    await expect.poll(async () => JSON.stringify(await admin("GET", "/status"))).toContain("missing-crd");
+    await eventually(async () => JSON.stringify(await admin("GET", "/status"))).toContain("missing-crd");
 
     const report = await cli.exits(2, "doctor", "test");
     expect(report).toMatch(/fail +test crds: late: .*lates\.test\.outrigger\.dev.*\n +fix: install the CRD/);
@@ -366,7 +366,7 @@ describe("leaving", () => {
   test("finalizers of a disabled or removed controller are reported past a restart, until released", async () => {
     const { namespace, put, get } = await fresh();
     await put(Latch, "a");
-    await expect.poll(async () => (await get(Latch, "a")).metadata.finalizers).toEqual([FINALIZER]);
+    await eventually(async () => (await get(Latch, "a")).metadata.finalizers).toEqual([FINALIZER]);
     expect(await cli.exits(1, "cluster", "remove", "test")).toMatch(
       new RegExp(`${FINALIZER} .* ${namespace}/a.*--force`, "s"),
     );
@@ -383,12 +383,12 @@ describe("leaving", () => {
     await env.worker.deploy({ entry: "test/fleet/worker-without-latch.ts" });
     await env.restartRelay();
     // The status of the whole fleet gives a relay only two seconds, and then reports it as unavailable.
-    await expect.poll(() => cli.exits(2, "status")).toContain(stranded);
+    await eventually(() => cli.exits(2, "status")).toContain(stranded);
     await alone.ok(...release("--finalizer", FINALIZER));
     const before = await admin("GET", "");
     expect(before.retired).not.toEqual([]);
     const reader = commandLine(env.worker, { OUTRIGGER_ADMIN_TOKEN: "", OUTRIGGER_READ_TOKEN: READ_TOKEN });
-    await expect.poll(() => reader.json("status")).toMatchObject({ healthy: true, findings: [] });
+    await eventually(() => reader.json("status")).toMatchObject({ healthy: true, findings: [] });
     expect((await admin("GET", "")).retired, "the read-only token changes nothing").toEqual(before.retired);
     expect(await cli.json("status", "test")).toMatchObject({ healthy: true, findings: [] });
     expect((await admin("GET", "")).retired).toEqual([]);
@@ -424,7 +424,7 @@ describe("leaving", () => {
       configuration("Validating", "other-worker", "outrigger", calling(theirs, "latched", { rules: [] })),
     ]);
     const touch = () => env.kubectl("annotate", "latch", "shared", "a=b", "--namespace", namespace, "--dry-run=server");
-    await expect.poll(() => touch().catch(String)).toContain("failed calling webhook");
+    await eventually(() => touch().catch(String)).toContain("failed calling webhook");
     const webhooks = () =>
       env.kubectl("get", "validatingwebhookconfigurations,mutatingwebhookconfigurations", "-o", "name");
 

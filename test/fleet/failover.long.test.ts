@@ -4,10 +4,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vitest";
 import { ConfigMap } from "../../src/kinds.ts";
 import { TIMING } from "../../src/protocol/limits.ts";
-import { startEnvironment, waitFor } from "../../src/testing/index.ts";
+import { startEnvironment } from "../../src/testing/index.ts";
 import { Gadget, Note, Widget } from "../fixtures/kinds.ts";
 import { relayProcesses } from "../install/relay-process.ts";
 import { listening, splice } from "../install/servers.ts";
+import { eventually } from "../support/eventually.ts";
 
 let env;
 let relays;
@@ -41,7 +42,7 @@ async function startPair(options = {}) {
     return Object.fromEntries(made.map(({ metadata, data }) => [metadata.name, data?.text ?? ""]));
   };
   const shows = (text, names = NAMES) =>
-    expect.poll(texts).toMatchObject(Object.fromEntries(names.map((name) => [name, text])));
+    eventually(texts).toMatchObject(Object.fromEntries(names.map((name) => [name, text])));
   await change("first");
   await shows("first");
   return { namespace, active, standby, change, texts, shows };
@@ -59,7 +60,7 @@ async function holdRun(namespace) {
   onTestFinished(server.close);
   const spec = { ref: `http://127.0.0.1:${server.port}` };
   await env.client.create(Gadget, { metadata: { namespace, name: "held" }, spec });
-  await waitFor("the run to begin", () => held);
+  await eventually(() => held, { message: "the run to begin" }).toBeTruthy();
   return () => held.end("stale");
 }
 
@@ -134,7 +135,7 @@ test("a relay whose heartbeats no longer reach the hub forwards no write once it
   link.cut();
 
   const names = async () => (await env.client.list(ConfigMap, { namespace })).map(({ metadata }) => metadata.name);
-  expect(await waitFor("a write", async () => (await names())[0])).toBe("fresh");
+  expect(await eventually(async () => (await names())[0], { message: "a write" }).toBeTruthy()).toBe("fresh");
   expect(await names()).toEqual(["fresh"]);
 });
 
@@ -144,13 +145,13 @@ test("a flapping link changes no roles, and redelivers only the key that changed
   const { namespace, active, standby, change, shows } = await startPair({ workerUrl: `http://127.0.0.1:${link.port}` });
   const runs = () => env.logs.filter((line) => line.message === "run" && line.namespace === namespace);
   // A Widget's own writes run it again, and that run writes nothing new.
-  await expect.poll(() => NAMES.filter((name) => runs().filter((run) => run.name === name).length < 2)).toEqual([]);
+  await eventually(() => NAMES.filter((name) => runs().filter((run) => run.name === name).length < 2)).toEqual([]);
   // A run is logged before the relay hears of its end. One flap after another could cut off its redeliveries.
   const greeting = async () =>
     (await env.worker.admin("GET", "/v1/clusters/test/status")).status.controllers.find(
       ({ name }) => name === "greeting",
     );
-  await expect.poll(greeting).toMatchObject({ queued: 0, running: 0 });
+  await eventually(greeting).toMatchObject({ queued: 0, running: 0 });
 
   for (let flap = 0; flap < 4; flap++) {
     const seen = [active, standby].map(({ logs }) => logs.length);

@@ -1,8 +1,8 @@
 import { execFile } from "node:child_process";
 import { resolve } from "node:path";
 import { expect } from "vitest";
-import { waitFor } from "../../src/testing/wait.ts";
 import { Gadget, Latch, Widget } from "../fixtures/kinds.ts";
+import { eventually } from "../support/eventually.ts";
 
 export const WORKER = "test/fleet/worker.ts";
 export const KINDS = [Widget, Gadget, Latch];
@@ -42,7 +42,7 @@ export function objectsIn(client, namespace) {
     get,
     put: (kind, name, spec = {}, metadata = {}) =>
       client.apply(kind, { metadata: { namespace, name, ...metadata }, spec }),
-    shows: (kind, name, text) => expect.poll(async () => (await get(kind, name))?.status?.text).toBe(text),
+    shows: (kind, name, text) => eventually(async () => (await get(kind, name))?.status?.text).toBe(text),
   };
 }
 
@@ -55,8 +55,11 @@ export async function scrape(worker, query = "") {
 
 /** A scrape gives each relay two seconds, and then goes on without it. This gives one that has the cluster's answer. */
 export function answeredScrape(worker, id) {
-  return waitFor(`${id} to answer a scrape`, async () => {
-    const text = await scrape(worker);
-    return text.includes(`outrigger_cluster_up{cluster="${id}"} 1\n`) && text;
-  });
+  return eventually(
+    async () => {
+      const text = await scrape(worker);
+      return text.includes(`outrigger_cluster_up{cluster="${id}"} 1\n`) && text;
+    },
+    { message: `${id} to answer a scrape` },
+  ).toBeTruthy();
 }

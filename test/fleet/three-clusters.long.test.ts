@@ -10,6 +10,7 @@ import { directClient } from "../../src/testing/direct-client.ts";
 import { installCrds } from "../../src/testing/manifests.ts";
 import { startWorker } from "../../src/testing/worker.ts";
 import { Gadget, Latch, Widget } from "../fixtures/kinds.ts";
+import { eventually } from "../support/eventually.ts";
 import { FINALIZER } from "./controllers.ts";
 import { answeredScrape, commandLine, KINDS, objectsIn, scrape, WORKER } from "./support.ts";
 
@@ -44,7 +45,7 @@ async function relayIn(cluster, as = cluster) {
     hooks: { onRun: (run) => runs.push(run) },
   });
   cleanUps.push(relay.abandon);
-  return Object.assign(relay, { logs, runs, said: (text) => expect.poll(() => logs.join("\n")).toContain(text) });
+  return Object.assign(relay, { logs, runs, said: (text) => eventually(() => logs.join("\n")).toContain(text) });
 }
 
 /** A relay in a process of its own, so that it can be frozen. */
@@ -101,7 +102,7 @@ test("objects of the same name never mix: not their writes, state, history or me
     expect(copy.data.text).toBe(`${id}:${id}-5`);
     expect(copy.metadata.ownerReferences.map(({ uid }) => uid)).toEqual([widget.metadata.uid]);
     expect(await worker.inspect(`${id}/mirror/default/same`)).toContain(`${id}:${id}-5`);
-    await expect.poll(() => scrape(worker)).toContain(`mirror_seen_total{cluster="${id}",text="${id}-5"`);
+    await eventually(() => scrape(worker)).toContain(`mirror_seen_total{cluster="${id}",text="${id}-5"`);
   }
   const metrics = await answeredScrape(worker, "red");
   expect(metrics).not.toMatch(/mirror_seen_total\{cluster="(\w+)",text="(?!\1-)/);
@@ -110,11 +111,11 @@ test("objects of the same name never mix: not their writes, state, history or me
   await cli.ok("reconcile", "red", "mirror", "default/same");
   const history = async (cluster) =>
     JSON.stringify(await view(cluster, "/why?kind=mirror&namespace=default&name=same"));
-  await expect.poll(() => history(red)).toContain("manual");
+  await eventually(() => history(red)).toContain("manual");
   expect(await history(green)).not.toContain("manual");
 
   await red.client.delete(Widget, { namespace: "default", name: "same" });
-  await expect.poll(() => worker.inspect("red/mirror/default/same")).toBeUndefined();
+  await eventually(() => worker.inspect("red/mirror/default/same")).toBeUndefined();
   expect(await worker.inspect("green/mirror/default/same")).toContain("green:green-5");
   await red.client.delete(ConfigMap, { namespace: "default", name: "same" });
 });
@@ -157,12 +158,12 @@ test("a credential is rotated with no outage, and the old one ends with its over
   expect(await cli.ok("doctor", "green")).toContain("a relay still uses the old one");
   expect(await cli.exits(1, "cluster", "rotate", "green")).toContain("from before the last rotation");
   const next = await cli.ok("cluster", "rotate", "green", "--force", "--credential-only");
-  await expect.poll(() => knock(green, mislaid)).toBe(401);
+  await eventually(() => knock(green, mislaid)).toBe(401);
   await works(green, "still on the old one");
 
   green.credential = next;
   const { generation } = await parseCredential(next);
-  await expect.poll(async () => (await view(green)).relays).toMatchObject([{ generation, active: true }]);
+  await eventually(async () => (await view(green)).relays).toMatchObject([{ generation, active: true }]);
   await works(green, "on the new one");
   expect(await knock(green, old)).toBe(426);
   expect(relay.lastRun.epoch).toBe(epoch);
@@ -172,8 +173,8 @@ test("a credential is rotated with no outage, and the old one ends with its over
   // Nobody stores this one at first, so the overlap runs out.
   const last = await cli.ok("cluster", "rotate", "green", "--overlap", "1s", "--credential-only");
   await relay.said("revoked");
-  await expect.poll(() => knock(green, next)).toBe(401);
-  await expect.poll(() => knock(green, old)).toBe(401);
+  await eventually(() => knock(green, next)).toBe(401);
+  await eventually(() => knock(green, old)).toBe(401);
   green.credential = last;
   await works(green, "after a lapse");
 });
@@ -183,7 +184,7 @@ test("a flooding cluster does not stall the rest", async () => {
   for (let i = 0; i < 150; i++) await blue.put(Widget, `flood-${i}`, { hang: true });
   const backlog = async (controller) =>
     (await view(blue, "/status")).status?.controllers.find(({ name }) => name === controller);
-  await expect.poll(() => backlog("mirror")).toMatchObject({ running: 100 });
+  await eventually(() => backlog("mirror")).toMatchObject({ running: 100 });
   let flooding = true;
   const churn = (async () => {
     for (let i = 0; flooding && i < 5000; i++) await blue.put(Gadget, `churn-${i}`);
@@ -192,7 +193,7 @@ test("a flooding cluster does not stall the rest", async () => {
     flooding = false;
     return churn;
   });
-  await expect.poll(async () => (await backlog("rollout")).runs).toBeGreaterThan(20);
+  await eventually(async () => (await backlog("rollout")).runs).toBeGreaterThan(20);
 
   for (const text of ["1", "2", "3"]) await Promise.all([works(red, text), works(green, text)]);
   expect((await backlog("mirror")).queued).toBeGreaterThanOrEqual(50);
@@ -207,29 +208,30 @@ test("a dead cluster stalls neither the rest, nor status, nor metrics", async ()
   expect(await fleet()).toMatchObject({ blue: { unavailable: expect.any(String) } });
   await Promise.all([works(red, "alive"), works(green, "alive")]);
 
-  await expect.poll(async () => (await fleet()).blue.unavailable).toBe("the relay has stopped sending heartbeats");
+  await eventually(async () => (await fleet()).blue.unavailable).toBe("the relay has stopped sending heartbeats");
   const up = async () => (await scrape(worker)).match(/(?<=^outrigger_cluster_up).*/gm).sort();
-  await expect.poll(up).toEqual(['{cluster="blue"} 0', '{cluster="green"} 1', '{cluster="red"} 1']);
+  await eventually(up).toEqual(['{cluster="blue"} 0', '{cluster="green"} 1', '{cluster="red"} 1']);
   // A live relay that takes over two seconds is left out too.
-  await expect.poll(() => cli.exits(2, "status")).toMatch(/blue +- +silent\ngreen +mirror +running.*fail +blue relay/s);
+  await eventually(() => cli.exits(2, "status")).toMatch(/blue +- +silent\ngreen +mirror +running.*fail +blue relay/s);
   expect(await cli.exits(1, "cluster", "remove", "blue")).toContain("cannot tell which finalizers are held");
   await cli.ok("cluster", "remove", "blue", "--force");
 });
 
 test("a removed cluster is shut out and its storage freed, and enrolling it again revives no credential", async () => {
   await green.put(Latch, "held");
-  await expect.poll(async () => (await green.get(Latch, "held")).metadata.finalizers).toEqual([FINALIZER]);
+  await eventually(async () => (await green.get(Latch, "held")).metadata.finalizers).toEqual([FINALIZER]);
   // The timer must first fire after the removal. A key whose timer is firing just then is freed only a day later.
   await green.put(Widget, "ticking", { text: "tick", every: "15s" });
   // The state is stored during the run and the timer at its end, so a run that the removal cut off would leave none.
-  await expect
-    .poll(async () => JSON.parse(await worker.inspect("green/mirror/default/ticking")).key)
-    .toMatchObject({ kept: { state: expect.stringContaining("green:tick") }, timer: { failures: 0 } });
+  await eventually(async () => JSON.parse(await worker.inspect("green/mirror/default/ticking")).key).toMatchObject({
+    kept: { state: expect.stringContaining("green:tick") },
+    timer: { failures: 0 },
+  });
 
   expect(await cli.ok("cluster", "remove", "green", "--force")).toMatch(/default\/held.*outrigger release/s);
   await green.relay.said("revoked");
-  await expect.poll(() => knock(green, green.credential, "events"), { timeout: 30_000 }).toBe(401);
-  await expect.poll(() => worker.inspect("green/mirror/default/ticking")).toBeUndefined();
+  await eventually(() => knock(green, green.credential, "events")).toBe(401);
+  await eventually(() => worker.inspect("green/mirror/default/ticking")).toBeUndefined();
   expect((await cli.json("cluster", "list")).clusters.map(({ id }) => id)).toEqual(["red"]);
   await green.relay.stop();
 

@@ -7,6 +7,7 @@ import { packRelay } from "../../scripts/pack-relay.ts";
 import { VERSION } from "../../src/relay/version.ts";
 import { startEnvironment } from "../../src/testing/index.ts";
 import { Gadget, Note, Widget } from "../fixtures/kinds.ts";
+import { eventually } from "../support/eventually.ts";
 import { OPERATOR, outrigger, prepareNamespace, reconciles, run, runPod } from "./pod.ts";
 import { guardedWorker } from "./servers.ts";
 
@@ -158,7 +159,7 @@ test("with a user's own rules and scheduling, the installed relay reconciles; un
   const listWidgets = () => env.kubectl("get", "widgets", `--as=system:serviceaccount:${namespace}:outrigger-relay`);
   await listWidgets();
   await helm("uninstall", "outrigger", `--namespace=${namespace}`);
-  await expect.poll(() => listWidgets().catch(String)).toMatch(/Forbidden/);
+  await eventually(() => listWidgets().catch(String)).toMatch(/Forbidden/);
 });
 
 test("the PodMonitor selects the relay's Pods and their metrics port, and names the cluster", async () => {

@@ -7,6 +7,7 @@ import { startCluster } from "../../src/testing/index.ts";
 import { startWorker } from "../../src/testing/worker.ts";
 import { Gadget, Widget } from "../fixtures/kinds.ts";
 import { ROOT, run } from "../project/installed.ts";
+import { eventually } from "../support/eventually.ts";
 import { reconciles, runPod } from "./pod.ts";
 
 const OPERATOR = "test/install/joined-operator.ts";
@@ -73,7 +74,7 @@ test("join installs everything and waits, and the Pod's own files and command li
   // A Pod that started as soon as its Deployment exists could connect before the command has anything to wait for.
   let printed = "";
   joining.child.stdout.on("data", (text) => (printed += text));
-  await Promise.race([joining, expect.poll(() => printed).toContain("waiting for the relay")]);
+  await Promise.race([joining, eventually(() => printed).toContain("waiting for the relay")]);
   pod = await runPod(cluster, "outrigger");
   const { code, output } = await joining;
   expect(output).toMatch(/waiting for the relay .*\n(.*\n)*prod is connected/);

@@ -5,6 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { startEdge } from "../../src/testing/edge.ts";
 import { startCluster } from "../../src/testing/index.ts";
 import { run } from "../project/installed.ts";
+import { eventually } from "../support/eventually.ts";
 import { runPod } from "./pod.ts";
 
 const project = process.env.OUTRIGGER_PROJECT;
@@ -41,7 +42,7 @@ test.runIf(project)(
     const deployments = () => cluster.kubectl("get", "deployments", "-n=outrigger", "-o=name");
     await Promise.race([
       joining.then(({ output }) => expect(output).toContain("prod is connected")),
-      expect.poll(deployments, { interval: 500 }).toContain("outrigger-relay"),
+      eventually(deployments).toContain("outrigger-relay"),
     ]);
     const { relay } = await runPod(cluster, "outrigger");
     onTestFinished(relay.stop);
@@ -49,7 +50,7 @@ test.runIf(project)(
 
     await cluster.kubectl("apply", "-f", join(project, "sample.yaml"));
     const greeting = async () => JSON.parse(await cluster.kubectl("get", "greeting", "world", "-o=json"));
-    await expect.poll(async () => (await greeting()).status?.message, { interval: 500 }).toBe("Hello, world!");
+    await eventually(async () => (await greeting()).status?.message).toBe("Hello, world!");
     // The webhook signs with jsonwebtoken, a CommonJS library.
     const [, claims] = (await greeting()).metadata.annotations["example.com/signed"].split(".");
     expect(JSON.parse(Buffer.from(claims, "base64url"))).toEqual({ name: "world" });

@@ -4,9 +4,8 @@ import { dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { expect } from "vitest";
 import { ConfigMap } from "../../src/kinds.ts";
-import { waitFor } from "../../src/testing/index.ts";
 import { Widget } from "../fixtures/kinds.ts";
-import { limitedKubeconfig } from "../support/limited-account.ts";
+import { eventually } from "../support/eventually.ts";
 import { spawnRelay } from "./relay-process.ts";
 
 export const run = promisify(execFile);
@@ -100,7 +99,7 @@ export async function runPod(env, namespace) {
     const bound = ["--bound-object-kind=Pod", `--bound-object-name=${pod}`];
     const token = await env.kubectl("create", "token", template.spec.serviceAccountName, "-n", namespace, ...bound);
     await put("account/token", token);
-    return limitedKubeconfig(env.controlPlane, token);
+    return env.controlPlane.kubeconfigFor(token.trim());
   }
   const first = await mountToken("relay");
   await put("account/ca.crt", env.controlPlane.ca);
@@ -126,7 +125,7 @@ export async function runPod(env, namespace) {
           () => false,
           ({ message }) => /logged in/.test(message),
         );
-      await waitFor("the first token to be refused", refused);
+      await eventually(refused, { message: "the first token to be refused" }).toBeTruthy();
     },
   };
 }
@@ -135,5 +134,5 @@ export async function runPod(env, namespace) {
 export async function reconciles(env, namespace, text) {
   const metadata = { namespace, name: "hello" };
   await env.client.apply(Widget, { metadata, spec: { text } });
-  await expect.poll(async () => (await env.client.get(ConfigMap, metadata))?.data.text).toBe(text);
+  await eventually(async () => (await env.client.get(ConfigMap, metadata))?.data.text).toBe(text);
 }

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { bundleRelay, NODE_FLAGS } from "../../scripts/bundle-relay.ts";
-import { waitFor } from "../../src/testing/index.ts";
+import { eventually } from "../support/eventually.ts";
 
 /** Runs a relay as a process of its own, and reads its log. `command` is what follows `node`. */
 export function spawnRelay(command, variables) {
@@ -25,14 +25,13 @@ export function spawnRelay(command, variables) {
     }),
   );
   const says = (pattern, from = 0) =>
-    waitFor(
-      () =>
+    eventually(() => logs.slice(from).find(({ message }) => pattern.test(message)), {
+      message: () =>
         `the relay to log ${pattern}, after: ${logs
           .slice(-5)
           .map(({ message }) => message)
           .join("; ")} ${stderr}`,
-      () => logs.slice(from).find(({ message }) => pattern.test(message)),
-    );
+    }).toBeTruthy();
   const get = async (path) => {
     const response = await fetch(`http://127.0.0.1:${(await says(/^started$/)).port}${path}`);
     return { status: response.status, text: (await response.text()).trim() };
@@ -46,7 +45,8 @@ export function spawnRelay(command, variables) {
     },
     signal: (name) => child.kill(name),
     /** Waits for /readyz to say `active` or `standby`. */
-    becomes: (role) => waitFor(`the relay to be ${role}`, async () => (await get("/readyz")).text === role),
+    becomes: (role) =>
+      eventually(async () => (await get("/readyz")).text === role, { message: `the relay to be ${role}` }).toBeTruthy(),
   };
 }
 

@@ -4,8 +4,9 @@ import { createServer as createTcpServer } from "node:net";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { ConfigMap } from "../../src/kinds.ts";
-import { startEnvironment, waitFor } from "../../src/testing/index.ts";
+import { startEnvironment } from "../../src/testing/index.ts";
 import { Gadget, Note, Widget } from "../fixtures/kinds.ts";
+import { eventually } from "../support/eventually.ts";
 import { OPERATOR, outrigger, prepareNamespace, reconciles, runPod } from "./pod.ts";
 import { relayProcesses, spawnRelay } from "./relay-process.ts";
 import { guardedWorker, listening, privateTls } from "./servers.ts";
@@ -43,7 +44,11 @@ let errands = 0;
 async function errand(namespace, text, ref) {
   const name = `errand-${++errands}`;
   await env.client.create(Note, { metadata: { namespace, name }, spec: { text, ref } });
-  return (await waitFor(name, () => env.logs.find((line) => line.message === "errand" && line.name === name))).result;
+  return (
+    await eventually(() => env.logs.find((line) => line.message === "errand" && line.name === name), {
+      message: name,
+    }).toBeTruthy()
+  ).result;
 }
 
 test("the Deployment's command line works as its service account, through a proxy, while its secrets rotate", async () => {
@@ -237,14 +242,12 @@ describe("the owner's brake", () => {
     await errand(namespace, "secret", "key");
     await errand(namespace, "post", `${api.origin}/things?token=private`);
     const by = { controller: "errand", key: expect.stringContaining(`${namespace}/errand-`), run: expect.any(String) };
-    await expect
-      .poll(() => relay.logs.filter(({ message }) => message === "audit"))
-      .toMatchObject([
-        { ...by, action: "write", verb: "create", resource: "configmaps", namespace, name: "errand", code: 201 },
-        { ...by, action: "write", verb: "create", namespace: "default", code: 403 },
-        { ...by, action: "read-secret", namespace, name: "key" },
-        { ...by, action: "outside-call", method: "POST", origin: api.origin, path: "/things", status: 200 },
-      ]);
+    await eventually(() => relay.logs.filter(({ message }) => message === "audit")).toMatchObject([
+      { ...by, action: "write", verb: "create", resource: "configmaps", namespace, name: "errand", code: 201 },
+      { ...by, action: "write", verb: "create", namespace: "default", code: 403 },
+      { ...by, action: "read-secret", namespace, name: "key" },
+      { ...by, action: "outside-call", method: "POST", origin: api.origin, path: "/things", status: 200 },
+    ]);
     expect(JSON.stringify(relay.logs)).not.toMatch(new RegExp(`private|${btoa("private words")}`));
   });
 });

@@ -12,6 +12,7 @@ import { parseQuantity } from "../../src/kube/quantity.ts";
 import { schemas } from "../../src/kube/schemas.ts";
 import { formatSelector, isQualifiedName, matchesSelector, requirementsOf } from "../../src/kube/selector.ts";
 import { startControlPlane } from "../../src/testing/control-plane.ts";
+import { eventually } from "../support/eventually.ts";
 import * as any from "./arbitraries.ts";
 import { httpClient } from "./http.ts";
 
@@ -160,7 +161,7 @@ describe("generated CRDs", () => {
   });
 
   test("descriptions reach kubectl explain", async () => {
-    await expect.poll(() => plane.kubectl("explain", "fleets.spec.replicas")).toContain("How many to run.");
+    await eventually(() => plane.kubectl("explain", "fleets.spec.replicas")).toContain("How many to run.");
   });
 
   test("every version is served, and the marked one is stored", async () => {

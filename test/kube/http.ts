@@ -1,8 +1,9 @@
 import { readFileSync } from "node:fs";
 import { Agent, request } from "undici";
-import { expect, vi } from "vitest";
+import { expect } from "vitest";
 import { parse } from "yaml";
 import { parseJson, stringifyJson } from "../../src/kube/json.ts";
+import { eventually } from "../support/eventually.ts";
 
 const CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
@@ -38,7 +39,7 @@ export function httpClient(plane) {
       expect(code, body.message).toBe(201);
       const version = crd.spec.versions.find(({ served }) => served).name;
       const list = `/apis/${crd.spec.group}/${version}/${crd.spec.names.plural}`;
-      await vi.waitUntil(async () => (await call("GET", list)).code === 200, { timeout: 60_000 });
+      await eventually(async () => (await call("GET", list)).code === 200).toBeTruthy();
     },
     close: () => dispatcher.close(),
   };

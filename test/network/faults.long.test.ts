@@ -7,6 +7,7 @@ import { systemClock } from "../../src/relay/clock.ts";
 import { startRelay } from "../../src/relay/relay.ts";
 import { startEnvironment } from "../../src/testing/index.ts";
 import { Widget } from "../fixtures/kinds.ts";
+import { eventually } from "../support/eventually.ts";
 
 let env;
 let gateway;
@@ -55,15 +56,15 @@ test("an object that a firewall refuses fails alone, and is named in the status 
   const refusal = gateway.refuse("DROP TABLE");
   onTestFinished(refusal.lift);
   await Promise.all([create("bad", { text: "DROP TABLE" }), ...numbered(10).map((name) => create(name))]);
-  await expect.poll(behind).toEqual(["bad"]);
-  await expect
-    .poll(async () => (await status()).controllers[0].troubled)
-    .toMatchObject([{ name: "bad", runs: [{ error: expect.stringContaining('403: "Blocked"') }] }]);
+  await eventually(behind).toEqual(["bad"]);
+  await eventually(async () => (await status()).controllers[0].troubled).toMatchObject([
+    { name: "bad", runs: [{ error: expect.stringContaining('403: "Blocked"') }] },
+  ]);
   for (const name of numbered(10)) await edit(name, { text: "2" });
-  await expect.poll(behind).toEqual(["bad"]);
+  await eventually(behind).toEqual(["bad"]);
   refusal.lift();
-  await expect.poll(behind).toEqual([]);
-  await expect.poll(async () => (await status()).controllers[0].failingCount).toBe(0);
+  await eventually(behind).toEqual([]);
+  await eventually(async () => (await status()).controllers[0].failingCount).toBe(0);
 });
 
 test("on 2 Mbit/s with two relays, large reads are sent once, and nothing fails over", async () => {
@@ -77,7 +78,7 @@ test("on 2 Mbit/s with two relays, large reads are sent once, and nothing fails 
   const sentBefore = wire.seen.bytesSent;
   wire.conditions.bitsPerSecond = 2_000_000;
   await Promise.all(numbered(8).map((name) => create(name, { ref: name })));
-  await expect.poll(behind, { timeout: 100_000, interval: 500 }).toEqual([]);
+  await eventually(behind, { timeout: 100_000 }).toEqual([]);
   expect([env.relay.lastRun?.epoch, standby.lastRun]).toEqual([epoch, undefined]);
   expect(wire.seen.bytesSent - sentBefore).toBeLessThan(9 * size);
   expect(outcomes()).not.toContain("error");
@@ -85,18 +86,18 @@ test("on 2 Mbit/s with two relays, large reads are sent once, and nothing fails 
 
 test("after connections die in silence with every place taken, the runs are given up long before their timeout", async () => {
   await Promise.all(numbered(64).map((name) => create(name, { sleepMs: 600_000 })));
-  await expect.poll(() => env.relay.status().controllers[0].running).toBe(64);
+  await eventually(() => env.relay.status().controllers[0].running).toBe(64);
   wire.dropSilently();
   await Promise.all(numbered(64).map((name) => edit(name, { text: "2", sleepMs: 0 })));
   // A relay that waited for the runs' timeout would take 75 s, which is more than this waits.
-  await expect.poll(behind, { timeout: 60_000, interval: 500 }).toEqual([]);
+  await eventually(behind).toEqual([]);
 });
 
 test("a handler that takes longer than a proxy's idle timeout runs once", async () => {
   wire.conditions.idleMs = 8000;
   const before = env.relay.lastRun.count;
   await create("slow", { sleepMs: 12_000 });
-  await expect.poll(behind, { interval: 500 }).toEqual([]);
+  await eventually(behind).toEqual([]);
   expect(env.relay.lastRun.count - before).toBe(1);
 });
 
@@ -106,9 +107,9 @@ test("a relay whose clock was wrong is back once the clock is set", async () => 
   });
   wallOffset = 360_000;
   await create("a");
-  await expect.poll(() => env.relay.status().webhookProblem).toContain("check the clock");
+  await eventually(() => env.relay.status().webhookProblem).toContain("check the clock");
   wallOffset = 0;
-  await expect.poll(behind).toEqual([]);
+  await eventually(behind).toEqual([]);
 });
 
 test("after etcd is restored from an older copy, edits and new objects are noticed", async () => {
@@ -123,6 +124,6 @@ test("after etcd is restored from an older copy, edits and new objects are notic
   await env.controlPlane.restoreEtcd();
   await edit("edited", { text: "2" });
   await create("new");
-  await expect.poll(behind).toEqual([]);
-  await expect.poll(() => env.relay.why({ controller: "widget", namespace, name: "undone" }).exists).toBe(false);
+  await eventually(behind).toEqual([]);
+  await eventually(() => env.relay.why({ controller: "widget", namespace, name: "undone" }).exists).toBe(false);
 });

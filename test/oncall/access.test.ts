@@ -3,6 +3,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { createSandbox } from "../../src/testing/processes.ts";
 import { startWorker } from "../../src/testing/worker.ts";
 import { commandLine, WORKER } from "../fleet/support.ts";
+import { eventually } from "../support/eventually.ts";
 
 // None of this needs a relay, so the clusters are only enrolled.
 const sandbox = createSandbox(tmpdir());
@@ -70,7 +71,7 @@ test("a timed pause ends by itself, and a resume names the wider pause that rema
   const steer = (verb, body) => worker.admin("POST", `/v1/clusters/dev-1/${verb}`, body);
   await steer("pause", { controller: "latch", for: "1h" });
   await steer("pause", { controller: "mirror", for: "200ms" });
-  await expect.poll(() => pausesOf("dev-1")).toMatchObject([{ controller: "latch" }]);
+  await eventually(() => pausesOf("dev-1")).toMatchObject([{ controller: "latch" }]);
   await steer("pause", {});
   expect((await steer("resume", { controller: "latch" })).stillHeldBy).toMatchObject({ by: "admin" });
   await steer("resume", {});
@@ -84,7 +85,7 @@ test("a short pause ends alone, and a resume ends only the pause of whoever asks
   await steer(worker.adminToken, "pause", { reason: restoring.reason });
   const { paused } = await steer(worker.adminToken, "pause", { reason: "a quick look", for: "200ms" });
   expect(paused[0]).toEqual({ ...restoring, at: expect.any(Number) });
-  await expect.poll(() => pausesOf("dev-1")).toEqual([paused[0]]);
+  await eventually(() => pausesOf("dev-1")).toEqual([paused[0]]);
 
   await steer(ana, "pause", {});
   expect(await steer(ana, "resume", {})).toMatchObject({ paused: [restoring], stillHeldBy: restoring });
@@ -190,7 +191,7 @@ test("a token and its session end when it expires or is revoked, even if its nam
   await worker.admin("DELETE", "/v1/tokens/brief");
   const next = await issue("brief", { for: "1s" });
   expect(await access()).toEqual([401, 401]);
-  await expect.poll(() => statusOf(next, "GET", "/v1/clusters")).toBe(401);
+  await eventually(() => statusOf(next, "GET", "/v1/clusters")).toBe(401);
   await expect(issue("admin")).rejects.toThrow("built-in");
   const kept = JSON.stringify([await worker.admin("GET", "/v1/tokens"), await worker.admin("GET", "/v1/audit")]);
   expect(kept).toMatch(/"action":"token revoke","detail":"brief"/);

@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { startEnvironment } from "../../src/testing/index.ts";
 import { commandLine, scrape } from "../fleet/support.ts";
+import { eventually } from "../support/eventually.ts";
 import { Shop } from "./operator.ts";
 import { BUGGY_CODE, BUGGY_LINE, OPERATOR, putShop } from "./support.ts";
 
@@ -41,7 +42,7 @@ const storage = (name) => env.storage("shop", { namespace: "default", name });
 
 test("a failure keeps its line of source and its log through a pause, a restart and an absence, until it is mended", async () => {
   await putShop(env, "default", "broken", {});
-  await expect.poll(failingCount).toBe(1);
+  await eventually(failingCount).toBe(1);
   await admin("POST", "/pause", { controller: "shop" });
   await env.settle();
   await env.relay.stop();
@@ -57,22 +58,22 @@ test("a failure keeps its line of source and its log through a pause, a restart 
 
   const runs = env.runs().length;
   await env.restartRelay();
-  await expect.poll(failingCount).toBe(1);
+  await eventually(failingCount).toBe(1);
   expect(await env.metrics()).toContain('outrigger_failing_keys{controller="shop"} 1');
   expect(await why("broken")).toMatchObject({ state: "paused", runs: [], failure: { source: { text: BUGGY_CODE } } });
   expect(env.runs()).toHaveLength(runs);
 
   await putShop(env, "default", "broken", { currency: "usd" });
   await admin("POST", "/resume", { controller: "shop" });
-  await expect.poll(failingCount).toBe(0);
+  await eventually(failingCount).toBe(0);
   expect([await storage("broken"), await storage("fine")]).toEqual([undefined, undefined]);
   expect(env.runs({ name: "fine" }).filter(({ rowsWritten }) => rowsWritten > 0)).toEqual([]);
 });
 
 test("no Secret's data reaches the evidence or the logs, and a failure goes with its object while no relay looks", async () => {
   await putShop(env, "default", "leaky", { secret: "login", refuse: true });
-  await expect.poll(failingCount).toBe(1);
-  await expect.poll(() => JSON.stringify(env.logs)).toContain("about to sign in");
+  await eventually(failingCount).toBe(1);
+  await eventually(() => JSON.stringify(env.logs)).toContain("about to sign in");
   const told = JSON.stringify([
     await why("leaky"),
     await admin("GET", "/logs"),
@@ -87,8 +88,8 @@ test("no Secret's data reaches the evidence or the logs, and a failure goes with
   await env.relay.stop();
   await env.client.delete(Shop, { namespace: "default", name: "leaky" });
   await env.restartRelay();
-  await expect.poll(() => storage("leaky")).toBeUndefined();
-  await expect.poll(failingCount).toBe(0);
+  await eventually(() => storage("leaky")).toBeUndefined();
+  await eventually(failingCount).toBe(0);
 });
 
 test("a waiting object is listed with its reason, apart from failures, and any object is found by part of its name", async () => {
@@ -98,8 +99,8 @@ test("a waiting object is listed with its reason, apart from failures, and any o
   const pause = () => admin("POST", "/pause", { controller: "shop", namespace: "default", name: "fime" });
   const [status] = await Promise.all([
     cli.ok("status", "test"),
-    expect.poll(find).toEqual([expect.stringMatching(/^test +shop +default\/waits +waiting +Ready=False/)]),
-    expect.poll(pause).toMatchObject({ unknownObject: true }),
+    eventually(find).toEqual([expect.stringMatching(/^test +shop +default\/waits +waiting +Ready=False/)]),
+    eventually(pause).toMatchObject({ unknownObject: true }),
   ]);
   expect(status).toContain("warn  test waiting: shop default/waits: Ready=False (SecretMissing): waiting for absent");
   await admin("POST", "/resume", { all: true });
@@ -115,9 +116,9 @@ test("`logs -f` follows one key, across a restart of the relay", async () => {
   onTestFinished(() => void child.kill());
   let output = "";
   for (const stream of [child.stdout, child.stderr]) stream.on("data", (data) => (output += data));
-  await expect.poll(() => output).toMatch(/shop default\/fine info {2}pricing \\u001b.*\n.*run: success/);
+  await eventually(() => output).toMatch(/shop default\/fine info {2}pricing \\u001b.*\n.*run: success/);
   await env.restartRelay();
-  await expect.poll(() => output).toMatch(/the relay has changed.*run: success/s);
+  await eventually(() => output).toMatch(/the relay has changed.*run: success/s);
   expect(output).not.toContain("default/waits");
 });
 
@@ -166,7 +167,7 @@ test("a refusal that quotes a placed Secret reaches no status, explanation or lo
   ]);
   onTestFinished(() => env.kubectl("delete", "validatingadmissionpolicybinding,validatingadmissionpolicy", "quoting"));
   const create = ["create", "secret", "generic", "placed", `--from-literal=password=${PASSWORD}`, "--dry-run=server"];
-  await expect.poll(() => env.kubectl(...create).catch(String)).toContain(`too weak: ${ENCODED}`);
+  await eventually(() => env.kubectl(...create).catch(String)).toContain(`too weak: ${ENCODED}`);
 
   await env.restartRelay({ namespaces: undefined, acceptPlacementsFrom: ["admin"] });
   const secret = { apiVersion: "v1", kind: "Secret", metadata: { name: "placed" }, stringData: { password: PASSWORD } };
@@ -180,7 +181,7 @@ test("a refusal that quotes a placed Secret reaches no status, explanation or lo
     () => env.logs,
   ]) {
     const told = async () => JSON.stringify(await read());
-    await expect.poll(told).toContain("too weak: [redacted]");
+    await eventually(told).toContain("too weak: [redacted]");
     expect(await told()).not.toMatch(new RegExp(`${PASSWORD}|${ENCODED}`));
   }
 });

@@ -5,7 +5,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { parse, stringify } from "yaml";
 import { reservePort } from "../../src/testing/ports.ts";
-import { waitFor } from "../../src/testing/wait.ts";
+import { eventually } from "../support/eventually.ts";
 
 const TOOLS = join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "outrigger/monitoring-tools");
 
@@ -38,7 +38,9 @@ export async function startPrometheus(directory, { url, token }) {
   let log = "";
   child.stderr.on("data", (data) => (log += data));
   const ask = (path) => fetch(`http://127.0.0.1:${port}${path}`);
-  await waitFor("Prometheus", async () => child.exitCode !== null || (await ask("/-/ready").catch(() => {}))?.ok);
+  await eventually(async () => child.exitCode !== null || (await ask("/-/ready").catch(() => {}))?.ok, {
+    message: "Prometheus",
+  }).toBeTruthy();
   if (child.exitCode !== null) throw new Error(log);
 
   async function api(path) {

@@ -9,10 +9,10 @@ import { startRelay } from "../../src/relay/relay.ts";
 import { startCluster } from "../../src/testing/cluster.ts";
 import { createSandbox } from "../../src/testing/processes.ts";
 import { COMPATIBILITY_DATE, readProject } from "../../src/testing/project.ts";
-import { waitFor } from "../../src/testing/wait.ts";
 import { randomSecret } from "../../src/testing/worker.ts";
 import { bundleWithWrangler, launchChromium, signIn } from "../dashboard/chromium.ts";
 import { commandLine } from "../fleet/support.ts";
+import { eventually } from "../support/eventually.ts";
 import { serverForWorker } from "../support/server-for-worker.ts";
 import { decodeOtlp, RULES, startPrometheus } from "./monitoring-tools.ts";
 import { Shop } from "./operator.ts";
@@ -53,22 +53,22 @@ async function connect(id) {
     namespaces: [id],
   });
   relays.set(id, relay);
-  await waitFor("the relay", () => relay.isActive());
+  await eventually(() => relay.isActive(), { message: "the relay" }).toBeTruthy();
 }
 
 /** Waits until Prometheus has scraped the new relay and evaluated its rules on that. */
 async function restartRelay(id) {
   await relays.get(id).stop();
-  await expect.poll(() => prometheus.firing("OutriggerClusterAway")).toContainEqual(expect.stringContaining(id));
+  await eventually(() => prometheus.firing("OutriggerClusterAway")).toContainEqual(expect.stringContaining(id));
   expect(await failing()).toEqual(ALERT);
   await connect(id);
-  await expect.poll(() => prometheus.firing("OutriggerClusterAway")).toEqual([]);
+  await eventually(() => prometheus.firing("OutriggerClusterAway")).toEqual([]);
 }
 
 async function breakShop(name) {
-  await expect.poll(failing).toEqual([]);
+  await eventually(failing).toEqual([]);
   await putShop(env, "prod-eu", name, {});
-  await expect.poll(failing).toEqual(ALERT);
+  await eventually(failing).toEqual(ALERT);
 }
 
 beforeAll(async () => {
@@ -98,7 +98,9 @@ beforeAll(async () => {
   );
   worker.url = (await miniflare.ready).origin;
   prometheus = await startPrometheus(sandbox.directory, { url: worker.url, token: "reader" });
-  await waitFor("the alert for no metrics", async () => (await prometheus.firing("OutriggerMetricsMissing"))[0]);
+  await eventually(async () => (await prometheus.firing("OutriggerMetricsMissing"))[0], {
+    message: "the alert for no metrics",
+  }).toBeTruthy();
   for (const id of CLUSTERS) {
     await env.apply({ apiVersion: "v1", kind: "Namespace", metadata: { name: id } });
     credentials.set(id, (await admin("POST", "/v1/clusters", { id, labels: { env: "prod" } })).credential);
@@ -120,7 +122,7 @@ test("with the command alone", async () => {
   const cli = commandLine(worker, { OUTRIGGER_ADMIN_TOKEN: await tokenFor("night-shift") });
   await breakShop("checkout");
   // It exits with 2 if a relay takes over two seconds.
-  await expect.poll(() => cli.ok("find", "--failing")).toMatch(/prod-eu +shop +prod-eu\/checkout +failing/);
+  await eventually(() => cli.ok("find", "--failing")).toMatch(/prod-eu +shop +prod-eu\/checkout +failing/);
   const why = () => cli.exits(2, "why", "prod-eu", "shop", "prod-eu/checkout");
   expect(await why()).toContain("These are lines of the bundle");
   await commandLine(worker).ok("source-map", sandbox.directory);
@@ -138,14 +140,14 @@ test("with the command alone", async () => {
 
   await putShop(env, "prod-eu", "checkout", { currency: "eur" });
   await cli.ok("resume", "--clusters", "env=prod", "shop");
-  await expect.poll(failing).toEqual([]);
+  await eventually(failing).toEqual([]);
 });
 
 test("with the dashboard alone", async () => {
   const browser = await launchChromium();
   onTestFinished(() => browser.close());
   const page = await browser.newPage();
-  const shows = (name) => expect.poll(() => page.getByRole("region", { name, exact: true }).innerText());
+  const shows = (name) => eventually(() => page.getByRole("region", { name, exact: true }).innerText());
   const click = (role, name) => page.getByRole(role, { name, exact: true }).first().click();
   async function keep(name) {
     const folder = process.env.OUTRIGGER_SCREENSHOTS;
@@ -217,11 +219,11 @@ test("every query of the Grafana dashboard has an answer, and every rule reads m
     ...panels.map(({ targets: [{ expr }] }) => expr.replaceAll("$__rate_interval", "1m").replace(/\$\w+/g, ".+")),
     ...RULES.map(({ expr }) => /(?:outrigger|controller_runtime)_\w+(?:\{.*?\})?/.exec(expr)[0]),
   ];
-  for (const query of queries) await expect.poll(() => prometheus.query(query), { message: query }).not.toEqual([]);
-  await expect
-    .poll(() => prometheus.firing("OutriggerObjectsWaiting"))
-    .toEqual(["1 objects of shop in prod-us are not ready."]);
-  await expect.poll(() => prometheus.firing("OutriggerLongPause")).toEqual([expect.stringContaining("prod-eu")]);
+  for (const query of queries) await eventually(() => prometheus.query(query), { message: query }).not.toEqual([]);
+  await eventually(() => prometheus.firing("OutriggerObjectsWaiting")).toEqual([
+    "1 objects of shop in prod-us are not ready.",
+  ]);
+  await eventually(() => prometheus.firing("OutriggerLongPause")).toEqual([expect.stringContaining("prod-eu")]);
   for (const quiet of ["MetricsMissing", "ControllerNotReady", "KeysLooping", "WebhookFailing"])
-    await expect.poll(() => prometheus.firing(`Outrigger${quiet}`), { message: quiet }).toEqual([]);
+    await eventually(() => prometheus.firing(`Outrigger${quiet}`), { message: quiet }).toEqual([]);
 });

@@ -2,8 +2,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { expect, onTestFinished, test } from "vitest";
-import { waitFor } from "../../src/testing/index.ts";
 import { launchChromium, signIn } from "../dashboard/chromium.ts";
+import { eventually } from "../support/eventually.ts";
 
 test("the fleet demo halts a bad revision in the canary, and the dashboard undoes it and confirms a removal", {
   timeout: 400_000,
@@ -18,11 +18,10 @@ test("the fleet demo halts a bad revision in the canary, and the dashboard undoe
   });
   let output = "";
   for (const stream of [demo.stdout, demo.stderr]) stream.on("data", (chunk) => (output += chunk));
-  await waitFor(
-    () => `ready in:\n${output}`,
-    () => /^ready/m.test(output) || demo.exitCode !== null,
-    300_000,
-  );
+  await eventually(() => /^ready/m.test(output) || demo.exitCode !== null, {
+    message: () => `ready in:\n${output}`,
+    timeout: 300_000,
+  }).toBeTruthy();
   expect(output).toMatch(/revision 1, complete, 3 of 3 healthy.*revision 2, halted/s);
   expect(output).toMatch(
     /^canary +canary +2 +failed .*65535.*\nprod-eu +rest +1 +pending\nprod-us +rest +1 +pending$/m,
@@ -46,7 +45,7 @@ test("the fleet demo halts a bad revision in the canary, and the dashboard undoe
   const url = /OUTRIGGER_URL=(.*)/.exec(output)[1];
   await page.goto(`${url}/#page=placements`);
   await signIn(page, "demo");
-  await expect.poll(() => region("Placements").innerText()).toMatch(/web.*halted.*0 of 3/s);
+  await eventually(() => region("Placements").innerText()).toMatch(/web.*halted.*0 of 3/s);
   await shoot("placements");
   await page.getByRole("link", { name: "web", exact: true }).click();
   await region("Waves").getByRole("link", { name: "canary: failed" }).waitFor();
@@ -61,7 +60,7 @@ test("the fleet demo halts a bad revision in the canary, and the dashboard undoe
   await page.getByRole("button", { name: "Resume web" }).waitFor();
   await press("Undo");
   await region("Waves").getByRole("link", { name: "canary: healthy" }).click();
-  await expect.poll(() => region("Timeline").innerText()).toMatch(/services/);
+  await eventually(() => region("Timeline").innerText()).toMatch(/services/);
 
   const body = JSON.stringify({ labels: { env: "retired" } });
   await fetch(`${url}/v1/clusters/prod-us`, { method: "PATCH", headers: { authorization: "Bearer demo" }, body });

@@ -391,7 +391,7 @@ describe("a controller's placement", () => {
       "placer.outrigger.dev/placements",
     ]);
     await admin("POST", "/v1/clusters/prod/resume", { all: true });
-    await eventually(() => hub.client.get(Widget, at("owner")), { timeout: 25_000 }).toBeUndefined();
+    await eventually(() => hub.client.get(Widget, at("owner"))).toBeUndefined();
     expect([await fleet.placement("owned"), await colourIn(prod, "owned")]).toEqual([undefined, undefined]);
   });
 

@@ -3,6 +3,7 @@ import { ConfigMap } from "../../src/kinds.ts";
 import { metadataOf, resource } from "../../src/kube/kind.ts";
 import { startRelay } from "../../src/relay/relay.ts";
 import { startFleet } from "../../src/testing/index.ts";
+import { eventually } from "../support/eventually.ts";
 
 const CLUSTERS = 50;
 const SIZE = 2_500_000;
@@ -74,13 +75,13 @@ test("50 clusters at once take a 2.5 MB add-on, a change to it, and its deletion
     });
     relays.push(relay);
   }
-  await expect.poll(() => relays.every((relay) => relay.isActive())).toBe(true);
+  await eventually(() => relays.every((relay) => relay.isActive())).toBe(true);
 
   async function step(name, act, isDone) {
     const [startedAt, before] = [performance.now(), runs.length];
     await act();
     // If workerd has died, asking it throws.
-    await vi.waitUntil(async () => isDone(await fleet.placement("add-on")), { timeout: 400_000, interval: 1000 });
+    await eventually(async () => isDone(await fleet.placement("add-on")), { timeout: 400_000 }).toBeTruthy();
     const lost = runs.slice(before).filter(({ outcome }) => outcome === "lost").length;
     await annotate(
       `${name}: ${Math.round((performance.now() - startedAt) / 1000)} s, ${runs.length - before} runs, ${lost} lost`,

@@ -8,7 +8,6 @@ import { ConfigMap, Deployment, Service } from "../../src/kinds.ts";
 import { startFleet } from "../../src/testing/index.ts";
 import { installedProject, ROOT, run } from "../project/installed.ts";
 import { eventually } from "../support/eventually.ts";
-import { limitedKubeconfig } from "../support/limited-account.ts";
 import { serverForWorker } from "../support/server-for-worker.ts";
 
 const WORKER = `import { createOperator } from "outrigger";
@@ -47,7 +46,7 @@ beforeAll(async () => {
   async function beforeRelay({ controlPlane, apply }) {
     await apply(join(project.directory, "rbac.yaml"));
     const token = await controlPlane.kubectl("create", "token", "outrigger-relay");
-    return { kubeconfig: await limitedKubeconfig(controlPlane, token) };
+    return { kubeconfig: await controlPlane.kubeconfigFor(token.trim()) };
   }
   fleet = await startFleet({
     worker: join(project.directory, "wrangler.toml"),

@@ -5,7 +5,7 @@ import { appendFile, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import { findBinaries } from "../../src/testing/binaries.ts";
-import { waitFor } from "../../src/testing/index.ts";
+import { eventually } from "../support/eventually.ts";
 import { installedProject, run } from "./installed.ts";
 
 const project = await installedProject();
@@ -31,11 +31,10 @@ function startDev(...args) {
       const start = session.output.length;
       await change();
       const printed = () => session.output.slice(start);
-      return waitFor(
-        () => `${pattern} in:\n${printed()}`,
-        () => pattern.exec(printed()),
-        120_000,
-      );
+      return eventually(() => pattern.exec(printed()), {
+        message: () => `${pattern} in:\n${printed()}`,
+        timeout: 120_000,
+      }).toBeTruthy();
     },
     async stop() {
       child.kill("SIGINT");
@@ -53,7 +52,7 @@ describe("a session", { timeout: 240_000 }, () => {
   const kubectl = async (...args) =>
     (await run(".", (await findBinaries()).kubectl, ["--kubeconfig", kubeconfig, ...args])).output;
   const message = (wanted) =>
-    expect.poll(() => kubectl("get", "greeting", "world", "-o", "jsonpath={.status.message}")).toBe(wanted);
+    eventually(() => kubectl("get", "greeting", "world", "-o", "jsonpath={.status.message}")).toBe(wanted);
 
   test("waits for code that builds, then installs the CRD and runs the sample", async () => {
     await saveController("const HELLO =", "const HELLO = =");
@@ -61,7 +60,7 @@ describe("a session", { timeout: 240_000 }, () => {
     await dev.after(() => {}, /Unexpected "="\s+src\/controller.ts:5:14:[\s\S]*^not loaded: waiting for a fix/m);
     [, kubeconfig] = await dev.after(saveController, /export KUBECONFIG=(.*)\n[\s\S]*^ready/m);
     await message("Hello, world!");
-    await expect.poll(() => dev.output).toMatch(/greeting default\/world: success in \d+m?s, 2 writes/);
+    await eventually(() => dev.output).toMatch(/greeting default\/world: success in \d+m?s, 2 writes/);
   });
 
   test("a save reruns every object, even if `reconcile` itself is unchanged", async () => {
@@ -102,7 +101,7 @@ describe("a session", { timeout: 240_000 }, () => {
   test("a changed kind changes its CRD", async () => {
     const kind = await readFile(path("src/greeting.ts"), "utf8");
     await writeFile(path("src/greeting.ts"), kind.replace("Whom to greet.", "The guest."));
-    await expect.poll(() => kubectl("get", "crd", "-o", "yaml"), { timeout: 120_000 }).toContain("The guest.");
+    await eventually(() => kubectl("get", "crd", "-o", "yaml"), { timeout: 120_000 }).toContain("The guest.");
   });
 
   test("a webhook that is added is registered", async () => {
@@ -115,9 +114,9 @@ describe("a session", { timeout: 240_000 }, () => {
       })]`,
       );
     await dev.after(() => writeFile(path("worker.ts"), source), /^reloaded/m);
-    await expect
-      .poll(() => kubectl("label", "--overwrite", "--dry-run=server", "greeting", "world", "a=b"))
-      .toContain("no changes");
+    await eventually(() => kubectl("label", "--overwrite", "--dry-run=server", "greeting", "world", "a=b")).toContain(
+      "no changes",
+    );
   });
 
   test("a named cluster is managed, and nothing is installed there", async () => {

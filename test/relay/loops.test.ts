@@ -1,8 +1,9 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { ConfigMap } from "../../src/kinds.ts";
-import { startEnvironment, waitFor } from "../../src/testing/index.ts";
+import { startEnvironment } from "../../src/testing/index.ts";
 import { catchUp } from "../../src/testing/settle.ts";
 import { Gadget, Hasty, kinds, Note, Widget } from "../fixtures/kinds.ts";
+import { eventually } from "../support/eventually.ts";
 
 let env;
 let namespace;
@@ -21,7 +22,9 @@ const slowed = () =>
 test("a controller that keeps waking itself is slowed and reported, until a real change ends that", async () => {
   const widget = await create(Widget, "restless");
   // A pause of the machine can end a streak, so the count of runs alone does not say that the key is slowed.
-  await waitFor("a long delay", () => env.runs({ controller: "restless" }).length > 26 && slowed().length > 0);
+  await eventually(() => env.runs({ controller: "restless" }).length > 26 && slowed().length > 0, {
+    message: "a long delay",
+  }).toBeTruthy();
   expect(slowed()).toEqual(["restless"]);
   expect(await env.metrics()).toContain('outrigger_slowed_keys{controller="restless"} 1');
   expect(env.logs).toContainEqual(
@@ -30,12 +33,12 @@ test("a controller that keeps waking itself is slowed and reported, until a real
   await env.client.patch(Widget, widget, { spec: { text: "calm" } });
   await catchUp(env.api, env.relay);
   expect(slowed()).toEqual([]);
-  await expect.poll(async () => (await env.client.get(Widget, widget)).status.text).toBe("calm");
+  await eventually(async () => (await env.client.get(Widget, widget)).status.text).toBe("calm");
 });
 
 test("two controllers that fight over an object are slowed", async () => {
   const gadget = await create(Gadget, "contested");
-  await waitFor("a delay", () => slowed().includes("contested"));
+  await eventually(() => slowed().includes("contested"), { message: "a delay" }).toBeTruthy();
   expect(await env.metrics()).toMatch(/outrigger_slowed_keys\{controller="(left|right)"\} 1/);
   await env.client.delete(Gadget, gadget);
 });
@@ -43,7 +46,9 @@ test("two controllers that fight over an object are slowed", async () => {
 test("so is a fight with somebody else's controller", async () => {
   const note = await create(Note, "fought");
   for (let round = 0; round < 60 && !slowed().includes("fought"); round++) {
-    await waitFor("the repair", async () => (await env.client.get(ConfigMap, note))?.data.text === "");
+    await eventually(async () => (await env.client.get(ConfigMap, note))?.data.text === "", {
+      message: "the repair",
+    }).toBeTruthy();
     await env.client.patch(ConfigMap, note, { data: { text: "theirs" } });
   }
   expect(slowed()).toContain("fought");
@@ -51,13 +56,16 @@ test("so is a fight with somebody else's controller", async () => {
 
 test("a tiny RequeueAfter is slowed to one run a second", async () => {
   const hasty = await create(Hasty, "polling");
-  await waitFor("a delay", () => slowed().includes("polling"));
+  await eventually(() => slowed().includes("polling"), { message: "a delay" }).toBeTruthy();
   // From here the delay doubles with each run, and the fourth is the longest.
   const before = env.runs({ controller: "poller" }).length;
-  const [last, next] = await waitFor("the longest delay", () => {
-    const runs = env.runs({ controller: "poller" });
-    return runs.length >= before + 4 && runs.slice(-2);
-  });
+  const [last, next] = await eventually(
+    () => {
+      const runs = env.runs({ controller: "poller" });
+      return runs.length >= before + 4 && runs.slice(-2);
+    },
+    { message: "the longest delay" },
+  ).toBeTruthy();
   expect(slowed()).toContain("polling");
   // Times are rounded, and a timer can fire a millisecond early.
   expect(next.startedAt - last.startedAt).toBeGreaterThan(990);
@@ -68,7 +76,9 @@ test("a burst of real changes is not slowed", async () => {
   const note = await create(Note, "busy");
   for (let i = 0; i < 50; i++) {
     await env.client.patch(Note, note, { metadata: { annotations: { text: String(i) } } });
-    await waitFor("the change", async () => (await env.client.get(ConfigMap, note))?.data.text === String(i));
+    await eventually(async () => (await env.client.get(ConfigMap, note))?.data.text === String(i), {
+      message: "the change",
+    }).toBeTruthy();
     expect(slowed()).not.toContain("busy");
   }
 });

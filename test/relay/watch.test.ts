@@ -9,7 +9,7 @@ import { connect } from "../../src/apiserver/api-server.ts";
 import { ConfigMap } from "../../src/kinds.ts";
 import { createCache } from "../../src/relay/cache/cache.ts";
 import { systemClock } from "../../src/relay/clock.ts";
-import { waitFor } from "../../src/testing/wait.ts";
+import { eventually } from "../support/eventually.ts";
 import { virtualClock } from "../support/virtual-clock.ts";
 
 const object = (name, resourceVersion, uid = name) => ({ metadata: { namespace: "n", name, uid, resourceVersion } });
@@ -44,7 +44,13 @@ async function scriptedServer() {
     server.close().closeAllConnections();
     await rm(directory, { recursive: true });
   });
-  return { api, tokenFile, queue, server, next: () => waitFor("a request", () => queue.shift()) };
+  return {
+    api,
+    tokenFile,
+    queue,
+    server,
+    next: () => eventually(() => queue.shift(), { message: "a request" }).toBeTruthy(),
+  };
 }
 
 /** An informer that has listed `a` and `b` at version 10, and its first watch. */

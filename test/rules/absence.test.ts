@@ -3,6 +3,7 @@ import { ApiError, crds } from "../../src/index.ts";
 import { ConfigMap, Namespace } from "../../src/kinds.ts";
 import { catchUp } from "../../src/testing/settle.ts";
 import { Latch, Late, Note, Quiet, Strict, Widget } from "../fixtures/kinds.ts";
+import { eventually } from "../support/eventually.ts";
 import { withDeclaredPermissions } from "../support/scenarios.ts";
 import { useStage } from "../support/stage.ts";
 
@@ -36,14 +37,14 @@ async function widgetWithState() {
 }
 
 async function expectHeldThenResumed(key, serveAgain, said = "does not prove that any object was deleted") {
-  await expect.poll(() => stage.why("widget", "a").state).toBe("held");
+  await eventually(() => stage.why("widget", "a").state).toBe("held");
   expect([widgets().state, problems()]).toEqual(["waiting", expect.stringContaining(said)]);
   expect(problems()).toContain(`${stage.namespace}/a`);
   await serveAgain();
   const run = await key.next();
   expect([handlers(), await run.store.get()]).toEqual([["reconcile", "reconcile"], { value: "kept" }]);
   // The key runs once the kind is listed, and the problem ends once it is watched.
-  await expect.poll(problems).toBe("");
+  await eventually(problems).toBe("");
   await stage.finish(run);
 }
 
@@ -61,7 +62,7 @@ describe("rule 6: an object is gone only on proof", () => {
     onTestFinished(() => narrow(null));
     const ranForSettings = (controller) =>
       stage.runs(controller, "a").some(({ causes }) => causes.some(({ type }) => type === "settings"));
-    await expect.poll(() => ["widget", "strict"].map(ranForSettings)).toEqual([true, true]);
+    await eventually(() => ["widget", "strict"].map(ranForSettings)).toEqual([true, true]);
     expect(handlers()).toEqual(before);
     expect((await stage.get(Strict, "a")).metadata.finalizers).toEqual(["test.outrigger.dev/strict"]);
 
@@ -74,7 +75,7 @@ describe("rule 6: an object is gone only on proof", () => {
   test("a version that is not served holds its keys, and says so", async () => {
     const key = await widgetWithState();
     await setServed(Widget, false);
-    await expect.poll(problems).toContain("404");
+    await eventually(problems).toContain("404");
     stage.env.relay.trigger({ controller: "widget", ...stage.key("a") }, "timer");
     await expectHeldThenResumed(key, () => setServed(Widget, true));
   });
@@ -83,9 +84,9 @@ describe("rule 6: an object is gone only on proof", () => {
     const key = await widgetWithState();
     await stage.env.relay.stop();
     await setServed(Widget, false);
-    await expect
-      .poll(() => stage.env.client.get(Widget, stage.key("a")).catch(({ reason }) => reason))
-      .toBe("NotServed");
+    await eventually(() => stage.env.client.get(Widget, stage.key("a")).catch(({ reason }) => reason)).toBe(
+      "NotServed",
+    );
     return key;
   }
 
@@ -117,7 +118,7 @@ describe("rule 6: an object is gone only on proof", () => {
     broken = true;
     stage.env.relay.relist();
     const maps = stage.env.relay.watches().find(({ selection }) => selection.resource.plural === "configmaps");
-    await expect.poll(() => [maps.status, problems().includes("widgets")]).toEqual(["interrupted", true]);
+    await eventually(() => [maps.status, problems().includes("widgets")]).toEqual(["interrupted", true]);
     expect(maps.get(`${stage.namespace}/m`)).toBeDefined();
     stage.env.relay.trigger({ controller: "widget", ...stage.key("a") }, "timer");
     await expectHeldThenResumed(key, () => {
@@ -131,10 +132,10 @@ describe("rule 6: an object is gone only on proof", () => {
     await catchUp(stage.env.api, stage.env.relay);
     const { run } = await stage.begin(Widget, "a");
     await setServed(Late, false);
-    await expect.poll(problems).toContain("lates");
+    await eventually(problems).toContain("lates");
     await expect(run.client.list(Late)).rejects.toMatchObject({ reason: "NotServed" });
     await setServed(Late, true);
-    await expect.poll(problems).toBe("");
+    await eventually(problems).toBe("");
     await stage.env.kubectl("delete", "crd", crdOf(Late));
   });
 
@@ -154,14 +155,14 @@ describe("rule 6: an object is gone only on proof", () => {
     await stage.env.kubectl("delete", "crd", crdOf(Widget));
     if (missed) stage.env.relay.relist();
     endHold();
-    await expect.poll(problems).toContain("install its CRD");
+    await eventually(problems).toContain("install its CRD");
     stage.link.restore();
     const run = await key.next();
     expect([run.handler, await run.store.get()]).toEqual(["gone", { value: "kept" }]);
     await stage.finish(run);
     expect(await stored()).toBeUndefined();
     await stage.env.installCrds(crds([Widget]));
-    await expect.poll(problems).toBe("");
+    await eventually(problems).toBe("");
   });
 });
 
@@ -172,7 +173,7 @@ describe("rule 1: no change is lost", () => {
     await stage.finish(run);
     await stage.finish(await key.next());
     await stage.env.kubectl("delete", "crd", crdOf(Note));
-    await expect.poll(problems).toContain("notes");
+    await eventually(problems).toContain("notes");
     await stage.delete(ConfigMap, "child");
     await stage.env.installCrds([Note]);
     expect((await key.next()).causes).toMatchObject([{ type: "delete" }]);
@@ -198,7 +199,7 @@ describe("rule 1: no change is lost", () => {
     const storage = async () => JSON.parse(await stage.env.storage("picky", stage.key("a")));
     // The alarm may have fired already, and reads as null while it does.
     const { due } = (await storage()).key.timer;
-    await expect.poll(async () => (await storage()).alarm).toBeGreaterThan(due);
+    await eventually(async () => (await storage()).alarm).toBeGreaterThan(due);
     await stage.env.restartRelay();
     expect((await key.next()).causes).toEqual([{ type: "timer" }]);
   });

@@ -4,6 +4,7 @@ import { ConfigMap } from "../../src/kinds.ts";
 import { ownerReference } from "../../src/kube/owner.ts";
 import { catchUp } from "../../src/testing/settle.ts";
 import { Late, Note, Widget } from "../fixtures/kinds.ts";
+import { eventually } from "../support/eventually.ts";
 import { useStage } from "../support/stage.ts";
 
 const stage = useStage({ controlPlane: { controllerManager: false } });
@@ -99,10 +100,10 @@ describe("rule 12: cost follows the change", () => {
 
   test("a controller that waits for its CRD watches nothing else", async () => {
     await stage.useRelay({ controllers: ["late"] });
-    await expect
-      .poll(() => stage.env.relay.watches().map(({ selection }) => selection.resource.plural))
-      .toEqual(["lates"]);
+    await eventually(() => stage.env.relay.watches().map(({ selection }) => selection.resource.plural)).toEqual([
+      "lates",
+    ]);
     await stage.env.installCrds([Late]);
-    await expect.poll(() => watchOf("services")?.status).toBe("synced");
+    await eventually(() => watchOf("services")?.status).toBe("synced");
   });
 });

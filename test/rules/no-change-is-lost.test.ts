@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { ConfigMap, Secret } from "../../src/kinds.ts";
 import { catchUp } from "../../src/testing/settle.ts";
 import { Gadget, Late, Note, Part, Widget } from "../fixtures/kinds.ts";
+import { eventually } from "../support/eventually.ts";
 import { useStage } from "../support/stage.ts";
 
 const stage = useStage({ relay: { timing: { versionCheck: 500 } } });
@@ -55,13 +56,13 @@ describe("rule 1: no change is lost", () => {
     key.release();
     await stage.patch(Widget, "dirty", { spec: { text: "changed" } });
     // The alarm has fired, found the relay away, and been set for tomorrow.
-    await expect
-      .poll(async () => JSON.parse(await stage.env.storage("widget", stage.key("due"))).alarm)
-      .toBeGreaterThan(Date.now() + 3_600_000);
+    await eventually(async () => JSON.parse(await stage.env.storage("widget", stage.key("due"))).alarm).toBeGreaterThan(
+      Date.now() + 3_600_000,
+    );
     // The relay counts the delay from the acknowledgement, so its timer is due later than the alarm.
-    await expect.poll(() => Date.now() - stage.why("widget", "due").dueAt).toBeGreaterThan(1);
+    await eventually(() => Date.now() - stage.why("widget", "due").dueAt).toBeGreaterThan(1);
     stage.link.restore();
-    await expect.poll(() => causes("widget", "due")).toContain("timer");
+    await eventually(() => causes("widget", "due")).toContain("timer");
     await stage.settle();
     expect(causes("widget", "dirty")).toEqual(["create Widget dirty", "update Widget dirty"]);
     expect(causes("widget", "idle")).toEqual(["create Widget idle"]);
@@ -90,7 +91,7 @@ describe("rule 1: no change is lost", () => {
     await stage.create(Widget, "a");
     await stage.settle();
     await stage.env.worker.deploy({ vars: { CF_VERSION_METADATA: { id: "second" } } });
-    await expect.poll(() => causes("widget", "a").length).toBe(2);
+    await eventually(() => causes("widget", "a").length).toBe(2);
     expect(["deploy", "start"]).toContain(causes("widget", "a")[1]);
   });
 
@@ -149,7 +150,7 @@ describe("rule 1: mappings", () => {
   test("a mapping that throws is reported, and resyncs its controller", async () => {
     await gadgets("a");
     await stage.create(Part, "p", { text: "throw" });
-    await expect.poll(() => causes("gadget", "a")).toContain("resync");
+    await eventually(() => causes("gadget", "a")).toContain("resync");
     expect(stage.env.logs.map(({ message }) => message)).toContainEqual(
       expect.stringMatching(/Part .*\/p failed: cannot map this/),
     );
@@ -267,10 +268,10 @@ describe("rule 1: tracked reads", () => {
     const woken = await key.next();
     expect(await woken.client.list(Late)).toHaveLength(1);
     await stage.finish(woken);
-    await expect.poll(() => causes("late", "l")).toContain("resync");
+    await eventually(() => causes("late", "l")).toContain("resync");
     await stage.env.kubectl("delete", "crd", "lates.test.outrigger.dev");
     expect(await (await key.next()).client.list(Late)).toEqual([]);
-    await expect.poll(() => stage.env.metrics()).toContain('outrigger_controller_ready{controller="late"} 0');
+    await eventually(() => stage.env.metrics()).toContain('outrigger_controller_ready{controller="late"} 0');
   });
 
   test("changes made while the API server's history was lost are found by listing again", async () => {
@@ -311,11 +312,11 @@ describe("rule 1: tracked reads", () => {
     await stage.settle();
     await controlPlane.killApiServer();
     await controlPlane.compact();
-    await expect
-      .poll(() => stage.env.logs.map(({ message }) => message).join("\n"))
-      .toMatch(/cannot watch widgets.*no answer from the API server/);
+    await eventually(() => stage.env.logs.map(({ message }) => message).join("\n")).toMatch(
+      /cannot watch widgets.*no answer from the API server/,
+    );
     await controlPlane.startApiServer();
     await stage.patch(Widget, "a", { spec: { text: "x" } });
-    await expect.poll(() => causes("widget", "a")).toContain("update Widget a");
+    await eventually(() => causes("widget", "a")).toContain("update Widget a");
   });
 });

@@ -3,6 +3,7 @@ import { ApiError, metadataOf } from "../../src/index.ts";
 import { ConfigMap } from "../../src/kinds.ts";
 import { catchUp } from "../../src/testing/settle.ts";
 import { Gadget, Hasty, Late, Note, Part, Quiet, Widget } from "../fixtures/kinds.ts";
+import { eventually } from "../support/eventually.ts";
 import { step, useStage } from "../support/stage.ts";
 
 const stage = useStage();
@@ -44,7 +45,7 @@ describe("rule 2: one run per key", () => {
   test("a superseded run is aborted and can write no more, and its successor waits for it", async () => {
     const { key, run } = await stage.begin(Widget, "a");
     stage.link.cut("webhook");
-    await expect.poll(() => run.do("signal.aborted")).toBe(true);
+    await eventually(() => run.do("signal.aborted")).toBe(true);
     await expect(run.client.create(ConfigMap, map("late"))).rejects.toThrow("a newer run took over");
     await expect(run.store.set({ value: 1 })).rejects.toThrow("a newer run took over");
     expect(key.waiting).toEqual([]);
@@ -73,7 +74,7 @@ describe("rule 2: one run per key", () => {
   test("the relay refuses the writes of a run that it has given up on, though the run does not know", async () => {
     const { run } = await stage.begin(Widget, "a");
     stage.link.block("webhook");
-    await expect.poll(() => stage.running()).toBe(0);
+    await eventually(() => stage.running()).toBe(0);
     expect(await run.do("signal.aborted")).toBe(false);
     await expect(run.client.create(ConfigMap, map("late"))).rejects.toThrow("no longer accepts this run");
     expect(await stage.get(ConfigMap, "late")).toBeUndefined();
@@ -82,7 +83,7 @@ describe("rule 2: one run per key", () => {
   test.for(["store.set", "fetch"])("such a run must confirm itself before its first %s", async (call) => {
     const { run } = await stage.begin(Widget, "a");
     stage.link.block("webhook");
-    await expect.poll(() => stage.running()).toBe(0);
+    await eventually(() => stage.running()).toBe(0);
     const argument = call === "fetch" ? `${stage.env.worker.url}/healthz` : { value: 1 };
     await expect(run.do(call, argument)).rejects.toThrow("no longer accepts this run");
     expect(await stored("widget", "a")).toBeNull();
@@ -90,16 +91,16 @@ describe("rule 2: one run per key", () => {
 
   test("a run that times out fails with backoff and can write no more", async () => {
     const { run } = await stage.begin(Hasty, "a");
-    await expect
-      .poll(() => stage.runs("hasty", "a"))
-      .toMatchObject([{ outcome: "error", error: "timed out after 1000 ms" }]);
+    await eventually(() => stage.runs("hasty", "a")).toMatchObject([
+      { outcome: "error", error: "timed out after 1000 ms" },
+    ]);
     await expect(run.client.create(ConfigMap, map("late"))).rejects.toThrow("timed out");
   });
 
   test("a handler that never returns resets its object, and harms no other key", async () => {
     const { key, run } = await stage.begin(Hasty, "a");
     run.do("hang");
-    await expect.poll(() => stage.runs("hasty", "a")).toHaveLength(1);
+    await eventually(() => stage.runs("hasty", "a")).toHaveLength(1);
     await stage.patch(Hasty, "a", { spec: { text: "x" } });
     await stage.create(Widget, "other");
     expect(await key.next()).toMatchObject({ attempt: 2, object: { spec: { text: "x" } } });
@@ -107,7 +108,7 @@ describe("rule 2: one run per key", () => {
       outcome: "lost",
       error: expect.stringContaining("never returned"),
     });
-    await expect.poll(() => stage.runs("widget", "other")).toMatchObject([{ outcome: "success" }]);
+    await eventually(() => stage.runs("widget", "other")).toMatchObject([{ outcome: "success" }]);
   });
 
   test("a slow key holds up no other in its batch", async () => {
@@ -118,7 +119,7 @@ describe("rule 2: one run per key", () => {
     await catchUp(stage.env.api, stage.env.relay);
     stage.link.restore();
     await slow.next();
-    await expect.poll(() => stage.runs("widget", "quick")).toMatchObject([{ outcome: "success" }]);
+    await eventually(() => stage.runs("widget", "quick")).toMatchObject([{ outcome: "success" }]);
   });
 });
 
@@ -215,7 +216,7 @@ describe("rule 3: a run sees its key's earlier writes", () => {
       reason: "UnknownOutcome",
     });
     run.end({ result: "continueNow" });
-    await expect.poll(() => stage.running()).toBe(0);
+    await eventually(() => stage.running()).toBe(0);
     expect(stage.why("widget", "a").state).toBe("running");
     await landing();
     expect(names(await (await key.next()).client.list(ConfigMap, { owner: run.object }))).toEqual(["slow"]);
@@ -248,7 +249,7 @@ describe("rule 4: results mean what they do in controller-runtime", () => {
   async function runAfterEviction(key, nth) {
     key.release();
     await stage.env.evict("widget", stage.key("a"));
-    await expect.poll(() => stage.runs("widget", "a")).toHaveLength(nth);
+    await eventually(() => stage.runs("widget", "a")).toHaveLength(nth);
     return stage.runs("widget", "a").at(-1);
   }
 
@@ -366,21 +367,21 @@ describe("rule 4: results mean what they do in controller-runtime", () => {
   test("each run logs one line, with its causes", async () => {
     const { run } = await patient();
     await stage.finish(run, { error: "boom" });
-    await expect
-      .poll(() => stage.env.logs.filter(({ message, namespace }) => message === "run" && namespace === stage.namespace))
-      .toMatchObject([
-        {
-          level: "error",
-          cluster: "test",
-          controller: "patient",
-          name: "a",
-          outcome: "error",
-          error: "boom",
-          attempt: 1,
-          causes: [{ type: "create", kind: "Note" }],
-          stack: expect.any(String),
-        },
-      ]);
+    await eventually(() =>
+      stage.env.logs.filter(({ message, namespace }) => message === "run" && namespace === stage.namespace),
+    ).toMatchObject([
+      {
+        level: "error",
+        cluster: "test",
+        controller: "patient",
+        name: "a",
+        outcome: "error",
+        error: "boom",
+        attempt: 1,
+        causes: [{ type: "create", kind: "Note" }],
+        stack: expect.any(String),
+      },
+    ]);
   });
 });
 
@@ -443,12 +444,12 @@ describe("rule 6: nothing to remember, nothing written", () => {
     key.release();
     const stopped = stage.env.relay;
     const restarted = stage.env.restartRelay();
-    await expect.poll(() => stage.env.relay !== stopped).toBe(true);
+    await eventually(() => stage.env.relay !== stopped).toBe(true);
     stage.env.faults.delayWatches(0);
     await restarted;
     expect(await stored("widget", "a")).not.toBeNull();
     await stage.fireAlarm("widget", "a");
-    await expect.poll(() => stored("widget", "a")).toBeNull();
+    await eventually(() => stored("widget", "a")).toBeNull();
   });
 
   test("an idempotency key is stored before it is given, and stays until it is forgotten", async () => {

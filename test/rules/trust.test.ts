@@ -16,6 +16,7 @@ import { answerMessage } from "../../src/relay/run/messages.ts";
 import { catchUp } from "../../src/testing/settle.ts";
 import { startWorker } from "../../src/testing/worker.ts";
 import { Note, Widget } from "../fixtures/kinds.ts";
+import { eventually } from "../support/eventually.ts";
 import { withDeclaredPermissions } from "../support/scenarios.ts";
 import { useStage } from "../support/stage.ts";
 
@@ -172,7 +173,7 @@ describe("rule 8: the cluster's owner has the last word", () => {
     expect(asked.data.k).toBe(encoded);
     await woken.do("log.info", "found", { asked });
     await stage.finish(woken);
-    await expect.poll(() => stage.env.logs.some(({ message }) => message === "found")).toBe(true);
+    await eventually(() => stage.env.logs.some(({ message }) => message === "found")).toBe(true);
     const cache = stage.env.relay.watches().flatMap((watch) => [...watch.all()].map(({ text }) => text));
     const everything = JSON.stringify([seen, cache, stage.env.logs, stage.env.runs(), stage.link.sent()]);
     expect(stage.link.sent()).toContain('"kind":"Secret","metadata"');
@@ -292,12 +293,9 @@ describe("rule 9: clusters are strangers to each other", () => {
     expect(await closed).toEqual([4401, "this credential has been revoked"]);
     expect((await enrol("revoked")).generation).toBeGreaterThan(credential.generation);
     await expect(dial("revoked", credential)).rejects.toThrow("401");
-    await expect
-      .poll(async () => (await post(head({ revision: 0 }), { cluster: "revoked", credential })).status, {
-        interval: 1000,
-        timeout: 60_000,
-      })
-      .toBe(401);
+    await eventually(async () => (await post(head({ revision: 0 }), { cluster: "revoked", credential })).status).toBe(
+      401,
+    );
   });
 
   test("admin routes need the admin token, and health needs none", async () => {
@@ -408,16 +406,16 @@ describe("permissions", () => {
     await role(rules.filter(({ resources }) => resources[0] !== "deployments"));
     // The API server's authorizer learns of a role from a watch.
     const asRelay = () => env.kubectl("get", "deployments", "-A", "--kubeconfig", kubeconfig);
-    await expect.poll(() => asRelay().catch(String)).toContain("forbidden");
+    await eventually(() => asRelay().catch(String)).toContain("forbidden");
     await env.restartRelay();
-    await expect
-      .poll(() => env.logs.map(({ message }) => message))
-      .toContainEqual(expect.stringContaining("cannot list deployments.apps"));
+    await eventually(() => env.logs.map(({ message }) => message)).toContainEqual(
+      expect.stringContaining("cannot list deployments.apps"),
+    );
     await stage.create(Widget, "blocked");
     await stage.create(Note, "free", {}, { labels: { patient: "yes" } });
     await stage.settle();
     expect([stage.runs("widget", "blocked").length, stage.runs("patient", "free").length]).toEqual([0, 1]);
     await role(rules);
-    await expect.poll(() => stage.runs("widget", "blocked")).toHaveLength(1);
+    await eventually(() => stage.runs("widget", "blocked")).toHaveLength(1);
   });
 });

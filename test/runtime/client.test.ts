@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { metadataOf } from "../../src/index.ts";
 import { ConfigMap, ControllerRevision, Deployment, Event, Pod, Secret, Service } from "../../src/kinds.ts";
 import { Latch, Lazy, Note, Part, Strict, Widget } from "../fixtures/kinds.ts";
+import { eventually } from "../support/eventually.ts";
 import { step, useStage } from "../support/stage.ts";
 
 const stage = useStage({ settings: { widget: { colour: "green" } } });
@@ -331,7 +332,7 @@ describe("rule 7: objects pass through whole", () => {
     await expect(run.client.list(Strict)).rejects.toMatchObject({ name: "SchemaError" });
     expect(names(await run.client.list(Strict, { skipInvalid: true }))).toEqual(["good"]);
     await stage.delete(Strict, "bad");
-    await expect.poll(() => stage.get(metadataOf(Strict), "bad")).toBeUndefined();
+    await eventually(() => stage.get(metadataOf(Strict), "bad")).toBeUndefined();
   });
 
   test("an object read as metadata cannot be updated, which would erase the rest", async () => {
@@ -496,7 +497,7 @@ describe("metrics, Events and settings", () => {
     expect(await gauges()).toEqual(['widget_size{name="second"} 1']);
     key.release();
     await stage.delete(Widget, "a");
-    await expect.poll(gauges).toEqual([]);
+    await eventually(gauges).toEqual([]);
   });
 
   test("the built-in ones have controller-runtime's names, and series are bounded", async () => {
@@ -558,9 +559,9 @@ describe("metrics, Events and settings", () => {
   test("a dry run shows what would change, and changes, stores and calls nothing", async () => {
     await stage.env.client.create(ConfigMap, { metadata: stage.key("kept"), data: { a: "1" } });
     await stage.env.worker.deploy({ vars: { OUTRIGGER_SETTINGS: { widget: { colour: "green", dryRun: true } } } });
-    await expect
-      .poll(() => stage.env.relay.status().controllers.find(({ name }) => name === "widget").dryRun)
-      .toBe(true);
+    await eventually(() => stage.env.relay.status().controllers.find(({ name }) => name === "widget").dryRun).toBe(
+      true,
+    );
     const { run } = await stage.begin(Widget, "a");
     await run.client.apply(ConfigMap, map("new", { a: "1" }), { owner: run.object });
     await run.client.patch(ConfigMap, "kept", { data: { a: "2" } });
@@ -587,11 +588,9 @@ describe("metrics, Events and settings", () => {
     await stage.env.worker.deploy({
       vars: { OUTRIGGER_SETTINGS: JSON.stringify({ widget: { colour: "blue", color: "red", timeout: "soon" } }) },
     });
-    await expect
-      .poll(() => stage.env.logs.map(({ message }) => message))
-      .toContainEqual(
-        expect.stringMatching(/wrong settings for widget: timeout: .*colour: Invalid option.*color: no such setting/),
-      );
+    await eventually(() => stage.env.logs.map(({ message }) => message)).toContainEqual(
+      expect.stringMatching(/wrong settings for widget: timeout: .*colour: Invalid option.*color: no such setting/),
+    );
     await stage.create(Widget, "b");
     await stage.create(Lazy, "c");
     await stage.settle();

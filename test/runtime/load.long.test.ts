@@ -2,6 +2,7 @@ import { afterAll, expect, test, vi } from "vitest";
 import { ConfigMap } from "../../src/kinds.ts";
 import { startEnvironment } from "../../src/testing/index.ts";
 import { Gadget, Widget } from "../fixtures/kinds.ts";
+import { eventually } from "../support/eventually.ts";
 
 // With this, workerd dies if an isolate's heap outgrows what the platform allows.
 vi.stubEnv("MINIFLARE_WORKERD_V8_FLAGS", "--max-old-space-size=128");
@@ -17,13 +18,13 @@ test.for([
   const owners = await Promise.all(
     Array.from({ length: 20 }, (_, i) => env.client.create(Gadget, { metadata: { namespace, name: `g${i}` } })),
   );
-  await expect.poll(children).toHaveLength(60);
+  await eventually(children).toHaveLength(60);
   // The collector orphans or awaits only the children that it has seen. It has seen them all once it takes a later one.
   const ownerReferences = [{ apiVersion: "v1", kind: "ConfigMap", name: "none", uid: "none" }];
   const marker = await env.client.create(ConfigMap, { metadata: { namespace, name: "marker", ownerReferences } });
-  await expect.poll(() => env.client.get(ConfigMap, marker)).toBeUndefined();
+  await eventually(() => env.client.get(ConfigMap, marker)).toBeUndefined();
   for (const owner of owners) await env.client.delete(Gadget, owner, { propagationPolicy });
-  await expect.poll(() => env.client.list(Gadget, { namespace })).toEqual([]);
+  await eventually(() => env.client.list(Gadget, { namespace })).toEqual([]);
   await env.settle({ namespace });
   expect((await children()).map(({ metadata }) => metadata.ownerReferences)).toEqual(Array(left).fill(undefined));
   const writes = env.runs({ namespace }).flatMap(({ writes }) => writes);
@@ -53,7 +54,7 @@ test("64 keys that each list 20 MiB, and one that lists 31, all finish by taking
   const failures = () =>
     env.runs({ namespace }).filter(({ error }) => error && !error.startsWith("other runs hold the Worker's memory"));
   const isOver = async () => failures().length > 0 || (await results()).every(Boolean);
-  await vi.waitUntil(isOver, { timeout: 500_000, interval: 1000 });
+  await eventually(isOver, { timeout: 500_000 }).toBeTruthy();
   expect(failures()).toEqual([]);
   expect(await results()).toEqual(sets.map((set) => maps[set] * MAP_SIZE));
 });

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { beforeEach } from "vitest";
 import { BASE_RULES, rulesOf } from "../../src/protocol/rbac.ts";
-import { startEnvironment, waitFor } from "../../src/testing/index.ts";
-import { limitedKubeconfig } from "./limited-account.ts";
+import { startEnvironment } from "../../src/testing/index.ts";
+import { eventually } from "./eventually.ts";
 
 let latest;
 
@@ -48,6 +48,8 @@ export async function withDeclaredPermissions({ controlPlane, worker, apply }) {
   ]);
   const token = await controlPlane.kubectl("create", "token", "relay", "-n", "kube-system", "--duration=4h");
   const asRelay = ["get", "namespace", "kube-system", "--as=system:serviceaccount:kube-system:relay"];
-  await waitFor("the role to take effect", () => controlPlane.kubectl(...asRelay).catch(() => false));
-  return { kubeconfig: await limitedKubeconfig(controlPlane, token) };
+  await eventually(() => controlPlane.kubectl(...asRelay).catch(() => false), {
+    message: "the role to take effect",
+  }).toBeTruthy();
+  return { kubeconfig: await controlPlane.kubeconfigFor(token.trim()) };
 }

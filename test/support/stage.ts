@@ -2,9 +2,10 @@ import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { afterAll, afterEach, beforeAll, beforeEach, onTestFinished } from "vitest";
 import { parseJson, stringifyJson } from "../../src/kube/json.ts";
-import { startEnvironment, waitFor } from "../../src/testing/index.ts";
+import { startEnvironment } from "../../src/testing/index.ts";
 import { catchUp } from "../../src/testing/settle.ts";
 import { kinds } from "../fixtures/kinds.ts";
+import { eventually } from "./eventually.ts";
 import { startLink } from "./link.ts";
 import { serverForWorker } from "./server-for-worker.ts";
 
@@ -106,7 +107,7 @@ export function useStage(options = {}) {
       held.set(id, queue);
       return {
         waiting: queue,
-        next: () => waitFor(`a run of ${id}`, () => queue.shift()),
+        next: () => eventually(() => queue.shift(), { message: `a run of ${id}` }).toBeTruthy(),
         /** Lets later runs end by themselves. */
         release() {
           held.delete(id);
@@ -127,7 +128,7 @@ export function useStage(options = {}) {
       const records = () => stage.env.runs({ controller: run.controller, ...run.key });
       const before = records().length;
       run.end(ending);
-      return waitFor("the run's record", () => records()[before]);
+      return eventually(() => records()[before], { message: "the run's record" }).toBeTruthy();
     },
 
     /**
@@ -137,12 +138,12 @@ export function useStage(options = {}) {
     async again(key, controller, name) {
       const { api, faults, relay } = stage.env;
       if (!faults.lagging()) await catchUp(api, relay);
-      await waitFor(
-        `${controller} to know of ${name}`,
+      await eventually(
         () =>
           stage.why(controller, name)?.state === "running" ||
           relay.trigger({ controller, ...stage.key(name) }, "timer"),
-      );
+        { message: `${controller} to know of ${name}` },
+      ).toBeTruthy();
       return key.next();
     },
   });

@@ -8,6 +8,7 @@ import { createInterface } from "node:readline";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { type ControlPlane, startControlPlane } from "../../src/testing/control-plane.ts";
 import { reservePort } from "../../src/testing/ports.ts";
+import { eventually } from "../support/eventually.ts";
 
 // This file is about starting and stopping the servers, so it borrows none.
 vi.unmock("../../src/testing/servers.ts");
@@ -43,7 +44,7 @@ describe("a control plane", () => {
     await plane.kubectl("create", "rolebinding", "limited", "--role=limited", "--serviceaccount=default:limited");
     const token = (await plane.kubectl("create", "token", "limited")).trim();
     const limited = `--kubeconfig=${await plane.kubeconfigFor(token)}`;
-    await expect.poll(() => plane.kubectl("auth", "can-i", "create", "configmaps", limited)).toBe("yes\n");
+    await eventually(() => plane.kubectl("auth", "can-i", "create", "configmaps", limited)).toBe("yes\n");
 
     const owner = await create(configMap("allowed"), limited);
     await expect(plane.kubectl("get", "secrets", limited)).rejects.toThrow(/default:limited" cannot list/);
@@ -72,7 +73,7 @@ describe("a control plane", () => {
       ],
     });
     const hooked = configMap("hooked", { labels: { hooked: "true" } });
-    await expect.poll(() => create(hooked, "--dry-run=server").catch(String)).toMatch(noEndpoints);
+    await eventually(() => create(hooked, "--dry-run=server").catch(String)).toMatch(noEndpoints);
 
     const schema = { openAPIV3Schema: { type: "object" } };
     await create({
@@ -88,7 +89,7 @@ describe("a control plane", () => {
       },
     });
     const gadget = { apiVersion: "example.org/v2", kind: "Gadget", metadata: { name: "converted" } };
-    await expect.poll(() => create(gadget).catch(String)).toMatch(noEndpoints);
+    await eventually(() => create(gadget).catch(String)).toMatch(noEndpoints);
     await plane.kubectl("delete", "crd/gadgets.example.org", "validatingwebhookconfiguration/hook");
   });
 
@@ -133,7 +134,7 @@ describe("a control plane", () => {
         versions: [{ name: "v1", served: true, storage: true, schema: { openAPIV3Schema: { type: "object" } } }],
       },
     });
-    await expect.poll(() => plane.kubectl("get", "widgets", "-o", "name")).toBe("");
+    await eventually(() => plane.kubectl("get", "widgets", "-o", "name")).toBe("");
     const widget = await create({ apiVersion: "example.com/v1", kind: "Widget", metadata: { name: "parent" } });
     await create(configMap("child", ownedBy(widget)));
     await plane.kubectl("create", "namespace", "doomed");
@@ -142,7 +143,7 @@ describe("a control plane", () => {
     await plane.startControllerManager();
     await plane.kubectl("delete", "widget/parent", "namespace/doomed", "--wait=false");
     const remaining = () => plane.kubectl("get", "configmap/child", "namespace/doomed", "--ignore-not-found");
-    await expect.poll(remaining, { interval: 500 }).toBe("");
+    await eventually(remaining).toBe("");
   });
 
   test("leaves nothing after stop()", async () => {
@@ -190,5 +191,5 @@ test.each(["SIGINT", "SIGKILL"])("%s to the parent leaves no process or file", a
   expect(await remains()).toEqual([true, true]);
 
   process.kill(-parent.pid, signal);
-  await expect.poll(remains).toEqual([false, false]);
+  await eventually(remains).toEqual([false, false]);
 });

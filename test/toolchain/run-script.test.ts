@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync, utimesSync, writeFileSync } from "node:fs";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
+import { eventually } from "../support/eventually.ts";
 import { bareMachine } from "./machine.ts";
 
 const PROVIDE_NODE = `ln -s "${process.execPath}" "$prefix/bin/node"`;
@@ -62,7 +63,7 @@ test("a signal ends the installer, and its half-made install is not used", async
   conda("micromamba", `${PROVIDE_NODE}; echo $$ >"${at("installer")}"; exec sleep 600`);
   const running = run("main.ts");
   running.catch(() => {});
-  await expect.poll(() => calls("installer")[0]).toMatch(/^\d+$/);
+  await eventually(() => calls("installer")[0]).toMatch(/^\d+$/);
   running.child.kill("SIGINT");
   await once(running.child, "close");
   expect(() => process.kill(Number(calls("installer")[0]), 0)).toThrow("ESRCH");

@@ -7,7 +7,8 @@ import { ConfigMap } from "../../src/kinds.ts";
 import { crds } from "../../src/kube/crd.ts";
 import { findBinaries } from "../../src/testing/binaries.ts";
 import { startEdge } from "../../src/testing/edge.ts";
-import { type Environment, startEnvironment, waitFor } from "../../src/testing/index.ts";
+import { type Environment, startEnvironment } from "../../src/testing/index.ts";
+import { eventually } from "../support/eventually.ts";
 import { kinds, Parcel, PoolV1, PoolV1Alpha1, PoolV2 } from "./kinds.ts";
 
 const run = promisify(execFile);
@@ -58,11 +59,14 @@ beforeAll(async () => {
   await env.apply({ apiVersion: Parcel.apiVersion, kind: "Parcel", ...spoilt });
   await register();
   let n = 0;
-  await waitFor("the API server to use the webhooks", async () => {
-    const refused = await failureOf(create(PoolV1, `probe-${n++}`, { spec: { size: 11 } }));
-    const parcel = await create(Parcel, `probe-${n++}`, { spec: { weight: 1 } });
-    return refused.includes("11 replicas") && parcel.metadata.annotations;
-  });
+  await eventually(
+    async () => {
+      const refused = await failureOf(create(PoolV1, `probe-${n++}`, { spec: { size: 11 } }));
+      const parcel = await create(Parcel, `probe-${n++}`, { spec: { weight: 1 } });
+      return refused.includes("11 replicas") && parcel.metadata.annotations;
+    },
+    { message: "the API server to use the webhooks" },
+  ).toBeTruthy();
 });
 
 afterAll(async () => {
@@ -82,7 +86,7 @@ describe("admission", () => {
     const chosen = await env.namespace();
     await env.kubectl("label", "namespace", chosen, "replace=yes");
     const made = (data, where) => create(ConfigMap, undefined, { data }, { generateName: "x-", namespace: where });
-    await expect.poll(async () => (await made({ a: "1" }, chosen)).data).toEqual({ name: "none yet" });
+    await eventually(async () => (await made({ a: "1" }, chosen)).data).toEqual({ name: "none yet" });
     expect((await made({ skip: "1" }, chosen)).data).toEqual({ skip: "1" });
     expect((await made({ a: "1" }, namespace)).data).toEqual({ a: "1" });
   });
@@ -123,11 +127,9 @@ describe("admission", () => {
     await expect(map("Fail", "boolean")).rejects.toThrow("call `deny`");
     await expect(map("Ignore", "throw")).resolves.toMatchObject({ data: { mode: "throw" } });
     await expect(map("Ignore", "swallow")).rejects.toThrow("no, even so");
-    await expect
-      .poll(() => env.logs)
-      .toContainEqual(
-        expect.objectContaining({ webhook: "fragile-ignore", cluster: "test", error: "the handler broke" }),
-      );
+    await eventually(() => env.logs).toContainEqual(
+      expect.objectContaining({ webhook: "fragile-ignore", cluster: "test", error: "the handler broke" }),
+    );
   });
 
   test.each(["kube-system", "outrigger"])("nothing in %s is reviewed", async (name) => {
@@ -240,7 +242,7 @@ test.concurrent("secrets die with the cluster, even if its id is enrolled again"
   await env.worker.admin("DELETE", "/v1/clusters/brief");
   await enrol("brief");
   expect(await statusOf((await pathsOf("brief")).replaced)).toBe(400);
-  await expect.poll(() => statusOf(replaced), { interval: 500 }).toBe(401);
+  await eventually(() => statusOf(replaced)).toBe(401);
 });
 
 describe.concurrent("the command", () => {
@@ -269,16 +271,16 @@ test("registering again withdraws the webhooks that a deploy has dropped", async
   const attempt = () => failureOf(create(Parcel, "late", { spec: { weight: 2 } }));
   expect(await attempt()).toContain("the Worker has no webhook parcel-defaults");
   await register();
-  await expect.poll(attempt).toBe("");
+  await eventually(attempt).toBe("");
 });
 
 test("a call that cannot connect shows its URL, and `release` then frees the cluster with no Worker", async () => {
   const attempt = () => failureOf(create(Parcel, undefined, { spec: { weight: 2 } }, { generateName: "freed-" }));
   await env.worker.deploy({ entry: "test/webhooks/operator.ts" });
   await register();
-  await expect.poll(() => failureOf(create(PoolV1, "stranded", { spec: { size: 1 } }))).toBe("");
+  await eventually(() => failureOf(create(PoolV1, "stranded", { spec: { size: 1 } }))).toBe("");
   await edge.stop();
-  await expect.poll(attempt).toContain((await pathsOf("test"))["parcel-defaults"]);
+  await eventually(attempt).toContain((await pathsOf("test"))["parcel-defaults"]);
   const where = [
     "--kubeconfig",
     env.controlPlane.kubeconfig,
@@ -291,5 +293,5 @@ test("a call that cannot connect shows its URL, and `release` then frees the clu
     code: 2,
     stdout: expect.stringMatching(/failed: pools\.test\.outrigger\.dev: conversion webhook.*2 webhook configurations/s),
   });
-  await expect.poll(attempt).toBe("");
+  await eventually(attempt).toBe("");
 });

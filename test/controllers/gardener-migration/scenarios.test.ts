@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { gardenerMigration, kinds, Seed, Shoot } from "../../../src/controllers/gardener-migration/index.ts";
 import type { Environment } from "../../../src/testing/index.ts";
+import { eventually } from "../../support/eventually.ts";
 import { scenarioEnvironment } from "../../support/scenarios.ts";
 
 const LONG_AGO = "2020-01-01T00:00:00Z";
@@ -64,7 +65,7 @@ async function resting({ source = {}, destination = {}, status = {} } = {}) {
     reconcile: () => env.reconcile(gardenerMigration.name, key),
     async move() {
       await shoot.patch({ spec: { seedName: to } });
-      await expect.poll(() => env.runs(key).length).toBeGreaterThan(0);
+      await eventually(() => env.runs(key).length).toBeGreaterThan(0);
       await settle();
       return shoot;
     },
@@ -150,9 +151,10 @@ describe("scenarios", () => {
     const shoot = await moving({ destination: OLD_VERSION });
     await shoot.age();
     await env.client.delete(Seed, { name: shoot.to });
-    await expect
-      .poll(shoot.constraint)
-      .toMatchObject({ reason: "DestinationSeedInDeletion", lastTransitionTime: LONG_AGO });
+    await eventually(shoot.constraint).toMatchObject({
+      reason: "DestinationSeedInDeletion",
+      lastTransitionTime: LONG_AGO,
+    });
     expect((await shoot.constraint()).lastUpdateTime).not.toBe(LONG_AGO);
   });
 
@@ -161,7 +163,7 @@ describe("scenarios", () => {
     expect(env.runs(shoot.key)[0]).toMatchObject({ writes: [{ code: 200 }], requeueAfterMs: 5000 });
     const down = { type: "GardenletReady", status: "False", reason: "Down", message: "no lease" };
     await setSeed(shoot.to, { conditions: [down, healthy("SeedSystemComponentsHealthy")] });
-    await expect.poll(shoot.constraint).toMatchObject({
+    await eventually(shoot.constraint).toMatchObject({
       status: "False",
       message: 'condition "GardenletReady" has invalid status False (expected True) due to Down: no lease',
     });
@@ -186,20 +188,20 @@ describe("scenarios", () => {
 
   test("a missing destination is an error until it exists", async () => {
     const shoot = await moving({ destination: null });
-    await expect.poll(() => env.runs(shoot.key).length).toBeGreaterThan(1);
+    await eventually(() => env.runs(shoot.key).length).toBeGreaterThan(1);
     const error = expect.stringContaining(`failed reading destination seed ${shoot.to}: not found`);
     for (const run of env.runs(shoot.key)) expect(run).toMatchObject({ outcome: "error", error, writes: [] });
     await createSeed(shoot.to);
-    await expect.poll(shoot.constraint).toEqual(READY);
+    await eventually(shoot.constraint).toEqual(READY);
   });
 
   test("the verdict on one destination does not stand for another that is missing", async () => {
     const shoot = await moving({ status: MIGRATING });
     expect(await shoot.constraint()).toEqual(READY);
     await shoot.patch({ spec: { seedName: "mistyped" } });
-    await expect.poll(shoot.constraint).toBeUndefined();
+    await eventually(shoot.constraint).toBeUndefined();
     await shoot.patch({ spec: { seedName: shoot.to } });
-    await expect.poll(shoot.constraint).toEqual(READY);
+    await eventually(shoot.constraint).toEqual(READY);
   });
 
   test("other constraints and fields come through a whole move unchanged", async () => {
@@ -208,7 +210,7 @@ describe("scenarios", () => {
     expect((await shoot.get()).status).toEqual({ ...status, seedName: shoot.from, constraints: [HIBERNATION, READY] });
     const arrived = { seedName: shoot.to, lastOperation: { type: "Restore", progress: 1 } };
     await shoot.setStatus(arrived);
-    await expect.poll(async () => (await shoot.get()).status).toEqual({ ...status, ...arrived });
+    await eventually(async () => (await shoot.get()).status).toEqual({ ...status, ...arrived });
     expect((await shoot.get()).spec).toEqual({ seedName: shoot.to, region: "north" });
   });
 
@@ -222,7 +224,7 @@ describe("scenarios", () => {
   test("the sample, whose Shoot becomes pending by a status write, is ready", async () => {
     await env.apply("samples/gardener-migration.yaml");
     const sample = () => env.client.get(Shoot, { namespace: "garden-demo", name: "shop" });
-    await expect.poll(async () => (await sample()).status.constraints).toEqual([READY]);
+    await eventually(async () => (await sample()).status.constraints).toEqual([READY]);
   });
 });
 
@@ -279,7 +281,7 @@ describe("the fitness check", () => {
     const before = await shoot.get();
     await env.client.patch(Seed, { name: shoot.from }, { metadata: { finalizers: null } });
     await env.client.delete(Seed, { name: shoot.from });
-    await expect.poll(() => env.runs(shoot.key).at(-1).error).toContain(`failed reading source seed ${shoot.from}`);
+    await eventually(() => env.runs(shoot.key).at(-1).error).toContain(`failed reading source seed ${shoot.from}`);
     expect(await shoot.get()).toEqual(before);
     await env.client.delete(Shoot, shoot.key);
   });
@@ -289,7 +291,7 @@ describe("the constraint", () => {
   test("is replaced in place, loses its codes and gains the times it lacks", async () => {
     const shoot = await moving();
     await shoot.setStatus({ constraints: [{ type: READY.type, status: "True", codes: ["ERR_X"] }, HIBERNATION] });
-    await expect.poll(shoot.constraints).toEqual([READY, HIBERNATION]);
+    await eventually(shoot.constraints).toEqual([READY, HIBERNATION]);
   });
 
   test("keeps lastUpdateTime when only its status was wrong, unless it had codes", async () => {
@@ -327,7 +329,7 @@ describe("the constraint", () => {
     env.faults.onWrite(({ name }) => name === shoot.key.name, { status: 500 });
     await shoot.move();
     expect(env.runs(shoot.key)[0].error).toContain("failed patching shoot constraints: ");
-    await expect.poll(shoot.constraint).toEqual(READY);
+    await eventually(shoot.constraint).toEqual(READY);
   });
 
   test("is removed from a Shoot that is not moving, with no Seed to read", async () => {
@@ -341,7 +343,7 @@ describe("the constraint", () => {
     await env.client.delete(Shoot, shoot.key);
     await settle();
     await setSeed(shoot.to, FIT);
-    await expect.poll(shoot.constraint).toEqual(READY);
+    await eventually(shoot.constraint).toEqual(READY);
   });
 });
 
@@ -349,7 +351,7 @@ describe("waking", () => {
   test("a Shoot is checked again by its timer alone", async () => {
     const shoot = await moving({ status: MIGRATING });
     const before = env.runs(shoot.key).length;
-    await expect.poll(() => env.runs(shoot.key).length).toBeGreaterThan(before);
+    await eventually(() => env.runs(shoot.key).length).toBeGreaterThan(before);
   });
 
   test("a recheckInterval of 0 sets no timer", async () => {
@@ -373,7 +375,7 @@ describe("waking", () => {
     await pending.move();
     const before = env.runs(pending.key).length;
     await env.restartRelay();
-    await expect.poll(() => env.runs(pending.key).length).toBeGreaterThan(before);
+    await eventually(() => env.runs(pending.key).length).toBeGreaterThan(before);
     await settle();
     expect(env.runs(still.key)).toEqual([]);
   });

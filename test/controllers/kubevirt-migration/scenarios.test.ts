@@ -7,6 +7,7 @@ import {
 } from "../../../src/controllers/kubevirt-migration/index.ts";
 import { Namespace } from "../../../src/kinds.ts";
 import type { Environment } from "../../../src/testing/index.ts";
+import { eventually } from "../../support/eventually.ts";
 import { scenarioEnvironment } from "../../support/scenarios.ts";
 
 const UID = "migration.kubevirt.io/multi-namespace-storage-mig-plan-uid";
@@ -42,7 +43,7 @@ function plan(name = `plan${++serial}`, namespace = home) {
     async create(namespaces, spec = {}) {
       const entries = namespaces.map((each) => (typeof each === "string" ? entry(each) : each));
       await env.client.create(Parent, { metadata: key, spec: { namespaces: entries, ...spec } });
-      await expect.poll(() => env.runs(key).length).toBeGreaterThan(0);
+      await eventually(() => env.runs(key).length).toBeGreaterThan(0);
       await env.settle({ namespace });
       return self;
     },
@@ -70,7 +71,7 @@ describe("scenarios", () => {
   test("the sample gets a linked child in each namespace", async () => {
     await env.apply("samples/kubevirt-migration.yaml");
     const sample = plan("move-disks", "migrations");
-    await expect.poll(sample.status).toEqual({ namespaces: [{ name: "team-a" }, { name: "team-b" }] });
+    await eventually(sample.status).toEqual({ namespaces: [{ name: "team-a" }, { name: "team-b" }] });
     const { metadata, spec } = await sample.get();
     for (const [i, retentionPolicy] of ["keepSource", "deleteSource"].entries()) {
       const child = await sample.child(spec.namespaces[i].name);
@@ -90,15 +91,15 @@ describe("scenarios", () => {
   test("a child's status reaches a parent in another namespace", async () => {
     const p = await plan().create(["a", "b"]);
     await p.report("a", { completedOutOf: "1/1" });
-    await expect.poll(p.status).toEqual({ namespaces: [{ name: "a", completedOutOf: "1/1" }, { name: "b" }] });
+    await eventually(p.status).toEqual({ namespaces: [{ name: "a", completedOutOf: "1/1" }, { name: "b" }] });
   });
 
   test("a field that leaves the child's status leaves the parent's", async () => {
     const p = await plan().create(["a"]);
     await p.report("a", { completedOutOf: "1/1", suffix: "x" });
-    await expect.poll(p.status).toEqual({ namespaces: [{ name: "a", completedOutOf: "1/1", suffix: "x" }] });
+    await eventually(p.status).toEqual({ namespaces: [{ name: "a", completedOutOf: "1/1", suffix: "x" }] });
     await p.report("a", { completedOutOf: null });
-    await expect.poll(p.status).toEqual({ namespaces: [{ name: "a", suffix: "x" }] });
+    await eventually(p.status).toEqual({ namespaces: [{ name: "a", suffix: "x" }] });
   });
 
   test("the parent's deleteSource reaches every child, even one whose entry says keepSource", async () => {
@@ -160,14 +161,14 @@ describe("scenarios", () => {
     const p = await plan().create(["a"]);
     const first = await p.child("a");
     await env.client.delete(Child, first);
-    await expect.poll(() => p.child("a")).toBeDefined();
+    await eventually(() => p.child("a")).toBeDefined();
     expect((await p.child("a")).metadata.uid).not.toBe(first.metadata.uid);
   });
 
   test("a removed entry leaves the status, and its child stays", async () => {
     const p = await plan().create(["a", "b"]);
     await p.patch({ spec: { namespaces: [entry("a")] } });
-    await expect.poll(p.status).toEqual({ namespaces: [{ name: "a" }] });
+    await eventually(p.status).toEqual({ namespaces: [{ name: "a" }] });
     expect(await p.child("b")).toBeDefined();
   });
 
@@ -180,7 +181,7 @@ describe("scenarios", () => {
     expect(await p.child("a")).toEqual(before);
     expect((await p.status()).conditions).toMatchObject([{ type: "OutdatedPlan", status: "True" }]);
     await env.client.delete(Child, before);
-    await expect.poll(p.status).toEqual({ namespaces: [{ name: "a" }] });
+    await eventually(p.status).toEqual({ namespaces: [{ name: "a" }] });
   });
 
   test("the children outlive their parent", async () => {
@@ -196,12 +197,14 @@ describe("scenarios", () => {
     const labels = { [UID]: (await p.get()).metadata.uid };
     await p.plant("a", { labels, annotations: { [NAME]: p.key.name, [NAMESPACE]: "a", other: "kept" } });
     await p.patch({ spec: { namespaces: [entry("a")] } });
-    await expect
-      .poll(async () => (await p.child("a")).metadata.annotations)
-      .toEqual({ [NAME]: p.key.name, [NAMESPACE]: home, other: "kept" });
+    await eventually(async () => (await p.child("a")).metadata.annotations).toEqual({
+      [NAME]: p.key.name,
+      [NAMESPACE]: home,
+      other: "kept",
+    });
     await env.settle({ namespace: home });
     await p.report("a", { suffix: "x" });
-    await expect.poll(p.status).toEqual({ namespaces: [{ name: "a", suffix: "x" }] });
+    await eventually(p.status).toEqual({ namespaces: [{ name: "a", suffix: "x" }] });
   });
 
   test("a settled plan costs no write, no call and no requeue", async () => {
@@ -226,7 +229,7 @@ test("a child's progress costs one run, and the parent's new status none", async
   await env.settle();
   const before = env.runs(p.key).length;
   await p.report("a", { completedOutOf: "1/1" });
-  await expect.poll(p.status).toEqual({ namespaces: [{ name: "a", completedOutOf: "1/1" }] });
+  await eventually(p.status).toEqual({ namespaces: [{ name: "a", completedOutOf: "1/1" }] });
   await env.settle();
   expect(env.runs(p.key).slice(before)).toMatchObject([{ writes: [{ subresource: "status" }] }]);
 });
@@ -259,7 +262,7 @@ describe("the status", () => {
       completedMigrations: migrations("done"),
     };
     await p.report("a", { ...progress, failedMigrations: [] });
-    await expect.poll(p.status).toEqual({ namespaces: [{ name: "a", ...progress }] });
+    await eventually(p.status).toEqual({ namespaces: [{ name: "a", ...progress }] });
   });
 
   test("is not written for a parent with no spec, or over empty lists", async () => {
@@ -278,13 +281,13 @@ describe("the status", () => {
     const ours = { ...(await p.status()).conditions[0], lastTransitionTime: LONG_AGO };
     await p.patch({ status: { conditions: [ours, other] } }, { subresource: "status" });
     await p.patch({ spec: { namespaces: [entry("y")] } });
-    await expect.poll(p.message).toBe("namespace y not found");
+    await eventually(p.message).toBe("namespace y not found");
     const { conditions } = await p.status();
     expect(conditions).toEqual([expect.objectContaining({ type: "InvalidNamespace" }), other]);
     expect(conditions[0].lastTransitionTime).not.toBe(LONG_AGO);
 
     await p.patch({ spec: { namespaces: [] } });
-    await expect.poll(p.status).toEqual({ conditions: [other] });
+    await eventually(p.status).toEqual({ conditions: [other] });
   });
 
   test("still reports the child in a terminating namespace", async () => {
@@ -292,7 +295,7 @@ describe("the status", () => {
     const p = await plan().create(["closing"]);
     await env.client.addFinalizer(await p.child("closing"), "example.com/hold");
     await terminate("closing");
-    await expect.poll(p.message).toBe("namespace closing is being deleted");
+    await eventually(p.message).toBe("namespace closing is being deleted");
     expect((await p.status()).namespaces).toEqual([{ name: "closing" }]);
   });
 
@@ -365,9 +368,10 @@ describe("an existing child", () => {
   test("that loses its annotations still wakes its parent, which puts them back", async () => {
     const p = await plan().create(["a"]);
     await env.client.patch(Child, p.childKey("a"), { metadata: { annotations: null } });
-    await expect
-      .poll(async () => (await p.child("a")).metadata.annotations)
-      .toEqual({ [NAME]: p.key.name, [NAMESPACE]: home });
+    await eventually(async () => (await p.child("a")).metadata.annotations).toEqual({
+      [NAME]: p.key.name,
+      [NAMESPACE]: home,
+    });
   });
 
   test("with half a link wakes nobody", async () => {
@@ -385,7 +389,7 @@ describe("an existing child", () => {
       () => env.client.patch(Child, p.childKey("a"), { metadata: { labels: { [UID]: "rival" } } }),
     );
     await p.create(["a"]);
-    await expect.poll(p.outcomes).toContain("success");
+    await eventually(p.outcomes).toContain("success");
     expect((await p.child("a")).metadata.labels).toEqual({ [UID]: "rival" });
     await env.client.delete(Parent, p.key);
   });
@@ -412,7 +416,7 @@ describe("a failure", () => {
     expect(first.outcome).toBe("error");
     expect(first.writes).toContainEqual(expect.objectContaining({ namespace: "b", code: 201 }));
     expect(first.writes).toContainEqual(expect.objectContaining({ subresource: "status", code: 200 }));
-    await expect.poll(p.status).toEqual({ namespaces: [{ name: "a" }, { name: "b" }] });
+    await eventually(p.status).toEqual({ namespaces: [{ name: "a" }, { name: "b" }] });
   });
 
   /** Reconciles here, with a client whose reads of one kind fail: a synced cache cannot be made to. */
@@ -430,7 +434,7 @@ describe("a failure", () => {
   test.each([Namespace, Child])("to read a $kind leaves the item and the condition as they were", async (kind) => {
     const p = await plan().create(["a", "ghost"]);
     await p.report("a", { suffix: "x" });
-    await expect.poll(p.status).toMatchObject({ namespaces: [{ suffix: "x" }], conditions: [{}] });
+    await eventually(p.status).toMatchObject({ namespaces: [{ suffix: "x" }], conditions: [{}] });
     expect(await reconcileWithout(p, kind)).toEqual([]);
   });
 });
@@ -464,8 +468,8 @@ describe("the CRD", () => {
     await env.kubectl("patch", "crd", `${Parent.plural}.${Parent.group}`, "--type=json", "-p", JSON.stringify(relax));
     const p = plan();
     const spec = { namespaces: [{ name: "a" }, entry("b")] };
-    await expect.poll(() => env.client.create(Parent, { metadata: p.key, spec })).toBeDefined();
-    await expect.poll(p.message).toBe("namespace a has no plan");
+    await eventually(() => env.client.create(Parent, { metadata: p.key, spec })).toBeDefined();
+    await eventually(p.message).toBe("namespace a has no plan");
     expect((await p.status()).namespaces).toEqual([{ name: "b" }]);
   });
 });

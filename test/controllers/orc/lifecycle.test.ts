@@ -182,7 +182,7 @@ describe("the lifecycle", () => {
       () => s.edit(Network, { resource: { description: "late" } }),
     );
     await s.network();
-    await eventually(() => s.inNeutron("networks"), { interval: 500 }).toMatchObject([{ description: "late" }]);
+    await eventually(() => s.inNeutron("networks")).toMatchObject([{ description: "late" }]);
   });
 
   test.concurrent.each(["id", "conditions"])(

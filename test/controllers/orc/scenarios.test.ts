@@ -395,7 +395,7 @@ describe("updating", () => {
     await s.network({}, { resyncPeriod: "10s" });
     const { id } = await s.settled(Network);
     await world.neutron("PUT", `networks/${id}`, { network: { name: "drifted" } });
-    await eventually(() => s.inNeutron("networks"), { interval: 1000 }).toMatchObject([{ id }]);
+    await eventually(() => s.inNeutron("networks")).toMatchObject([{ id }]);
     await world.neutron("DELETE", `networks/${id}`);
     // The id is cleared first, in a write that leaves the conditions as they were.
     await eventually(async () => (await s.get(Network)).status.id ?? id).not.toBe(id);

@@ -14,7 +14,7 @@ export const NEUTRON_WRITE = /^(POST|PUT|DELETE) \/v2.0/;
 export const LOGIN = /^POST \/v3\/auth\/tokens/;
 
 /** For waits behind the queue of a Neutron that answers one call at a time. */
-const PATIENT = { timeout: 180_000, interval: 200 };
+const PATIENT = { timeout: 180_000 };
 
 export type World = Awaited<ReturnType<typeof startWorld>>;
 export type Scene = Awaited<ReturnType<World["scene"]>>;

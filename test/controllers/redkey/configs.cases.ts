@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { Redkey, RedkeyConfig } from "../../../src/controllers/redkey/index.ts";
 import { Deployment, Role, ServiceAccount } from "../../../src/kinds.ts";
+import { eventually } from "../../support/eventually.ts";
 import {
   ALL_OF_ROBIN,
   created,
@@ -108,14 +109,14 @@ describe("a config", () => {
     await c.edit({ primaries: 4 });
     const failed = c.runs().find(({ outcome }) => outcome === "error");
     expect(failed).toMatchObject({ error: expect.stringContaining("cache-2 exists"), writes: [{ code: 409 }] });
-    await expect.poll(() => c.config(3)).toMatchObject({ spec: { primaries: 4 } });
+    await eventually(() => c.config(3)).toMatchObject({ spec: { primaries: 4 } });
   });
 
   test("is made once although the reply to its create is lost", async () => {
     const c = await created();
     c.fault({ kind: RedkeyConfig }, "lose-reply");
     await c.edit({ primaries: 4 });
-    await expect.poll(c.status).toMatchObject({ observedGeneration: 2 });
+    await eventually(c.status).toMatchObject({ observedGeneration: 2 });
     expect(await c.configs()).toEqual(["cache-1", "cache-2"]);
   });
 
@@ -251,7 +252,7 @@ describe("scaling to zero", () => {
     const before = c.writes().length;
     c.fault({ kind: RedkeyConfig, verb: "delete" }, "cut-off");
     await c.report(2, "Applied");
-    await expect.poll(c.configs).toEqual([]);
+    await eventually(c.configs).toEqual([]);
     await c.settled();
     expect(
       c

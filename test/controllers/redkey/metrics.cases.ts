@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { Redkey, RedkeyConfig, redkey } from "../../../src/controllers/redkey/index.ts";
 import { Deployment, Role } from "../../../src/kinds.ts";
+import { eventually } from "../../support/eventually.ts";
 import { created, empty, env, ready, rise } from "./cluster.ts";
 
 describe("metrics", () => {
@@ -76,7 +77,7 @@ describe("metrics", () => {
     const errors = await rise("redkey_reconcile_stage_errors_total", { stage });
     c.fault({ kind }, { status: 500 });
     await c.create({ primaries });
-    await expect.poll(c.status).toMatchObject({ observedGeneration: 1 });
+    await eventually(c.status).toMatchObject({ observedGeneration: 1 });
     expect(await errors()).toBe(1);
   });
 
@@ -86,7 +87,7 @@ describe("metrics", () => {
     const errors = await rise("redkey_reconcile_stage_errors_total", { stage: "cleanup_superseded_configs" });
     c.fault({ kind: RedkeyConfig }, { status: 500 });
     await c.report(2, "Applied");
-    await expect.poll(c.configs).toEqual(["cache-2"]);
+    await eventually(c.configs).toEqual(["cache-2"]);
     expect(await errors()).toBe(1);
   });
 });

@@ -2,6 +2,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { Redkey, RedkeyConfig } from "../../../src/controllers/redkey/index.ts";
 import { ownerReference } from "../../../src/index.ts";
 import { Deployment, Role, RoleBinding } from "../../../src/kinds.ts";
+import { eventually } from "../../support/eventually.ts";
 import {
   ALL_OF_ROBIN,
   BASE_LABELS,
@@ -273,9 +274,11 @@ describe("scenarios", () => {
       const before = c.writes().length;
       expect(await c.gauge("redkey_phase", "phase")).toMatchObject({ Ready: 1 });
       await env.client.delete(Redkey, c.key, { propagationPolicy });
-      await expect
-        .poll(async () => [await c.get(), await c.robinKinds(), await c.configs()])
-        .toEqual([undefined, [], []]);
+      await eventually(async () => [await c.get(), await c.robinKinds(), await c.configs()]).toEqual([
+        undefined,
+        [],
+        [],
+      ]);
       await c.settled();
       expect(c.writes()).toHaveLength(before);
       expect(await c.gauge("redkey_phase", "phase")).toEqual({});
@@ -290,8 +293,8 @@ describe("scenarios", () => {
       const before = c.writes().length;
       const release = env.faults.holdWatches(`${Redkey.plural}.${Redkey.group}`);
       await env.client.delete(Redkey, c.key, { propagationPolicy });
-      await expect.poll(async () => [await c.robinKinds(), await c.configs()]).toEqual([[], []]);
-      await expect.poll(() => JSON.stringify(c.runs().map(({ causes }) => causes))).toMatch(/delete/i);
+      await eventually(async () => [await c.robinKinds(), await c.configs()]).toEqual([[], []]);
+      await eventually(() => JSON.stringify(c.runs().map(({ causes }) => causes))).toMatch(/delete/i);
       release();
       await c.settled();
       expect(c.writes().slice(before)).toEqual([]);
@@ -304,7 +307,7 @@ test("a restarted relay has the gauges back, with no write and no false time to 
   const c = await ready();
   const before = c.writes().length;
   await env.restartRelay();
-  await expect.poll(() => c.gauge("redkey_phase", "phase")).toMatchObject({ Ready: 1 });
+  await eventually(() => c.gauge("redkey_phase", "phase")).toMatchObject({ Ready: 1 });
   expect(c.writes()).toHaveLength(before);
   expect(await env.metrics()).not.toMatch(/^redkey_time_to_ready_seconds_count\S* [1-9]/m);
 });

@@ -192,9 +192,9 @@ test("an orphaning delete marks no Pod, though the cache still shows them as the
 
   await web.delete({ propagationPolicy: "Orphan" });
   const triedToMark = ({ writes }) => writes.some(({ resource }) => resource === "pods");
-  await expect.poll(() => web.runs().slice(earlier).some(triedToMark)).toBe(true);
+  await eventually(() => web.runs().slice(earlier).some(triedToMark)).toBe(true);
   release();
-  await expect.poll(web.get).toBeUndefined();
+  await eventually(web.get).toBeUndefined();
   const after = await Promise.all(before.map(web.pod));
   expect(after.map((pod) => pod && has(pod, own("to-delete")))).toEqual([false, false, false]);
 });
@@ -204,12 +204,12 @@ test("a new replacement is not given the claim of a discarded one, which the cac
   const withImage = async (image) => (await web.pods()).find((pod) => imageOf(pod) === image);
   web.kubelet({ ready: (pod) => idOf(pod) === 0 });
   await web.change(container({ image: "first" }));
-  await expect.poll(() => withImage("first")).toBeDefined();
+  await eventually(() => withImage("first")).toBeDefined();
   await web.rest();
   onTestFinished(cluster.env.faults.holdWatches("persistentvolumeclaims"));
 
   await web.change(container({ image: "second" }));
-  await expect.poll(() => withImage("second")).toBeDefined();
+  await eventually(() => withImage("second")).toBeDefined();
   const inService = (await web.claims()).filter((one) => has(one, own("instance-id")));
   expect(inService.map(nameOf)).toContain(claimOf(await withImage("second")));
 });
@@ -224,9 +224,9 @@ test("excluding a Pod by label and then scaling in removes no other, though the 
 
   await web.label(oldest, { [own("to-exclude")]: "true" });
   const { metadata } = await web.change({ replicas: 2 });
-  await expect.poll(async () => (await web.status()).observedGeneration).toBe(metadata.generation);
+  await eventually(async () => (await web.status()).observedGeneration).toBe(metadata.generation);
   release();
-  await expect.poll(async () => has(await web.pod(oldest), own("orphaned"))).toBe(true);
+  await eventually(async () => has(await web.pod(oldest), own("orphaned"))).toBe(true);
   await web.rest();
   expect((await web.converged()).map(uidOf)).toEqual(others.map(uidOf));
   expect((await web.claims()).map(nameOf)).toEqual(before.map(claimOf));
@@ -239,7 +239,7 @@ test("a later set takes the claims that an earlier one retained, though the cach
   const retained = (await web.pods()).map(claimOf);
   onTestFinished(cluster.env.faults.holdWatches("persistentvolumeclaims"));
   await web.delete();
-  await expect.poll(web.get).toBeUndefined();
+  await eventually(web.get).toBeUndefined();
 
   const later = web.sibling("later");
   const { metadata } = await later.create(spec);
