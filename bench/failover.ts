@@ -1,4 +1,5 @@
 // How long a change waits when the active relay goes. Usage: node bench/failover.ts [rounds]
+
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
@@ -6,7 +7,7 @@ import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { bundleRelay, NODE_FLAGS } from "../scripts/bundle-relay.ts";
 import { ConfigMap } from "../src/kinds.ts";
-import { TIMING } from "../src/protocol/limits.ts";
+import { TIMING } from "../src/protocol/timing.ts";
 import { startEnvironment, waitFor } from "../src/testing/index.ts";
 
 const FAILURES = [

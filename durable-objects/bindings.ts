@@ -1,4 +1,5 @@
 import type { ClusterRecord } from "../src/protocol/cluster.ts";
+import type { TimingBinding } from "../src/protocol/timing.ts";
 import type { FleetBinding } from "./fleet-binding.ts";
 import type { HubBinding } from "./hub-binding.ts";
 import type { PlacementBinding } from "./placement-binding.ts";
@@ -14,7 +15,8 @@ export { parseReconcilerName, reconcilerName } from "./reconciler-name.ts";
  */
 export type Bindings = HubBinding &
   FleetBinding &
-  PlacementBinding & {
+  PlacementBinding &
+  TimingBinding & {
     RECONCILER: DurableObjectNamespace<Reconciler>;
     CF_VERSION_METADATA?: { id: string };
     OUTRIGGER_SECRET: string;

@@ -7,7 +7,7 @@ import type { Passed } from "../src/protocol/calls.ts";
 import { acceptsGeneration, ClusterRecord, type RelayView } from "../src/protocol/cluster.ts";
 import type { FailingKey } from "../src/protocol/evidence.ts";
 import { cut, decodeFrame, encodeFrame } from "../src/protocol/frames.ts";
-import { PROTOCOL, TIMING } from "../src/protocol/limits.ts";
+import { PROTOCOL } from "../src/protocol/limits.ts";
 import type { Key, RunId } from "../src/protocol/run.ts";
 import {
   deriveCredential,
@@ -16,6 +16,7 @@ import {
   sameSecret,
   signChallenge,
 } from "../src/protocol/signing.ts";
+import { type TimingBinding, timingOf } from "../src/protocol/timing.ts";
 import { CLOSE, type FromHub, FromRelay, type Hello, PING, PONG, type Question } from "../src/protocol/tunnel.ts";
 import type { Presence } from "../src/runtime/placements/members.ts";
 import type { Terms } from "../src/runtime/placements/terms.ts";
@@ -25,7 +26,7 @@ import { createExchanges } from "./exchanges.ts";
 import { FailingKeys } from "./failing-keys.ts";
 import { keptTextsOf } from "./kept-texts.ts";
 
-type HubSecrets = { OUTRIGGER_SECRET: string };
+type HubBindings = TimingBinding & { OUTRIGGER_SECRET: string };
 
 /** What a socket carries through hibernation. */
 const Attachment = z.object({
@@ -48,7 +49,8 @@ const MAX_SOCKETS = 16;
 const ERRORS_HANDED_OVER = 200;
 
 /** One for each cluster. It holds the cluster's record, picks its active relay, and passes messages to that one. */
-export class ClusterHub extends DurableObject<HubSecrets> {
+export class ClusterHub extends DurableObject<HubBindings> {
+  readonly #timing = timingOf(this.env);
   readonly #exchanges = createExchanges();
   /** On a thin link a heartbeat can wait behind other messages, so each of those counts as a sign of life too. */
   readonly #lastMessageAt = new WeakMap<WebSocket, number>();
@@ -57,7 +59,7 @@ export class ClusterHub extends DurableObject<HubSecrets> {
   #record = ClusterRecord.optional().parse(this.ctx.storage.kv.get("cluster"));
   #holder = Holder.optional().parse(this.ctx.storage.kv.get("holder"));
 
-  constructor(ctx: DurableObjectState, env: HubSecrets) {
+  constructor(ctx: DurableObjectState, env: HubBindings) {
     super(ctx, env);
     ctx.setWebSocketAutoResponse(new WebSocketRequestResponsePair(PING, PONG));
   }
@@ -145,7 +147,7 @@ export class ClusterHub extends DurableObject<HubSecrets> {
     const active = this.#active();
     // A standby sends no heartbeats, so its silence counts only from its promotion, whose time is its epoch.
     const heardAt = active ? Math.max(this.#heardAt(active.socket, active.connectedAt), this.#holder?.epoch ?? 0) : 0;
-    const away = Date.now() - heardAt >= TIMING.silence;
+    const away = Date.now() - heardAt >= this.#timing.silence;
     if (mustRun || away || !this.#assignments.find(order.name))
       this.#announce({ set: [this.#assignments.renew(order)] });
     return away ? "away" : active?.placements ? "connected" : "outdated";
@@ -177,13 +179,13 @@ export class ClusterHub extends DurableObject<HubSecrets> {
     const kept = keptTextsOf(this.ctx.id.toString());
     const message = (id: string): string =>
       encodeFrame({ calls: { id, run, texts: kept.id } } satisfies FromHub) + calls;
-    const passed = await this.#exchange(message, TIMING.call);
+    const passed = await this.#exchange(message, this.#timing.call);
     if ("failure" in passed) return passed;
     const text = kept.expand(passed.text);
     return text === undefined ? { failure: "unanswered" } : { text };
   }
 
-  async ask(question: Question, timeoutMs: number = TIMING.call): Promise<Passed | { failure: "removed" }> {
+  async ask(question: Question, timeoutMs: number = this.#timing.call): Promise<Passed | { failure: "removed" }> {
     if (!this.#record) return { failure: "removed" };
     return this.#exchange((id) => encodeFrame({ ask: { id, question } } satisfies FromHub), timeoutMs);
   }
@@ -277,7 +279,7 @@ export class ClusterHub extends DurableObject<HubSecrets> {
   #claim(socket: WebSocket, instance: string): void {
     const active = this.#active();
     const heardAt = active && this.#heardAt(active.socket, active.connectedAt);
-    const { holder, role } = decideClaim(this.#holder, instance, heardAt, Date.now());
+    const { holder, role } = decideClaim(this.#holder, instance, heardAt, Date.now(), this.#timing);
     const deposed = holder.lostAt !== undefined || holder.instance !== active?.relay?.instance;
     if (active && deposed) this.#close(active.socket, CLOSE.silent, "no heartbeat");
     this.#setHolder(holder);

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { TIMING } from "../src/protocol/limits.ts";
+import { type LinkTiming, TIMING } from "../src/protocol/timing.ts";
 
 /** Which relay is the active one. The hub stores this. */
 export const Holder = z.object({
@@ -28,16 +28,16 @@ export function decideClaim(
   claimant: string,
   heardAt: number | undefined,
   now: number,
+  { lease, silence }: LinkTiming = TIMING,
 ): ClaimDecision {
   if (holder?.instance === claimant)
     return { holder: { epoch: holder.epoch, instance: claimant }, role: { epoch: holder.epoch } };
   if (holder?.instance !== undefined) {
     // A standby sends no heartbeats, so its silence counts only from its promotion, whose time is its epoch.
     const silentMs = heardAt === undefined ? Infinity : Math.max(0, now - Math.max(heardAt, holder.epoch));
-    if (silentMs < TIMING.silence) return { holder, role: { retryMs: TIMING.silence - silentMs } };
+    if (silentMs < silence) return { holder, role: { retryMs: silence - silentMs } };
     const lostAt = holder.lostAt ?? now;
-    if (now - lostAt < TIMING.lease)
-      return { holder: { ...holder, lostAt }, role: { retryMs: lostAt + TIMING.lease - now } };
+    if (now - lostAt < lease) return { holder: { ...holder, lostAt }, role: { retryMs: lostAt + lease - now } };
   }
   // The time keeps epochs rising when a cluster is removed and enrolled again, while its keys still hold older ones.
   const epoch = Math.max((holder?.epoch ?? 0) + 1, now);

@@ -1,5 +1,6 @@
 import { messageOf } from "../src/kube/errors.ts";
 import { assignmentName } from "../src/protocol/placements.ts";
+import { type TimingBinding, timingOf } from "../src/protocol/timing.ts";
 import { untilAborted } from "../src/runtime/abort.ts";
 import { afterSending, type Member, type Presence } from "../src/runtime/placements/members.ts";
 import { termsFor } from "../src/runtime/placements/orders.ts";
@@ -10,19 +11,17 @@ import { type HubBinding, hubOf } from "./hub-binding.ts";
 
 /** The platform allows an invocation 1,000 subrequests. What is left over is sent by the next alarm. */
 const SENDS_PER_ALARM = 200;
-export const HUB_TIMEOUT_MS = 5000;
-const HUB_RETRY_MS = 10_000;
 
 /** Sends a placement's orders and probes to the clusters' hubs, and remembers which hubs to try again. */
 export class PlacementSender {
-  readonly #env: HubBinding;
+  readonly #env: HubBinding & TimingBinding;
   readonly #name: string;
   /** The clusters whose hubs are being asked now, and whether each has checked in meanwhile. */
   readonly #sending = new Map<string, { checkedIn: boolean }>();
   /** When to try again the hubs that failed. */
   readonly #retryAt = new Map<string, number>();
 
-  constructor(env: HubBinding, name: string) {
+  constructor(env: HubBinding & TimingBinding, name: string) {
     this.#env = env;
     this.#name = name;
   }
@@ -46,8 +45,9 @@ export class PlacementSender {
   async send(state: PlacementState, store: (answered: (member: Member) => Member) => void): Promise<void> {
     const name = assignmentName(this.#name, sourceOf(state.owner));
     const due = state.rollout.members.filter(({ id, send }) => send && (this.#retryAt.get(id) ?? 0) <= Date.now());
+    const { hubAnswer, hubRetry } = timingOf(this.#env);
     const timeout = new AbortController();
-    const timer = setTimeout(() => timeout.abort(new Error("it did not answer in time")), HUB_TIMEOUT_MS);
+    const timer = setTimeout(() => timeout.abort(new Error("it did not answer in time")), hubAnswer);
     const answers = new Map<string, { sent: Member; presence: Presence }>();
     await Promise.all(
       due.slice(0, SENDS_PER_ALARM).map(async (sent) => {
@@ -62,7 +62,7 @@ export class PlacementSender {
           createLogger({ placement: this.#name, cluster: id }).warn("a hub did not take a placement", {
             error: messageOf(error),
           });
-          this.#retryAt.set(id, Date.now() + HUB_RETRY_MS);
+          this.#retryAt.set(id, Date.now() + hubRetry);
         }
       }),
     );

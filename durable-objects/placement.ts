@@ -1,6 +1,7 @@
 import { DurableObject } from "cloudflare:workers";
 import { parseJson } from "../src/kube/json.ts";
 import { isNewer, type RunId } from "../src/protocol/run.ts";
+import { type TimingBinding, timingOf } from "../src/protocol/timing.ts";
 import type { Standing } from "../src/runtime/placements/advance.ts";
 import {
   afterCommand,
@@ -41,7 +42,7 @@ import type {
 import { afterUndo } from "../src/runtime/placements/undo.ts";
 import { type HubBinding, hubOf } from "./hub-binding.ts";
 import { isNews, OwnerWakes } from "./owner-wakes.ts";
-import { HUB_TIMEOUT_MS, PlacementSender } from "./placement-sender.ts";
+import { PlacementSender } from "./placement-sender.ts";
 import { PlacementStorage } from "./placement-storage.ts";
 
 /** The caller must put this to Fleet, and repeat its request with Fleet's answer as `heirs`. */
@@ -56,8 +57,9 @@ const INLINE_SIZE = 64 * 1024;
  * One for each placement. It holds the revisions and each cluster's state, and calls nothing but hubs, from its alarm.
  * Every method changes the state with no `await` in between, so requests need no lock. A settled placement has no alarm.
  */
-export class Placement extends DurableObject<HubBinding> {
+export class Placement extends DurableObject<HubBinding & TimingBinding> {
   readonly #name = this.ctx.id.name ?? "";
+  readonly #timing = timingOf(this.env);
   readonly #storage = new PlacementStorage(this.ctx.storage);
   readonly #sender = new PlacementSender(this.env, this.#name);
   readonly #wakes = new OwnerWakes();
@@ -250,7 +252,7 @@ export class Placement extends DurableObject<HubBinding> {
     if (owner.by !== "controller") return true;
     try {
       const question = { about: "trigger", key: owner.key, cause: "placement" } as const;
-      const answer = await hubOf(this.env, { id: owner.cluster }).ask(question, HUB_TIMEOUT_MS);
+      const answer = await hubOf(this.env, { id: owner.cluster }).ask(question, this.#timing.hubAnswer);
       return "text" in answer || answer.failure === "removed";
     } catch {
       return false;
@@ -266,7 +268,7 @@ export class Placement extends DurableObject<HubBinding> {
   #commit(given: PlacementState, { ownerKnows = false } = {}): PlacementState {
     const now = Date.now();
     const last = this.#storage.state;
-    const { state: settled, standing } = settle(given, now);
+    const { state: settled, standing } = settle(given, now, this.#timing.probe);
     const { rollout } = settled;
     const moved = this.#standing !== undefined && this.#standing.phase !== standing.phase;
     const news =

@@ -5,6 +5,7 @@ import type { ClusterRecord } from "../src/protocol/cluster.ts";
 import type { Evidence } from "../src/protocol/evidence.ts";
 import { decodeFrame } from "../src/protocol/frames.ts";
 import { type Ack, type Delivery, formatRunId, isNewer, type Key, type RunId } from "../src/protocol/run.ts";
+import { type TimingBinding, timingOf } from "../src/protocol/timing.ts";
 import type { Logger } from "../src/runtime/context.ts";
 import type { Controller } from "../src/runtime/controller.ts";
 import { nextEvidence } from "../src/runtime/observe/evidence.ts";
@@ -23,7 +24,7 @@ import { type PlacementBindings, Placements } from "./placement-host.ts";
 import { createProbe } from "./probe.ts";
 import { parseReconcilerName } from "./reconciler-name.ts";
 
-type ReconcilerBindings = PlacementBindings & TracingBindings & DeployBindings;
+type ReconcilerBindings = PlacementBindings & TracingBindings & DeployBindings & TimingBinding;
 
 export interface RunOrder {
   delivery: Delivery;
@@ -32,8 +33,6 @@ export interface RunOrder {
   origins: string[];
 }
 
-/** How long an aborted handler gets to return before the object resets itself. */
-const SETTLE_MS = 3000;
 const HUB_RETRY_MS = 30_000;
 const RUN_WAIT_MS = 500;
 
@@ -75,7 +74,7 @@ export class Reconciler extends DurableObject<ReconcilerBindings> {
     run.supersede();
     const reset = setTimeout(
       () => this.ctx.abort("a reconcile ignored its abort signal and never returned"),
-      SETTLE_MS,
+      timingOf(this.env).abortGrace,
     );
     await over;
     clearTimeout(reset);

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isApiError } from "../../src/kube/errors.ts";
 import { resourceName } from "../../src/kube/kind.ts";
-import { TIMING } from "../../src/protocol/limits.ts";
+import { DEFAULT_TIMING } from "../../src/relay/options.ts";
 import { installCrds } from "../../src/testing/manifests.ts";
 import { CLUSTERS, type Cluster, type ClusterId } from "./cluster.ts";
 import { Parcel, Ticket } from "./controllers.ts";
@@ -50,7 +50,7 @@ const allCaughtUp = ({ clusters }: Target) => Promise.all(clusters.map(({ worklo
 /** How long a fault lasts that has no end of its own. It is longer than a relay's lease. */
 const SPELL_MS = 6000;
 /** A write that an API server died on might still land, for all that the relay knows, so it holds the key this long. */
-const UNANSWERED_WRITE_MS = TIMING.write;
+const UNANSWERED_WRITE_MS = DEFAULT_TIMING.write;
 /** The Worker refuses a signature that is five minutes off. */
 const CLOCK_JUMP_MS = 360_000;
 /** A real backup is hours old, so the restored cluster does not catch up with the old resource versions at once. */

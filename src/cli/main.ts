@@ -1,10 +1,4 @@
 #!/usr/bin/env node
-import { messageOf } from "../kube/errors.ts";
-import { createProgram } from "./program.ts";
+import { runProgram } from "./program.ts";
 
-try {
-  await createProgram().parseAsync();
-} catch (error) {
-  process.stderr.write(`outrigger: ${messageOf(error)}\n`);
-  process.exitCode = 1;
-}
+await runProgram(process.argv.slice(2));

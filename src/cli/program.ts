@@ -1,4 +1,5 @@
-import { Command } from "commander";
+import { Command, CommanderError } from "commander";
+import { messageOf } from "../kube/errors.ts";
 import { VERSION } from "../relay/version.ts";
 import { crdsCommand } from "./crds.ts";
 import { fleetCommands } from "./fleet/commands.ts";
@@ -22,4 +23,21 @@ export function createProgram(): Command {
   }
 
   return program;
+}
+
+/** Runs the command that the arguments name, and sets the exit code if it fails. */
+export async function runProgram(args: readonly string[]): Promise<void> {
+  try {
+    await withoutExit(createProgram()).parseAsync(args, { from: "user" });
+  } catch (error) {
+    // Commander has printed its own.
+    if (!(error instanceof CommanderError)) process.stderr.write(`outrigger: ${messageOf(error)}\n`);
+    process.exitCode = error instanceof CommanderError ? error.exitCode : 1;
+  }
+}
+
+/** Commander would end the process after its help or a mistake in the arguments. */
+function withoutExit(command: Command): Command {
+  for (const subcommand of command.commands) withoutExit(subcommand);
+  return command.exitOverride();
 }

@@ -41,22 +41,6 @@ export const LIMITS = {
   labelValueLength: 253,
   errorLength: 2000,
   keysPerMapping: 10_000,
-} as const;
-
-/** The clock that relay and hub share, in milliseconds. */
-export const TIMING = {
-  heartbeat: 2000,
-  /** A relay forwards writes only for this long after sending a heartbeat that was answered. */
-  lease: 5000,
-  /** The hub drops an active relay that has been silent for this long, if another wants its place. */
-  silence: 6000,
-  /** The server timeout of a write. A key is held until its writes are answered or this has passed. */
-  write: 30_000,
-  fetch: 30_000,
-  /** How long the hub waits for the relay's reply. */
-  call: 45_000,
-  /** How long a Worker trusts what it learnt of a cluster's credentials. */
-  clusterCache: 20_000,
   /** How far a signature's time may be from the Worker's. */
-  signature: 300_000,
+  clockSkewMs: 300_000,
 } as const;

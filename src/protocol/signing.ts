@@ -1,4 +1,4 @@
-import { TIMING } from "./limits.ts";
+import { LIMITS } from "./limits.ts";
 
 /** A cluster's credential. As text it is `<generation>.whsec_<base64>`. */
 export interface Credential {
@@ -74,7 +74,7 @@ export async function signatureProblem(
   const [id, time, signatures] = ["id", "timestamp", "signature"].map((part) => header(`webhook-${part}`));
   if (!id || !time || !signatures) return "the request is not signed";
   const skew = Math.abs(Date.now() - Number(time) * 1000);
-  if (!(skew <= TIMING.signature)) return "the signature's time is over 5 minutes from the Worker's: check the clock";
+  if (!(skew <= LIMITS.clockSkewMs)) return "the signature's time is over 5 minutes from the Worker's: check the clock";
   const expected = `v1,${await sign(key, `${id}.${time}.${await body()}`)}`;
   const matches = signatures.split(" ").some((signature) => sameSecret(signature, expected));
   return matches ? undefined : "the signature is wrong: the credential is not this cluster's, or not from this Worker";

@@ -2,8 +2,8 @@ import type { ApiServer } from "../apiserver/api-server.ts";
 import type { ObjectKey } from "../kube/object.ts";
 import type { FetchCall, Reply, WriteCall } from "../protocol/calls.ts";
 import type { Frame } from "../protocol/frames.ts";
-import { TIMING } from "../protocol/limits.ts";
 import type { RunRecord } from "../protocol/reports.ts";
+import { TIMING } from "../protocol/timing.ts";
 import type { Clock } from "./clock.ts";
 import type { Log } from "./log.ts";
 
@@ -72,8 +72,13 @@ export const DEFAULT_TIMING = {
   echo: 100,
   /** How long a list waits for the watch to show its reader's writes, before it asks the API server instead. */
   listEcho: 1000,
-  write: TIMING.write as number,
-  fetch: TIMING.fetch as number,
+  /** The server timeout of a write. A key is held until its writes are answered or this has passed. */
+  write: 30_000,
+  fetch: 30_000,
+  heartbeat: TIMING.heartbeat,
+  lease: TIMING.lease,
+  silence: TIMING.silence,
+  deadLink: TIMING.deadLink,
 };
 export type Timing = typeof DEFAULT_TIMING;
 

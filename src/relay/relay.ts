@@ -101,7 +101,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     log,
     cluster: options.cluster,
     origins: outside.origins,
-    versionCheckMs: timing.versionCheck,
+    timing,
     clusterUid: clusterUidReader(api),
     busy: () => fence.size > 0,
     manifest: () => controllers.manifest,

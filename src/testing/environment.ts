@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { type ApiServer, connect } from "../apiserver/api-server.ts";
 import type { ObjectKey } from "../kube/object.ts";
 import type { RunRecord } from "../protocol/reports.ts";
+import type { WorkerTiming } from "../protocol/timing.ts";
 import type { RelayOptions } from "../relay/options.ts";
 import { type Relay, startRelay } from "../relay/relay.ts";
 import { type Cluster, type ClusterOptions, startCluster } from "./cluster.ts";
@@ -26,6 +27,8 @@ export interface EnvironmentOptions extends ClusterOptions {
   /** Whether to register the operator's webhooks in the cluster. Default: true. */
   webhooks?: boolean;
   relay?: RelayChoices;
+  /** @internal Replaces some of the Worker's delays, and the relay's copy of those that the two share. */
+  timing?: Partial<WorkerTiming>;
   /** Runs once the CRDs are installed and the Worker is up. What it returns is added to the relay's options. */
   beforeRelay?(parts: Pick<Environment, "controlPlane" | "worker" | "apply">): Promise<RelayChoices | undefined>;
   /** @internal Enrols with a Worker that is running already, as one cluster of a fleet. */
@@ -83,6 +86,28 @@ export async function startEnvironment(options: EnvironmentOptions): Promise<Env
   }
 }
 
+/** @internal The Worker of an environment or a fleet. */
+export function startOperator(
+  { worker, settings, vars, timing }: Pick<EnvironmentOptions, "worker" | "settings" | "vars" | "timing">,
+  stateDirectory: string,
+  logs: LogLine[],
+): Promise<LocalWorker> {
+  return startWorker({
+    mapStacks: true,
+    entry: worker,
+    vars: { OUTRIGGER_SETTINGS: settings, ...vars },
+    // On a busy machine a relay can take seconds to answer, and a status would then leave it out.
+    timing: { glance: 30_000, ...timing },
+    stateDirectory,
+    onLog: (line) => keep(logs, line),
+  });
+}
+
+function keep(logs: LogLine[], line: LogLine): void {
+  logs.push(line);
+  if (process.env.OUTRIGGER_TEST_LOGS) process.stderr.write(`${JSON.stringify(line)}\n`);
+}
+
 async function assemble(
   options: EnvironmentOptions,
   cleanUps: (() => Promise<unknown>)[],
@@ -90,10 +115,6 @@ async function assemble(
 ): Promise<Environment> {
   const { id = CLUSTER, logs = [] } = options.joins ?? {};
   const records: RunRecord[] = [];
-  const onLog = (line: LogLine): void => {
-    logs.push(line);
-    if (process.env.OUTRIGGER_TEST_LOGS) process.stderr.write(`${JSON.stringify(line)}\n`);
-  };
 
   const { reconcileOnce, ...cluster } = await startCluster(options);
   const { controlPlane, apply } = cluster;
@@ -101,16 +122,7 @@ async function assemble(
   const api = await connect(controlPlane);
   cleanUps.push(api.close);
 
-  const vars = { OUTRIGGER_SETTINGS: options.settings, ...options.vars };
-  const worker =
-    options.joins?.worker ??
-    (await startWorker({
-      mapStacks: true,
-      entry: options.worker,
-      vars,
-      stateDirectory: join(controlPlane.directory, "worker"),
-      onLog,
-    }));
+  const worker = options.joins?.worker ?? (await startOperator(options, join(controlPlane.directory, "worker"), logs));
   if (!options.joins) cleanUps.push(worker.stop);
   const { credential } = await worker.admin<{ credential: string }>("POST", "/v1/clusters", {
     id,
@@ -131,8 +143,8 @@ async function assemble(
     kubeconfig: controlPlane.kubeconfig,
     ...options.relay,
     ...(await options.beforeRelay?.({ controlPlane, worker, apply })),
-    timing: { stagger: 0, ...options.relay?.timing },
-    log: (level, message, fields) => onLog({ level, message, ...fields }),
+    timing: { stagger: 0, ...options.timing, ...options.relay?.timing },
+    log: (level, message, fields) => keep(logs, { level, message, ...fields }),
     hooks: { ...hooks, onRun: (record) => records.push(record) },
   };
   let relay = await startRelay(relayOptions);

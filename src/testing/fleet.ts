@@ -2,10 +2,10 @@ import { tmpdir } from "node:os";
 import { ADMIN_SOURCE } from "../protocol/placements.ts";
 import type { PlacementSpec } from "../runtime/placements/spec.ts";
 import type { PlacementStatus } from "../runtime/placements/status.ts";
-import { type Environment, type EnvironmentOptions, startEnvironment } from "./environment.ts";
+import { type Environment, type EnvironmentOptions, startEnvironment, startOperator } from "./environment.ts";
 import { createSandbox } from "./processes.ts";
 import { waitFor } from "./wait.ts";
-import { type LocalWorker, type LogLine, startWorker } from "./worker.ts";
+import type { LocalWorker, LogLine } from "./worker.ts";
 
 type PerCluster = Pick<EnvironmentOptions, "labels" | "crds" | "relay" | "controlPlane" | "beforeRelay">;
 
@@ -13,6 +13,8 @@ export interface FleetOptions<Id extends string>
   extends Pick<EnvironmentOptions, "worker" | "settings" | "vars" | "crds" | "relay" | "controlPlane"> {
   /** Each cluster by its id, with what sets it apart. Relays accept placements from `admin` unless told otherwise. */
   clusters: Record<Id, PerCluster>;
+  /** @internal */
+  timing?: EnvironmentOptions["timing"];
 }
 
 /** One Worker, and for each cluster a real control plane and a relay. */
@@ -49,16 +51,7 @@ export async function startFleet<Id extends string>(options: FleetOptions<Id>): 
   }
 
   try {
-    const worker = await startWorker({
-      mapStacks: true,
-      entry: options.worker,
-      vars: { OUTRIGGER_SETTINGS: options.settings, ...options.vars },
-      stateDirectory: sandbox.directory,
-      onLog(line) {
-        logs.push(line);
-        if (process.env.OUTRIGGER_TEST_LOGS) process.stderr.write(`${JSON.stringify(line)}\n`);
-      },
-    });
+    const worker = await startOperator(options, sandbox.directory, logs);
     running = worker;
     const starting = Object.entries<PerCluster>(wanted).map(async ([id, own]) => {
       const relay = { acceptPlacementsFrom: [ADMIN_SOURCE], ...common.relay, ...own.relay };

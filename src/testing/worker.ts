@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import type { Miniflare, MiniflareOptions } from "miniflare";
 import { stringifyJson } from "../kube/json.ts";
+import type { WorkerTiming } from "../protocol/timing.ts";
 import { forUpload } from "../runtime/observe/stacks.ts";
 import { type Bundle, bundle } from "./bundle.ts";
 import { reservePort } from "./ports.ts";
@@ -28,6 +29,8 @@ export interface WorkerOptions {
   direct?: boolean;
   /** @internal Never evicts an idle Durable Object. */
   keepInMemory?: boolean;
+  /** @internal Replaces some of the Worker's delays. A relay needs the same `LinkTiming`. */
+  timing?: Partial<WorkerTiming> | undefined;
   /** @internal */
   wrapper?: Wrapper | undefined;
 }
@@ -76,6 +79,7 @@ export async function startWorker(options: WorkerOptions): Promise<LocalWorker> 
   let vars: Record<string, unknown> = {
     OUTRIGGER_SECRET: randomSecret(),
     OUTRIGGER_ADMIN_TOKEN: randomSecret(),
+    OUTRIGGER_TEST_TIMING: options.timing,
     ...options.vars,
   };
 

@@ -1,6 +1,6 @@
 import { type Bindings, hubOf } from "../../durable-objects/bindings.ts";
 import type { ClusterRecord } from "../protocol/cluster.ts";
-import { TIMING } from "../protocol/limits.ts";
+import { timingOf } from "../protocol/timing.ts";
 
 const known = new Map<string, { record: ClusterRecord | undefined; until: number }>();
 const MAX_KNOWN = 5000;
@@ -19,7 +19,7 @@ export async function cachedRecord(
   const key = `${id}/${generation}`;
   let entry = known.get(key);
   if (!entry || entry.until < Date.now() || (entry.record && entry.record.revision < revision())) {
-    const until = Date.now() + TIMING.clusterCache;
+    const until = Date.now() + timingOf(env).clusterCache;
     entry = { until, record: (await hubOf(env, { id }).describe())?.record };
     if (known.size >= MAX_KNOWN) known.clear();
     known.set(key, entry);

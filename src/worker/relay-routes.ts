@@ -4,7 +4,7 @@ import { messageOf } from "../kube/errors.ts";
 import type { ClusterRecord } from "../protocol/cluster.ts";
 import { finalizerUses } from "../protocol/finalizer-use.ts";
 import { decodeFrame, linesOf } from "../protocol/frames.ts";
-import { LIMITS, TIMING } from "../protocol/limits.ts";
+import { LIMITS } from "../protocol/limits.ts";
 import { isPathSegment } from "../protocol/query.ts";
 import type { Ack, Delivery } from "../protocol/run.ts";
 import { TUNNEL_BODY } from "../protocol/signing.ts";
@@ -81,7 +81,7 @@ async function deliver({ env, cluster, origins }: Batch, delivery: Delivery, sna
     return { outcome: "terminal", error: `the key is over ${LIMITS.keyBytes} bytes` };
   }
   // An epoch is the hub's time of granting it. One from the future would lock the true relay out of this key.
-  if (delivery.run.epoch > Date.now() + TIMING.signature) return { outcome: "lost", error: "no hub gave this epoch" };
+  if (delivery.run.epoch > Date.now() + LIMITS.clockSkewMs) return { outcome: "lost", error: "no hub gave this epoch" };
   const { id, labels, settings } = cluster;
   return reconcilerOf(env, cluster, objectName).run({ delivery, snapshot, origins, cluster: { id, labels, settings } });
 }

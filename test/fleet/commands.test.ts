@@ -10,9 +10,10 @@ import { findBinaries } from "../../src/testing/binaries.ts";
 import { startEnvironment } from "../../src/testing/environment.ts";
 import { Exposition } from "../../src/worker/admin/exposition.ts";
 import { Latch, Widget } from "../fixtures/kinds.ts";
+import { commandLine } from "../support/command-line.ts";
 import { eventually } from "../support/eventually.ts";
 import { FINALIZER, GUARD, OLD_FINALIZER } from "./controllers.ts";
-import { answeredScrape, commandLine, KINDS, objectsIn, scrape, WORKER } from "./support.ts";
+import { KINDS, objectsIn, scrape, WORKER } from "./support.ts";
 
 const HOSTILE = 'bad\u001b[2J\u009b\u202e"\\\nforged_metric 1';
 const READ_TOKEN = "read-only";
@@ -296,7 +297,7 @@ describe("seeing", () => {
     }
     expect(JSON.parse(outputs[2]).keys[0].runs[0].error).toBe(HOSTILE);
 
-    const metrics = await answeredScrape(env.worker, "test");
+    const metrics = await scrape(env.worker);
     expect(metrics).toContain('outrigger_failing_keys{cluster="test",controller="mirror"} 1\n');
     expect(metrics).toContain('\\"\\\\\\nforged_metric 1"}');
     const samples = metrics.split("\n").filter((line) => line && !line.startsWith("#"));

@@ -3,7 +3,7 @@ import { createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vitest";
 import { ConfigMap } from "../../src/kinds.ts";
-import { TIMING } from "../../src/protocol/limits.ts";
+import { TIMING } from "../../src/protocol/timing.ts";
 import { startEnvironment } from "../../src/testing/index.ts";
 import { Gadget, Note, Widget } from "../fixtures/kinds.ts";
 import { relayProcesses } from "../install/relay-process.ts";

@@ -6,7 +6,8 @@ import { adminClient } from "../../src/cli/fleet/admin-client.ts";
 import { examinePlatform } from "../../src/cli/fleet/doctor-platform.ts";
 import { startEnvironment } from "../../src/testing/index.ts";
 import { listening } from "../install/servers.ts";
-import { commandLine, KINDS } from "./support.ts";
+import { commandLine } from "../support/command-line.ts";
+import { KINDS } from "./support.ts";
 
 /** Short waits for a check that must fail, however long it waits. */
 const BRIEFLY = { windowsMs: [700], alarmMs: 30_000 };

@@ -10,9 +10,10 @@ import { directClient } from "../../src/testing/direct-client.ts";
 import { installCrds } from "../../src/testing/manifests.ts";
 import { startWorker } from "../../src/testing/worker.ts";
 import { Gadget, Latch, Widget } from "../fixtures/kinds.ts";
+import { commandLine } from "../support/command-line.ts";
 import { eventually } from "../support/eventually.ts";
 import { FINALIZER } from "./controllers.ts";
-import { answeredScrape, commandLine, KINDS, objectsIn, scrape, WORKER } from "./support.ts";
+import { KINDS, objectsIn, scrape, WORKER } from "./support.ts";
 
 // The tests tell one story, in order, since three control planes are costly to start.
 
@@ -74,7 +75,11 @@ async function works(cluster, text, id = cluster.id) {
 
 beforeAll(async () => {
   [red, green, blue] = [await startCluster("red"), await startCluster("green"), await startCluster("blue")];
-  worker = await startWorker({ entry: WORKER, stateDirectory: join(red.plane.directory, "worker") });
+  worker = await startWorker({
+    entry: WORKER,
+    timing: { glance: 30_000 },
+    stateDirectory: join(red.plane.directory, "worker"),
+  });
   cleanUps.push(worker.stop);
   cli = commandLine(worker);
   for (const cluster of [red, green, blue]) {
@@ -104,7 +109,7 @@ test("objects of the same name never mix: not their writes, state, history or me
     expect(await worker.inspect(`${id}/mirror/default/same`)).toContain(`${id}:${id}-5`);
     await eventually(() => scrape(worker)).toContain(`mirror_seen_total{cluster="${id}",text="${id}-5"`);
   }
-  const metrics = await answeredScrape(worker, "red");
+  const metrics = await scrape(worker);
   expect(metrics).not.toMatch(/mirror_seen_total\{cluster="(\w+)",text="(?!\1-)/);
   expect(metrics.match(/^# TYPE mirror_seen_total /gm)).toHaveLength(1);
 

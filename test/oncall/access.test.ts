@@ -2,7 +2,8 @@ import { tmpdir } from "node:os";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { createSandbox } from "../../src/testing/processes.ts";
 import { startWorker } from "../../src/testing/worker.ts";
-import { commandLine, WORKER } from "../fleet/support.ts";
+import { WORKER } from "../fleet/support.ts";
+import { commandLine } from "../support/command-line.ts";
 import { eventually } from "../support/eventually.ts";
 
 // None of this needs a relay, so the clusters are only enrolled.

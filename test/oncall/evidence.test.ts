@@ -1,7 +1,8 @@
 import { spawn } from "node:child_process";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { startEnvironment } from "../../src/testing/index.ts";
-import { commandLine, scrape } from "../fleet/support.ts";
+import { scrape } from "../fleet/support.ts";
+import { commandLine } from "../support/command-line.ts";
 import { eventually } from "../support/eventually.ts";
 import { Shop } from "./operator.ts";
 import { BUGGY_CODE, BUGGY_LINE, OPERATOR, putShop } from "./support.ts";

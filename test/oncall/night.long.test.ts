@@ -1,4 +1,5 @@
 // One bad night, on two clusters: each is a relay on its own namespace. The Worker is wrangler's minified bundle.
+
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -11,7 +12,7 @@ import { createSandbox } from "../../src/testing/processes.ts";
 import { COMPATIBILITY_DATE, readProject } from "../../src/testing/project.ts";
 import { randomSecret } from "../../src/testing/worker.ts";
 import { bundleWithWrangler, launchChromium, signIn } from "../dashboard/chromium.ts";
-import { commandLine } from "../fleet/support.ts";
+import { commandLine } from "../support/command-line.ts";
 import { eventually } from "../support/eventually.ts";
 import { serverForWorker } from "../support/server-for-worker.ts";
 import { decodeOtlp, RULES, startPrometheus } from "./monitoring-tools.ts";

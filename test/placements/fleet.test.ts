@@ -7,7 +7,8 @@ import { crds } from "../../src/kube/crd.ts";
 import { startFleet } from "../../src/testing/index.ts";
 import { WORKER_NAME } from "../../src/testing/worker.ts";
 import { Gadget, Widget } from "../fixtures/kinds.ts";
-import { commandLine, scrape } from "../fleet/support.ts";
+import { scrape } from "../fleet/support.ts";
+import { commandLine } from "../support/command-line.ts";
 import { eventually } from "../support/eventually.ts";
 
 const PROD = { env: "prod" };

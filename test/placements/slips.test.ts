@@ -1,4 +1,5 @@
 // Ordinary slips, made as a person makes them, on real API servers.
+
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -6,7 +7,8 @@ import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { ConfigMap, Lease, Secret } from "../../src/kinds.ts";
 import { startFleet } from "../../src/testing/index.ts";
 import { Widget } from "../fixtures/kinds.ts";
-import { commandLine, scrape } from "../fleet/support.ts";
+import { scrape } from "../fleet/support.ts";
+import { commandLine } from "../support/command-line.ts";
 import { eventually } from "../support/eventually.ts";
 
 const PROD = { env: "prod" };

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { expect, onTestFinished, test } from "vitest";
 import { WebSocketServer } from "ws";
 import { encodeFrame } from "../../src/protocol/frames.ts";
+import { TIMING } from "../../src/protocol/timing.ts";
 import { Connection } from "../../src/relay/link/connection.ts";
 import { virtualClock } from "../support/virtual-clock.ts";
 
@@ -15,6 +16,7 @@ test("a connection gives up its lease when it is dropped, not when its socket re
   await once(hub, "listening");
   const leased = Promise.withResolvers();
   const connection = new Connection({
+    timing: TIMING,
     uplink: { urlOf: () => new URL(`http://127.0.0.1:${hub.address().port}`) },
     clock: virtualClock(),
     headers: {},

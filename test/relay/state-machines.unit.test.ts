@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { ApiError } from "../../src/kube/errors.ts";
-import { TIMING } from "../../src/protocol/limits.ts";
+import { TIMING } from "../../src/protocol/timing.ts";
 import { unservedStatus } from "../../src/relay/cache/unserved.ts";
 import { FIRST_STATE, stepWatch } from "../../src/relay/cache/watch-state.ts";
 import { isLeased, stepTunnel } from "../../src/relay/link/tunnel-state.ts";

@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { decideClaim } from "../../durable-objects/election.ts";
-import { TIMING } from "../../src/protocol/limits.ts";
+import { TIMING } from "../../src/protocol/timing.ts";
 
 const START = 1_000_000;
 const a = { epoch: START, instance: "a" };

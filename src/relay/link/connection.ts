@@ -4,8 +4,9 @@ import { HttpProxyAgent, HttpsProxyAgent } from "hpagent";
 import { WebSocket } from "ws";
 import type { AssignmentNews } from "../../protocol/assignments.ts";
 import { cut, decodeFrame, encodeFrame } from "../../protocol/frames.ts";
-import { LIMITS, TIMING } from "../../protocol/limits.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import type { RunId } from "../../protocol/run.ts";
+import type { LinkTiming } from "../../protocol/timing.ts";
 import { CLOSE, FromHub, type FromRelay, type Hello, PING, PONG } from "../../protocol/tunnel.ts";
 import { type Cancel, type Clock, every } from "../clock.ts";
 import { Outbox, type TunnelReply } from "./outbox.ts";
@@ -37,6 +38,7 @@ export interface HubListener {
 export interface ConnectionOptions {
   uplink: Uplink;
   clock: Clock;
+  timing: LinkTiming;
   headers: Record<string, string>;
   hello(nonce: string): Promise<Hello>;
   listener: HubListener;
@@ -60,7 +62,7 @@ export class Connection {
   #bytesNoted = 0;
 
   constructor(options: ConnectionOptions) {
-    const { clock, listener } = options;
+    const { clock, timing, listener } = options;
     this.#options = options;
     this.#socket = dial(options);
     this.#outbox = new Outbox({
@@ -70,7 +72,7 @@ export class Connection {
       onCongested: listener.onCongested,
     });
 
-    const stopHeartbeat = every(clock, TIMING.heartbeat, () => {
+    const stopHeartbeat = every(clock, timing.heartbeat, () => {
       // Part of a message counts as a sign of life, since on a thin link a whole one can take a long time.
       this.#step({ type: "tick", receiving: this.#noteBytes(), busy: listener.busy() });
     });
@@ -115,7 +117,7 @@ export class Connection {
   }
 
   leased(): boolean {
-    return isLeased(this.#state, this.#now());
+    return isLeased(this.#state, this.#now(), this.#options.timing);
   }
 
   drop(why: unknown): void {
@@ -160,12 +162,13 @@ export class Connection {
   }
 
   #step(event: TunnelEvent): void {
+    const { timing, listener } = this.#options;
     const now = this.#now();
-    const hadLease = isLeased(this.#state, now);
-    const { state, actions } = stepTunnel(this.#state, event, now);
+    const hadLease = isLeased(this.#state, now, timing);
+    const { state, actions } = stepTunnel(this.#state, event, now, timing);
     this.#state = state;
     for (const action of actions) this.#perform(action);
-    if (!hadLease && isLeased(state, now)) this.#options.listener.onLeased();
+    if (!hadLease && isLeased(state, now, timing)) listener.onLeased();
   }
 
   #perform(action: TunnelAction): void {

@@ -1,4 +1,5 @@
 import type { Manifest } from "../../protocol/manifest.ts";
+import type { LinkTiming } from "../../protocol/timing.ts";
 import type { Answer } from "../../protocol/webhook.ts";
 import { type Cancel, type Clock, every } from "../clock.ts";
 import type { Log } from "../log.ts";
@@ -18,8 +19,10 @@ export interface LinkOptions
   cluster: string;
   /** The outside origins that the relay calls on a controller's behalf. */
   origins: string[];
-  /** How often an idle relay asks whether the Worker has changed. */
-  versionCheckMs: number;
+  timing: LinkTiming & {
+    /** How often an idle relay asks whether the Worker has changed. */
+    versionCheck: number;
+  };
   manifest(): Manifest | undefined;
   onManifest(manifest: Manifest): void;
   onAssignments: HubListener["onAssignments"];
@@ -70,9 +73,9 @@ export class Link {
       onRevision: (revision) => this.#batches.noteRevision(revision),
       onCongested: () => this.#throttle.engage(),
     };
-    this.#tunnel = new Tunnel({ uplink, clock, log, clusterUid, listener });
+    this.#tunnel = new Tunnel({ uplink, clock, timing: options.timing, log, clusterUid, listener });
     this.#checkedAt = clock.now();
-    this.#stopChecking = every(clock, Math.min(1000, options.versionCheckMs / 2), () => this.#checkVersionIfDue());
+    this.#stopChecking = every(clock, Math.min(1000, options.timing.versionCheck / 2), () => this.#checkVersionIfDue());
   }
 
   /** Set while this is the active relay. It is kept while the link is down, since the relay most often still is. */
@@ -151,9 +154,9 @@ export class Link {
 
   /** Each check is a billed request, so a standby makes none until it takes over. */
   #checkVersionIfDue(): void {
-    const { clock, versionCheckMs } = this.#options;
+    const { clock, timing } = this.#options;
     if (this.#epoch === undefined || !this.connected) return;
-    if (clock.now() - Math.max(this.#checkedAt, this.#batches.answeredAt) < versionCheckMs) return;
+    if (clock.now() - Math.max(this.#checkedAt, this.#batches.answeredAt) < timing.versionCheck) return;
     this.#checkedAt = clock.now();
     this.#batches.check();
   }

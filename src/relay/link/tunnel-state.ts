@@ -1,8 +1,8 @@
 // The states of one connection to the hub. The hub challenges a new socket, and the relay's hello also claims the
 // active role. A standby claims again whenever the hub tells it to. The active relay sends pings, and each one that is
-// answered lets it forward writes until `TIMING.lease` after that ping was sent. The hub waits at least that long
+// answered lets it forward writes until one lease after that ping was sent. The hub waits at least that long
 // before it promotes another relay, so two never write at once.
-import { TIMING } from "../../protocol/limits.ts";
+import { type LinkTiming, TIMING } from "../../protocol/timing.ts";
 
 /** A time on both clocks. The monotonic one stops while a machine is suspended, and the other can be set back. */
 export interface Moment {
@@ -58,15 +58,18 @@ export interface TunnelStep {
 
 type OpenState = Exclude<TunnelState, { is: "down" }>;
 
-const DEAD_MS = 10_000;
-
-export function isLeased(state: TunnelState, now: Moment): boolean {
+export function isLeased(state: TunnelState, now: Moment, timing: LinkTiming = TIMING): boolean {
   if (state.is !== "active" || !state.confirmed) return false;
   const { monotonic, wall } = state.confirmed;
-  return now.monotonic < monotonic + TIMING.lease && now.wall < wall + TIMING.lease;
+  return now.monotonic < monotonic + timing.lease && now.wall < wall + timing.lease;
 }
 
-export function stepTunnel(state: TunnelState, event: TunnelEvent, now: Moment): TunnelStep {
+export function stepTunnel(
+  state: TunnelState,
+  event: TunnelEvent,
+  now: Moment,
+  timing: LinkTiming = TIMING,
+): TunnelStep {
   const heard = { heardAt: now.monotonic, codeHeardAt: now.monotonic };
   if (event.type === "opened") return { state: { is: "greeting", ...heard, claim: undefined, pings: [] }, actions: [] };
   if (event.type === "closed" || state.is === "down") return { state: { is: "down" }, actions: [] };
@@ -75,7 +78,7 @@ export function stepTunnel(state: TunnelState, event: TunnelEvent, now: Moment):
     case "challenged":
       return { state: { ...state, ...heard, claim: now }, actions: [{ do: "hello", nonce: event.nonce }] };
     case "role":
-      return takeRole({ ...state, ...heard }, event, now);
+      return takeRole({ ...state, ...heard }, event, now, timing);
     case "message":
       return { state: { ...state, ...heard }, actions: [] };
     case "pong": {
@@ -87,7 +90,7 @@ export function stepTunnel(state: TunnelState, event: TunnelEvent, now: Moment):
       };
     }
     case "tick":
-      return beat(event.receiving ? { ...state, heardAt: now.monotonic } : state, event.busy, now);
+      return beat(event.receiving ? { ...state, heardAt: now.monotonic } : state, event.busy, now, timing);
     case "claim-due":
       if (state.is !== "standby") return { state, actions: [] };
       return { state, actions: [{ do: "claim" }] };
@@ -96,12 +99,17 @@ export function stepTunnel(state: TunnelState, event: TunnelEvent, now: Moment):
   }
 }
 
-function takeRole(state: OpenState, { epoch, retryMs }: TunnelEvent & { type: "role" }, now: Moment): TunnelStep {
+function takeRole(
+  state: OpenState,
+  { epoch, retryMs }: TunnelEvent & { type: "role" },
+  now: Moment,
+  timing: LinkTiming,
+): TunnelStep {
   const { heardAt, codeHeardAt, pings } = state;
   const common = { heardAt, codeHeardAt, pings, claim: undefined };
   const announce = { do: "announce", epoch, fresh: state.is === "greeting" } as const;
   if (epoch === undefined) {
-    const ms = Math.min(retryMs ?? TIMING.silence, TIMING.silence);
+    const ms = Math.min(retryMs ?? timing.silence, timing.silence);
     return { state: { is: "standby", ...common }, actions: [announce, { do: "claim-later", ms }] };
   }
   // A role does not say which claim it answers. Only the hello, the first of them, cannot be mistaken for an earlier one.
@@ -109,16 +117,20 @@ function takeRole(state: OpenState, { epoch, retryMs }: TunnelEvent & { type: "r
   return ping({ is: "active", ...common, epoch, confirmed }, now, [announce]);
 }
 
-function beat(state: OpenState, busy: boolean, now: Moment): TunnelStep {
+function beat(state: OpenState, busy: boolean, now: Moment, timing: LinkTiming): TunnelStep {
   const drop = (why: string): TunnelStep => ({ state, actions: [{ do: "drop", why }] });
-  if (now.monotonic - state.heardAt > DEAD_MS) return drop("the hub stopped answering heartbeats");
+  if (now.monotonic - state.heardAt > timing.deadLink) return drop("the hub stopped answering heartbeats");
   if (state.is !== "active") return { state, actions: [] };
   const { claim, confirmed, codeHeardAt } = state;
   // The platform answers pings itself, so only an answer to a claim proves that the hub's code is reached.
-  if (claim && confirmed && confirmed.monotonic - Math.max(claim.monotonic, codeHeardAt) > DEAD_MS - TIMING.heartbeat) {
+  if (
+    claim &&
+    confirmed &&
+    confirmed.monotonic - Math.max(claim.monotonic, codeHeardAt) > timing.deadLink - timing.heartbeat
+  ) {
     return drop("the hub answers heartbeats and nothing else");
   }
-  const probes = busy && !claim && now.monotonic - codeHeardAt > TIMING.lease;
+  const probes = busy && !claim && now.monotonic - codeHeardAt > timing.lease;
   return probes ? ping({ ...state, claim: now }, now, [{ do: "claim" }]) : ping(state, now, []);
 }
 

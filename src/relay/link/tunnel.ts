@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import { messageOf } from "../../kube/errors.ts";
-import { PROTOCOL, TIMING } from "../../protocol/limits.ts";
+import { PROTOCOL } from "../../protocol/limits.ts";
 import { type Credential, signChallenge, TUNNEL_BODY } from "../../protocol/signing.ts";
+import type { LinkTiming } from "../../protocol/timing.ts";
 import { type Clock, every, sleep } from "../clock.ts";
 import type { Log } from "../log.ts";
 import { VERSION } from "../version.ts";
@@ -13,6 +14,7 @@ import type { Uplink } from "./uplink.ts";
 export interface TunnelOptions {
   uplink: Uplink;
   clock: Clock;
+  timing: LinkTiming;
   log: Log;
   /** The uid of `kube-system`. */
   clusterUid(): Promise<string>;
@@ -97,17 +99,17 @@ export class Tunnel {
 
   /** Resolves when the connection has ended, or could not be made. */
   async #connect(credential: Credential): Promise<{ cause: unknown; problem: string; connectedAt?: number }> {
-    const { uplink, clock, listener } = this.#options;
+    const { uplink, clock, timing, listener } = this.#options;
     try {
       const clusterUid = await this.#options.clusterUid();
       const headers = await uplink.headersFor(TUNNEL_BODY);
       this.#stop.signal.throwIfAborted();
       const identity = { protocol: PROTOCOL, instance: this.#instance, version: VERSION, clusterUid, placements: true };
       const hello = async (nonce: string) => ({ ...identity, signature: await signChallenge(credential, nonce) });
-      const connection = new Connection({ uplink, clock, headers, hello, listener });
+      const connection = new Connection({ uplink, clock, timing, headers, hello, listener });
       this.#connection = connection;
       // Moving to a new credential between runs means that the end of the old one's overlap cuts off nothing.
-      const stopChecking = every(clock, TIMING.heartbeat, async () => {
+      const stopChecking = every(clock, timing.heartbeat, async () => {
         const { generation } = await uplink.credential();
         if (generation !== credential.generation && !listener.busy()) connection.drop(ROTATED);
       });

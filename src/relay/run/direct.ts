@@ -3,9 +3,9 @@ import { Discovery } from "../../apiserver/discovery.ts";
 import { sendWrite } from "../../apiserver/writes.ts";
 import type { Call, Reply, WriteCall } from "../../protocol/calls.ts";
 import type { Frame } from "../../protocol/frames.ts";
-import { TIMING } from "../../protocol/limits.ts";
 import type { ControllerSpec } from "../../protocol/manifest.ts";
 import { sameResource } from "../../protocol/query.ts";
+import { DEFAULT_TIMING } from "../options.ts";
 import { ListCursors } from "./cursors.ts";
 import { answerMessage } from "./messages.ts";
 import { answerRead, type Reader } from "./reads.ts";
@@ -39,7 +39,7 @@ export function answerDirectly(
     if (head.op === "discover") return reader.discovery.answer(head);
     if (head.op !== "write") return { head: {}, body: "" };
     return order.inTurn(head, async () => {
-      const written = sendWrite(api, head, body, { timeoutMs: TIMING.write, managers });
+      const written = sendWrite(api, head, body, { timeoutMs: DEFAULT_TIMING.write, managers });
       onWrite?.({ head, body }, written);
       return { head: {}, body: (await written).text };
     });

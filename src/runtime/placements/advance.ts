@@ -5,6 +5,7 @@
  * A cluster is given the current revision only once its wave has begun, while the rollout is neither paused nor halted
  * and a place is free. Until then it keeps what it has, or gets the last revision that completed if that is meant for it.
  */
+import { TIMING } from "../../protocol/timing.ts";
 import { awaitsConfirmation, condemned, hasFailed, isUntaken, type Member, ordered, takenBack } from "./members.ts";
 import { hasCurrent, isFinished, isUndone, type Rollout, waveName, wavesInUse } from "./rollout.ts";
 import { anySelects, type ClusterMatch, DEFAULT_DEADLINE_MS, type Strategy, selects } from "./spec.ts";
@@ -33,9 +34,9 @@ const MAX_PROVEN = 5;
 const NAMES_SHOWN = 5;
 
 /** Makes every change that is due at `now`. Calling it again at the same time changes nothing. */
-export function advance(given: Rollout, now: number): Advanced {
+export function advance(given: Rollout, now: number, probeMs: number = TIMING.probe): Advanced {
   const strategy = given.strategy ?? AT_ONCE;
-  const clock = { now, deadlineMs: strategy.deadlineMs, movedAt: lastMovement(given.members) };
+  const clock = { now, deadlineMs: strategy.deadlineMs, probeMs, movedAt: lastMovement(given.members) };
   const members = given.members.flatMap((member) => keepTime(member, given, clock) ?? []);
   const message = `Removing its objects from ${clusterCount(members.length)}.`;
   const { rollout, standing }: Advanced = given.deleting

@@ -41,8 +41,12 @@ export type Command =
   | { action: "approve-removal"; clusters?: string[] | undefined };
 
 /** Makes the decisions that follow from a change. The result is what is stored. */
-export function settle(given: PlacementState, now: number): { state: PlacementState } & Pick<Advanced, "standing"> {
-  const advanced = advance(given.rollout, now);
+export function settle(
+  given: PlacementState,
+  now: number,
+  probeMs?: number,
+): { state: PlacementState } & Pick<Advanced, "standing"> {
+  const advanced = advance(given.rollout, now, probeMs);
   const revisions = withProgressNoted(given.revisions, advanced);
   return { state: { ...given, rollout: advanced.rollout, revisions }, standing: advanced.standing };
 }

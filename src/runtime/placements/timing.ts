@@ -2,12 +2,10 @@
 import { isUntaken, type Member, ordered } from "./members.ts";
 import type { Progress } from "./rollout.ts";
 
-/** How long a cluster may take to fetch an order before its hub is asked whether it is still there. */
-export const PROBE_MS = 10_000;
-
 export interface Clock {
   now: number;
   deadlineMs: number;
+  probeMs: number;
   /** When a cluster last became healthy. */
   movedAt: number;
 }
@@ -49,11 +47,11 @@ export function keepTime(member: Member, progress: Progress, clock: Clock): Memb
  * When to ask whether a cluster that has not fetched its order is still there. While other clusters keep finishing it is
  * probably just waiting its turn, and asking would add to the load, so that is put off for up to half its deadline.
  */
-function probeTime(member: Member, { deadlineMs, movedAt }: Clock): number {
+function probeTime(member: Member, { deadlineMs, probeMs, movedAt }: Clock): number {
   const { send, away, leaving, health, since, probedAt } = member;
   const awaitsFetch = !send && !away && health === "progressing" && (leaving || isUntaken(member));
   if (!awaitsFetch) return Number.POSITIVE_INFINITY;
-  return Math.max(probedAt, Math.min(movedAt, since + deadlineMs / 2 - PROBE_MS)) + PROBE_MS;
+  return Math.max(probedAt, Math.min(movedAt, since + deadlineMs / 2 - probeMs)) + probeMs;
 }
 
 export function nextTimeOf(member: Member, progress: Progress, clock: Clock): number {

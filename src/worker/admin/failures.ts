@@ -1,8 +1,9 @@
 import { type Bindings, fleetOf, hubOf, reconcilerName, reconcilerOf } from "../../../durable-objects/bindings.ts";
 import type { KeyReport } from "../../protocol/reports.ts";
 import type { Key } from "../../protocol/run.ts";
+import { timingOf } from "../../protocol/timing.ts";
 import type { Registry } from "../../runtime/registry.ts";
-import { GLANCE_MS, within } from "./hubs.ts";
+import { within } from "./hubs.ts";
 import type { ClusterView, Failure, StoredFailures } from "./views.ts";
 
 // What is known of failures without asking a relay.
@@ -23,7 +24,8 @@ export function unreachedKey(key: Key, kind: string, lastError: string): KeyRepo
 
 /** The failing keys that a cluster's hub has noted, for the controllers that run there now. */
 export async function storedFailures(env: Bindings, registry: Registry, cluster: ClusterView): Promise<StoredFailures> {
-  const noted = cluster.connection === "new" ? [] : await within(GLANCE_MS, hubOf(env, cluster).failingKeys());
+  const noted =
+    cluster.connection === "new" ? [] : await within(timingOf(env).glance, hubOf(env, cluster).failingKeys());
   const groups = [...Map.groupBy(noted, ({ controller }) => controller)].flatMap(([name, keys]) => {
     const found = registry.find(env, cluster, name);
     return found?.settings.enabled ? [{ name, kind: found.controller.kind.kind, keys }] : [];

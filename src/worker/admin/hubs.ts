@@ -4,15 +4,13 @@ import { messageOf } from "../../kube/errors.ts";
 import { ClusterId, type ClusterRecord, type RelayView } from "../../protocol/cluster.ts";
 import { type FinalizerUse, finalizerUses, sameUse } from "../../protocol/finalizer-use.ts";
 import { decodeFrame, linesOf } from "../../protocol/frames.ts";
-import { TIMING } from "../../protocol/limits.ts";
 import { REPORTS, type Report, Reported } from "../../protocol/reports.ts";
+import { timingOf } from "../../protocol/timing.ts";
 import type { Question } from "../../protocol/tunnel.ts";
 import type { Registry } from "../../runtime/registry.ts";
 import { refuse } from "../http.ts";
 import type { ClusterView } from "./views.ts";
 
-/** How long a look at the whole fleet waits for any one hub or relay. */
-export const GLANCE_MS = 2000;
 const UPDATE_TRIES = 10;
 
 const FAILURES = {
@@ -29,7 +27,7 @@ export async function viewOf(env: Bindings, registry: Registry, listed: Listed):
   const { record, relays, awaySince } = described;
   const inUse = listed.finalizers.length > 0 ? finalizersInUse(env, registry, record) : [];
   const retired = listed.finalizers.filter((use) => !inUse.some((other) => sameUse(use, other)));
-  const connection = connectionOf(record, relays);
+  const connection = connectionOf(env, record, relays);
   const silentSince = connection === "silent" ? relays.find(({ active }) => active)?.heardAt : undefined;
   return { ...record, connection, awaySince: awaySince ?? silentSince, relays, retired };
 }
@@ -39,9 +37,9 @@ export function finalizersInUse(env: Bindings, registry: Registry, record: Clust
   return finalizerUses(registry.manifest(env, record).controllers.filter(({ dryRun }) => !dryRun));
 }
 
-function connectionOf({ uid }: ClusterRecord, relays: RelayView[]): ClusterView["connection"] {
+function connectionOf(env: Bindings, { uid }: ClusterRecord, relays: RelayView[]): ClusterView["connection"] {
   const active = relays.find((relay) => relay.active);
-  if (active) return Date.now() - active.heardAt < TIMING.silence ? "connected" : "silent";
+  if (active) return Date.now() - active.heardAt < timingOf(env).silence ? "connected" : "silent";
   return uid === undefined ? "new" : "away";
 }
 

@@ -3,10 +3,11 @@ import * as z from "zod";
 import type { Bindings } from "../../../durable-objects/bindings.ts";
 import { formatKey } from "../../kube/object.ts";
 import { FieldTest, type ObjectSearch } from "../../protocol/lookups.ts";
+import { timingOf } from "../../protocol/timing.ts";
 import type { Registry } from "../../runtime/registry.ts";
 import { type AppEnv, refuse } from "../http.ts";
 import { storedFailures } from "./failures.ts";
-import { ask, findCluster, GLANCE_MS, tryAsking } from "./hubs.ts";
+import { ask, findCluster, tryAsking } from "./hubs.ts";
 import { Name, query, SelectorText } from "./input.ts";
 import { Paging, pageOfClusters } from "./paging.ts";
 import { resolveScope } from "./steering.ts";
@@ -64,7 +65,7 @@ export function lookupRoutes(registry: Registry): Hono<AppEnv> {
     if (controller && !registry.controllers.some(({ name }) => name === controller))
       refuse(404, `no controller is named ${controller}`);
     const wanted = { controller, search, show, count, offset: 0 };
-    const find = (cluster: ClusterView) => findObjects(c.env, registry, cluster, wanted, GLANCE_MS);
+    const find = (cluster: ClusterView) => findObjects(c.env, registry, cluster, wanted, timingOf(c.env).glance);
     return c.json(await pageOfClusters(c, registry, { ...paging, most: 100 }, find));
   });
 

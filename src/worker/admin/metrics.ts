@@ -4,6 +4,7 @@ import pMap from "p-map";
 import * as z from "zod";
 import { type Bindings, fleetOf } from "../../../durable-objects/bindings.ts";
 import type { MetricFamilies } from "../../protocol/reports.ts";
+import { timingOf } from "../../protocol/timing.ts";
 import type { Registry } from "../../runtime/registry.ts";
 import { type AppEnv, refuse } from "../http.ts";
 import { placementFamilies } from "../placements/metrics.ts";
@@ -11,7 +12,7 @@ import { coversCluster, coversFleet } from "./callers.ts";
 import { coveredIds } from "./coverage.ts";
 import { Exposition } from "./exposition.ts";
 import { storedFailures } from "./failures.ts";
-import { GLANCE_MS, tryAsking, viewOf, within } from "./hubs.ts";
+import { tryAsking, viewOf, within } from "./hubs.ts";
 import { query } from "./input.ts";
 import type { ClusterView } from "./views.ts";
 
@@ -41,9 +42,10 @@ export function metricsRoutes(registry: Registry): Hono<AppEnv> {
     await pMap(
       mine,
       async (listed) => {
-        const cluster = await within(GLANCE_MS, viewOf(c.env, registry, listed)).catch(() => undefined);
+        const cluster = await within(timingOf(c.env).glance, viewOf(c.env, registry, listed)).catch(() => undefined);
         if (cluster && !coversCluster(caller, cluster)) return;
-        const families = cluster && (await tryAsking(c.env, cluster, { about: "metrics" }, GLANCE_MS)).report;
+        const families =
+          cluster && (await tryAsking(c.env, cluster, { about: "metrics" }, timingOf(c.env).glance)).report;
         exposition.add(listed.id, [
           gauge("outrigger_cluster_up", "Whether the cluster's relay answered this scrape.", families ? 1 : 0),
           ...(cluster ? recordMetrics(cluster) : []),

@@ -3,11 +3,12 @@ import * as z from "zod";
 import { fleetOf } from "../../../durable-objects/bindings.ts";
 import { messageOf } from "../../kube/errors.ts";
 import { meetsAll } from "../../kube/selector.ts";
+import { timingOf } from "../../protocol/timing.ts";
 import type { Registry } from "../../runtime/registry.ts";
 import type { AppEnv } from "../http.ts";
 import { coversCluster } from "./callers.ts";
 import { coveredIds } from "./coverage.ts";
-import { GLANCE_MS, viewOf, within } from "./hubs.ts";
+import { viewOf, within } from "./hubs.ts";
 import { SelectorText } from "./input.ts";
 import type { ClusterPage, ClusterView } from "./views.ts";
 
@@ -35,7 +36,7 @@ export async function pageOfClusters<T>(
   const clusters = await Promise.all(
     listed.slice(0, limit).map(async (one): Promise<T[]> => {
       try {
-        const view = await within(2 * GLANCE_MS, viewOf(c.env, registry, one));
+        const view = await within(2 * timingOf(c.env).glance, viewOf(c.env, registry, one));
         return view && coversCluster(caller, view) && meetsAll(selector, view.labels) ? [await complete(view)] : [];
       } catch (error) {
         // Its labels are unknown, so it may be one of those that were asked for.

@@ -2,13 +2,14 @@ import { Hono } from "hono";
 import * as z from "zod";
 import type { Bindings } from "../../../durable-objects/bindings.ts";
 import { covers } from "../../protocol/pauses.ts";
+import { timingOf } from "../../protocol/timing.ts";
 import { describeController } from "../../runtime/manifest.ts";
 import type { Registry } from "../../runtime/registry.ts";
 import { type AppEnv, refuse } from "../http.ts";
 import { checkCovered } from "./coverage.ts";
 import { failureOf, storedFailures, unreachedKey } from "./failures.ts";
 import { heldFinalizers } from "./finalizers.ts";
-import { ask, findCluster, GLANCE_MS, tryAsking } from "./hubs.ts";
+import { ask, findCluster, tryAsking } from "./hubs.ts";
 import { Name, query } from "./input.ts";
 import { noSuchController } from "./overrides.ts";
 import { Paging, pageOfClusters } from "./paging.ts";
@@ -56,7 +57,7 @@ export function statusRoutes(registry: Registry): Hono<AppEnv> {
     const paging = { ...c.req.valid("query"), most: PAGE.statuses };
     return c.json(
       await pageOfClusters(c, registry, paging, (cluster) =>
-        withStatus(c.env, registry, cluster, { timeoutMs: GLANCE_MS }),
+        withStatus(c.env, registry, cluster, { timeoutMs: timingOf(c.env).glance }),
       ),
     );
   });
@@ -64,7 +65,7 @@ export function statusRoutes(registry: Registry): Hono<AppEnv> {
   routes.get("/v1/summary", query(Paging), async (c) => {
     const paging = { ...c.req.valid("query"), most: PAGE.statuses };
     const glance = (cluster: ClusterView) =>
-      withStatus(c.env, registry, cluster, { timeoutMs: GLANCE_MS, brief: true });
+      withStatus(c.env, registry, cluster, { timeoutMs: timingOf(c.env).glance, brief: true });
     return c.json(summarise(await pageOfClusters(c, registry, paging, glance)));
   });
 

@@ -6,12 +6,13 @@ import { formatKey } from "../../kube/object.ts";
 import type { PauseRecord } from "../../protocol/cluster.ts";
 import type { Pause } from "../../protocol/manifest.ts";
 import { covers, formatPause, sameScope } from "../../protocol/pauses.ts";
+import { timingOf } from "../../protocol/timing.ts";
 import type { Controller } from "../../runtime/controller.ts";
 import { controllersFor } from "../../runtime/manifest.ts";
 import { placementController } from "../../runtime/placements/controller.ts";
 import type { Registry } from "../../runtime/registry.ts";
 import { type AppEnv, refuse } from "../http.ts";
-import { ask, findCluster, GLANCE_MS, tryAsking, updateCluster } from "./hubs.ts";
+import { ask, findCluster, tryAsking, updateCluster } from "./hubs.ts";
 import { jsonBody, Name, PositiveDuration } from "./input.ts";
 import { noSuchController } from "./overrides.ts";
 import { endedBy, withPause } from "./pause-rules.ts";
@@ -50,7 +51,7 @@ export function steeringRoutes(registry: Registry): Hono<AppEnv> {
     // An object may be paused before it is created, so an unknown one is reported and not refused.
     const { controller: kind, namespace, name } = given;
     if (!kind || !name) return c.json(cluster);
-    const { report } = await tryAsking(c.env, cluster, { about: "why", kind, namespace, name }, GLANCE_MS);
+    const { report } = await tryAsking(c.env, cluster, { about: "why", kind, namespace, name }, timingOf(c.env).glance);
     return c.json({ ...cluster, unknownObject: report?.every(({ exists }) => !exists) } satisfies Steered);
   });
 

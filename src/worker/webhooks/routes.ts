@@ -6,11 +6,12 @@ import { schemas } from "../../kube/schemas.ts";
 import { matchesSelector } from "../../kube/selector.ts";
 import { ProtocolError } from "../../protocol/frames.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import { timingOf } from "../../protocol/timing.ts";
 import type { Registry } from "../../runtime/registry.ts";
 import { createLogger } from "../../runtime/reporting.ts";
 import type { Registration, Webhook } from "../../runtime/webhooks/webhook.ts";
 import { requireToken } from "../admin/auth.ts";
-import { GLANCE_MS, tryAsking } from "../admin/hubs.ts";
+import { tryAsking } from "../admin/hubs.ts";
 import { DnsLabel, jsonBody } from "../admin/input.ts";
 import { type AppEnv, readBody, refuse } from "../http.ts";
 import { authenticateApiServer, webhookSecret, withGeneration } from "./secret.ts";
@@ -52,7 +53,7 @@ export function webhookRoutes(registry: Registry, webhooks: ReadonlyMap<string, 
     } finally {
       // The relay keeps the metrics. The API server does not wait for this, and a relay that is away misses the count.
       const served = { about: "webhook", webhook: name, code, durationMs: Date.now() - startedAt } as const;
-      c.executionCtx.waitUntil(tryAsking(c.env, { id, connection: "connected" }, served, GLANCE_MS));
+      c.executionCtx.waitUntil(tryAsking(c.env, { id, connection: "connected" }, served, timingOf(c.env).glance));
     }
   });
 
