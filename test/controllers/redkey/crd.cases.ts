@@ -1,9 +1,10 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { Redkey } from "../../../src/controllers/redkey/index.ts";
-import { type Cluster, created, env, IMAGE, STATUS, WITH_STORAGE } from "./cluster.ts";
+import { client, created } from "./cluster.ts";
+import { IMAGE, STATUS, WITH_STORAGE } from "./redkeys.ts";
 
 describe("the CRD refuses", () => {
-  let c: Cluster;
+  let c: Awaited<ReturnType<typeof created>>;
   beforeAll(async () => {
     c = await created();
   });
@@ -17,7 +18,7 @@ describe("the CRD refuses", () => {
     ["negative primaries", { primaries: -1 }],
   ])("%s", async (_what, fields) => {
     const spec = { primaries: 3, robin: { image: IMAGE }, ...fields };
-    const create = env.client.create(Redkey, { metadata: { ...c.key, name: "bad" }, spec });
+    const create = client.create(Redkey, { metadata: { ...c.key, name: "bad" }, spec });
     await expect(create).rejects.toMatchObject({ code: 422 });
   });
 
@@ -31,6 +32,6 @@ describe("the CRD refuses", () => {
   });
 
   test.each([{ phase: null }, { nodes: null }, { substatus: { status: null } }])("a status with %j", async (status) => {
-    await expect(env.client.patch(Redkey, c.key, { status }, STATUS)).rejects.toMatchObject({ code: 422 });
+    await expect(client.patch(Redkey, c.key, { status }, STATUS)).rejects.toMatchObject({ code: 422 });
   });
 });

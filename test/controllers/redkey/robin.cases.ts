@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { Redkey } from "../../../src/controllers/redkey/index.ts";
 import { robinPod } from "../../../src/controllers/redkey/robin-objects.ts";
 import { ConfigMap, Deployment, Role, RoleBinding } from "../../../src/kinds.ts";
-import { BASE_LABELS, CLUSTER, created, empty, env, IMAGE, REVISION, withTemplate } from "./cluster.ts";
+import { client, created, empty } from "./cluster.ts";
+import { BASE_LABELS, CLUSTER, essence, IMAGE, REVISION, withTemplate } from "./redkeys.ts";
 
 describe("Robin", () => {
   test("has a plain pod by default, and the rights that it needs", async () => {
@@ -116,6 +116,36 @@ describe("Robin", () => {
     expect(pod.spec.containers[0].env.slice(2)).toEqual([{ name: "A", value: "2" }, { name: "B" }]);
   });
 
+  test("loses what is removed from the Redkey", async () => {
+    const tolerations = [
+      { key: "a", operator: "Exists" },
+      { key: "b", operator: "Exists" },
+    ];
+    const containers = [{ name: "x", env: [{ name: "A", value: "a" }] }];
+    const resources = { limits: { cpu: "1", memory: "1Gi" } };
+    const c = await created(
+      withTemplate({ spec: { nodeSelector: { disk: "ssd" }, tolerations, containers } }, { resources }),
+    );
+    expect((await c.pod()).spec).toMatchObject({
+      nodeSelector: { disk: "ssd" },
+      tolerations,
+      containers: [{ resources }],
+    });
+
+    await c.edit(withTemplate({ spec: { nodeSelector: null } }));
+    expect((await c.pod()).spec.nodeSelector).toBeUndefined();
+    await c.edit(
+      withTemplate(
+        { spec: { tolerations: [tolerations[0]], containers: null } },
+        { resources: { limits: { cpu: null } } },
+      ),
+    );
+    const { spec } = await c.pod();
+    expect(spec.tolerations).toEqual([tolerations[0]]);
+    expect(spec.containers[0].env).toHaveLength(2);
+    expect(spec.containers[0].resources).toEqual({ limits: { memory: "1Gi" } });
+  });
+
   test("follows a change in the order of its variables", async () => {
     const variables = (...names) =>
       withTemplate({ spec: { containers: [{ name: "x", env: names.map((name) => ({ name, value: "x" })) }] } });
@@ -127,13 +157,12 @@ describe("Robin", () => {
 
   test("keeps its Deployment's revision, which is not drift", async () => {
     const c = await created();
-    const writes = c.writes().length;
     // Kubernetes writes the annotation through the status.
     const revised = { metadata: { annotations: { [REVISION]: "1" } }, status: { observedGeneration: 1 } };
-    await c.settled(env.client.patch(Deployment, c.robinKey, revised, { subresource: "status" }));
+    await c.after(client.patch(Deployment, c.robinKey, revised, { subresource: "status" }));
+    expect(c.lastRun().writes).toEqual([]);
     await c.tamper(Deployment, { metadata: { annotations: { [REVISION]: "7" } } });
-    expect(c.writes().slice(writes)).toEqual([]);
-    await c.expectQuiet();
+    expect(c.lastRun().writes).toEqual([]);
     await c.tamper(Deployment, { metadata: { annotations: { foreign: "x" } }, spec: { replicas: 2 } });
     expect((await c.robin(Deployment)).metadata.annotations).toEqual({ [REVISION]: "7" });
   });
@@ -141,7 +170,7 @@ describe("Robin", () => {
   test("gets a new binding in place of one to another role", async () => {
     const c = await empty();
     const roleRef = { apiGroup: "rbac.authorization.k8s.io", kind: "ClusterRole", name: "view" };
-    await c.settled(env.client.create(RoleBinding, { metadata: c.robinKey, roleRef }));
+    await client.create(RoleBinding, { metadata: c.robinKey, roleRef });
     await c.create();
     expect((await c.robin(RoleBinding)).roleRef).toMatchObject({ kind: "Role", name: "cache-robin" });
   });
@@ -152,8 +181,8 @@ describe("Robin", () => {
     const { metadata, spec: wanted } = await c.robin(Deployment);
     const { name, namespace, labels, ownerReferences } = metadata;
     const theirs = { metadata: { name, namespace, labels, ownerReferences }, spec: wanted };
-    c.fault({ kind: Deployment }, () => env.client.create(Deployment, theirs, { fieldManager: "manager" }));
-    await c.settled(env.client.delete(Deployment, c.robinKey));
+    await client.delete(Deployment, c.robinKey);
+    await c.after(client.create(Deployment, theirs, { fieldManager: "manager" }));
     expect((await c.robin(Deployment)).metadata.generation).toBe(1);
     await c.edit(withTemplate(null));
     expect((await c.pod()).spec.nodeSelector).toBeUndefined();
@@ -163,9 +192,7 @@ describe("Robin", () => {
     const c = await empty();
     const matchLabels = { [CLUSTER]: "cache" };
     const template = { metadata: { labels: matchLabels }, spec: { containers: [{ name: "old", image: "old" }] } };
-    await c.settled(
-      env.client.create(Deployment, { metadata: c.robinKey, spec: { selector: { matchLabels }, template } }),
-    );
+    await client.create(Deployment, { metadata: c.robinKey, spec: { selector: { matchLabels }, template } });
     await c.create();
     const { metadata, spec } = await c.robin(Deployment);
     expect(metadata.ownerReferences).toBeUndefined();
@@ -176,12 +203,49 @@ describe("Robin", () => {
 
   test("does not overwrite an object that something else controls", async () => {
     const c = await empty();
-    const owner = await env.client.create(ConfigMap, { metadata: { namespace: c.namespace, name: "other" } });
-    const theirs = await env.client.create(Role, { metadata: c.robinKey }, { owner });
-    await c.settled();
-    await c.create();
-    expect(c.runs()[0]).toMatchObject({ outcome: "error", error: expect.stringContaining("cache-robin") });
+    const owner = await client.create(ConfigMap, { metadata: { namespace: c.namespace, name: "other" } });
+    const theirs = await client.create(Role, { metadata: c.robinKey }, { owner });
+    await c.create({}, { outcome: "error" });
+    expect(c.lastRun().error).toContain("cache-robin");
     expect(await c.robin(Role)).toEqual(theirs);
-    await c.settled(env.client.delete(Redkey, c.key));
+  });
+});
+
+describe("Robin is restored after", () => {
+  const container = "/spec/template/spec/containers/0";
+  const set = (path, value, op = "add") => [{ op, path, value }];
+
+  test.each([
+    ["a rule is dropped", Role, [{ op: "remove", path: "/rules/0" }]],
+    ["a rule is added", Role, set("/rules/-", { apiGroups: [""], resources: ["events"], verbs: ["get"] })],
+    ["a subject is added", RoleBinding, set("/subjects/-", { kind: "ServiceAccount", name: "default" })],
+    ["it is scaled", Deployment, { spec: { replicas: 0 } }],
+    ["its image is edited", Deployment, set(`${container}/image`, "other")],
+    ["its Deployment gains a label", Deployment, { metadata: { labels: { foreign: "x" } } }],
+    ["its pod gains an annotation", Deployment, set("/spec/template/metadata/annotations/foreign", "x")],
+    ["its container is renamed", Deployment, set(`${container}/name`, "other")],
+    ["its port is renumbered", Deployment, set(`${container}/ports/0/containerPort`, 9090)],
+    ["a variable is put ahead of its own", Deployment, set(`${container}/env/0`, { name: "X", value: "x" })],
+    [
+      "a variable is given another source",
+      Deployment,
+      set(
+        `${container}/env/1`,
+        { name: "NAMESPACE", valueFrom: { fieldRef: { fieldPath: "metadata.name" } } },
+        "replace",
+      ),
+    ],
+    [
+      "an edit that also adds to its pod",
+      Deployment,
+      [...set(`${container}/image`, "other"), ...set("/spec/template/spec/nodeSelector", { disk: "ssd" })],
+    ],
+  ])("%s", async (_what, kind, patch) => {
+    const c = await created({ labels: { team: "shop" }, annotations: { note: "ours" } });
+    const before = await c.robin(kind);
+    await c.tamper(kind, patch);
+    expect(essence(await c.robin(kind))).toEqual(essence(before));
+    expect(c.counted("redkey_robin_deployment_changes_total", { action: "patch" })).toBe(kind === Deployment ? 1 : 0);
+    await c.expectQuiet();
   });
 });

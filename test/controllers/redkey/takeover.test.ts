@@ -4,15 +4,14 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { kinds, RedkeyConfig, redkey } from "../../../src/controllers/redkey/index.ts";
 import { Deployment, Role, RoleBinding, ServiceAccount } from "../../../src/kinds.ts";
-import { startCluster } from "../../../src/testing/index.ts";
+import { scenarioCluster } from "../../support/scenarios.ts";
 
-const { OUTRIGGER_UPSTREAM_TAKEOVER: folder, OUTRIGGER_UPSTREAM_CRDS: upstreamCrds } = process.env;
+const folder = process.env.OUTRIGGER_UPSTREAM_TAKEOVER;
 
 test.runIf(folder)(
   "what the Go operator left behind is taken over with no write, and can then be changed",
   async () => {
-    const crds = upstreamCrds ? [join(upstreamCrds, "redkey")] : kinds;
-    const cluster = await startCluster({ crds, controlPlane: { controllerManager: false } });
+    const cluster = await scenarioCluster("redkey", { controller: redkey, kinds });
     onTestFinished(cluster.stop);
     const { client } = cluster;
     const namespace = await cluster.namespace();
@@ -38,7 +37,7 @@ test.runIf(folder)(
     const all = await client.list(redkey.kind, { namespace });
     expect(all.length).toBeGreaterThan(0);
     for (const object of all) {
-      expect(await cluster.reconcileOnce(redkey, object), object.metadata.name).toMatchObject({
+      expect(await cluster.run(object), object.metadata.name).toMatchObject({
         outcome: "success",
         writes: [],
       });
@@ -46,7 +45,7 @@ test.runIf(folder)(
 
     const rich = { namespace, name: "rich" };
     await client.patch(redkey.kind, rich, { spec: { robin: { template: { spec: { nodeSelector: null } } } } });
-    await cluster.reconcileOnce(redkey, rich);
+    await cluster.run(rich);
     const { spec } = (await client.get(Deployment, { namespace, name: "rich-robin" })).spec.template;
     expect([spec.nodeSelector, spec.priorityClassName]).toEqual([undefined, "high"]);
 
@@ -55,7 +54,7 @@ test.runIf(folder)(
     );
     expect(ours.spec).toEqual({ ...theirs.spec, sequence: 2 });
     for (const config of [theirs, ours]) await client.delete(RedkeyConfig, config);
-    await cluster.reconcileOnce(redkey, rich);
+    await cluster.run(rich);
     expect((await client.get(RedkeyConfig, theirs)).spec, "with no config to follow").toEqual(theirs.spec);
   },
 );
