@@ -44,14 +44,9 @@ export function startKubelet(client: Client, options: KubeletOptions = {}): Kube
 
   async function report(pod: Pod): Promise<void> {
     if (stopping.signal.aborted || !isRunnable(pod) || ignore(pod)) return;
-    const status = runningStatus(pod, ready(pod));
-    if (deepEqual({ ...pod.status, ...status }, pod.status)) return;
-    try {
-      const metadata = { resourceVersion: pod.metadata.resourceVersion };
-      await client.patch(Pod, pod, { metadata, status }, { subresource: "status" });
-    } catch (error) {
+    await reportPod(client, pod, ready(pod)).catch((error: unknown) => {
       if (!isApiError(error, "Conflict", "NotFound")) onError(error);
-    }
+    });
   }
 
   async function run(): Promise<void> {
@@ -82,6 +77,15 @@ export function startKubelet(client: Client, options: KubeletOptions = {}): Kube
       return running;
     },
   };
+}
+
+/** Writes what the kubelet would report of a Pod, and gives whether that was a change. */
+export async function reportPod(client: Client, pod: Pod, ready: boolean): Promise<boolean> {
+  const status = runningStatus(pod, ready);
+  if (!isRunnable(pod) || deepEqual({ ...pod.status, ...status }, pod.status)) return false;
+  const metadata = { resourceVersion: pod.metadata.resourceVersion };
+  await client.patch(Pod, pod, { metadata, status }, { subresource: "status" });
+  return true;
 }
 
 function isRunnable({ metadata, spec, status }: Pod): boolean {
