@@ -503,8 +503,7 @@ test("an import does not look in a Network that is gone, though the cache still 
   await s.waiting(Subnet, `Waiting for Network/${s.name} to be created`, "copy");
 });
 
-// This comes last, because it leaves most of the controllers switched off.
-test("all the controllers are paused, configured and shown under the name orc", async () => {
+test("all the controllers are paused, configured and shown under the name orc", async ({ onTestFinished }) => {
   const admin = (method, path, body?) => world.env.worker.admin(method, `/v1/clusters/test${path}`, body);
   expect((await admin("POST", "/pause", { controller: "orc" })).paused).toHaveLength(orc.allOrc.length);
   expect((await admin("POST", "/resume", { controller: "orc" })).paused).toEqual([]);
@@ -519,8 +518,12 @@ test("all the controllers are paused, configured and shown under the name orc", 
   expect(shown(true)).toEqual(["orc"]);
   expect(shown(false).sort()).toEqual(names.toSorted());
 
-  await admin("PATCH", "", { settings: { orc: { enabled: false }, router: { enabled: true } } });
   const running = async () =>
     (await admin("GET", "/status")).status.controllers.filter(({ name }) => names.includes(name));
+  onTestFinished(async () => {
+    await admin("PATCH", "", { settings: { orc: null, router: null } });
+    await eventually(running).toHaveLength(names.length);
+  });
+  await admin("PATCH", "", { settings: { orc: { enabled: false }, router: { enabled: true } } });
   await eventually(running).toMatchObject([{ name: "router" }]);
 });

@@ -54,14 +54,27 @@ export async function startProxy([keystone, neutron]: string[]) {
   function lane(name: string) {
     const state = { calls: [], faults: new Set() };
     lanes.set(name, state);
+
+    /** Applies `fault` to the matching calls, until the function it gives is called. */
+    function inject(match: RegExp, fault: Fault, times = Number.POSITIVE_INFINITY) {
+      const entry = { match, fault, times };
+      state.faults.add(entry);
+      return () => state.faults.delete(entry);
+    }
+
     return {
       identityUrl: `${server.origin}/${name}/identity`,
       calls: (match = /./): Call[] => state.calls.filter(({ line }) => match.test(line)),
-      /** Applies `fault` to the matching calls, until the function it gives is called. */
-      inject(match: RegExp, fault: Fault, times = Number.POSITIVE_INFINITY) {
-        const entry = { match, fault, times };
-        state.faults.add(entry);
-        return () => state.faults.delete(entry);
+      inject,
+      /** Answers the next matching call with `reply`, and then gives a function that lets the call reach OpenStack. */
+      holdBack(match: RegExp, reply) {
+        const held = Promise.withResolvers();
+        const hold = async (forward) => {
+          held.resolve(forward);
+          return reply;
+        };
+        inject(match, hold, 1);
+        return held.promise;
       },
     };
   }

@@ -1,26 +1,62 @@
-import { readFile } from "node:fs/promises";
+// What needs watches, timers, the relay or workerd. OpenStack is reached through the relay, as a private cloud is.
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { readdir, readFile, rm } from "node:fs/promises";
+import { connect } from "node:net";
+import { join } from "node:path";
+import { pipeline } from "node:stream";
+import { createServer, type Server } from "node:tls";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
+import * as z from "zod";
 import { Network, Subnet } from "../../../src/controllers/orc/index.ts";
-import { Secret } from "../../../src/kinds.ts";
+import { defineKind, schemas, timestamp } from "../../../src/index.ts";
+import { Namespace, Secret } from "../../../src/kinds.ts";
 import { eventually } from "../../support/eventually.ts";
-import { answer, dropReply, dropRequest } from "./proxy.ts";
-import { Stub } from "./stub.ts";
-import { GROUP, LOGIN, loseId, NEUTRON_WRITE, SECRET, startWorld, type World } from "./world.ts";
+import { Bucket } from "./bucket.ts";
+import { startBucketApi } from "./bucket-api.ts";
+import { answer } from "./proxy.ts";
+import { CREATE, GROUP, LOGIN, NEUTRON_WRITE, SECRET } from "./scene.ts";
+import { startWorld, type World } from "./world.ts";
 
 let world: World;
-beforeAll(async () => {
-  world = await startWorld(() => ({
-    settings: { network: { createGracePeriod: "1s" }, bucket: { enabled: false } },
-    crds: [Stub],
-  }));
-});
-afterAll(() => world?.stop());
+let api: Awaited<ReturnType<typeof startBucketApi>>;
+let tls: { server: Server; origin: string; certificate: string };
 
-const LIST = /^GET \/v2.0\/networks$/;
-const CREATE = /^POST \/v2.0\/networks$/;
-const AMBIGUOUS = "found more than one matching OpenStack resource during";
-const makeNetwork = (network) => world.neutron("POST", "networks", { network });
+async function terminateTls(origin) {
+  const request = "req -x509 -newkey rsa:2048 -nodes -keyout - -subj /CN=cloud -addext subjectAltName=IP:127.0.0.1";
+  const pem = execFileSync("openssl", request.split(" "), { encoding: "utf8", stdio: "pipe" });
+  const server = createServer({ key: pem, cert: pem }, (socket) =>
+    pipeline(socket, connect(Number(new URL(origin).port), "127.0.0.1"), socket, () => {}),
+  );
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const certificate = pem.slice(pem.indexOf("-----BEGIN CERTIFICATE"));
+  return { server, origin: `https://127.0.0.1:${server.address().port}`, certificate };
+}
+
+beforeAll(async () => {
+  api = await startBucketApi();
+  world = await startWorld(async (proxy) => {
+    tls = await terminateTls(proxy.origin);
+    const patient = { createGracePeriod: "10m" };
+    return {
+      crds: [Bucket],
+      settings: {
+        network: patient,
+        subnet: { ...patient, caBundle: tls.certificate },
+        bucket: { url: api.origin },
+        stub: { enabled: false },
+      },
+      relay: { origins: [{ origin: proxy.origin }, { origin: tls.origin }] },
+    };
+  });
+});
+afterAll(async () => {
+  await world?.stop();
+  await api?.stop();
+  tls?.server.close();
+});
+
 const timers = (runs) => runs.map(({ requeueAfterMs }) => requeueAfterMs).filter(Boolean);
 
 /** Applies the sample's Network and Subnet in a scene's namespace, with the scene's name in place of `app`. */
@@ -34,15 +70,25 @@ async function applySample({ name }) {
   return names;
 }
 
-async function expectNoRetry(s, controller) {
-  await s.quiet();
-  expect(s.runs(controller).map(({ outcome }) => outcome)).toContain("terminal");
-  expect(s.runs(controller).map(({ outcome }) => outcome)).not.toContain("error");
-  expect(timers(s.runs(controller))).toEqual([]);
+/** Refuses every write of `status.id` in a scene, until the function it gives is called. */
+function loseIds({ name }) {
+  return world.env.faults.intercept(
+    ({ namespace, body }) => namespace === name && body?.status?.id,
+    (_, send) => send({ status: 503 }),
+  );
 }
 
-describe("creating", () => {
-  test.concurrent("the sample settles, with one POST each and upstream's finalizers and managers", async () => {
+describe("side by side", () => {
+  test.concurrent("deleting the namespace leaves nothing behind", async () => {
+    const s = await world.scene();
+    await Promise.all([s.network(), s.subnet()]);
+    await s.settled(Subnet);
+    await world.env.client.delete(Namespace, s.name);
+    await s.gone(Secret, SECRET);
+    expect([await s.inNeutron("networks"), await s.inNeutron("subnets")]).toEqual([[], []]);
+  });
+
+  test.concurrent("the sample settles, with one POST each and upstream's finalizers and managers, and leaves nothing", async () => {
     const s = await world.scene();
     const [net, sub] = await applySample(s);
     const [network, subnet] = [await s.settled(Network, net), await s.settled(Subnet, sub)];
@@ -65,6 +111,11 @@ describe("creating", () => {
     expect(await owners(Secret, SECRET, guard("subnet"))).toEqual(["Apply subnetcontroller"]);
     expect(await owners(Network, net, "f:conditions")).toEqual(["Apply networkcontroller/status"]);
     expect(await owners(Network, net, '"f:id"')).toEqual(["Update networkcontroller"]);
+
+    await Promise.all([s.delete(Secret, SECRET), s.delete(Network, net), s.delete(Subnet, sub)]);
+    await s.gone(Secret, SECRET);
+    expect([await s.get(Network, net), await s.get(Subnet, sub)]).toEqual([undefined, undefined]);
+    expect([await s.inNeutron("networks", net), await s.inNeutron("subnets", sub)]).toEqual([[], []]);
   });
 
   test.concurrent("waits for its Secret without a finalizer, then settles unprompted", async () => {
@@ -88,365 +139,12 @@ describe("creating", () => {
     await s.transient(Network, "answered 503");
     expect(await s.finalizers(Network)).toEqual([`${GROUP}/network`]);
     clear();
+    await s.retry(Network);
     await s.settled(Subnet);
     expect(await s.finalizers(Network)).toContain(`${GROUP}/subnet`);
     expect(timers(s.runs("subnet"))).toEqual([]);
   });
 
-  test.concurrent("adopts the network whose id was lost", async () => {
-    const s = await world.scene();
-    const restore = loseId(world, s);
-    await s.network();
-    await s.transient(Network, "");
-    await s.available(Network, { status: "False" });
-    const [{ id }] = await s.inNeutron("networks");
-    restore();
-    expect((await s.settled(Network)).id).toBe(id);
-    expect(s.calls(CREATE)).toHaveLength(1);
-  });
-
-  test.concurrent("deletes the orphan of an object that never recorded its id", async () => {
-    const s = await world.scene();
-    loseId(world, s);
-    await s.network();
-    await s.transient(Network, "");
-    expect(await s.inNeutron("networks")).toHaveLength(1);
-    await s.delete(Network);
-    await s.gone(Network);
-    expect(await s.inNeutron("networks")).toEqual([]);
-  });
-
-  test.concurrent("a failed list is an error, never a reason to create", async () => {
-    const s = await world.scene();
-    const restore = loseId(world, s);
-    await s.network();
-    await s.transient(Network, "");
-    const clear = s.inject(LIST, answer(503));
-    await s.transient(Network, "networks answered 503");
-    restore();
-    clear();
-    const { id } = await s.settled(Network);
-    expect(await s.inNeutron("networks")).toMatchObject([{ id }]);
-    expect(s.calls(CREATE)).toHaveLength(1);
-  });
-
-  test.concurrent("refuses to adopt one of two namesakes, a page apart", async () => {
-    const s = await world.scene();
-    await Promise.all([makeNetwork({ name: s.name }), makeNetwork({ name: s.name })]);
-    s.inject(LIST, (forward, { url }) => {
-      url.searchParams.set("limit", "1");
-      return forward();
-    });
-    await s.network();
-    await s.progressing(Network, { status: "False", reason: "InvalidConfiguration", message: `${AMBIGUOUS} adoption` });
-    expect(s.calls(LIST).map(({ reply }) => reply.body.networks.length)).toEqual([1, 1]);
-    expect(s.calls(NEUTRON_WRITE)).toEqual([]);
-  });
-
-  test.concurrent("a conflict in Neutron is terminal until the spec is corrected", async () => {
-    const s = await world.scene();
-    await s.network();
-    await s.subnet({
-      gateway: { type: "IP", ip: "10.0.0.5" },
-      allocationPools: [{ start: "10.0.0.2", end: "10.0.0.9" }],
-    });
-    const message = expect.stringMatching(/^invalid configuration creating resource: .*409.*Gateway ip 10.0.0.5/);
-    await s.progressing(Subnet, { status: "False", reason: "InvalidConfiguration", message });
-    await expectNoRetry(s, "subnet");
-    expect(s.calls(/^POST \/v2.0\/subnets/)).toHaveLength(1);
-    await s.edit(Subnet, { resource: { gateway: { ip: "10.0.0.1" } } });
-    await s.settled(Subnet);
-  });
-
-  test.concurrent.each([
-    ["400", answer(400), "answered 400"],
-    ["500", answer(500), "answered 500"],
-    ["over quota", answer(409, { NeutronError: { type: "OverQuota", message: "Quota exceeded" } }), "Quota exceeded"],
-    ["a dropped connection", dropRequest, "got no answer"],
-  ])("a create that meets %s is retried with backoff", async (_, fault, text) => {
-    const s = await world.scene();
-    const clear = s.inject(CREATE, fault);
-    await s.network();
-    await s.transient(Network, text);
-    await eventually(() => s.calls(CREATE).length).toBeGreaterThan(2);
-    expect(s.runs("network").at(-1).outcome).toBe("error");
-    clear();
-    const { id } = await s.settled(Network);
-    expect(await s.inNeutron("networks")).toMatchObject([{ id }]);
-  });
-
-  test.concurrent("a create that is refused is retried only at its backoff", async () => {
-    const s = await world.scene();
-    s.inject(CREATE, answer(400));
-    await s.network();
-    await eventually(() => s.calls(CREATE).length).toBeGreaterThan(5);
-    const later = s.runs("network").slice(3);
-    expect(later.filter(({ causes }) => !causes.some(({ type }) => type === "timer"))).toEqual([]);
-  });
-
-  test.concurrent("a create whose reply is lost is adopted, not sent again", async () => {
-    const s = await world.scene();
-    s.inject(CREATE, dropReply);
-    await s.network();
-    const { id } = await s.settled(Network);
-    expect(await s.inNeutron("networks")).toMatchObject([{ id }]);
-  });
-});
-
-describe("a resource that somebody else made", () => {
-  const byHand = (s, name = s.name) => makeNetwork({ name, description: "by hand" });
-  const adopted = (s, name?) => s.progressing(Network, { status: "False", reason: "Adopted" }, name);
-  const annotate = (s, value) =>
-    world.env.client.patch(Network, s.key(), { metadata: { annotations: { "outrigger.dev/manage-adopted": value } } });
-  async function expectKept(s, { id, name }) {
-    await s.delete(Network);
-    await s.gone(Network);
-    expect(await s.inNeutron("networks", name)).toMatchObject([{ id, description: "by hand" }]);
-  }
-
-  test.concurrent("is adopted, and neither updated nor deleted", async () => {
-    const s = await world.scene();
-    const theirs = await byHand(s);
-    await s.network({ description: "ours", tags: ["a"] });
-    await adopted(s);
-    await s.available(Network, { status: "True" });
-    expect((await s.get(Network)).status.id).toBe(theirs.id);
-    await s.edit(Network, { resource: { name: "other" } });
-    await s.progressing(Network, { reason: "Adopted", observedGeneration: 2 });
-    await expectKept(s, theirs);
-    expect(s.calls(NEUTRON_WRITE)).toEqual([]);
-  });
-
-  test.concurrent("is updated and deleted while an annotation says so", async () => {
-    const s = await world.scene();
-    await byHand(s);
-    await s.network({ description: "ours" });
-    await adopted(s);
-    await annotate(s, "true");
-    expect((await s.settled(Network, undefined, ["Adopted"])).resource.description).toBe("ours");
-    await annotate(s, "false");
-    await adopted(s);
-    await annotate(s, "true");
-    await s.delete(Network);
-    await s.gone(Network);
-    expect(await s.inNeutron("networks")).toEqual([]);
-  });
-
-  test.concurrent("is not deleted by its name when no id was recorded", async () => {
-    const s = await world.scene();
-    const theirs = await byHand(s);
-    loseId(world, s);
-    await s.network();
-    await s.transient(Network, "a staged 503");
-    await expectKept(s, theirs);
-  });
-
-  test.concurrent("does not pass for the result of a create that was refused", async () => {
-    const s = await world.scene();
-    s.inject(CREATE, answer(409, { NeutronError: { type: "OverQuota", message: "no quota" } }));
-    await s.network();
-    await s.transient(Network, "no quota");
-    // It is made between two attempts: one that came during an attempt could not be told from that attempt's result.
-    const made = Promise.withResolvers();
-    async function makeFirst(forward) {
-      made.resolve(await byHand(s));
-      return forward();
-    }
-    s.inject(LIST, makeFirst, 1);
-    await adopted(s);
-    await expectKept(s, await made.promise);
-  });
-
-  test.concurrent("does not pass for the object's own when it replaces that", async () => {
-    const s = await world.scene();
-    await s.network();
-    await world.neutron("DELETE", `networks/${(await s.settled(Network)).id}`);
-    const theirs = await byHand(s);
-    await s.edit(Network, { resyncPeriod: "0" });
-    await adopted(s);
-    await expectKept(s, theirs);
-  });
-
-  test.concurrent("is replaced by one of the object's own when it vanishes", async () => {
-    const s = await world.scene();
-    const { id } = await byHand(s);
-    await s.network();
-    await adopted(s);
-    await world.neutron("DELETE", `networks/${id}`);
-    await s.edit(Network, { resyncPeriod: "0" });
-    await s.settled(Network);
-    await s.delete(Network);
-    await s.gone(Network);
-    expect(await s.inNeutron("networks")).toEqual([]);
-  });
-
-  test.concurrent.each(["kept", "deleted"])(
-    "is not taken for one whose id was lost, when the object is renamed to it and then %s",
-    async (fate) => {
-      const s = await world.scene();
-      const theirs = await byHand(s, `${s.name}-2`);
-      const restore = loseId(world, s);
-      await s.network();
-      await s.transient(Network, "a staged 503");
-      const [{ id }] = await s.inNeutron("networks");
-      await s.edit(Network, { resource: { name: theirs.name } });
-      if (fate === "kept") {
-        await s.progressing(Network, { observedGeneration: 2 });
-        restore();
-        expect(await s.settled(Network)).toMatchObject({ id, resource: { name: theirs.name } });
-      }
-      await expectKept(s, theirs);
-      expect(await s.inNeutron("networks")).toEqual([]);
-    },
-  );
-
-  test.concurrent("is not claimed by the copy of an object that was creating it", async () => {
-    const s = await world.scene();
-    const restore = loseId(world, s);
-    await s.network({ name: s.name });
-    await s.transient(Network, "a staged 503");
-    const { metadata, spec } = await s.get(Network);
-    expect(metadata.annotations).toHaveProperty(["outrigger.dev/creating"]);
-    await world.env.client.create(Network, { metadata: { ...s.key("copy"), annotations: metadata.annotations }, spec });
-    restore();
-    await adopted(s, "copy");
-    await s.delete(Network, "copy");
-    await s.gone(Network, "copy");
-    expect(await s.inNeutron("networks")).toMatchObject([{ id: (await s.settled(Network)).id }]);
-  });
-
-  test.concurrent("is the object's own if its id is in a status that an earlier controller wrote", async () => {
-    const s = await world.scene({ secret: false });
-    const { id } = await byHand(s);
-    await s.network({ description: "ours" });
-    await world.env.client.patch(Network, s.key(), { status: { id } }, { subresource: "status" });
-    await s.quiet();
-    await s.secret();
-    expect(await s.settled(Network)).toMatchObject({ id, resource: { description: "ours" } });
-    await s.delete(Network);
-    await s.gone(Network);
-    expect(await s.inNeutron("networks")).toEqual([]);
-  });
-});
-
-describe("importing", () => {
-  test.concurrent("by id, it settles and never writes to Neutron", async () => {
-    const s = await world.scene();
-    const { id } = await makeNetwork({ name: "theirs", description: "by hand" });
-    await s.imported(Network, { id });
-    expect(await s.settled(Network)).toMatchObject({ id, resource: { name: "theirs", description: "by hand" } });
-    expect(s.calls(NEUTRON_WRITE)).toEqual([]);
-  });
-
-  test.concurrent("by an id that does not exist, it gives up", async () => {
-    const s = await world.scene();
-    await s.imported(Network, { id: crypto.randomUUID() });
-    const message = "referenced resource does not exist in OpenStack";
-    await s.progressing(Network, { status: "False", reason: "UnrecoverableError", message });
-    await expectNoRetry(s, "network");
-    expect(s.calls(/networks/)).toHaveLength(1);
-  });
-
-  test.concurrent("by filter, it polls every 15 s and takes only the match", async () => {
-    const s = await world.scene();
-    await s.imported(Network, { filter: { name: s.name, tags: ["a", "b"], notTagsAny: ["old"] } });
-    await s.waiting(Network, "Waiting for OpenStack resource to be created externally");
-    const tagged = async (tags) => {
-      const { id } = await makeNetwork({ name: s.name });
-      await world.neutron("PUT", `networks/${id}/tags`, { tags });
-      return id;
-    };
-    await tagged(["a"]);
-    await world.neutron("PUT", `networks/${await tagged(["old"])}/tags`, { tags: ["a", "b", "old"] });
-    expect(await world.env.reconcile("network", s.key())).toMatchObject({ requeueAfterMs: 15_000 });
-    expect((await s.get(Network)).status.id).toBeUndefined();
-    const id = await tagged(["a", "b", "c"]);
-    expect((await s.settled(Network)).id).toBe(id);
-  });
-
-  test.concurrent("by a filter with two matches, it fails until the filter is narrowed", async () => {
-    const s = await world.scene();
-    await makeNetwork({ name: s.name });
-    const { id } = await makeNetwork({ name: s.name, description: "this one" });
-    await s.imported(Network, { filter: { name: s.name } });
-    const failed = { status: "False", reason: "InvalidConfiguration", message: `${AMBIGUOUS} import` };
-    await s.progressing(Network, failed);
-    await s.available(Network, failed);
-    await s.edit(Network, { import: { filter: { description: "this one" } } });
-    expect((await s.settled(Network)).id).toBe(id);
-  });
-});
-
-describe("updating", () => {
-  test.concurrent("description and tags change with one PUT each, and no 412", async () => {
-    const s = await world.scene();
-    await s.network();
-    const { revisionNumber } = (await s.settled(Network)).resource;
-    await s.edit(Network, { resource: { description: "new", tags: ["b", "a"] } });
-    expect((await s.settled(Network)).resource).toMatchObject({ description: "new", tags: ["a", "b"] });
-    expect(s.calls(/^PUT/).map(({ body, headers, reply }) => [body, headers["if-match"], reply.status])).toEqual([
-      [{ network: { description: "new" } }, `revision_number=${revisionNumber}`, 200],
-      [{ tags: ["a", "b"] }, undefined, 200],
-    ]);
-  });
-
-  test.concurrent("a resync restores a changed name, and re-creates a deleted network", async () => {
-    const s = await world.scene();
-    await s.network({}, { resyncPeriod: "10s" });
-    const { id } = await s.settled(Network);
-    await world.neutron("PUT", `networks/${id}`, { network: { name: "drifted" } });
-    await eventually(() => s.inNeutron("networks")).toMatchObject([{ id }]);
-    await world.neutron("DELETE", `networks/${id}`);
-    // The id is cleared first, in a write that leaves the conditions as they were.
-    await eventually(async () => (await s.get(Network)).status.id ?? id).not.toBe(id);
-    const again = await s.settled(Network);
-    expect(await s.inNeutron("networks")).toMatchObject([{ id: again.id }]);
-    // A resync waits up to a fifth longer than its period. The timer is rounded up, so it can be exactly 12 s.
-    expect(Math.max(...timers(s.runs("network")))).toSatisfy((ms) => ms >= 10_000 && ms <= 12_000);
-  });
-
-  test.concurrent("an imported network that is deleted is unrecoverable", async () => {
-    const s = await world.scene();
-    const { id } = await makeNetwork({ name: s.name });
-    await s.imported(Network, { id }, { resyncPeriod: "2s" });
-    await s.settled(Network);
-    await world.neutron("DELETE", `networks/${id}`);
-    const message = "resource has been deleted from OpenStack";
-    await s.available(Network, { status: "False", reason: "UnrecoverableError", message });
-    expect((await s.get(Network)).status.id).toBe(id);
-    expect(s.calls(NEUTRON_WRITE)).toEqual([]);
-  });
-
-  test.concurrent("an outage makes availability unknown, and keeps the id", async () => {
-    const s = await world.scene();
-    await s.network({}, { resyncPeriod: "2s" });
-    const { id } = await s.settled(Network);
-    const clear = s.inject(/v2.0/, answer(503));
-    await s.available(Network, { status: "Unknown", reason: "TransientError" });
-    expect((await s.get(Network)).status).toEqual({ id, conditions: expect.anything() });
-    clear();
-    expect(await s.settled(Network)).toMatchObject({ id, resource: { name: s.name } });
-    await s.edit(Network, { resyncPeriod: null });
-  });
-
-  test.concurrent.each([
-    ["error", { outcome: "error", error: "second failed" }, { reason: "TransientError", message: "second failed" }],
-    ["nothing", { requeueAfterMs: 1000 }, { reason: "Progressing", message: "first waits\nthird waits" }],
-    ["terminal", { outcome: "terminal" }, { reason: "InvalidConfiguration", message: "second gave up" }],
-  ])("every updater runs, and their outcomes merge (%s)", async (behaviour, run, progressing) => {
-    const s = await world.scene();
-    await world.env.client.create(Stub, { metadata: s.key(), spec: { behaviour } });
-    await s.progressing(Stub, progressing);
-    await s.available(Stub, { status: "True" });
-    await eventually(() => s.runs("stub")[0]).toMatchObject(run);
-    await eventually(() => JSON.stringify(world.env.logs)).toMatch(
-      new RegExp([1, 2, 3].map((n) => `updater ${n} of ${s.name} ran`).join(".*")),
-    );
-    await s.delete(Stub);
-  });
-});
-
-describe("deleting", () => {
   test.concurrent("a Network outlasts its Subnet, in Neutron too", async () => {
     const s = await world.scene();
     await Promise.all([s.network(), s.subnet()]);
@@ -461,74 +159,164 @@ describe("deleting", () => {
     expect(s.calls(/^DELETE/).map(({ line }) => line)).toEqual(["DELETE /v2.0/subnets/ID", "DELETE /v2.0/networks/ID"]);
   });
 
-  test.concurrent("deleting Secret, Network and Subnet together leaves nothing", async () => {
+  test.concurrent("an adopted network is updated and deleted while an annotation says so", async () => {
     const s = await world.scene();
-    const [net, sub] = await applySample(s);
-    await s.settled(Subnet, sub);
-    await Promise.all([s.delete(Secret, SECRET), s.delete(Network, net), s.delete(Subnet, sub)]);
-    await s.gone(Secret, SECRET);
-    expect([await s.get(Network, net), await s.get(Subnet, sub)]).toEqual([undefined, undefined]);
-    expect([await s.inNeutron("networks", net), await s.inNeutron("subnets", sub)]).toEqual([[], []]);
-  });
-
-  test.concurrent.each(["detach", "unmanaged"])("%s leaves the network in Neutron", async (policy) => {
-    const s = await world.scene();
-    if (policy === "detach") await s.network({}, { managedOptions: { onDelete: "detach" } });
-    else await s.imported(Network, { id: (await makeNetwork({ name: s.name })).id });
-    await s.settled(Network);
+    const adopted = () => s.progressing(Network, { status: "False", reason: "Adopted" });
+    const annotate = (value) =>
+      world.env.client.patch(Network, s.key(), {
+        metadata: { annotations: { "outrigger.dev/manage-adopted": value } },
+      });
+    await world.neutron("POST", "networks", { network: { name: s.name, description: "by hand" } });
+    await s.network({ description: "ours" });
+    await adopted();
+    await annotate("true");
+    expect((await s.settled(Network, undefined, ["Adopted"])).resource.description).toBe("ours");
+    await annotate("false");
+    await adopted();
+    await annotate("true");
     await s.delete(Network);
-    await s.gone(Network);
-    expect(s.calls(/^DELETE/)).toEqual([]);
-    expect(await s.inNeutron("networks")).toHaveLength(1);
-  });
-
-  test.concurrent("a network in use keeps its finalizer until the port goes", async () => {
-    const s = await world.scene();
-    await s.network();
-    const port = await world.neutron("POST", "ports", { port: { network_id: (await s.settled(Network)).id } });
-    await s.delete(Network);
-    await s.transient(Network, "409: NetworkInUse");
-    expect(await s.finalizers(Network)).toEqual([`${GROUP}/network`]);
-    await world.neutron("DELETE", `ports/${port.id}`);
     await s.gone(Network);
     expect(await s.inNeutron("networks")).toEqual([]);
   });
+
+  test.concurrent("nothing starts to use a Secret that is being deleted, and changing secretName releases it", async () => {
+    const s = await world.scene();
+    await s.network();
+    await s.settled(Network);
+    await s.delete(Secret, SECRET);
+    await s.subnet();
+    await s.transient(Subnet, `Secret/${SECRET} is being deleted`);
+    await s.secret({ name: "next" });
+    for (const kind of [Network, Subnet]) await s.edit(kind, { cloudCredentialsRef: { secretName: "next" } });
+    await s.gone(Secret, SECRET);
+    await s.settled(Subnet);
+  });
+
+  test.concurrent("a create that Neutron finishes after Cloudflare has answered 520 is not sent again", async () => {
+    const s = await world.scene();
+    const held = s.holdBack(CREATE, { status: 520 });
+    await s.network();
+    await s.transient(Network, "may still take effect");
+    await (await held)();
+    await s.retry(Network);
+    const { id } = await s.settled(Network);
+    expect(await s.inNeutron("networks")).toMatchObject([{ id }]);
+    expect(s.calls(CREATE)).toHaveLength(1);
+  });
+
+  test.concurrent("a terminal error whose status write fails is still shown", async () => {
+    const s = await world.scene();
+    world.env.faults.onWrite(({ namespace, subresource }) => namespace === s.name && !!subresource, { status: 503 });
+    await s.network({}, { resyncPeriod: "daily" });
+    await s.progressing(Network, { reason: "InvalidConfiguration" });
+    expect(s.runs("network")[0].outcome).toBe("error");
+  });
+
+  test.concurrent("an edit made while the id is being written is not reported as done", async () => {
+    const s = await world.scene();
+    world.env.faults.onWrite(
+      ({ namespace, body }) => namespace === s.name && !!body?.status?.id,
+      () => s.edit(Network, { resource: { description: "late" } }),
+    );
+    await s.network();
+    await eventually(() => s.inNeutron("networks")).toMatchObject([{ description: "late" }]);
+  });
+
+  test.concurrent.each(["id", "conditions"])(
+    "an object that replaces another in mid-run is not left with its %s",
+    async (field) => {
+      const s = await world.scene();
+      async function replace() {
+        await s.delete(Network);
+        await world.env.client.patch(Network, s.key(), { metadata: { finalizers: null } });
+        await s.network({ name: `${s.name}-2` });
+      }
+      world.env.faults.onWrite(({ namespace, body }) => namespace === s.name && !!body?.status?.[field], replace);
+      await s.network();
+      await eventually(async () => (await s.get(Network))?.spec.resource.name).toBe(`${s.name}-2`);
+      const { id } = await s.settled(Network);
+      expect(await s.inNeutron("networks", `${s.name}-2`)).toMatchObject([{ id }]);
+      // The first network may be left or cleaned up, but never taken over and renamed.
+      expect(s.calls(CREATE).at(-1).reply.body.network).toMatchObject({ id, name: `${s.name}-2` });
+    },
+  );
+
+  test.concurrent("a broken clouds.yaml is named in a condition, and the object deletes at once", async () => {
+    const s = await world.scene({ secret: false });
+    await s.secret({ data: { "clouds.yaml": `clouds:\n  openstack:\n    auth:\n\tpassword: ${world.password}\n` } });
+    await s.network();
+    await s.transient(Network, `Secret/${SECRET}: clouds.yaml is not valid YAML at line 4: indent with spaces`);
+    await Promise.all([s.delete(Network), s.delete(Secret, SECRET)]);
+    await s.gone(Secret, SECRET);
+    expect(await s.get(Network)).toBeUndefined();
+  });
+
+  test.concurrent("a UTF-16 clouds.yaml with CRLF and an unversioned URL works in the Worker, which calls that cloud itself", async () => {
+    const s = await world.scene({ secret: false });
+    const text = world.openstack.cloudsYaml.replaceAll("/v3", "/");
+    await s.secret({ data: { "clouds.yaml": Buffer.from(`\uFEFF${text.replaceAll("\n", "\r\n")}`, "utf16le") } });
+    await s.network();
+    await s.settled(Network);
+  });
+
+  test.concurrent("a private CA is trusted only once it is in the Secret's key cacert, or in the setting caBundle", async () => {
+    const s = await world.scene({ secret: false });
+    const auth = { auth_url: `${s.identityUrl.replace(world.proxy.origin, tls.origin)}/v3` };
+    await s.secret({ auth, data: { cacert: "not PEM" } });
+    await s.network();
+    await s.transient(Network, "self-signed certificate");
+    expect(s.calls()).toEqual([]);
+    await s.secret({ auth, data: { cacert: "" } });
+    await s.subnet();
+    await s.waiting(Subnet, `Waiting for Network/${s.name} to be ready`);
+    await s.secret({ auth, data: { cacert: tls.certificate } });
+    await s.settled(Network);
+  });
+
+  test.concurrent("one bucket is made however often its create is repeated, across an eviction", async () => {
+    const s = await world.scene();
+    api.lost.add(10);
+    api.unlisted.add(10);
+    await world.env.client.create(Bucket, { metadata: s.key(), spec: { resource: { quota: 10 } } });
+    await s.transient(Bucket, "no answer");
+    await s.retry(Bucket);
+    expect(api.creates.filter((quota) => quota === 10).length).toBeGreaterThan(1);
+    await world.env.evict("bucket", s.key());
+    api.lost.delete(10);
+    await s.retry(Bucket);
+    const { id } = await s.settled(Bucket);
+    expect(api.withQuota(10)).toEqual([{ id, quota: 10 }]);
+    await s.delete(Bucket);
+  });
 });
 
-describe("credentials", () => {
-  test.concurrent("a wrong password is reported without being shown, until the Secret is corrected", async () => {
-    const s = await world.scene({ secret: false });
-    await s.secret({ auth: { password: "not-the-password" } });
-    await s.network();
-    await s.transient(Network, "auth/tokens answered 401");
-    expect(JSON.stringify(await s.get(Network))).not.toContain("not-the-password");
-    expect(await s.finalizers(Network)).toEqual([]);
-    await s.secret();
-    await s.settled(Network);
-    expect((await s.get(Network)).metadata.generation).toBe(1);
-  });
+test("a create that is refused is retried only at its backoff", async () => {
+  const s = await world.scene();
+  const clear = s.inject(CREATE, answer(400));
+  await s.network();
+  await s.transient(Network, "answered 400");
+  await s.quiet();
+  const earlier = s.runs("network").length;
+  // Each attempt notes its create on the object and then drops the note, and neither write may start the next.
+  expect((await s.retry(Network)).writeCount).toBeGreaterThanOrEqual(2);
+  await s.quiet();
+  const later = s.runs("network").slice(earlier);
+  expect(later.filter(({ causes }) => !causes.some(({ type }) => type === "timer"))).toEqual([]);
+  clear();
+  await s.settled(Network);
+});
 
-  test.concurrent("one login serves every pass, until its token is revoked", async () => {
-    const s = await world.scene();
-    await s.network({ tags: ["a"] });
-    await s.settled(Network);
-    await s.subnet();
-    await s.settled(Subnet);
-    expect(s.calls(LOGIN)).toHaveLength(1);
-
-    const token = s.calls(LOGIN)[0].reply.headers["X-Subject-Token"];
-    const headers = { "X-Auth-Token": token, "X-Subject-Token": token };
-    await fetch(`${world.openstack.origins[0]}/v3/auth/tokens`, { method: "DELETE", headers });
-    const before = s.calls().length;
-    await s.edit(Network, { resyncPeriod: "0" });
-    await s.settled(Network);
-    expect(
-      s
-        .calls()
-        .map(({ line, reply }) => `${line} ${reply.status}`)
-        .slice(before),
-    ).toEqual(["GET /v2.0/networks/ID 401", "POST /v3/auth/tokens 201", "GET /v2.0/networks/ID 200"]);
-  });
+test("a create that Neutron finishes after the relay has stopped is not sent again", async () => {
+  const s = await world.scene();
+  const held = s.holdBack(CREATE, new Promise(() => {}));
+  await s.network();
+  const land = await held;
+  await world.env.restartRelay();
+  await s.transient(Network, "may still take effect");
+  await land();
+  await s.retry(Network);
+  const { id } = await s.settled(Network);
+  expect(await s.inNeutron("networks")).toMatchObject([{ id }]);
 });
 
 test("a settled object costs no call and no write, on a label change or a restart", async () => {
@@ -547,4 +335,127 @@ test("a settled object costs no call and no write, on a label change or a restar
 
   expect(s.calls()).toHaveLength(calls);
   for (const run of s.runs("network").slice(runs)) expect(run).toMatchObject({ outcome: "success", writes: [] });
+});
+
+test("resources whose ids were never recorded are found and deleted after the Reconcilers' storage is lost", async () => {
+  const { env } = world;
+  const kinds = [Network, Bucket];
+  const scenes = [await world.scene(), await world.scene()];
+  const restores = scenes.map(loseIds);
+  for (const [i, s] of scenes.entries()) {
+    await s.network();
+    await env.client.create(Bucket, { metadata: s.key(), spec: { resource: { quota: 30 + i } } });
+    for (const kind of kinds) await s.transient(kind, "a staged 503");
+  }
+  const [kept, deleted] = scenes;
+  const [, key] = /"create":"([^"]+)"/.exec(await env.storage("bucket", kept.key()));
+
+  const state = join(env.controlPlane.directory, "worker");
+  const folders = (await readdir(state, { recursive: true })).filter((path) => path.endsWith("Reconciler"));
+  for (const folder of folders) await rm(join(state, folder), { recursive: true });
+  await env.worker.deploy();
+  expect((await env.storage("bucket", kept.key())) ?? "").not.toContain(key);
+
+  await Promise.all(kinds.map((kind) => deleted.delete(kind).then(() => deleted.gone(kind))));
+  for (const restore of restores) restore();
+  for (const kind of kinds) {
+    await kept.retry(kind);
+    await kept.settled(kind);
+    await kept.delete(kind);
+  }
+  for (const kind of kinds) await kept.gone(kind);
+  const left = [
+    await kept.inNeutron("networks"),
+    await deleted.inNeutron("networks"),
+    api.withQuota(30),
+    api.withQuota(31),
+  ];
+  expect(left.flat()).toEqual([]);
+});
+
+test("Projects and Routers are awaited, guarded and used once their CRDs appear", async () => {
+  // Another controller serves these, and this test plays its part.
+  const status = z.object({ id: z.string(), conditions: schemas.conditions() }).partial();
+  const spec = z.object({ type: z.string(), routerRef: z.string(), subnetRef: z.string() }).optional();
+  const [Project, Router, RouterInterface] = ["Project", "Router", "RouterInterface"].map((kind) =>
+    defineKind({ group: GROUP, version: "v1alpha1", kind, spec, status }),
+  );
+  const { client } = world.env;
+  const s = await world.scene();
+  const { project_id } = await world.neutron("POST", "networks", { network: {} });
+  const asAdmin = { cloudCredentialsRef: { secretName: SECRET, cloudName: "openstack-admin" } };
+  await s.subnet({ routerRef: "r", projectRef: "p" }, asAdmin);
+  const waits = [`Network/${s.name}`, "Router/r", "Project/p"].map((what) => `Waiting for ${what} to be created`);
+  await s.waiting(Subnet, waits.join("\n"));
+
+  await world.env.installCrds([Project, Router, RouterInterface]);
+  const conditions = [
+    { type: "Available", status: "True", reason: "Success", message: "", lastTransitionTime: timestamp() },
+  ];
+  await client.applyStatus(await client.create(Project, { metadata: s.key("p") }), { id: project_id, conditions });
+  await client.applyStatus(await client.create(Router, { metadata: s.key("r") }), { id: "r", conditions });
+  await s.network({ projectRef: "p" }, asAdmin);
+  expect((await s.settled(Subnet)).resource.projectID).toBe(project_id);
+  expect((await s.settled(Network)).resource.projectID).toBe(project_id);
+  expect((await s.finalizers(Project, "p")).sort()).toEqual([`${GROUP}/network`, `${GROUP}/subnet`]);
+
+  const link = `${s.name}-subnet`;
+  expect(await s.get(RouterInterface, link)).toMatchObject({
+    metadata: { ownerReferences: [{ kind: "Subnet", name: s.name, blockOwnerDeletion: true }] },
+    spec: { type: "Subnet", routerRef: "r", subnetRef: s.name },
+  });
+  const hold = "example.com/hold";
+  await client.patch(RouterInterface, s.key(link), { metadata: { finalizers: [hold] }, spec: { routerRef: "other" } });
+  // Watches of two kinds keep no order, and a Subnet that is up to date does not look again.
+  await s.quiet();
+  await s.edit(Subnet, { resyncPeriod: "0" });
+  await s.waiting(Subnet, `Waiting for routerinterface/${link} to be deleted`);
+
+  const writes = s.calls(NEUTRON_WRITE).length;
+  await Promise.all([s.delete(Project, "p"), s.delete(Router, "r"), s.delete(Network), s.delete(Subnet)]);
+  await s.waiting(Subnet, `Waiting for RouterInterface/${link} to be deleted`);
+  expect(s.calls(NEUTRON_WRITE)).toHaveLength(writes);
+  await client.removeFinalizer(await s.get(RouterInterface, link), hold);
+  await s.gone(Router, "r");
+  await s.gone(Project, "p");
+  expect(await s.inNeutron("networks")).toEqual([]);
+
+  // A Subnet deletes no RouterInterface that only has the name which its own would have.
+  const other = await world.scene();
+  const metadata = other.key(`${other.name}-subnet`);
+  await client.create(RouterInterface, { metadata, spec: { type: "Subnet", routerRef: "r", subnetRef: "elsewhere" } });
+  await Promise.all([other.network(), other.subnet()]);
+  await other.settled(Subnet);
+  await other.delete(Subnet);
+  await other.gone(Subnet);
+  expect(await other.get(RouterInterface, metadata.name)).toBeDefined();
+}, 240_000);
+
+test("no password or token reaches a log, status, history, metric or storage", async () => {
+  const { env, password, proxy } = world;
+  const s = await world.scene();
+  const echo =
+    (status) =>
+    async (_, { body, headers }) => ({
+      status,
+      body: { error: { message: `cannot use ${JSON.stringify(body)} ${headers["x-auth-token"]}` } },
+    });
+  const clear = s.inject(LOGIN, echo(400));
+  s.inject(CREATE, echo(504));
+  await s.network();
+  await s.transient(Network, '"password":"***"');
+  clear();
+  await s.retry(Network);
+  await s.retry(Network);
+  await s.transient(Network, "may still take effect");
+
+  const storage = await env.storage("network", s.key());
+  expect(storage).toContain("unansweredCreateAt");
+  const objects = await env.kubectl("get", "networks,subnets,events", "-A", "-o", "yaml");
+  const everything = [storage, objects, JSON.stringify([env.logs, env.runs({})]), await env.metrics()].join();
+  expect(everything).toContain("answered 504: cannot use");
+  const tokens = proxy.allCalls().flatMap(({ headers }) => headers["x-auth-token"] ?? []);
+  expect(tokens).not.toEqual([]);
+  const encoded = (await s.get(Secret, SECRET)).data["clouds.yaml"];
+  expect([password, encoded, ...new Set(tokens)].filter((secret) => everything.includes(secret))).toEqual([]);
 });
