@@ -3,22 +3,11 @@ import { afterEach, describe, expect, onTestFinished, test } from "vitest";
 import { ResourceContext } from "../../../src/controllers/xset/index.ts";
 import { controllerOf } from "../../../src/index.ts";
 import { eventually } from "../../support/eventually.ts";
-import {
-  CONTROLLER,
-  claim,
-  claimOf,
-  container,
-  has,
-  idOf,
-  imageOf,
-  nameOf,
-  now,
-  own,
-  uidOf,
-  useCluster,
-} from "./support.ts";
+import { useEnvironment } from "./environment.ts";
+import { CONTROLLER, claim, claimOf, container, has, idOf, imageOf, nameOf, now, own, uidOf } from "./support.ts";
 
-const cluster = useCluster();
+// A list that waits in vain for a watch that is late or held soon asks the API server instead.
+const cluster = useEnvironment({ relay: { timing: { listEcho: 50 } } });
 const { deploy, prepare } = cluster;
 
 /** Injects a fault at the nth matching write in the set's namespace, and gives a function that says if it was hit. */
@@ -127,34 +116,42 @@ describe.concurrent("a write that goes wrong", () => {
       (w) => w.verb === "delete" && w.resource.startsWith("resourcecontexts"),
     );
     await web.delete();
-    await eventually(async () => expect(await web.get()).toBeUndefined());
+    await web.gone();
     expect(await web.entries("pool")).toEqual(foreign(9));
   });
 });
 
-describe("with watch events three seconds late", () => {
-  afterEach(() => cluster.env.faults.delayWatches(0));
+describe("with watch events late", () => {
+  afterEach(() => cluster.env.faults.clear());
 
-  /** Evicts the set's Durable Object and runs it again, over and over, until `done` resolves. */
+  async function runAndEvict({ key }) {
+    await cluster.env.reconcile(CONTROLLER, key);
+    await cluster.env.evict(CONTROLLER, key);
+  }
+
+  /** Runs the set and evicts its Durable Object, over and over, until `done` resolves. */
   async function harass(web, done) {
     let over = false;
     Promise.allSettled([done]).then(() => {
       over = true;
     });
-    while (!over) {
-      await cluster.env.reconcile(CONTROLLER, web.key);
-      await cluster.env.evict(CONTROLLER, web.key);
-    }
+    while (!over) await runAndEvict(web);
     return done;
   }
 
   test("evictions and a lost reply give never a Pod too many, and never two with one ID", async () => {
     const web = await deploy({ replicas: 0, ...claim() });
     const history = await web.history();
-    cluster.env.faults.delayWatches(3000);
+    const release = cluster.env.faults.holdWatches("pods");
     const wasHit = fault(web, "lose-reply", creates("pods"), 2);
 
     await web.change({ replicas: 5 });
+    await harass(web, web.podsOnceThereAre(5));
+    // The cache has yet to show any of them.
+    await runAndEvict(web);
+    await runAndEvict(web);
+    cluster.env.faults.delayWatches(200);
+    release();
     const first = await harass(web, web.converged());
     expect(first.map(idOf)).toEqual([0, 1, 2, 3, 4]);
 
@@ -172,11 +169,12 @@ describe("with watch events three seconds late", () => {
   test("a relay that restarts before it has seen the creates causes no more", async () => {
     const web = await deploy({ replicas: 0 });
     const history = await web.history();
-    cluster.env.faults.delayWatches(3000);
+    const release = cluster.env.faults.holdWatches("pods");
     await web.change({ replicas: 3 });
-    await eventually(async () => expect(await web.pods()).not.toEqual([]));
+    await eventually(web.pods).not.toEqual([]);
+    await cluster.env.relay.stop();
+    release();
     await cluster.env.restartRelay();
-    cluster.env.faults.delayWatches(0);
     await expectExactlyThree(web, history);
   });
 });
@@ -194,7 +192,7 @@ test("an orphaning delete marks no Pod, though the cache still shows them as the
   const triedToMark = ({ writes }) => writes.some(({ resource }) => resource === "pods");
   await eventually(() => web.runs().slice(earlier).some(triedToMark)).toBe(true);
   release();
-  await eventually(web.get).toBeUndefined();
+  await web.gone();
   const after = await Promise.all(before.map(web.pod));
   expect(after.map((pod) => pod && has(pod, own("to-delete")))).toEqual([false, false, false]);
 });
@@ -239,7 +237,7 @@ test("a later set takes the claims that an earlier one retained, though the cach
   const retained = (await web.pods()).map(claimOf);
   onTestFinished(cluster.env.faults.holdWatches("persistentvolumeclaims"));
   await web.delete();
-  await eventually(web.get).toBeUndefined();
+  await web.gone();
 
   const later = web.sibling("later");
   const { metadata } = await later.create(spec);

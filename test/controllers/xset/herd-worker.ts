@@ -1,6 +1,7 @@
+import { collaSet } from "../../../src/controllers/xset/index.ts";
 import { createOperator } from "../../../src/index.ts";
 import { herd } from "./herd.ts";
 
-const operator = createOperator({ controllers: [herd] });
+const operator = createOperator({ controllers: [collaSet, herd] });
 export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
 export default operator;

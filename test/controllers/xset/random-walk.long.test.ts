@@ -3,9 +3,10 @@ import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { isApiError } from "../../../src/index.ts";
 import { Pod } from "../../../src/kinds.ts";
-import { CONTROLLER, claim, claimOf, container, idOf, nameOf, now, own, partition, useCluster } from "./support.ts";
+import { useEnvironment } from "./environment.ts";
+import { CONTROLLER, claim, claimOf, container, idOf, nameOf, now, own, partition } from "./support.ts";
 
-const cluster = useCluster();
+const cluster = useEnvironment();
 
 const POLICIES = ["InPlaceIfPossible", "Recreate", "Replace"];
 const EDITS = {

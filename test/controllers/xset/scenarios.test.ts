@@ -1,63 +1,61 @@
+// What needs watches, timers, the garbage collector or workerd. What one set decides is in passes.test.ts.
 import { describe, expect, test } from "vitest";
-import { CollaSet, ResourceContext } from "../../../src/controllers/xset/index.ts";
+import { PodDecoration } from "../../../src/controllers/xset/collaset/decorations.ts";
+import { PodTransitionRule, ResourceContext } from "../../../src/controllers/xset/index.ts";
 import { controllerOf } from "../../../src/index.ts";
-import { ControllerRevision, PersistentVolumeClaim, Pod, StorageClass } from "../../../src/kinds.ts";
+import { ConfigMap, Pod } from "../../../src/kinds.ts";
 import { eventually } from "../../support/eventually.ts";
+import { useEnvironment } from "./environment.ts";
+import { Collar, Herd, Sheep } from "./herd.ts";
 import {
   CONTROLLER,
   claim,
-  claimOf,
+  conditionOf,
   container,
+  FIRST,
+  GATE,
   has,
   idOf,
   imageOf,
   NEW_IMAGE,
   nameOf,
+  newImage,
   now,
   OLD_IMAGE,
+  operationLabels,
   ops,
   own,
+  PROTECTION,
   partition,
+  policy,
   revisionOf,
   step,
   uidOf,
-  useCluster,
 } from "./support.ts";
 
-// Without the webhooks, which would refuse the bad specs that some of these tests hand to the controller.
-const cluster = useCluster({ webhooks: false });
+// This Worker has no webhooks, which would refuse the rules that cannot be evaluated.
+const cluster = useEnvironment({
+  worker: "test/controllers/xset/herd-worker.ts",
+  crds: [PodDecoration, Herd, Sheep, Collar],
+  settings: { [CONTROLLER]: { reclaimScaleStrategy: true } },
+});
 const { deploy, prepare } = cluster;
 
-const FIRST = "web-c87d57f96";
-const PROTECTION = "prot.podopslifecycle.kusionstack.io/balancer";
-const newImage = container({ image: NEW_IMAGE });
-const policy = (podUpgradePolicy) => ({ updateStrategy: { podUpgradePolicy } });
-const retain = (when) => ({ scaleStrategy: { persistentVolumeClaimRetentionPolicy: { [when]: "Retain" } } });
-const operationLabels = (pod) => Object.keys(pod.metadata.labels).filter((name) => name.endsWith("/collaset"));
-const gone = (web) => eventually(async () => expect(await web.get()).toBeUndefined());
-const podsOnceThereAre = (web, count) =>
-  eventually(async () => {
-    const pods = await web.pods();
-    expect(pods).toHaveLength(count);
-    return pods;
+const atMost = (maxUnavailableValue) => ({ name: "limit", availablePolicy: { maxUnavailableValue } });
+const images = async (web) => (await web.pods()).map(imageOf);
+const addRule = (web, rules, metadata = {}) =>
+  cluster.env.client.create(PodTransitionRule, {
+    metadata: { ...web.key, ...metadata },
+    spec: { selector: { matchLabels: { app: "web" } }, rules },
   });
+const untilPod = (web, pod, holds) => eventually(() => web.pod(pod)).toSatisfy(holds);
 
-/** Asks for the first Pod to be replaced, and keeps its replacement from becoming ready. */
-async function startReplacement(web) {
-  const [origin] = await web.pods();
-  web.kubelet({ ready: (pod) => idOf(pod) < 3 });
-  await web.label(origin, { [own("to-replace")]: now() });
-  const [, , , replacement] = await podsOnceThereAre(web, 4);
-  await web.rest();
-  return { origin, replacement };
-}
-
-describe.concurrent("creating and scaling", () => {
+describe.concurrent("a set", () => {
   test("the sample gets a finalizer, a revision, a context and three Pods", async () => {
     const web = await prepare();
     web.kubelet({ ignore: () => true });
     await web.create();
-    const pods = await podsOnceThereAre(web, 3);
+    const pods = await web.podsOnceThereAre(3);
     expect(pods.map((pod) => [idOf(pod), revisionOf(pod), has(pod, ops("creating"))])).toEqual(
       [0, 1, 2].map((id) => [id, FIRST, true]),
     );
@@ -80,7 +78,7 @@ describe.concurrent("creating and scaling", () => {
         { type: "Update", status: "True", reason: "Updated" },
       ],
     });
-    await eventually(async () => expect(await web.reasons()).toContain("Scaled"));
+    await eventually(() => web.reasons()).toContain("Scaled");
   });
 
   test("ten more passes write nothing, and call nothing", async () => {
@@ -95,95 +93,6 @@ describe.concurrent("creating and scaling", () => {
     }
   });
 
-  test("scale-in takes the Pod that is not ready, and its entry", async () => {
-    const web = await deploy();
-    const [, ...others] = await web.pods();
-    web.kubelet({ ready: (pod) => idOf(pod) !== 0 });
-    await eventually(async () => expect(await web.status()).toMatchObject({ readyReplicas: 2, availableReplicas: 2 }));
-    await web.change({ replicas: 2 });
-    expect((await web.converged()).map(uidOf)).toEqual(others.map(uidOf));
-    expect(await web.ids()).toEqual([1, 2]);
-  });
-
-  test("a Pod named in podToDelete is recreated under its ID", async () => {
-    const web = await deploy();
-    const [a, b, c] = await web.pods();
-    await web.change({ scaleStrategy: { podToDelete: [nameOf(a)] } });
-    await eventually(async () => expect(await web.pod(a)).toBeUndefined());
-    const pods = await web.converged();
-    expect(pods.map(idOf)).toEqual([0, 1, 2]);
-    expect(pods.slice(1).map(uidOf)).toEqual([b, c].map(uidOf));
-  });
-
-  test("with fewer replicas too, only that Pod goes, for good", async () => {
-    const web = await deploy();
-    const [a, b, c] = await web.pods();
-    const history = await web.history();
-    await web.change({ replicas: 2, scaleStrategy: { podToDelete: [nameOf(b)] } });
-    expect((await web.converged()).map(uidOf)).toEqual([a, c].map(uidOf));
-    await web.rest();
-    expect(await history.stop()).toMatchObject({ created: 0, deleted: 1 });
-  });
-
-  test("a scale-in that has begun is carried out even if replicas rises again", async () => {
-    const web = await deploy({ replicas: 1 });
-    const [pod] = await web.pods();
-    await web.hold(pod, PROTECTION);
-    await web.change({ replicas: 0 });
-    await eventually(async () => expect(has(await web.pod(pod), ops("preparing-to-delete"))).toBe(true));
-    await web.change({ replicas: 1 });
-    await web.release(pod);
-    await eventually(async () => expect(await web.pod(pod)).toBeUndefined());
-    await web.converged();
-  });
-
-  test.for([
-    ["the scale-in", false],
-    ["somebody else", true],
-  ])("a lost Pod comes back with its own ID and claim, when %s deletes one that is leaving", async ([, early]) => {
-    const web = await deploy(claim());
-    const [leaving, kept, lost] = await web.pods();
-    await web.hold(leaving, PROTECTION);
-    await web.change({ replicas: 2, scaleStrategy: { podToDelete: [nameOf(leaving)] } });
-    await eventually(async () => expect(has(await web.pod(leaving), ops("preparing-to-delete"))).toBe(true));
-    await cluster.env.client.delete(Pod, lost);
-    await eventually(async () => expect(await web.pod(lost)).toBeUndefined());
-    await web.rest();
-    // The remover would race with the scale-in for a marked Pod, and would leave its claim behind.
-    expect(has(await web.pod(leaving), own("to-delete"))).toBe(false);
-    if (early) await cluster.env.client.delete(Pod, leaving);
-    await web.release(leaving);
-    await eventually(async () => expect(await web.pod(leaving)).toBeUndefined());
-    const pods = await web.converged();
-    expect(pods.map(idOf)).toEqual([1, 2]);
-    expect(pods.map(claimOf)).toEqual([kept, lost].map(claimOf));
-  });
-
-  test("a template that the API server refuses is reported, and a corrected one takes over", async () => {
-    const web = await prepare();
-    await web.create({ ...container({ name: "Not A Name" }), updateStrategy: { rollingUpdate: { byLabel: {} } } });
-    await eventually(async () => {
-      expect(await web.condition("Scale")).toMatchObject({
-        status: "False",
-        reason: "ScaleOutFailed",
-        message: expect.stringContaining("Not A Name"),
-      });
-    });
-    await web.change(container({}));
-    await web.converged();
-    expect(await web.condition("Scale")).toMatchObject({ status: "True" });
-  });
-
-  test("a lost context is restored from the Pods, and a failed Pod's ID is reused", async () => {
-    const web = await deploy();
-    const [a] = await web.pods();
-    await cluster.env.client.delete(ResourceContext, web.key);
-    await web.rest();
-    expect(await web.ids()).toEqual([0, 1, 2]);
-    await cluster.env.client.patch(Pod, a, { status: { phase: "Failed" } }, { subresource: "status" });
-    expect((await podsOnceThereAre(web, 4)).map(idOf)).toEqual([0, 0, 1, 2]);
-  });
-
   test("two sets share a pool of IDs", async () => {
     const web = await prepare();
     const sets = [web, web.sibling("api")];
@@ -191,7 +100,7 @@ describe.concurrent("creating and scaling", () => {
     const pods = await Promise.all(sets.map((set) => set.converged()));
     expect(pods.flat().map(idOf).sort()).toEqual([0, 1, 2, 3]);
     await web.delete();
-    await gone(web);
+    await web.gone();
     expect(await web.entries("pool")).toMatchObject(pods[1].map((pod) => ({ id: idOf(pod), data: { Owner: "api" } })));
   });
 
@@ -209,32 +118,6 @@ describe.concurrent("creating and scaling", () => {
     expect(uidOf(returned)).not.toBe(uidOf(old));
   });
 
-  test("a selector that does not match is rejected, and the set can still be deleted", async () => {
-    const web = await deploy();
-    const before = await web.pods();
-    await web.change({ selector: { matchLabels: { app: "other" } } });
-    expect(await web.rest()).toMatchObject({ outcome: "terminal" });
-    expect(await web.condition("Scale")).toMatchObject({ status: "False", reason: "InvalidSpec" });
-    await eventually(async () => expect(await web.reasons()).toContain("InvalidSpec"));
-    expect(await web.pods()).toEqual(before);
-    await web.delete();
-    await gone(web);
-    expect(await web.pods()).toEqual([]);
-  });
-
-  test("a paused set changes no Pod", async () => {
-    const web = await deploy();
-    const before = await web.pods();
-    await web.change({ paused: true, replicas: 5, ...newImage });
-    await web.rest();
-    expect(await web.status()).toMatchObject({ observedGeneration: 2, replicas: 3, updatedReplicas: 0 });
-    expect(await web.pods()).toEqual(before);
-    await web.change({ paused: false });
-    await web.converged();
-  });
-});
-
-describe.concurrent("updating", () => {
   test("an image changes in place, and the update lasts until the image ID does", async () => {
     const web = await deploy();
     const before = await web.pods();
@@ -255,182 +138,22 @@ describe.concurrent("updating", () => {
     expect(await web.status()).toMatchObject({ currentRevision: revisionOf(after[0]) });
   });
 
-  test("an annotation changes in place, with no new image ID", async () => {
-    const web = await deploy();
-    const before = await web.pods();
-    await web.change({ template: { metadata: { annotations: { note: "hello" } } } });
-    const after = await web.converged();
-    const running = (pod) => [uidOf(pod), pod.status.containerStatuses];
-    expect(after.map(running)).toEqual(before.map(running));
-    expect(after.map((pod) => pod.metadata.annotations)).toEqual(Array(3).fill({ note: "hello" }));
-  });
-
-  test.for([
-    ["an env var", container({ env: [{ name: "MODE", value: "new" }] })],
-    [
-      "an env var under InPlaceOnly",
-      { ...container({ env: [{ name: "MODE", value: "new" }] }), ...policy("InPlaceOnly") },
-    ],
-    ["an image under Recreate", { ...newImage, ...policy("Recreate") }],
-  ])("%s recreates the Pods under their IDs", async ([, change]) => {
-    const web = await deploy();
-    const before = (await web.pods()).map(uidOf);
-    web.kubelet({ ignore: () => true });
-    await web.change(change);
-    await eventually(async () => {
-      const pods = (await web.pods()).map((pod) => [
-        idOf(pod),
-        before.includes(uidOf(pod)),
-        has(pod, ops("completing")),
-      ]);
-      expect(pods).toEqual([0, 1, 2].map((id) => [id, false, true]));
-    });
-    web.kubelet({});
-    const [pod] = await web.converged();
-    expect((await web.entries()).map(({ data }) => data)).toEqual(
-      Array(3).fill({ Owner: "web", Revision: revisionOf(pod) }),
-    );
-  });
-
-  test("a partition holds Pods back, and one that is deleted returns at its own revision", async () => {
-    const web = await deploy(partition(2));
-    await web.change(newImage);
-    const pods = await web.converged({ updatedReplicas: 1 });
-    await web.rest();
-    expect(await web.status()).toMatchObject({ updatedReplicas: 1, currentRevision: FIRST });
-
-    await cluster.env.client.delete(
-      Pod,
-      pods.find((pod) => imageOf(pod) === OLD_IMAGE),
-    );
-    expect((await web.converged({ updatedReplicas: 1 })).map(imageOf)).toEqual(pods.map(imageOf));
-
-    await web.change(partition(0));
-    expect((await web.converged()).map(imageOf)).toEqual(Array(3).fill(NEW_IMAGE));
-    expect((await web.status()).currentRevision).not.toBe(FIRST);
-  });
-
-  test("by label, only the labelled Pod is updated, and it loses the label", async () => {
-    const web = await deploy({ updateStrategy: { rollingUpdate: { byLabel: {} } } });
-    await web.change(newImage);
-    await web.rest();
-    const [, chosen] = await web.converged({ updatedReplicas: 0 });
-    await web.label(chosen, { [own("update-included")]: "true" });
-    const pods = await web.converged({ updatedReplicas: 1 });
-    expect(pods.map(imageOf)).toEqual([OLD_IMAGE, NEW_IMAGE, OLD_IMAGE]);
-    expect(has(pods[1], own("update-included"))).toBe(false);
-  });
-
-  test("raising the partition cancels updates that a finalizer held back", async () => {
-    const web = await deploy();
-    const before = await web.pods();
-    await Promise.all(before.map((pod) => web.hold(pod, PROTECTION)));
-    await web.change(newImage);
-    await eventually(async () =>
-      expect(await web.status()).toMatchObject({ operatingReplicas: 3, availableReplicas: 0 }),
-    );
-    await web.change(partition(3));
-    const after = await web.converged({ updatedReplicas: 0 });
-    expect(after.map((pod) => [uidOf(pod), pod.spec])).toEqual(before.map((pod) => [uidOf(pod), pod.spec]));
-    expect(after.flatMap(operationLabels)).toEqual([]);
-  });
-
-  test("an update waits out its delay, and a rollback meanwhile puts the Pod back in service", async () => {
-    const web = await deploy({ replicas: 1, updateStrategy: { operationDelaySeconds: 3600 } });
-    await web.change(newImage);
-    await eventually(async () => expect(has((await web.pods())[0], step("operate"))).toBe(true));
-    expect((await web.rest()).requeueAfterMs).toBeGreaterThan(3_000_000);
-    await web.change(container({}));
-    expect((await web.converged()).map(revisionOf)).toEqual([FIRST]);
-  });
-
-  test("scale-in takes over from a waiting update, and the update does not cancel it", async () => {
-    const web = await deploy({
-      replicas: 1,
-      updateStrategy: { operationDelaySeconds: 3600 },
-      scaleStrategy: { operationDelaySeconds: 3600 },
-    });
-    await web.change(newImage);
-    await eventually(async () => expect(has((await web.pods())[0], step("operate"))).toBe(true));
-    const [updating] = await web.pods();
-    await web.change({ replicas: 0, ...container({}) });
-    await web.rest();
-    const granted = updating.metadata.labels[step("operate")];
-    expect((await web.pod(updating)).metadata.labels).toMatchObject({
-      [step("operation-type")]: "scale-in",
-      [step("operate")]: granted,
-    });
-  });
-});
-
-describe.concurrent("replacing", () => {
-  test("the origin goes only once its replacement is available", async () => {
-    const web = await deploy(partition(3));
-    await web.change(newImage);
-    const { origin, replacement } = await startReplacement(web);
-    expect(replacement.metadata.labels).toMatchObject({
-      [own("instance-id")]: "3",
-      [own("replace-pair-origin-name")]: nameOf(origin),
-      "controller-revision-hash": FIRST,
-    });
-    expect((await web.pod(origin)).metadata.labels[own("replace-pair-new-id")]).toBe("3");
-    expect(has(await web.pod(origin), own("to-delete"))).toBe(false);
-    expect(await web.entries()).toMatchObject([
-      { data: { ReplaceNewPodID: "3" } },
-      {},
-      {},
-      { data: { ReplaceOriginPodID: "0" } },
-    ]);
-
-    web.kubelet({});
-    expect((await web.converged({ updatedReplicas: 0 })).map(idOf)).toEqual([1, 2, 3]);
-    expect(await web.entries()).toEqual([1, 2, 3].map((id) => ({ id, data: { Owner: "web", Revision: FIRST } })));
-  });
-
-  test("removing the label discards an unavailable replacement, and sets its claim aside", async () => {
-    const web = await deploy({ ...claim(), ...retain("whenScaled") });
-    const before = await web.pods();
-    const { origin } = await startReplacement(web);
-    await web.label(origin, { [own("to-replace")]: null });
-    await web.converged();
-    await web.rest();
-    const after = await web.pods();
-    expect(after.map((pod) => [uidOf(pod), pod.metadata.labels])).toEqual(
-      before.map((pod) => [uidOf(pod), pod.metadata.labels]),
-    );
-    expect((await web.entries()).map(({ id, data }) => [id, Object.keys(data)])).toEqual(
-      [0, 1, 2].map((id) => [id, ["Owner", "Revision"]]),
-    );
-    expect((await web.claims()).map(idOf)).toEqual([0, 1, 2, Number.NaN]);
-  });
-
   test("policy Replace starts three Pods before any goes", async () => {
     const web = await deploy(policy("Replace"));
     const history = await web.history();
     web.kubelet({ ready: (pod) => imageOf(pod) === OLD_IMAGE });
     await web.change(newImage);
-    await podsOnceThereAre(web, 6);
+    await web.podsOnceThereAre(6);
     web.kubelet({});
     expect((await web.converged()).map(imageOf)).toEqual(Array(3).fill(NEW_IMAGE));
     expect(await history.stop()).toEqual({ created: 3, deleted: 3, most: 6, fewestAvailable: 3, sharedIds: [] });
-  });
-
-  test("a replacement that the template has overtaken is itself replaced, while the origin serves", async () => {
-    const web = await deploy({ replicas: 1, ...policy("Replace") });
-    const history = await web.history();
-    web.kubelet({ ready: (pod) => imageOf(pod) !== "broken" });
-    await web.change(container({ image: "broken" }));
-    await podsOnceThereAre(web, 2);
-    await web.change(newImage);
-    expect((await web.converged()).map(imageOf)).toEqual([NEW_IMAGE]);
-    expect(await history.stop()).toEqual({ created: 2, deleted: 2, most: 2, fewestAvailable: 1, sharedIds: [] });
   });
 
   test("a replacement that turns available just as the set calls its update off is still discarded", async () => {
     const web = await deploy({ replicas: 1, ...policy("Replace") });
     web.kubelet({ ready: (pod) => imageOf(pod) === OLD_IMAGE });
     await web.change(newImage);
-    const [origin, replacement] = await podsOnceThereAre(web, 2);
+    const [origin, replacement] = await web.podsOnceThereAre(2);
     await web.rest();
     const struck = cluster.env.faults.onWrite(
       ({ controller, name }) => controller === CONTROLLER && name === nameOf(origin),
@@ -446,28 +169,6 @@ describe.concurrent("replacing", () => {
     expect((await web.converged({ updatedReplicas: 0 })).map(uidOf)).toEqual([uidOf(origin)]);
   });
 
-  test("a replacement and a scale-out in one pass get different IDs", async () => {
-    const web = await deploy();
-    const history = await web.history();
-    await web.change({ paused: true });
-    await web.rest();
-    await web.label((await web.pods())[0], { [own("to-replace")]: now() });
-    await web.rest();
-    await web.change({ paused: false, replicas: 4 });
-    expect((await web.converged()).map(idOf)).toEqual([1, 2, 3, 4]);
-    expect(await history.stop()).toMatchObject({ created: 2, sharedIds: [] });
-  });
-
-  test("scaling in an origin takes its unavailable replacement too", async () => {
-    const web = await deploy();
-    const { origin } = await startReplacement(web);
-    await web.change({ replicas: 2, scaleStrategy: { podToDelete: [nameOf(origin)] } });
-    expect((await web.converged()).map(idOf)).toEqual([1, 2]);
-    expect(await web.ids()).toEqual([1, 2]);
-  });
-});
-
-describe.concurrent("revisions", () => {
   test("a rollback renumbers the old revision, whose bytes arrived unchanged", async () => {
     const a = {
       template: {
@@ -475,7 +176,7 @@ describe.concurrent("revisions", () => {
         ...container({ args: ["a && b > c"] }).template,
       },
     };
-    const web = await deploy(a);
+    const web = await deploy({ replicas: 1, ...a });
     const [{ metadata }] = await web.revisions();
     const path = `/apis/apps/v1/namespaces/${web.namespace}/controllerrevisions/${metadata.name}?pretty=false`;
     expect(await cluster.env.kubectl("get", "--raw", path)).toContain(
@@ -485,290 +186,48 @@ describe.concurrent("revisions", () => {
     await web.change(container({ args: ["b"] }));
     await web.converged();
     await web.change(container({ args: ["a && b > c"] }));
-    expect((await web.converged()).map(revisionOf)).toEqual(Array(3).fill(metadata.name));
+    expect((await web.converged()).map(revisionOf)).toEqual([metadata.name]);
     expect(await web.revisions()).toMatchObject([{ revision: 2 }, { revision: 3, metadata: { uid: metadata.uid } }]);
   });
 
-  test("with a history limit of 1, three revisions remain after six rollouts", async () => {
-    const web = await deploy({ historyLimit: 1 });
-    for (let version = 1; version <= 6; version++) {
-      await web.change(container({ image: `example.com/web:${version}` }));
-      await web.converged();
-    }
-    expect((await web.revisions()).map(({ revision }) => revision)).toEqual([5, 6, 7]);
+  test("a name in podToDelete is acted on, and then reclaimed", async () => {
+    const web = await deploy({ replicas: 1 });
+    const [pod] = await web.pods();
+    await web.change({ scaleStrategy: { podToDelete: [nameOf(pod)] } });
+    await eventually(async () => (await web.get()).spec.scaleStrategy).toEqual({});
+    expect((await web.converged()).map(uidOf)).not.toEqual([uidOf(pod)]);
   });
 
-  test("a foreign revision with the same name is a collision", async () => {
-    const web = await prepare();
-    await cluster.env.client.create(ControllerRevision, {
-      metadata: { namespace: web.namespace, name: FIRST },
-      revision: 1,
-      data: {},
-    });
-    await web.create();
-    await web.converged({ collisionCount: 1, updatedRevision: "web-c87d57f97" });
-  });
-
-  test("an ownerless revision is adopted only through matchLabels", async () => {
-    const web = await prepare();
-    const stray = await cluster.env.client.create(ControllerRevision, {
-      metadata: { namespace: web.namespace, name: "stray", labels: { app: "web" } },
-      revision: 7,
-      data: {},
-    });
-    await cluster.env.settle({ namespace: web.namespace });
-    await web.create({
-      replicas: 0,
-      selector: { matchLabels: undefined, matchExpressions: [{ key: "app", operator: "Exists" }] },
-    });
-    await web.converged();
-    expect(controllerOf(await cluster.env.client.get(ControllerRevision, stray))).toBeUndefined();
-    await web.change({ selector: { matchLabels: { app: "web" } } });
-    await web.converged();
-    expect((await web.revisions()).map((r) => [nameOf(r), r.revision, controllerOf(r)?.name])).toEqual([
-      ["stray", 7, "web"],
-      [FIRST, 8, "web"],
-    ]);
-    expect((await web.rest()).writes).toEqual([]);
-  });
-});
-
-describe.concurrent("membership", () => {
-  test("a Pod is excluded and included again with its claim, and none is created or deleted", async () => {
-    const web = await deploy(claim());
-    const [a] = await web.pods();
-    const history = await web.history();
-    const both = async () => [
-      await web.pod(a),
-      await cluster.env.client.get(PersistentVolumeClaim, { namespace: web.namespace, name: claimOf(a) }),
-    ];
-    const state = async () =>
-      (await both()).map((object) => [controllerOf(object)?.name, object.metadata.labels[own("orphaned")]]);
-
-    await web.change({ replicas: 2, scaleStrategy: { podToExclude: [nameOf(a)] } });
-    await web.converged();
-    expect(await state()).toEqual(Array(2).fill([undefined, "true"]));
-    expect(await web.ids()).toEqual([1, 2]);
-
-    await web.change({ replicas: 3, scaleStrategy: { podToExclude: null, podToInclude: [nameOf(a)] } });
-    expect((await web.converged()).map(uidOf)).toContain(uidOf(a));
-    expect(await state()).toEqual(Array(2).fill(["web", undefined]));
-    await web.rest();
-    expect(await history.stop()).toMatchObject({ created: 0, deleted: 0 });
-  });
-
-  test("requests that cannot be met are refused, and hold nothing up", async () => {
-    const web = await deploy();
-    const [a] = await web.pods();
-    const metadata = { namespace: web.namespace, name: "stranger", labels: { "kusionstack.io/control": "true" } };
-    await cluster.env.client.create(Pod, { metadata, spec: container({}).template.spec });
-    await web.change({
-      replicas: 4,
-      scaleStrategy: { podToExclude: [nameOf(a)], podToInclude: [nameOf(a), "stranger", "absent"] },
-    });
-    expect((await web.converged()).map(nameOf)).not.toContain("stranger");
-    expect(controllerOf(await web.pod(a)).name).toBe("web");
-    await eventually(async () =>
-      expect(await web.reasons()).toEqual(
-        expect.arrayContaining(["DupExIncludedTarget", "IncludeNotAllowed", "ExcludeIncludeNotAllowed"]),
-      ),
-    );
-  });
-
-  test("excluding a replacement waits until it has replaced its origin", async () => {
-    const web = await deploy();
-    const { replacement } = await startReplacement(web);
-    await web.label(replacement, { [own("to-exclude")]: "true" });
-    await web.rest();
-    expect(controllerOf(await web.pod(replacement)).name).toBe("web");
-    web.kubelet({});
-    await eventually(async () => expect(has(await web.pod(replacement), own("orphaned"))).toBe(true));
-    await web.converged();
-  });
-
-  test("a matching Pod is not adopted, and one that stops matching is released", async () => {
-    const web = await deploy();
-    const [a] = await web.pods();
-    const metadata = { namespace: web.namespace, name: "stranger", labels: a.metadata.labels };
-    const stranger = await cluster.env.client.create(Pod, { metadata, spec: container({}).template.spec });
-    await web.label(a, { app: null });
-    await eventually(async () => expect(controllerOf(await web.pod(a))).toBeUndefined());
-    expect((await web.converged()).map(idOf)).toEqual([0, 1, 2]);
-    expect(controllerOf(await web.pod(stranger))).toBeUndefined();
-  });
-});
-
-describe.concurrent("claims", () => {
-  test.for([
-    ["Retain reuses the claim", retain("whenScaled"), true],
-    ["the default deletes the claim and makes another", {}, false],
-  ])("scaling in and out: %s", async ([, retention, retained]) => {
-    const web = await deploy({ ...claim(), ...retention });
-    const before = await web.pods();
-    await web.change({ replicas: 2, scaleStrategy: { podToDelete: [nameOf(before[1])] } });
-    await web.converged();
-    expect((await web.claims()).map(idOf)).toEqual(retained ? [0, 1, 2] : [0, 2]);
-    await web.change({ replicas: 3 });
-    const after = await web.converged();
-    expect(claimOf(after[1]) === claimOf(before[1])).toBe(retained);
-    expect((await web.claims()).map(nameOf)).toEqual(after.map(claimOf));
-  });
-
-  const sizeOf = ({ spec }) => spec.resources.requests.storage;
-  const reported = async (web, reason, text) => {
-    await web.rest();
-    const message = expect.stringContaining(text);
-    expect(await web.condition("SubResourcesCurrent")).toMatchObject({ status: "False", reason, message });
-  };
-
-  /** A set whose claims are bound, as only such a claim can grow, in a class of its own. */
-  async function deployBound(allowVolumeExpansion, spec = {}) {
+  test("a set that a PodDecoration selects is left alone until that is deleted", async () => {
     const { client } = cluster.env;
-    const web = await cluster.prepare();
-    const storageClassName = web.namespace;
-    const metadata = { name: storageClassName };
-    await client.create(StorageClass, { metadata, provisioner: "example.com/none", allowVolumeExpansion });
-    const sized = (size, metadata = {}) => claim(size, { storageClassName }, metadata);
-    await web.create({ ...sized("1Gi"), ...spec });
-    const pods = await web.converged();
-    for (const one of await web.claims()) {
-      await client.patch(PersistentVolumeClaim, one, { status: { phase: "Bound" } }, { subresource: "status" });
-    }
-    // The API server's admission reads classes from a cache.
-    const [first] = await web.claims();
-    const larger = JSON.stringify({ spec: { resources: { requests: { storage: "2Gi" } } } });
-    const dryRun = ["patch", "pvc", nameOf(first), "-n", web.namespace, "-p", larger, "--dry-run=server"];
-    const canGrow = () => eventually(() => cluster.env.kubectl(...dryRun));
-    if (allowVolumeExpansion) await canGrow();
-    return { web, pods, sized, canGrow };
-  }
-
-  test.for(["InPlaceIfPossible", "Recreate", "Replace"])(
-    "under %s, claims follow new labels and a larger size in place, and stay through a rollback",
-    async (podUpgradePolicy) => {
-      const { web, pods, sized } = await deployBound(true, { replicas: 1, updateStrategy: { podUpgradePolicy } });
-      const [before] = await web.claims();
-      await cluster.env.client.patch(PersistentVolumeClaim, before, { metadata: { labels: { theirs: "kept" } } });
-      const state = async () => {
-        await web.rest();
-        expect((await web.converged()).map(uidOf)).toEqual(pods.map(uidOf));
-        return (await web.claims()).map((one) => [uidOf(one), sizeOf(one), one.metadata.labels]);
-      };
-
-      await web.change(sized("2Gi", { labels: { backup: "daily", app: "other" } }));
-      const labels = { ...before.metadata.labels, theirs: "kept" };
-      const edited = { ...labels, backup: "daily", [own("pvc-template-hash")]: expect.any(String) };
-      expect(await state()).toEqual([[uidOf(before), "2Gi", edited]]);
-      expect((await web.rest()).writes).toEqual([]);
-
-      await web.change(sized("1Gi"));
-      expect(await state()).toEqual([[uidOf(before), "2Gi", labels]]);
-      await reported(web, "KeptInDoubt", "differs from its template in spec.resources.requests.storage");
-    },
-  );
-
-  test("an expansion that the cluster refuses is reported, holds nothing up, and is made once it is allowed", async () => {
-    const { web, pods, sized, canGrow } = await deployBound(false, { replicas: 1 });
-    await web.change({ ...sized("2Gi", { labels: { backup: "daily" } }), ...container({ image: NEW_IMAGE }) });
-    expect((await web.converged()).map((pod) => [claimOf(pod), imageOf(pod)])).toEqual([[claimOf(pods[0]), NEW_IMAGE]]);
-    await reported(web, "EditRefused", "must support resize");
-    expect((await web.claims()).map((one) => [sizeOf(one), one.metadata.labels.backup])).toEqual([["1Gi", "daily"]]);
-
-    await cluster.env.client.patch(StorageClass, web.namespace, { allowVolumeExpansion: true });
-    await canGrow();
+    const web = await deploy({ replicas: 1 });
+    const before = (await web.pods()).map(uidOf);
+    const decorate = (name, app) =>
+      client.create(PodDecoration, { metadata: { ...web.key, name }, spec: { selector: { matchLabels: { app } } } });
+    await decorate("other", "db");
+    const sidecar = await decorate("sidecar", "web");
+    await web.change({ replicas: 2, ...container({ args: ["new"] }) });
+    await eventually(() => web.condition("Managed")).toMatchObject({
+      status: "False",
+      message: expect.stringContaining("PodDecoration sidecar"),
+    });
     await web.rest();
-    expect((await web.claims()).map(sizeOf)).toEqual(["2Gi"]);
-    expect(await web.condition("SubResourcesCurrent")).toMatchObject({ status: "True" });
-  });
+    expect((await web.pods()).map(uidOf)).toEqual(before);
 
-  test("a partition holds back an expansion, and a Pod that is lost behind it keeps its claim", async () => {
-    const { web, pods, sized } = await deployBound(true, { replicas: 2 });
-    await web.change({ ...sized("2Gi"), ...partition(1) });
+    await client.delete(PodDecoration, sidecar);
     await web.rest();
-    expect((await web.claims()).map(sizeOf).sort()).toEqual(["1Gi", "2Gi"]);
-
-    await web.change({ ...claim("2Gi", { storageClassName: "another" }), ...partition(2) });
-    await web.rest();
-    for (const pod of pods) await cluster.env.client.delete(Pod, pod);
-    expect((await web.converged({ updatedReplicas: 0 })).map(claimOf)).toEqual(pods.map(claimOf));
-  });
-
-  test.for([
-    ["another class", claim("1Gi", { storageClassName: "fast" })],
-    ["another name", claim("1Gi", {}, { name: "renamed" })],
-  ])(
-    "%s gives the Pod a new claim, and the old one is kept, reported and used again in a rollback",
-    async ([, edited]) => {
-      const web = await deploy({ replicas: 1, ...claim() });
-      const [old] = await web.claims();
-      await web.change(edited);
-      const [{ spec }] = await web.converged();
-      const made = (await web.claims()).find((one) => uidOf(one) !== uidOf(old));
-      expect(spec.volumes.flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? [])).toEqual([nameOf(made)]);
-      await reported(web, "KeptUnused", nameOf(old));
-
-      await web.change(claim());
-      expect((await web.converged()).map(claimOf)).toEqual([nameOf(old)]);
-      await cluster.env.client.delete(PersistentVolumeClaim, made);
-      await web.rest();
-      expect(await web.condition("SubResourcesCurrent")).toMatchObject({ status: "True" });
-    },
-  );
-
-  test("the claim of a replaced Pod is kept and reported, and no later Pod with that ID is given it", async () => {
-    const web = await deploy({ replicas: 1, ...claim(), updateStrategy: { podUpgradePolicy: "Replace" } });
-    const [old] = await web.claims();
-    await web.change(container({ image: NEW_IMAGE }));
     await web.converged();
-    await reported(web, "KeptUnused", nameOf(old));
-    await web.change({ replicas: 2 });
-    const pods = await web.converged();
-    expect(pods.map(idOf)).toContain(idOf(old));
-    expect(pods.map(claimOf)).not.toContain(nameOf(old));
-    expect((await web.claims()).map(uidOf)).toContain(uidOf(old));
+    expect(await web.condition("Managed")).toMatchObject({ status: "True" });
   });
 
-  test("a claim template displaces a volume at the next recreation, and its claims outlast it", async () => {
-    const { containers } = container({ volumeMounts: [{ name: "data", mountPath: "/data" }] }).template.spec;
-    const volume = { name: "data", emptyDir: {} };
-    const web = await deploy({ replicas: 1, template: { spec: { containers, volumes: [volume] } } });
-    const [first] = await web.pods();
-    await web.change(claim());
-    expect((await web.converged()).map(uidOf)).toEqual([uidOf(first)]);
-    await cluster.env.client.delete(Pod, first);
-    expect((await web.converged()).map(claimOf)).toEqual((await web.claims()).map(nameOf));
-    const [kept] = await web.claims();
-    await web.change({ volumeClaimTemplates: null });
-    const [last] = await web.converged();
-    expect(last.spec.volumes).toContainEqual(volume);
-    await reported(web, "KeptUnused", nameOf(kept));
-    expect((await web.claims()).map(uidOf)).toEqual([uidOf(kept)]);
-  });
-
-  test("retained claims outlive the set, and its successor reuses them by ID", async () => {
-    const spec = { ...claim(), ...retain("whenDeleted") };
-    const web = await deploy(spec);
-    const before = (await web.pods()).map(claimOf);
-    await web.delete();
-    await gone(web);
-    expect((await web.claims()).map((c) => [nameOf(c), c.metadata.ownerReferences])).toEqual(
-      before.map((name) => [name, undefined]),
-    );
-    const successor = await web.create(spec);
-    expect((await web.converged()).map(claimOf)).toEqual(before);
-    expect((await web.claims()).map((c) => controllerOf(c).uid)).toEqual(Array(3).fill(uidOf(successor)));
-  });
-});
-
-describe.concurrent("deleting", () => {
   test("the set waits for every Pod, and then goes with its context", async () => {
     const web = await deploy();
     const [failed, held] = await web.pods();
     await web.hold(held);
     await cluster.env.client.patch(Pod, failed, { status: { phase: "Failed" } }, { subresource: "status" });
-    await podsOnceThereAre(web, 4);
+    await web.podsOnceThereAre(4);
     await web.delete();
-    await podsOnceThereAre(web, 0);
+    await web.podsOnceThereAre(0);
     await web.rest();
     expect(await web.condition("Terminating")).toMatchObject({
       status: "False",
@@ -778,7 +237,7 @@ describe.concurrent("deleting", () => {
     expect(await web.ids()).toEqual([0, 1, 2]);
 
     await web.release(held);
-    await gone(web);
+    await web.gone();
     await cluster.env.settle({ namespace: web.namespace });
     expect(await web.entries()).toBeUndefined();
     expect(web.runs().filter((run) => run.error)).toEqual([]);
@@ -789,18 +248,215 @@ describe.concurrent("deleting", () => {
     const web = await deploy();
     const before = await web.pods();
     await web.delete({ propagationPolicy: "Orphan" });
-    await gone(web);
+    await web.gone();
     const after = await Promise.all(before.map(web.pod));
     expect(after.map((pod) => [controllerOf(pod), has(pod, own("to-delete"))])).toEqual(
       Array(3).fill([undefined, false]),
     );
   });
+});
 
-  test("a set with no spec at all is rejected and can be deleted", async () => {
-    const web = await prepare();
-    await cluster.env.client.create(CollaSet, { metadata: web.key });
-    await eventually(async () => expect(await web.condition("Scale")).toMatchObject({ reason: "InvalidSpec" }));
-    await web.delete();
-    await gone(web);
+describe.concurrent("the life cycle", () => {
+  test("a Pod leaves its Services before it is disrupted, and returns once traffic has", async () => {
+    const web = await deploy({ replicas: 1 });
+    const [pod] = await web.pods();
+    await web.hold(pod, PROTECTION);
+    const expectedFinalizers = { "Service/shop/web": PROTECTION };
+    await web.annotate(pod, { "pod.kusionstack.io/available-conditions": JSON.stringify({ expectedFinalizers }) });
+    await web.change(newImage);
+
+    await untilPod(web, pod, (latest) => conditionOf(latest, GATE) === "False");
+    await web.rest();
+    const draining = await web.pod(pod);
+    expect([conditionOf(draining, "Ready"), imageOf(draining)]).toEqual(["False", OLD_IMAGE]);
+    expect([step("preparing"), step("operate")].map((label) => has(draining, label))).toEqual([true, false]);
+
+    await web.release(pod);
+    const back = await untilPod(web, pod, (p) => has(p, step("completing")) && conditionOf(p, "Ready") === "True");
+    expect([imageOf(back), has(back, ops("service-available"))]).toEqual([NEW_IMAGE, false]);
+    await web.hold(pod, PROTECTION);
+    const [done] = await web.converged();
+    expect(Object.keys(done.metadata.labels).filter((name) => name.includes("lifecycle"))).toEqual([
+      ops("service-available"),
+    ]);
+  });
+
+  test("a Pod that is excluded while it drains returns to its Services", async () => {
+    const web = await deploy({ replicas: 1 });
+    const [pod] = await web.pods();
+    await web.hold(pod, PROTECTION);
+    await web.change(newImage);
+    await untilPod(web, pod, (latest) => conditionOf(latest, "Ready") === "False");
+    await web.label(pod, { [own("to-exclude")]: now() });
+    await untilPod(web, pod, (latest) => conditionOf(latest, "Ready") === "True");
+  });
+});
+
+describe.concurrent("transition rules", () => {
+  test.for(["InPlaceIfPossible", "Recreate"])(
+    "maxUnavailable: 1 paces a rollout under %s",
+    async (podUpgradePolicy) => {
+      const web = await deploy({ updateStrategy: { podUpgradePolicy } });
+      await addRule(web, [atMost(1)]);
+      await addRule(web, [atMost("50%")], { name: "another" });
+      const history = await web.history();
+      await web.change(newImage);
+      expect((await web.converged()).map(imageOf)).toEqual(Array(3).fill(NEW_IMAGE));
+      expect((await history.stop()).fewestAvailable).toBe(2);
+
+      await web.delete();
+      await eventually(() => web.get()).toBeUndefined();
+    },
+  );
+
+  test("a rollout whose first Pod never becomes ready goes no further, and a corrected one repairs it", async () => {
+    const web = await deploy({ replicas: 2 });
+    await addRule(web, [atMost(1)]);
+    web.kubelet({ ready: (pod) => imageOf(pod) !== "broken" });
+    await web.change(container({ image: "broken" }));
+    await eventually(() => web.status()).toMatchObject({ updatedReplicas: 1, operatingReplicas: 1 });
+    await web.rest();
+    expect((await images(web)).sort()).toEqual(["broken", OLD_IMAGE]);
+    await web.change(newImage);
+    expect((await web.converged()).map(imageOf)).toEqual([NEW_IMAGE, NEW_IMAGE]);
+  });
+
+  test("label checks hold a Pod before it leaves service, and before it returns", async () => {
+    const web = await deploy({ replicas: 1 });
+    const requires = (name, stage) => ({ name, stage, labelCheck: { requires: { matchLabels: { [name]: "yes" } } } });
+    await addRule(web, [requires("approved"), requires("tested", "PostCheck")]);
+    await web.change(newImage);
+    const [pod] = await web.pods();
+    await untilPod(web, pod, (latest) => has(latest, step("pre-check")));
+    await web.rest();
+    expect(await web.pod(pod)).toSatisfy((held) => imageOf(held) === OLD_IMAGE && has(held, ops("service-available")));
+
+    await web.label(pod, { approved: "yes" });
+    await untilPod(web, pod, (latest) => has(latest, step("post-check")));
+    await web.rest();
+    expect(await web.pod(pod)).toSatisfy((held) => imageOf(held) === NEW_IMAGE && conditionOf(held, GATE) === "False");
+    await web.label(pod, { tested: "yes" });
+    await web.converged();
+  });
+
+  test.for([
+    ["deleted", [], (client, rule) => client.delete(PodTransitionRule, rule)],
+    [
+      "deleted with upstream's finalizer",
+      ["finalizer.operating.kusionstack.io/protected"],
+      (client, rule) => client.delete(PodTransitionRule, rule),
+    ],
+    [
+      "pointed at other Pods",
+      [],
+      (client, rule) => client.patch(PodTransitionRule, rule, { spec: { selector: { matchLabels: { app: "db" } } } }),
+    ],
+  ])("a rule that cannot be evaluated blocks, and says so, until it is %s", async ([, finalizers, lift]) => {
+    const { client } = cluster.env;
+    const web = await deploy({ replicas: 1 });
+    const webhook = { clientConfig: { url: "https://approvals.invalid" } };
+    const rule = await addRule(web, [{ name: "ask", webhook }], { finalizers });
+    await web.change(newImage);
+    const rejectInfo = [{ ruleName: "ask", reason: expect.stringContaining("webhook rules are not supported") }];
+    await eventually(async () =>
+      expect((await client.get(PodTransitionRule, rule)).status.details).toMatchObject([{ passed: false, rejectInfo }]),
+    );
+    await web.rest();
+    expect(await images(web)).toEqual([OLD_IMAGE]);
+
+    await lift(client, rule);
+    const [pod] = await web.converged();
+    expect(Object.keys(pod.metadata.annotations ?? {})).toEqual([]);
+    await eventually(async () =>
+      expect((await client.get(PodTransitionRule, rule))?.metadata.deletionTimestamp).toBeUndefined(),
+    );
+  });
+});
+
+describe.concurrent("a second adapter", () => {
+  async function createHerd(spec) {
+    const { env } = cluster;
+    const { client } = env;
+    const namespace = await env.namespace();
+    const key = { namespace, name: "flock" };
+    const collar = await client.create(Collar, { metadata: key, spec: { herd: "flock", colour: "red" } });
+    await env.settle({ namespace });
+    await client.create(Herd, { metadata: key, spec });
+    const sheep = async () => (await client.list(Sheep, { namespace })).sort((a, b) => idOf(a) - idOf(b));
+    return {
+      key,
+      sheep,
+      change: (change) => client.patch(Herd, key, { spec: change }),
+      recolour: (colour) => client.patch(Collar, collar, { spec: { colour } }),
+      /** Waits until the sheep all serve and, sorted by breed, have these specs. */
+      become: (specs) =>
+        eventually(async () => {
+          const { metadata, status } = await client.get(Herd, key);
+          const counts = { replicas: specs.length, availableReplicas: specs.length, operatingReplicas: 0 };
+          expect(status?.flock).toMatchObject({ observedGeneration: metadata.generation, ...counts });
+          const all = await sheep();
+          expect(all.map(({ spec }) => spec).sort((a, b) => a.breed.localeCompare(b.breed))).toMatchObject(specs);
+          return all;
+        }),
+    };
+  }
+
+  test("creates, scales, updates, patches, decorates and deletes with the same engine", async () => {
+    const { env } = cluster;
+    const { client } = env;
+    const herd = await createHerd({ size: 2, breed: "merino", pasture: "north" });
+    const { namespace } = herd.key;
+    const [prized] = await herd.become(Array(2).fill({ breed: "merino", pasture: "north", collar: "red" }));
+    const { contexts } = (await client.get(ResourceContext, herd.key)).spec;
+    expect(contexts[0].data).toMatchObject({ Owner: "flock", TargetDecorationRevisions: "red" });
+
+    await herd.change({ size: 4 });
+    const [, , , youngest] = await herd.become(Array(4).fill({}));
+    for (const sheep of [prized, youngest])
+      await client.patch(Sheep, sheep, { metadata: { annotations: { worth: "9" } } });
+    await env.settle({ namespace });
+    await herd.change({ size: 2 });
+    const scaled = await herd.become(Array(2).fill({}));
+    expect(scaled.map(idOf)).toEqual([0, 3]);
+
+    await herd.change({ breed: "suffolk" });
+    const updated = await herd.become(Array(2).fill({ breed: "suffolk", collar: "red" }));
+    expect(updated.map(idOf)).toEqual([0, 3]);
+    expect(new Set([...scaled, ...updated].map(uidOf)).size).toBe(4);
+    const diaries = (all) => all.map(({ spec }) => spec.diary);
+    expect(new Set(diaries([...scaled, ...updated])).size).toBe(4);
+    const stored = await client.list(ConfigMap, { namespace, labels: { herd: "flock" } });
+    expect(stored.map(({ metadata }) => metadata.name)).toEqual(diaries(updated).sort());
+
+    await herd.change({ pasture: "south" });
+    const patched = await herd.become(Array(2).fill({ pasture: "south" }));
+    expect(patched.map(({ metadata }) => [metadata.uid, metadata.labels])).toEqual(
+      updated.map(({ metadata }) => [metadata.uid, metadata.labels]),
+    );
+
+    await herd.recolour("blue");
+    const decorated = await herd.become(Array(2).fill({ breed: "suffolk", pasture: "south", collar: "blue" }));
+    expect(diaries(decorated)).toEqual(diaries(updated));
+
+    const [held] = decorated;
+    await client.patch(Sheep, held, { metadata: { finalizers: ["example.com/hold"] } });
+    await client.delete(Herd, herd.key);
+    await eventually(async () => {
+      expect((await herd.sheep()).map(({ metadata }) => metadata.ownerReferences.map(({ kind }) => kind))).toEqual([
+        ["Herd"],
+      ]);
+    });
+    await client.patch(Sheep, held, { metadata: { finalizers: null } });
+    await eventually(async () => expect(await client.get(Herd, herd.key)).toBeUndefined());
+    expect([await herd.sheep(), await client.get(ResourceContext, herd.key)]).toEqual([[], undefined]);
+  });
+
+  test("a decoration reaches targets behind the partition, after the delay, and they keep their revision", async () => {
+    const herd = await createHerd({ size: 2, breed: "merino", keepBack: 1, shearDelay: 1 });
+    await herd.become(Array(2).fill({ breed: "merino" }));
+    await herd.change({ breed: "suffolk" });
+    await herd.become([{ breed: "merino" }, { breed: "suffolk" }]);
+    await herd.recolour("blue");
+    await herd.become(["merino", "suffolk"].map((breed) => ({ breed, collar: "blue" })));
   });
 });

@@ -2,20 +2,21 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { get } from "node:https";
 import { createInterface } from "node:readline";
+import { json } from "node:stream/consumers";
 import { isDeepStrictEqual } from "node:util";
-import { afterAll, beforeAll, expect } from "vitest";
+import { expect } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
-import { CollaSet, kinds, PodTransitionRule, ResourceContext } from "../../../src/controllers/xset/index.ts";
+import { CollaSet, ResourceContext } from "../../../src/controllers/xset/index.ts";
 import { controllerOf, findCondition } from "../../../src/index.ts";
 import { ControllerRevision, PersistentVolumeClaim, Pod } from "../../../src/kinds.ts";
-import { type Kubelet, startKubelet } from "../../../src/testing/kubelet.ts";
 import { eventually } from "../../support/eventually.ts";
-import { scenarioEnvironment } from "../../support/scenarios.ts";
 
 export const CONTROLLER = "collaset-controller";
 export const STAND_INS = "collaset-controller-stand-ins";
-export const RULES = "podtransitionrule-controller";
 export const GATE = "pod.kusionstack.io/service-ready";
+export const PROTECTION = "prot.podopslifecycle.kusionstack.io/balancer";
+/** The name of the sample's revision. */
+export const FIRST = "web-c87d57f96";
 export const OLD_IMAGE = "registry.k8s.io/pause:3.9";
 export const NEW_IMAGE = "registry.k8s.io/pause:3.10";
 
@@ -32,11 +33,15 @@ export const revisionOf = (object) => object.metadata.labels["controller-revisio
 export const imageOf = (pod) => pod.spec.containers[0].image;
 export const claimOf = (pod) => pod.spec.volumes.find(({ name }) => name === "data").persistentVolumeClaim.claimName;
 export const conditionOf = (object, type) => findCondition(object.status?.conditions, type)?.status;
+export const operationLabels = (pod) => Object.keys(pod.metadata.labels).filter((name) => name.endsWith("/collaset"));
 export const now = () => `${Date.now()}000000`;
 
 export const container = (fields) => ({
   template: { spec: { containers: [{ name: "main", image: OLD_IMAGE, ...fields }] } },
 });
+export const newImage = container({ image: NEW_IMAGE });
+export const policy = (podUpgradePolicy) => ({ updateStrategy: { podUpgradePolicy } });
+export const retain = (when) => ({ scaleStrategy: { persistentVolumeClaimRetentionPolicy: { [when]: "Retain" } } });
 export const partition = (count) => ({ updateStrategy: { rollingUpdate: { byPartition: { partition: count } } } });
 export const claim = (storage = "1Gi", spec = {}, metadata = {}) => ({
   volumeClaimTemplates: [
@@ -57,57 +62,24 @@ function merge(base, patch) {
   };
 }
 
-/** One cluster for the file, with a kubelet that each test can instruct about its own namespace. */
-export function useCluster(options = {}) {
-  const cluster = {
-    env: undefined,
-    rules: new Map(),
-    /** A handle on the sample in a new namespace. Nothing is applied yet. */
-    prepare: async () => handle(cluster, await cluster.env.namespace(), "web"),
-    /** The sample with these changes to its spec, converged. */
-    async deploy(spec = {}) {
-      const web = await cluster.prepare();
-      await web.create(spec);
-      await web.converged();
-      return web;
-    },
-  };
-  let kubelet: Kubelet;
-  beforeAll(async () => {
-    // The folder of upstream's CRDs has none for rules.
-    const crds = process.env.OUTRIGGER_UPSTREAM_CRDS ? [PodTransitionRule] : [];
-    const worker = "test/controllers/xset/worker.ts";
-    cluster.env = await scenarioEnvironment("xset", { worker, kinds, crds, ...options });
-    const rules = (pod) => cluster.rules.get(pod.metadata.namespace);
-    kubelet = startKubelet(cluster.env.client, {
-      ready: (pod) => rules(pod)?.ready?.(pod) ?? true,
-      ignore: (pod) => rules(pod)?.ignore?.(pod) ?? false,
-    });
-  });
-  afterAll(async () => {
-    await kubelet?.stop();
-    await cluster.env?.stop();
-  });
-  return cluster;
-}
-
-function handle(cluster, namespace, name) {
-  const { env } = cluster;
-  const { client } = env;
-  const key = { namespace, name };
+/**
+ * What a test does with a set, however the controllers are run. `until(check, timeout)` gives them their turn, and
+ * then what `check` gives.
+ */
+export function handle({ client, controlPlane }, key, until) {
+  const { namespace, name } = key;
   // A claim that was set aside has no ID, and comes last.
   const place = (object) => (has(object, own("instance-id")) ? idOf(object) : Number.MAX_SAFE_INTEGER);
   const byId = (objects) => objects.filter((o) => !o.metadata.deletionTimestamp).sort((a, b) => place(a) - place(b));
   const web = {
     namespace,
     key,
-    sibling: (other) => handle(cluster, namespace, other),
-    kubelet: (rules) => cluster.rules.set(namespace, rules),
 
     create: (spec = {}) => client.create(CollaSet, { metadata: key, spec: merge(sample.spec, spec) }),
     change: (spec) => client.patch(CollaSet, key, { spec }),
     delete: (options = {}) => client.delete(CollaSet, key, options),
     label: (pod, labels) => client.patch(Pod, pod, { metadata: { labels } }),
+    annotate: (pod, annotations) => client.patch(Pod, pod, { metadata: { annotations } }),
     hold: (pod, finalizer = "example.com/hold") => client.patch(Pod, pod, { metadata: { finalizers: [finalizer] } }),
     release: (pod) => client.patch(Pod, pod, { metadata: { finalizers: null } }),
 
@@ -122,57 +94,74 @@ function handle(cluster, namespace, name) {
       (await client.list(ControllerRevision, { namespace })).sort((a, b) => a.revision - b.revision),
     entries: async (context = name) => (await client.get(ResourceContext, { namespace, name: context }))?.spec.contexts,
     ids: async () => (await web.entries())?.map(({ id }) => id),
-    reasons: async () =>
-      JSON.parse(await env.kubectl("get", "--raw", `/api/v1/namespaces/${namespace}/events`)).items.map(
-        (e) => e.reason,
-      ),
-    runs: () => env.runs({ controller: CONTROLLER, ...key }),
-    writes: (verb, resource) =>
-      web
-        .runs()
-        .flatMap((run) => run.writes)
-        .filter((w) => w.verb === verb && w.resource === resource),
-    history: () => recordHistory(env, `/api/v1/namespaces/${namespace}/pods`),
+    history: () => recordHistory({ controlPlane }, `/api/v1/namespaces/${namespace}/pods`),
 
-    /** Makes one more pass, and waits for all that follows from it. What is checked next will then not change. */
-    async rest() {
-      await env.settle({ namespace });
-      const run = await env.reconcile(CONTROLLER, key);
-      await env.settle({ namespace });
-      return run;
-    },
+    gone: () => until(async () => expect(await web.get()).toBeUndefined()),
+    podsOnceThereAre: (count) =>
+      until(async () => {
+        const pods = await web.pods();
+        expect(pods).toHaveLength(count);
+        return pods;
+      }),
 
     /** Waits until the spec is met and every Pod serves, and gives the Pods. `status` overrides what is expected. */
     converged: (status = {}, timeout = undefined) =>
-      eventually(
-        async () => {
-          const set = await web.get();
-          const { replicas } = set.spec;
-          expect(set.status).toMatchObject({
-            observedGeneration: set.metadata.generation,
-            ...{ replicas, availableReplicas: replicas, updatedReplicas: replicas, operatingReplicas: 0 },
-            ...status,
-          });
-          const pods = await web.pods();
-          expect(pods.filter((pod) => has(pod, ops("service-available")))).toHaveLength(replicas);
-          expect(pods).toHaveLength(replicas);
-          expect(
-            pods.filter((pod) => has(pod, own("to-replace")) || has(pod, own("replace-pair-origin-name"))),
-          ).toEqual([]);
-          return pods;
-        },
-        { timeout },
-      ),
+      until(async () => {
+        const set = await web.get();
+        const { replicas } = set.spec;
+        expect(set.status).toMatchObject({
+          observedGeneration: set.metadata.generation,
+          ...{ replicas, availableReplicas: replicas, updatedReplicas: replicas, operatingReplicas: 0 },
+          ...status,
+        });
+        const pods = await web.pods();
+        expect(pods.filter((pod) => has(pod, ops("service-available")))).toHaveLength(replicas);
+        expect(pods).toHaveLength(replicas);
+        expect(pods.filter((pod) => has(pod, own("to-replace")) || has(pod, own("replace-pair-origin-name")))).toEqual(
+          [],
+        );
+        return pods;
+      }, timeout),
   };
   return web;
 }
+
+/** Creates the sample with these changes to its spec, and gives its handle once it has converged. */
+export async function deployed(web, spec) {
+  await web.create(spec);
+  await web.converged();
+  return web;
+}
+
+/** Asks for the first of three Pods to be replaced, and keeps its replacement from becoming ready. */
+export async function startReplacement(web) {
+  const [origin] = await web.pods();
+  web.kubelet({ ready: (pod) => idOf(pod) < 3 });
+  await web.label(origin, { [own("to-replace")]: now() });
+  const [, , , replacement] = await web.podsOnceThereAre(4);
+  await web.rest();
+  return { origin, replacement };
+}
+
+/** Asks the API server as its administrator. kubectl would cost a process for each request. */
+async function request({ kubeconfig, ca, url }, path, signal?) {
+  const { token } = parse(readFileSync(kubeconfig, "utf8")).users[0].user;
+  const sent = get(url + path, { ca, headers: { authorization: `Bearer ${token}` }, signal });
+  const [response] = await once(
+    sent.on("error", () => {}),
+    "response",
+  );
+  return response;
+}
+
+export const listAt = async (controlPlane, path) => json(await request(controlPlane, path));
 
 /**
  * Follows every change to a collection of targets on a watch of its own, and keeps the extremes. Polling could miss a
  * Pod that existed for a moment.
  */
-export async function recordHistory({ controlPlane, kubectl }, path) {
-  const list = async () => JSON.parse(await kubectl("get", "--raw", path));
+export async function recordHistory({ controlPlane }, path) {
+  const list = () => listAt(controlPlane, path);
   const start = await list();
   const targets = new Map();
   const seen = { created: 0, deleted: 0, most: 0, fewestAvailable: Infinity, sharedIds: [] };
@@ -191,22 +180,14 @@ export async function recordHistory({ controlPlane, kubectl }, path) {
   for (const object of start.items) targets.set(uidOf(object), facts(object));
   measure();
 
-  const { token } = parse(readFileSync(controlPlane.kubeconfig, "utf8")).users[0].user;
   const stopping = new AbortController();
-  const options = { ca: controlPlane.ca, headers: { authorization: `Bearer ${token}` }, signal: stopping.signal };
   let version = start.metadata.resourceVersion;
 
   // The API server closes a watch that falls behind. Resuming loses nothing, or else fails with a 410.
   async function follow() {
     while (!stopping.signal.aborted) {
-      const request = get(
-        `${controlPlane.url}${path}?watch=1&allowWatchBookmarks=true&resourceVersion=${version}`,
-        options,
-      );
-      const [response] = await once(
-        request.on("error", () => {}),
-        "response",
-      );
+      const watch = `${path}?watch=1&allowWatchBookmarks=true&resourceVersion=${version}`;
+      const response = await request(controlPlane, watch, stopping.signal);
       for await (const line of createInterface({ input: response })) {
         const { type, object } = JSON.parse(line);
         if (type === "ERROR" || !object) throw new Error(`the watch failed: ${line}`);

@@ -8,7 +8,6 @@ import { CollaSet, ResourceContext } from "../../../src/controllers/xset/index.t
 import { verbatim } from "../../../src/index.ts";
 import { ControllerRevision, PersistentVolumeClaim, Pod } from "../../../src/kinds.ts";
 import {
-  CONTROLLER,
   claim,
   claimOf,
   conditionOf,
@@ -22,24 +21,22 @@ import {
   own,
   step,
   uidOf,
-  useCluster,
 } from "./support.ts";
+import { useTurns } from "./turns.ts";
 
 const UPSTREAM = process.env.OUTRIGGER_UPSTREAM_TAKEOVER;
 const KINDS = { CollaSet, ResourceContext, ControllerRevision, PersistentVolumeClaim, Pod };
-const cluster = useCluster();
+const cluster = useTurns();
 
-/** Creates the objects, owners first, while no controller is looking. */
+/** Creates the objects, owners first. */
 async function load(namespace, objects) {
-  const { env } = cluster;
-  await env.relay.stop();
   const uids = new Map();
   for (const { status, ...object } of objects) {
     const { uid, resourceVersion, managedFields, creationTimestamp, ...metadata } = object.metadata;
     const ownerReferences = metadata.ownerReferences?.map((owner) => ({ ...owner, uid: uids.get(owner.uid) }));
     const data = object.data && verbatim(canonicalJson(object.data));
     const kind = KINDS[object.kind];
-    const made = await env.client.create(kind, {
+    const made = await cluster.client.create(kind, {
       ...object,
       data,
       metadata: { ...metadata, namespace, ownerReferences },
@@ -47,14 +44,12 @@ async function load(namespace, objects) {
     uids.set(uid, uidOf(made));
     if (!status) continue;
     const observed = "observedGeneration" in status ? { observedGeneration: 1 } : {};
-    await env.client.patch(kind, made, { status: { ...status, ...observed } }, { subresource: "status" });
+    await cluster.client.patch(kind, made, { status: { ...status, ...observed } }, { subresource: "status" });
   }
-  await env.restartRelay();
 }
 
-const writesToChildren = (namespace) =>
-  cluster.env
-    .runs({ namespace })
+const writesToChildren = (runs) =>
+  runs
     .flatMap((run) => run.writes)
     .filter(({ resource }) => /^(pods|persistentvolumeclaims|controllerrevisions)/.test(resource));
 
@@ -74,27 +69,23 @@ describe.skipIf(!UPSTREAM)("what upstream's controller left", () => {
   });
 
   test("is taken over, and applied again, with no write to a Pod, claim or revision", async () => {
-    const { env } = cluster;
     const web = await cluster.prepare();
-    const { namespace } = web;
     web.kubelet({ ignore: () => true });
-    await load(namespace, read("collaset.json"));
+    await load(web.namespace, read("collaset.json"));
 
     for (const left of ofKind("collaset.json", "CollaSet")) {
       const set = web.sibling(nameOf(left));
-      expect(await env.reconcile(CONTROLLER, set.key)).toMatchObject({ outcome: "success" });
+      expect(await set.rest()).toMatchObject({ outcome: "success" });
       const { observedGeneration, ...status } = left.status;
       expect(await set.status()).toMatchObject(status);
     }
     // The set "partition" was given a new image after its manifest was applied.
     for (const applied of ofKind("inputs.json", "CollaSet").filter((set) => nameOf(set) !== "partition")) {
-      await web.sibling(nameOf(applied)).change(applied.spec);
-      expect(await env.reconcile(CONTROLLER, { namespace, name: nameOf(applied) })).toMatchObject({
-        outcome: "success",
-      });
+      const set = web.sibling(nameOf(applied));
+      await set.change(applied.spec);
+      expect(await set.rest()).toMatchObject({ outcome: "success" });
     }
-    await env.settle({ namespace });
-    expect(writesToChildren(namespace)).toEqual([]);
+    expect(writesToChildren(web.runs())).toEqual([]);
   });
 });
 
@@ -149,7 +140,7 @@ test("what the first release made stays current through a respelling, and still 
   await web.converged();
   await web.change({ ...limit("500m"), ...claim("1073741824") });
   await web.rest();
-  expect(writesToChildren(web.namespace)).toEqual([]);
+  expect(writesToChildren(web.runs())).toEqual([]);
 
   // The Pod has no readiness gate, and is not recreated to get one.
   await web.change(container({ image: NEW_IMAGE, resources: { limits: { cpu: "0.5" } } }));
@@ -200,11 +191,10 @@ test("a claim of unknown origin is kept, attached to the next Pod and reported, 
   const web = await cluster.deploy({ replicas: 1, ...claim() });
   const [kept] = await web.claims();
   const label = (hash) =>
-    cluster.env.client.patch(PersistentVolumeClaim, kept, {
+    cluster.client.patch(PersistentVolumeClaim, kept, {
       metadata: { labels: { [own("pvc-template-hash")]: hash } },
     });
   await label("unheard-of");
-  await cluster.env.settle({ namespace: web.namespace });
   await web.change({ ...container({ args: ["new"] }), ...claim("1Gi", { storageClassName: "fast" }) });
   expect((await web.converged()).map(claimOf)).toEqual([nameOf(kept)]);
   await web.rest();

@@ -1,8 +1,8 @@
 // Local workerd enforces none of the platform's limits, so these tests count for it.
-import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
 import { eventually } from "../../support/eventually.ts";
-import { container, idOf, imageOf, NEW_IMAGE, uidOf, useCluster } from "./support.ts";
+import { useEnvironment } from "./environment.ts";
+import { container, idOf, imageOf, NEW_IMAGE, uidOf } from "./support.ts";
 
 const REPLICAS = 1000;
 const PATIENCE = 10 * 60_000;
@@ -11,7 +11,7 @@ const CALLS_PER_RUN = 200;
 
 // With this, workerd dies if an isolate's heap outgrows what the platform allows.
 vi.stubEnv("MINIFLARE_WORKERD_V8_FLAGS", "--max-old-space-size=128");
-const cluster = useCluster();
+const cluster = useEnvironment();
 
 test("a set of 1,000 scales out, updates and is deleted within the limits", { timeout: 3 * PATIENCE }, async ({
   annotate,
@@ -57,27 +57,9 @@ test("a set of 1,000 scales out, updates and is deleted within the limits", { ti
 
   await phase("delete", async () => {
     await web.delete();
-    await eventually(async () => expect(await web.get()).toBeUndefined(), { timeout: PATIENCE });
+    await eventually(web.get, { timeout: PATIENCE }).toBeUndefined();
   });
   expect(await web.entries()).toBeUndefined();
   expect(web.runs().filter(({ outcome }) => outcome === "lost")).toEqual([]);
   expect(await history.stop()).toMatchObject({ created: REPLICAS, deleted: REPLICAS, most: REPLICAS, sharedIds: [] });
-});
-
-test("a pass that nears its budget stops, and the next carries on", { timeout: PATIENCE }, async () => {
-  const web = await cluster.prepare();
-  const history = await web.history();
-  // Two slow creates, in the first two waves, use up over two thirds of the minute that a run has.
-  for (const id of [0, 1]) {
-    const isCreate = ({ verb, resource, body }) => verb === "create" && resource === "pods" && idOf(body) === id;
-    cluster.env.faults.onWrite(isCreate, () => sleep(20_500));
-  }
-  await web.create({ replicas: 20 });
-  await web.converged({}, PATIENCE);
-
-  const [first] = web.runs();
-  expect(first.error).toBeUndefined();
-  expect(first.writes.filter(({ resource }) => resource === "pods")).toHaveLength(3);
-  expect(first.outcome).toBe("continue");
-  expect(await history.stop()).toMatchObject({ created: 20, deleted: 0, sharedIds: [] });
 });
