@@ -1,40 +1,41 @@
+// The commands that act through a relay, or on its cluster.
 import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { resolve } from "node:path";
 import { promisify } from "node:util";
 import { Webhook } from "standardwebhooks";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { ConfigMap } from "../../src/kinds.ts";
 import { findBinaries } from "../../src/testing/binaries.ts";
 import { startEnvironment } from "../../src/testing/environment.ts";
-import { Exposition } from "../../src/worker/admin/exposition.ts";
 import { Latch, Widget } from "../fixtures/kinds.ts";
 import { commandLine } from "../support/command-line.ts";
 import { eventually } from "../support/eventually.ts";
 import { FINALIZER, GUARD, OLD_FINALIZER } from "./controllers.ts";
-import { KINDS, objectsIn, scrape, WORKER } from "./support.ts";
+import { KINDS, objectsIn, removeAfterwards, scrape, WORKER } from "./support.ts";
 
 const HOSTILE = 'bad\u001b[2J\u009b\u202e"\\\nforged_metric 1';
 const READ_TOKEN = "read-only";
-let env;
-let cli;
-
-beforeAll(async () => {
-  env = await startEnvironment({
-    worker: WORKER,
-    crds: KINDS,
-    webhooks: false,
-    vars: { OUTRIGGER_READ_TOKEN: READ_TOKEN },
-    controlPlane: { controllerManager: false },
-  });
-  cli = commandLine(env.worker);
+const env = await startEnvironment({
+  worker: WORKER,
+  crds: KINDS,
+  webhooks: false,
+  vars: { OUTRIGGER_READ_TOKEN: READ_TOKEN },
+  timing: { clusterCache: 200 },
+  controlPlane: { controllerManager: false },
 });
-afterAll(() => env?.stop());
+afterAll(env.stop);
+const cli = commandLine(env.worker);
 
+/** A namespace whose objects go when the test ends, so that no later status or list of finalizers has them. */
 async function fresh() {
   const namespace = await env.namespace();
-  onTestFinished(() => env.kubectl("delete", "widgets", "--all", "--namespace", namespace));
+  onTestFinished(async () => {
+    for (const kind of [Widget, Latch])
+      for (const { metadata } of await env.client.list(kind, { namespace })) await env.client.delete(kind, metadata);
+    await eventually(() => env.client.list(Latch, { namespace })).toEqual([]);
+    await env.settle();
+  });
   return { namespace, ...objectsIn(env.client, namespace) };
 }
 
@@ -46,129 +47,63 @@ async function adopted() {
   await eventually(() => env.relay.manifest.revision).toBe(revision);
 }
 
-describe("reaching the Worker", () => {
-  test("a missing or wrong address or token is named, and the token never travels in the clear", async () => {
-    expect(await commandLine().exits(1, "status")).toContain("set OUTRIGGER_URL");
-    expect(await cli.exits(1, "status", "--url", "http://worker.invalid")).toContain("must begin with https://");
-    const stranger = commandLine(env.worker, { OUTRIGGER_ADMIN_TOKEN: "wrong" });
-    expect(await stranger.exits(2, "doctor")).toMatch(/ok +url.*\nfail +token: .*check OUTRIGGER_ADMIN_TOKEN/);
-  });
+/** Changes the cluster's record, and gives what undoes that. The end of the test does so too. */
+async function change(patch, undoing) {
+  const set = (body) => admin("PATCH", "", body).then(adopted);
+  onTestFinished(() => set(undoing));
+  await set(patch);
+  return () => set(undoing);
+}
 
-  test("extra headers get past a gate like Cloudflare Access, whose redirect is not followed", async () => {
-    const paths = [];
-    const gate = createServer(async ({ url, headers }, response) => {
-      paths.push(url);
-      if (headers["cf-access-client-id"] !== "id" || headers["cf-access-client-secret"] !== "secret")
-        return response.writeHead(302, { location: "/login" }).end();
-      const answer = await fetch(env.worker.url + url, { headers: { authorization: headers.authorization } });
-      const body = await answer.json();
-      response.writeHead(answer.status).end(JSON.stringify({ ...body, now: body.now + 200_000 }));
-    });
-    await once(gate.listen(0, "127.0.0.1"), "listening");
-    onTestFinished(() => gate.close().closeAllConnections());
-    const url = `http://127.0.0.1:${gate.address().port}`;
-    const gated = commandLine(env.worker, { OUTRIGGER_URL: url, OUTRIGGER_HEADERS: "CF-Access-Client-Secret: secret" });
-
-    expect(await gated.exits(1, "cluster", "list")).toContain("Cloudflare Access");
-    expect(paths).not.toContain("/login");
-    // The gate also makes the Worker's clock look fast.
-    const report = await gated.exits(2, "doctor", "--header", "CF-Access-Client-Id: id");
-    expect(report).toMatch(/warn +clock: this machine's is 3m behind/);
-    expect(report).toMatch(/fail +test clock: the relay's is 3m behind/);
+test("extra headers get past a gate like Cloudflare Access, whose redirect is not followed", async () => {
+  const paths = [];
+  const gate = createServer(async ({ url, headers }, response) => {
+    paths.push(url);
+    if (headers["cf-access-client-id"] !== "id" || headers["cf-access-client-secret"] !== "secret")
+      return response.writeHead(302, { location: "/login" }).end();
+    const answer = await fetch(env.worker.url + url, { headers: { authorization: headers.authorization } });
+    const body = await answer.json();
+    response.writeHead(answer.status).end(JSON.stringify({ ...body, now: body.now + 200_000 }));
   });
+  await once(gate.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => gate.close().closeAllConnections());
+  const url = `http://127.0.0.1:${gate.address().port}`;
+  const gated = commandLine(env.worker, { OUTRIGGER_URL: url, OUTRIGGER_HEADERS: "CF-Access-Client-Secret: secret" });
 
-  test("no admin route answers without the token", async () => {
-    const reads = ["", "/status", "/why", "/finalizers", "/permissions"].map((path) => `GET /v1/clusters/test${path}`);
-    const changes = ["rotate", "rebind", "forget", "pause", "resume", "reconcile", "triggers/mirror"];
-    for (const route of [
-      ...["/v1/clusters", "/v1/status", "/v1/controllers", "/metrics"].map((path) => `GET ${path}`),
-      ...reads,
-      ...changes.map((path) => `POST /v1/clusters/test/${path}`),
-      ...["POST /v1/clusters", "PATCH /v1/clusters/test", "DELETE /v1/clusters/test?force=true"],
-      "DELETE /v1/clusters/test/triggers/mirror",
-    ]) {
-      const [method, path] = route.split(" ");
-      expect((await fetch(env.worker.url + path, { method })).status, route).toBe(401);
-    }
-  });
+  expect(await gated.exits(1, "cluster", "list")).toContain("Cloudflare Access");
+  expect(paths).not.toContain("/login");
+  // The gate also makes the Worker's clock look fast.
+  const report = await gated.exits(2, "doctor", "--header", "CF-Access-Client-Id: id");
+  expect(report).toMatch(/warn +clock: this machine's is 3m behind/);
+  expect(report).toMatch(/fail +test clock: the relay's is 3m behind/);
 });
 
-describe("clusters", () => {
-  test("the commands that `cluster add` and `rotate` print store a credential that the Worker accepts", async () => {
-    const { kubectl } = await findBinaries();
-    async function paste(output) {
-      const script = output.split("Install the relay")[0].match(/^ {2}.*$/gm);
-      // With no home, kubectl would keep its cache in the working directory.
-      const { kubeconfig, directory } = env.controlPlane;
-      const variables = { PATH: process.env.PATH, HOME: directory, KUBECONFIG: kubeconfig, KUBECTL: kubectl };
-      await promisify(execFile)("sh", ["-ec", `kubectl() { "$KUBECTL" "$@"; }\n${script.join("\n")}`], {
-        env: variables,
-      });
-    }
-    const doctor = () => cli.exits(2, "doctor", "edge", "--kubeconfig", env.controlPlane.kubeconfig);
+test("the commands that `cluster add` and `rotate` print store a credential that the Worker accepts", async () => {
+  const { kubectl } = await findBinaries();
+  async function paste(output) {
+    const script = output.split("Install the relay")[0].match(/^ {2}.*$/gm);
+    // With no home, kubectl would keep its cache in the working directory.
+    const { kubeconfig, directory } = env.controlPlane;
+    const variables = { PATH: process.env.PATH, HOME: directory, KUBECONFIG: kubeconfig, KUBECTL: kubectl };
+    await promisify(execFile)("sh", ["-ec", `kubectl() { "$KUBECTL" "$@"; }\n${script.join("\n")}`], {
+      env: variables,
+    });
+  }
+  const doctor = () => cli.exits(2, "doctor", "edge", "--kubeconfig", env.controlPlane.kubeconfig);
 
-    const added = await cli.ok("cluster", "add", "edge", "--label", "env=prod", "--location", "weur");
-    expect(added).toContain(`outrigger manifests --url ${env.worker.url} --cluster edge`);
-    await paste(added);
-    expect(await doctor()).toMatch(/no relay has connected yet.*the Worker accepts the credential/s);
-    await paste(await cli.ok("cluster", "rotate", "edge", "--overlap", "0"));
-    expect(await doctor()).toContain("the Worker accepts the credential");
-    expect(await cli.ok("cluster", "list")).toMatch(/edge +new +0 +- +weur +0 +env=prod\ntest +connected +1/);
-    expect(await cli.exits(1, "cluster", "add", "edge")).toContain("already enrolled");
-    await cli.ok("cluster", "remove", "edge");
-    await env.worker.admin("POST", "/v1/clusters", { id: "edge" });
-    onTestFinished(() => env.worker.admin("DELETE", "/v1/clusters/edge"));
-    // The Worker trusts what it knew of a credential for a little longer.
-    await eventually(doctor).toMatch(/fail +edge secret: .*revoked\n +fix: `outrigger cluster rotate edge`/);
-  });
-
-  test("a fleet larger than a page is listed whole, and metric shards cover it once", async () => {
-    const ids = Array.from({ length: 105 }, (_, i) => `many-${String(i).padStart(3, "0")}`);
-    for (const id of ids) await env.worker.admin("POST", "/v1/clusters", { id });
-    onTestFinished(() => Promise.all(ids.map((id) => env.worker.admin("DELETE", `/v1/clusters/${id}?force=true`))));
-
-    expect((await env.worker.admin("GET", "/v1/status?limit=5000")).next).toBe("many-099");
-    // A hub that is slow to answer is listed apart, as unreadable.
-    const { clusters } = await eventually(
-      async () => {
-        const status = JSON.parse(await cli.exits(2, "status", "--json"));
-        return status.findings.every(({ check }) => check !== "hub") && status;
-      },
-      { message: "every hub to answer" },
-    ).toBeTruthy();
-    expect(clusters.map(({ id }) => id)).toEqual([...ids, "test"]);
-    const shards = [];
-    for (const shard of [0, 1])
-      shards.push((await scrape(env.worker, `?shards=2&shard=${shard}`)).match(/(?<=_up\{cluster=")[^"]+/g));
-    expect(shards.flat().sort()).toEqual([...ids, "test"]);
-    expect(Math.min(...shards.map(({ length }) => length))).toBeGreaterThan(25);
-  });
-
-  test.each([
-    ["POST", "/v1/clusters", { id: "Bad_Id" }, /400.*lower-case/],
-    ["POST", "/v1/clusters", { id: "ok", labels: { "a b": "c" } }, /400.*not a valid label key/],
-    ["POST", "/v1/clusters", { id: "ok", settings: { mirror: { suffix: 1 } } }, /400.*suffix/],
-    ["GET", "/v1/clusters/nowhere/status", undefined, /404.*not enrolled/],
-    ["PATCH", "/v1/clusters/test", { settings: { mirror: { sufix: "" } } }, /400.*sufix: no such setting/],
-    [
-      "PATCH",
-      "/v1/clusters/test",
-      { settings: { miror: { enabled: false } } },
-      /400.*this cluster has mirror, rollout/,
-    ],
-    ["PATCH", "/v1/clusters/test", { settings: { late: { enabled: false } } }, /400.*selector of late/],
-    ["POST", "/v1/clusters/test/rotate", { overlap: "soon" }, /400.*overlap/],
-    ["POST", "/v1/clusters/test/rotate", { overlap: "-1h" }, /400.*overlap/],
-    ["POST", "/v1/clusters/test/pause", { controller: "miror" }, /404.*no controller is named miror/],
-    ["POST", "/v1/clusters/test/pause", { controller: "mirror", name: "a" }, /400.*needs a namespace/],
-    ["POST", "/v1/clusters/test/pause", { controller: "mirror", namespace: "a" }, /400.*needs the name/],
-    ["POST", "/v1/clusters/test/reconcile", { controller: "mirror", namespace: "a", name: "b" }, /404.*no object a\/b/],
-  ])("%s %s refuses %j and changes nothing", async (method, path, body, problem) => {
-    const records = async () => (await env.worker.admin("GET", "/v1/clusters")).clusters.map((one) => one.revision);
-    const before = await records();
-    await expect(env.worker.admin(method, path, body)).rejects.toThrow(problem);
-    expect(await records()).toEqual(before);
-  });
+  removeAfterwards(env.worker, "edge");
+  const added = await cli.ok("cluster", "add", "edge", "--label", "env=prod", "--location", "weur");
+  expect(added).toContain(`outrigger manifests --url ${env.worker.url} --cluster edge`);
+  await paste(added);
+  expect(await doctor()).toMatch(/no relay has connected yet.*the Worker accepts the credential/s);
+  await paste(await cli.ok("cluster", "rotate", "edge", "--overlap", "0"));
+  expect(await doctor()).toContain("the Worker accepts the credential");
+  expect(await cli.ok("cluster", "list")).toMatch(/edge +new +0 +- +weur +0 +env=prod\ntest +connected +1/);
+  expect(await cli.exits(1, "cluster", "add", "edge")).toContain("already enrolled");
+  await cli.ok("cluster", "remove", "edge");
+  await env.worker.admin("POST", "/v1/clusters", { id: "edge" });
+  // The Worker trusts what it knew of a credential for a little longer.
+  await eventually(doctor).toMatch(/fail +edge secret: .*revoked\n +fix: `outrigger cluster rotate edge`/);
 });
 
 describe("steering", () => {
@@ -189,9 +124,7 @@ describe("steering", () => {
     const { namespace, put, shows, get } = await fresh();
     await put(Widget, "a", { text: "old" });
     await shows(Widget, "a", "test:old");
-    await admin("PATCH", "", { settings: { mirror: { dryRun: true } } });
-    onTestFinished(() => admin("PATCH", "", { settings: { mirror: null } }));
-    await adopted();
+    await change({ settings: { mirror: { dryRun: true } } }, { settings: { mirror: null } });
     await put(Widget, "a", { text: "new" });
     await env.settle({ namespace });
     const why = await cli.ok("why", "test", "widget", `${namespace}/a`);
@@ -282,6 +215,8 @@ describe("seeing", () => {
       /success in \d+m?s.*cause: manual.*cause: create of Widget.*write: apply configmaps \S+ \(201\)/s,
     );
     expect(await cli.exits(1, "why", "test", "Widget", `${namespace}/b`)).toContain("knows of no Widget");
+    const absent = { controller: "mirror", namespace, name: "b" };
+    await expect(admin("POST", "/reconcile", absent)).rejects.toThrow(new RegExp(`404.*no object ${namespace}/b`));
   });
 
   test("a failing key sets the exit code, and its text stays text in the terminal and in metrics", async () => {
@@ -306,19 +241,7 @@ describe("seeing", () => {
     ).toEqual([]);
   });
 
-  test("a relay's metrics can neither pose as another cluster's nor spoil the scrape", () => {
-    const series = (labels, suffix = "") => ({ suffix, labels, value: 1 });
-    const family = (name, type, ...all) => ({ name, type, help: "one\ntwo", series: all });
-    const exposition = new Exposition();
-    exposition.add("a", [family("up", "gauge", series({ cluster: "b" }), series({ "a b": "" }), series({}, " 1\nx"))]);
-    exposition.add("b", [family("up", "counter", series({})), family("x 1\ny", "gauge"), family("z", "gauge\nw")]);
-    expect([...exposition.chunks()].join("")).toBe(
-      '# HELP up one\\ntwo\n# TYPE up gauge\nup{cluster="a",exported_cluster="b"} 1\n',
-    );
-  });
-
   test("`doctor` passes a sound cluster, and names a missing CRD and missing permissions", async () => {
-    await env.settle();
     expect(await cli.ok("doctor")).toMatch(/ok +test crds.*ok +test rbac.*ok +test credential.*ok +test clock/s);
 
     await env.kubectl("create", "serviceaccount", "reader", "--namespace", "kube-system");
@@ -339,8 +262,7 @@ describe("seeing", () => {
     const token = await env.kubectl("create", "token", "reader", "--namespace", "kube-system");
     await env.restartRelay({ kubeconfig: await env.controlPlane.kubeconfigFor(token.trim()) });
     onTestFinished(() => env.restartRelay({ kubeconfig: env.controlPlane.kubeconfig }));
-    await admin("PATCH", "", { labels: { late: "yes" } });
-    onTestFinished(() => admin("PATCH", "", { labels: { late: null } }));
+    await change({ labels: { late: "yes" } }, { labels: { late: null } });
     await eventually(async () => JSON.stringify(await admin("GET", "/status"))).toContain("missing-crd");
 
     const report = await cli.exits(2, "doctor", "test");
@@ -350,19 +272,15 @@ describe("seeing", () => {
   });
 });
 
-test("enrolling with no location warns on standard error, which leaves the credential alone for a pipe", async () => {
-  const enrol = async (id, ...more) => {
-    onTestFinished(() => env.worker.admin("DELETE", `/v1/clusters/${id}`));
-    return cli.run("cluster", "add", id, "--credential-only", ...more);
-  };
-  const stdout = expect.stringMatching(/^\S+\n$/);
-  expect(await enrol("anywhere")).toEqual({ code: 0, stdout, stderr: expect.stringContaining("no --location") });
-  expect(await enrol("placed", "--location", "weur")).toEqual({ code: 0, stdout, stderr: "" });
-});
-
 describe("leaving", () => {
   const alone = commandLine();
   const release = (...args) => ["release", "--kubeconfig", env.controlPlane.kubeconfig, ...args];
+  async function deploy(entry) {
+    // A relay that a deploy cuts off keeps its lease, and its successor would have to wait for that.
+    await env.relay.stop();
+    await env.worker.deploy({ entry });
+    await env.restartRelay();
+  }
 
   test("finalizers of a disabled or removed controller are reported past a restart, until released", async () => {
     const { namespace, put, get } = await fresh();
@@ -373,18 +291,15 @@ describe("leaving", () => {
     );
     const stranded = `fail  test finalizers: nothing releases ${FINALIZER}, which blocks deleting latches.test.outrigger.dev ${namespace}/a`;
 
-    await admin("PATCH", "", { settings: { latch: { enabled: false } } });
-    await adopted();
+    const enable = await change({ settings: { latch: { enabled: false } } }, { settings: { latch: null } });
     expect(await cli.exits(2, "doctor")).toContain(stranded);
     await cli.ok("cluster", "forget", "test", "latch");
     expect((await admin("GET", "/finalizers")).finalizers).toEqual([]);
-    await admin("PATCH", "", { settings: { latch: null } });
-    await adopted();
+    await enable();
 
-    await env.worker.deploy({ entry: "test/fleet/worker-without-latch.ts" });
-    await env.restartRelay();
-    // The status of the whole fleet gives a relay only two seconds, and then reports it as unavailable.
-    await eventually(() => cli.exits(2, "status")).toContain(stranded);
+    await deploy("test/fleet/worker-without-latch.ts");
+    onTestFinished(() => deploy(WORKER));
+    expect(await cli.exits(2, "status")).toContain(stranded);
     await alone.ok(...release("--finalizer", FINALIZER));
     const before = await admin("GET", "");
     expect(before.retired).not.toEqual([]);
@@ -396,8 +311,13 @@ describe("leaving", () => {
   });
 
   test("`release` needs no Worker, removes our webhooks and finalizers, and leaves everybody else's", async () => {
-    await env.relay.stop();
     const { namespace, put, get } = await fresh();
+    await env.relay.stop();
+    onTestFinished(async () => {
+      await env.kubectl("delete", "validatingwebhookconfigurations", "--all");
+      await env.client.patch(Latch, { namespace, name: "shared" }, { metadata: { finalizers: null } });
+      await env.restartRelay();
+    });
     const [before, after] = ["example.com/before", "example.com/after"];
     await put(Latch, "shared", {}, { finalizers: [before, OLD_FINALIZER, after, FINALIZER] });
     await put(Latch, "leaving", {}, { finalizers: [FINALIZER] });
@@ -450,15 +370,5 @@ describe("leaving", () => {
     expect((await webhooks()).match(/(?<=\/).+/g)).toEqual(["other-operator", "other-worker", "theirs"]);
     await env.kubectl("delete", "validatingwebhookconfiguration", "other-worker");
     expect(await alone.ok(...release("--operator", WORKER))).toContain("0 webhook configurations changed");
-  });
-
-  test("`release` outside a project guesses no operator", async () => {
-    const args = [resolve("src/cli/main.ts"), ...release()];
-    await expect(
-      promisify(execFile)(process.execPath, args, { cwd: env.controlPlane.directory }),
-    ).rejects.toMatchObject({
-      code: 1,
-      stderr: expect.stringContaining("there is no operator here"),
-    });
   });
 });

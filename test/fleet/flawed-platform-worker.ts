@@ -4,9 +4,15 @@ import operator from "./worker.ts";
 export const { ClusterHub, Fleet } = operator.durableObjects;
 
 export class Reconciler extends operator.durableObjects.Reconciler {
-  async alarm() {
-    if (this.ctx.id.name.startsWith("flawed/")) await scheduler.wait(2500);
-    return super.alarm();
+  alarm() {
+    const { now } = Date;
+    // The probe reads the clock before the alarm's first `await`.
+    if (this.ctx.id.name.startsWith("flawed/")) Date.now = () => now() + 3000;
+    try {
+      return super.alarm();
+    } finally {
+      Date.now = now;
+    }
   }
 }
 

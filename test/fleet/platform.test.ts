@@ -10,7 +10,9 @@ import { commandLine } from "../support/command-line.ts";
 import { KINDS } from "./support.ts";
 
 /** Short waits for a check that must fail, however long it waits. */
-const BRIEFLY = { windowsMs: [700], alarmMs: 30_000 };
+const BRIEFLY = [300];
+/** A check that can pass does so in the first of these that the machine has time for. */
+const AS_LONG_AS_NEEDED = [300, 2000, 20_000];
 let env;
 let wire;
 
@@ -60,9 +62,9 @@ const whole = async (answer) => ({
 });
 const blocked = { statusCode: 403, headers: { "cf-ray": "8f1-AMS", "cf-mitigated": "challenge" }, body: "<html>" };
 
-async function examine(url, id = "test") {
+async function examine(url, id, windowsMs) {
   const client = adminClient({ url }, { OUTRIGGER_ADMIN_TOKEN: env.worker.adminToken });
-  const findings = await examinePlatform(client, id, BRIEFLY);
+  const findings = await examinePlatform(client, id, { windowsMs, alarmMs: 30_000 });
   return Object.fromEntries(findings.map((finding) => [finding.check, finding]));
 }
 
@@ -82,8 +84,8 @@ test("a sound deployment passes every check, with nothing written to the cluster
         (line) => !/group="(coordination|apiregistration|apiextensions|flowcontrol\.apiserver)\.k8s\.io"/.test(line),
       );
   const before = await writes();
-  const { healthy, findings } = await commandLine(env.worker).json("doctor", "--platform", "test");
-  expect(healthy).toBe(true);
+  const findings = Object.values(await examine(env.worker.url, "test", AS_LONG_AS_NEEDED));
+  expect(findings.filter(({ level }) => level === "fail")).toEqual([]);
   expect(Object.fromEntries(findings.map(({ check, message }) => [check, message]))).toMatchObject({
     batches: "a small one reaches the Worker",
     "round trip": expect.stringMatching(/^\d+ ms between the hub and the relay/),
@@ -104,9 +106,9 @@ test("a gateway that buffers, limits bodies and refuses SQL is named for each, a
     if (body.length > 2 ** 20) return { statusCode: 413, body: "Request Entity Too Large" };
     return body.includes("UNION SELECT") ? blocked : whole(await forward(body));
   });
-  wire.conditions.delayMs = 300;
+  wire.conditions.delayMs = 150;
   onTestFinished(() => void delete wire.conditions.delayMs);
-  expect(await examine(url)).toMatchObject({
+  expect(await examine(url, "test", BRIEFLY)).toMatchObject({
     batches: { level: "ok" },
     "round trip": finding("warn", /^\d{3,} ms between the hub and the relay/, "--location"),
     acknowledgements: finding("fail", /held back/, "turn off response buffering"),
@@ -124,7 +126,7 @@ test("a gateway with few connections and one that cuts bodies short are named, a
     return lanes[lane];
   });
   await env.worker.admin("POST", "/v1/clusters", { id: "flawed" });
-  expect(await examine(url, "flawed")).toMatchObject({
+  expect(await examine(url, "flawed", BRIEFLY)).toMatchObject({
     "round trip": finding("fail", /no relay is connected/, "relay's log"),
     "runs in a batch": finding("fail", /^only [0-6] of 64/, "`concurrency`"),
     "batches at once": finding("fail", /^only [0-8] of 64/, "64 requests"),

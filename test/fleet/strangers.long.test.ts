@@ -1,37 +1,43 @@
+// Clusters on one Worker are strangers to each other.
 import { spawn } from "node:child_process";
-import { join } from "node:path";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { connect } from "../../src/apiserver/api-server.ts";
+import { afterAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { ConfigMap, Namespace } from "../../src/kinds.ts";
 import { parseCredential, signedHeaders, TUNNEL_BODY } from "../../src/protocol/signing.ts";
 import { startRelay } from "../../src/relay/relay.ts";
-import { startControlPlane } from "../../src/testing/control-plane.ts";
-import { directClient } from "../../src/testing/direct-client.ts";
-import { installCrds } from "../../src/testing/manifests.ts";
-import { startWorker } from "../../src/testing/worker.ts";
+import { startCluster } from "../../src/testing/index.ts";
 import { Gadget, Latch, Widget } from "../fixtures/kinds.ts";
 import { commandLine } from "../support/command-line.ts";
 import { eventually } from "../support/eventually.ts";
 import { FINALIZER } from "./controllers.ts";
-import { KINDS, objectsIn, scrape, WORKER } from "./support.ts";
+import { KINDS, objectsIn, scrape, WORKER, workerAlone } from "./support.ts";
 
-// The tests tell one story, in order, since three control planes are costly to start.
+const startPlane = () => startCluster({ crds: KINDS, controlPlane: { controllerManager: false } });
+const planes = { red: await startPlane(), green: await startPlane() };
+afterAll(() => Promise.all([planes.red.stop(), planes.green.stop()]));
 
-const cleanUps = [];
+// The tests share only the control planes. Each has a Worker of its own, and relays that see only its namespace.
+let namespace;
 let worker;
 let cli;
 let red;
 let green;
-let blue;
 
-async function startCluster(id) {
-  const plane = await startControlPlane({ controllerManager: false });
-  cleanUps.push(plane.stop);
-  const api = await connect(plane);
-  cleanUps.push(api.close);
-  await installCrds(api, KINDS);
-  const client = directClient(api, KINDS);
-  return { id, plane, client, ...objectsIn(client, "default") };
+beforeEach(async () => {
+  namespace = await planes.red.namespace();
+  await planes.green.client.create(Namespace, { metadata: { name: namespace } });
+  worker = await workerAlone(WORKER, { timing: { clusterCache: 200 } });
+  onTestFinished(worker.stop);
+  cli = commandLine(worker);
+  [red, green] = [await join("red", "prod"), await join("green", "staging")];
+});
+
+async function join(id, env) {
+  const { client, controlPlane } = planes[id];
+  const credential = await cli.ok("cluster", "add", id, "--label", `env=${env}`, "--credential-only");
+  const cluster = { id, credential, client, controlPlane, ...objectsIn(client, namespace) };
+  cluster.relay = await relayIn(cluster);
+  await eventually(() => cluster.relay.isActive()).toBe(true);
+  return cluster;
 }
 
 /** A relay in `cluster` that claims the id of `as`, with its credential. */
@@ -40,25 +46,27 @@ async function relayIn(cluster, as = cluster) {
   const runs = [];
   const relay = await startRelay({
     ...{ workerUrl: worker.url, cluster: as.id, credential: () => as.credential },
-    kubeconfig: cluster.plane.kubeconfig,
+    kubeconfig: cluster.controlPlane.kubeconfig,
+    namespaces: [namespace],
     timing: { stagger: 0 },
     log: (level, message) => logs.push(`${level} ${message}`),
     hooks: { onRun: (run) => runs.push(run) },
   });
-  cleanUps.push(relay.abandon);
+  onTestFinished(relay.abandon);
   return Object.assign(relay, { logs, runs, said: (text) => eventually(() => logs.join("\n")).toContain(text) });
 }
 
 /** A relay in a process of its own, so that it can be frozen. */
-function relayProcess({ id, credential, plane }) {
-  const args = ["relay", "--worker-url", worker.url, "--cluster", id, "--kubeconfig", plane.kubeconfig];
+function relayProcess({ id, credential, controlPlane }) {
+  const args = ["relay", "--worker-url", worker.url, "--cluster", id, "--kubeconfig", controlPlane.kubeconfig];
   const options = { env: { OUTRIGGER_CREDENTIAL: credential }, stdio: "ignore" };
-  const child = spawn(process.execPath, ["src/cli/main.ts", ...args], options);
-  cleanUps.push(() => child.kill("SIGKILL"));
+  const child = spawn(process.execPath, ["src/cli/main.ts", ...args, "--namespace", namespace], options);
+  onTestFinished(() => void child.kill("SIGKILL"));
   return child;
 }
 
 const view = ({ id }, path = "") => worker.admin("GET", `/v1/clusters/${id}${path}`);
+const storedFor = ({ id }) => worker.inspect(`${id}/mirror/${namespace}/same`);
 
 /** 426 means that the signature passed, and only the WebSocket is missing. */
 async function knock({ id }, credential, route = "tunnel") {
@@ -73,28 +81,8 @@ async function works(cluster, text, id = cluster.id) {
   await cluster.shows(Widget, "same", `${id}:${text}`);
 }
 
-beforeAll(async () => {
-  [red, green, blue] = [await startCluster("red"), await startCluster("green"), await startCluster("blue")];
-  worker = await startWorker({
-    entry: WORKER,
-    timing: { glance: 30_000 },
-    stateDirectory: join(red.plane.directory, "worker"),
-  });
-  cleanUps.push(worker.stop);
-  cli = commandLine(worker);
-  for (const cluster of [red, green, blue]) {
-    const label = `env=${cluster === green ? "staging" : "prod"}`;
-    cluster.credential = await cli.ok("cluster", "add", cluster.id, "--label", label, "--credential-only");
-    cluster.relay = cluster === blue ? relayProcess(cluster) : await relayIn(cluster);
-  }
-});
-
-afterAll(async () => {
-  for (const cleanUp of cleanUps.reverse()) await Promise.resolve(cleanUp()).catch(() => {});
-});
-
 test("objects of the same name never mix: not their writes, state, history or metrics", async () => {
-  const all = [red, green, blue];
+  const all = [red, green];
   await Promise.all(
     all.map(async (cluster) => {
       for (let round = 1; round <= 5; round++)
@@ -106,23 +94,22 @@ test("objects of the same name never mix: not their writes, state, history or me
     const [widget, copy] = [await get(Widget, "same"), await get(ConfigMap, "same")];
     expect(copy.data.text).toBe(`${id}:${id}-5`);
     expect(copy.metadata.ownerReferences.map(({ uid }) => uid)).toEqual([widget.metadata.uid]);
-    expect(await worker.inspect(`${id}/mirror/default/same`)).toContain(`${id}:${id}-5`);
+    expect(await storedFor({ id })).toContain(`${id}:${id}-5`);
     await eventually(() => scrape(worker)).toContain(`mirror_seen_total{cluster="${id}",text="${id}-5"`);
   }
   const metrics = await scrape(worker);
   expect(metrics).not.toMatch(/mirror_seen_total\{cluster="(\w+)",text="(?!\1-)/);
   expect(metrics.match(/^# TYPE mirror_seen_total /gm)).toHaveLength(1);
 
-  await cli.ok("reconcile", "red", "mirror", "default/same");
+  await cli.ok("reconcile", "red", "mirror", `${namespace}/same`);
   const history = async (cluster) =>
-    JSON.stringify(await view(cluster, "/why?kind=mirror&namespace=default&name=same"));
+    JSON.stringify(await view(cluster, `/why?kind=mirror&namespace=${namespace}&name=same`));
   await eventually(() => history(red)).toContain("manual");
   expect(await history(green)).not.toContain("manual");
 
-  await red.client.delete(Widget, { namespace: "default", name: "same" });
-  await eventually(() => worker.inspect("red/mirror/default/same")).toBeUndefined();
-  expect(await worker.inspect("green/mirror/default/same")).toContain("green:green-5");
-  await red.client.delete(ConfigMap, { namespace: "default", name: "same" });
+  await red.client.delete(Widget, { namespace, name: "same" });
+  await eventually(() => storedFor(red)).toBeUndefined();
+  expect(await storedFor(green)).toContain("green:green-5");
 });
 
 test("one cluster's credential opens nothing of another's, and no admin route", async () => {
@@ -144,18 +131,19 @@ test("one cluster's credential opens nothing of another's, and no admin route", 
 });
 
 test("two definitions share a name under disjoint selectors, and a label moves a cluster between them", async () => {
-  for (const cluster of [red, green, blue]) await cluster.put(Gadget, "same");
+  for (const cluster of [red, green]) await cluster.put(Gadget, "same");
   await green.shows(Gadget, "same", "next");
   await red.shows(Gadget, "same", "stable");
   await cli.ok("cluster", "set", "red", "--label", "env=staging");
   await red.shows(Gadget, "same", "next");
-  await blue.shows(Gadget, "same", "stable");
   await cli.ok("cluster", "set", "red", "--unlabel", "env");
   await red.shows(Gadget, "same", "stable");
+  expect((await green.get(Gadget, "same")).status.text).toBe("next");
 });
 
 test("a credential is rotated with no outage, and the old one ends with its overlap", async () => {
   const { relay, credential: old } = green;
+  await works(green, "before");
   const { epoch } = relay.lastRun;
   const [logged, ran] = [relay.logs.length, relay.runs.length];
   const mislaid = await cli.ok("cluster", "rotate", "green", "--credential-only");
@@ -185,14 +173,14 @@ test("a credential is rotated with no outage, and the old one ends with its over
 });
 
 test("a flooding cluster does not stall the rest", async () => {
-  await worker.admin("PATCH", "/v1/clusters/blue", { settings: { mirror: { concurrency: 100 } } });
-  for (let i = 0; i < 150; i++) await blue.put(Widget, `flood-${i}`, { hang: true });
+  await worker.admin("PATCH", "/v1/clusters/red", { settings: { mirror: { concurrency: 100 } } });
+  for (let i = 0; i < 150; i++) await red.put(Widget, `flood-${i}`, { hang: true });
   const backlog = async (controller) =>
-    (await view(blue, "/status")).status?.controllers.find(({ name }) => name === controller);
+    (await view(red, "/status")).status?.controllers.find(({ name }) => name === controller);
   await eventually(() => backlog("mirror")).toMatchObject({ running: 100 });
   let flooding = true;
   const churn = (async () => {
-    for (let i = 0; flooding && i < 5000; i++) await blue.put(Gadget, `churn-${i}`);
+    for (let i = 0; flooding && i < 5000; i++) await red.put(Gadget, `churn-${i}`);
   })();
   onTestFinished(() => {
     flooding = false;
@@ -200,43 +188,54 @@ test("a flooding cluster does not stall the rest", async () => {
   });
   await eventually(async () => (await backlog("rollout")).runs).toBeGreaterThan(20);
 
-  for (const text of ["1", "2", "3"]) await Promise.all([works(red, text), works(green, text)]);
+  for (const text of ["1", "2", "3"]) await works(green, text);
   expect((await backlog("mirror")).queued).toBeGreaterThanOrEqual(50);
 });
 
 test("a dead cluster stalls neither the rest, nor status, nor metrics", async () => {
+  await Promise.all([red.relay.stop(), green.relay.stop()]);
+  // The first look at the dead relay waits for as long as `glance` allows.
+  await worker.deploy({ vars: { OUTRIGGER_TEST_TIMING: { glance: 500 } } });
+  await relayIn(green);
+  const frozen = relayProcess(red);
+  await works(red, "so far");
   // Its sockets stay open and say nothing, which is the death that is slowest to notice.
-  blue.relay.kill("SIGSTOP");
-  await blue.plane.killApiServer();
+  frozen.kill("SIGSTOP");
   const fleet = async () =>
     Object.fromEntries((await worker.admin("GET", "/v1/status")).clusters.map((one) => [one.id, one]));
-  expect(await fleet()).toMatchObject({ blue: { unavailable: expect.any(String) } });
-  await Promise.all([works(red, "alive"), works(green, "alive")]);
+  await eventually(fleet).toMatchObject({ red: { unavailable: expect.any(String) } });
+  await works(green, "alive");
 
-  await eventually(async () => (await fleet()).blue.unavailable).toBe("the relay has stopped sending heartbeats");
+  await eventually(async () => (await fleet()).red.unavailable).toBe("the relay has stopped sending heartbeats");
+  // A live relay that is slow to answer is left out too.
   const up = async () => (await scrape(worker)).match(/(?<=^outrigger_cluster_up).*/gm).sort();
-  await eventually(up).toEqual(['{cluster="blue"} 0', '{cluster="green"} 1', '{cluster="red"} 1']);
-  // A live relay that takes over two seconds is left out too.
-  await eventually(() => cli.exits(2, "status")).toMatch(/blue +- +silent\ngreen +mirror +running.*fail +blue relay/s);
-  expect(await cli.exits(1, "cluster", "remove", "blue")).toContain("cannot tell which finalizers are held");
-  await cli.ok("cluster", "remove", "blue", "--force");
+  await eventually(up).toEqual(['{cluster="green"} 1', '{cluster="red"} 0']);
+  await eventually(() => cli.exits(2, "status")).toMatch(
+    /green +mirror +running.*\nred +- +silent\n.*fail +red relay/s,
+  );
+  expect(await cli.exits(1, "cluster", "remove", "red")).toContain("cannot tell which finalizers are held");
+  await cli.ok("cluster", "remove", "red", "--force");
 });
 
 test("a removed cluster is shut out and its storage freed, and enrolling it again revives no credential", async () => {
   await green.put(Latch, "held");
   await eventually(async () => (await green.get(Latch, "held")).metadata.finalizers).toEqual([FINALIZER]);
-  // The timer must first fire after the removal. A key whose timer is firing just then is freed only a day later.
-  await green.put(Widget, "ticking", { text: "tick", every: "15s" });
+  await works(green, "tick");
   // The state is stored during the run and the timer at its end, so a run that the removal cut off would leave none.
-  await eventually(async () => JSON.parse(await worker.inspect("green/mirror/default/ticking")).key).toMatchObject({
+  await eventually(async () => JSON.parse(await storedFor(green)).key).toMatchObject({
     kept: { state: expect.stringContaining("green:tick") },
     timer: { failures: 0 },
   });
 
-  expect(await cli.ok("cluster", "remove", "green", "--force")).toMatch(/default\/held.*outrigger release/s);
+  expect(await cli.ok("cluster", "remove", "green", "--force")).toMatch(
+    new RegExp(`${namespace}/held.*outrigger release`, "s"),
+  );
   await green.relay.said("revoked");
   await eventually(() => knock(green, green.credential, "events")).toBe(401);
-  await eventually(() => worker.inspect("green/mirror/default/ticking")).toBeUndefined();
+  // The key learns of the removal when its alarm next fires, which this brings forward.
+  const keys = await worker.miniflare.getDurableObjectNamespace("RECONCILER");
+  await keys.get(keys.idFromName(`green/mirror/${namespace}/same`)).probeAlarm(60_000);
+  await eventually(() => storedFor(green)).toBeUndefined();
   expect((await cli.json("cluster", "list")).clusters.map(({ id }) => id)).toEqual(["red"]);
   await green.relay.stop();
 
@@ -248,13 +247,14 @@ test("a removed cluster is shut out and its storage freed, and enrolling it agai
 });
 
 test("a clone with the same credential is refused until it is rebound on purpose", async () => {
+  await green.relay.stop();
   const { uid } = (await green.client.get(Namespace, { name: "kube-system" })).metadata;
   await green.put(Widget, "same", { text: "cloned", every: "1h" });
   const clone = await relayIn(green, red);
   await clone.said("this credential belongs to another cluster");
   await works(red, "original");
   expect(clone.runs).toEqual([]);
-  expect(await cli.exits(2, "doctor", "red", "--kubeconfig", green.plane.kubeconfig)).toContain(
+  expect(await cli.exits(2, "doctor", "red", "--kubeconfig", green.controlPlane.kubeconfig)).toContain(
     `outrigger cluster rebind red --uid ${uid}`,
   );
 
