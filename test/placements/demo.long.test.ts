@@ -18,10 +18,7 @@ test("the fleet demo halts a bad revision in the canary, and the dashboard undoe
   });
   let output = "";
   for (const stream of [demo.stdout, demo.stderr]) stream.on("data", (chunk) => (output += chunk));
-  await eventually(() => /^ready/m.test(output) || demo.exitCode !== null, {
-    message: () => `ready in:\n${output}`,
-    timeout: 300_000,
-  }).toBeTruthy();
+  await Promise.race([exited, eventually(() => output, { timeout: 300_000 }).toMatch(/^ready/m)]);
   expect(output).toMatch(/revision 1, complete, 3 of 3 healthy.*revision 2, halted/s);
   expect(output).toMatch(
     /^canary +canary +2 +failed .*65535.*\nprod-eu +rest +1 +pending\nprod-us +rest +1 +pending$/m,

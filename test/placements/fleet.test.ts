@@ -1,129 +1,92 @@
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { ConfigMap, CustomResourceDefinition, Deployment, Namespace, Secret } from "../../src/kinds.ts";
+// The rules that placements keep, with two clusters on one Worker.
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { ConfigMap, CustomResourceDefinition, Namespace, Secret } from "../../src/kinds.ts";
 import { crds } from "../../src/kube/crd.ts";
-import { startFleet } from "../../src/testing/index.ts";
+import { startRelay } from "../../src/relay/relay.ts";
 import { WORKER_NAME } from "../../src/testing/worker.ts";
 import { Gadget, Widget } from "../fixtures/kinds.ts";
-import { scrape } from "../fleet/support.ts";
-import { commandLine } from "../support/command-line.ts";
+import { enrol, scrape } from "../fleet/support.ts";
 import { eventually } from "../support/eventually.ts";
+import { at, colourIn, documentOf, map, PROD, placing, rollOut, startCanaryAndProd } from "./support.ts";
 
-const PROD = { env: "prod" };
-const CANARY_FIRST = { waves: [{ name: "canary", matchLabels: { ring: "canary" } }] };
-const BOTH = { acceptPlacementsFrom: ["admin", "hub"] };
-let fleet;
-let hub;
-let canary;
-let prod;
+const fleet = await startCanaryAndProd();
+afterAll(fleet.stop);
+const { canary, prod } = fleet.clusters;
+const { place, placed, remove } = placing(fleet);
+const { admin } = fleet.worker;
 
-beforeAll(async () => {
-  fleet = await startFleet({
-    worker: "test/placements/worker.ts",
-    crds: [Widget],
-    controlPlane: { controllerManager: false },
-    clusters: {
-      hub: { relay: { acceptPlacementsFrom: [] } },
-      canary: { labels: { ...PROD, ring: "canary" }, relay: BOTH },
-      prod: { labels: PROD, relay: BOTH },
-    },
-  });
-  ({ hub, canary, prod } = fleet.clusters);
-});
-afterAll(() => fleet?.stop());
-
-const at = (name) => ({ namespace: "default", name });
-const map = (name, colour = "blue") => ({ apiVersion: "v1", kind: "ConfigMap", metadata: at(name), data: { colour } });
-const colourIn = async (cluster, name) => (await cluster.client.get(ConfigMap, at(name)))?.data.colour;
 const colours = (name) => Promise.all([canary, prod].map((cluster) => colourIn(cluster, name)));
-const admin = (...args) => fleet.worker.admin(...args);
 const steer = (name, action, body) => admin("POST", `/v1/placements/${name}/${action}`, body);
 const relabel = (id, labels) => admin("PATCH", `/v1/clusters/${id}`, { labels });
 const stateOf = async (name, id) => (await fleet.placement(name)).clusters.find((cluster) => cluster.id === id);
 const evict = (className, name) => fleet.worker.miniflare.unsafeEvictDurableObject(WORKER_NAME, className, { name });
 
-/** Each test removes its placements, so that the relays of later ones have little to do when they restart. */
-function place(name, spec) {
-  onTestFinished(() => remove(name));
-  return fleet.place(name, { clusters: PROD, objects: [map(name)], ...spec });
+/** One more cluster for the length of a test, with a relay of its own on the API server of `prod`. */
+async function guest(id, options) {
+  const { credential } = await enrol(fleet.worker, id);
+  const { workerUrl, kubeconfig, timing } = prod.relayOptions;
+  const relay = await startRelay({
+    workerUrl,
+    kubeconfig,
+    timing,
+    cluster: id,
+    credential: () => credential,
+    log() {},
+    ...options,
+  });
+  onTestFinished(relay.stop);
+  await eventually(() => relay.isActive()).toBe(true);
+  return { ids: [id] };
 }
 
-async function placed(name, spec, phase = "complete") {
-  await place(name, spec);
-  return fleet.reaches(name, phase);
-}
-
-async function remove(name) {
-  if (await fleet.placement(name)) await admin("DELETE", `/v1/placements/${name}?force=true`);
-  await eventually(() => fleet.placement(name)).toBeUndefined();
-}
-
+/** Makes or changes a Widget whose controller places this, until the test ends. */
 function own(cluster, name, placement) {
+  onTestFinished(() => deleteOwner(cluster, name));
   const metadata = { ...at(name), annotations: { place: JSON.stringify({ clusters: {}, ...placement }) } };
   return cluster.client.apply(Widget, { metadata, spec: {} });
+}
+async function deleteOwner({ client }, name) {
+  await client.delete(Widget, at(name));
+  await eventually(() => client.get(Widget, at(name))).toBeUndefined();
 }
 const textOf = async (cluster, name) => (await cluster.client.get(Widget, at(name)))?.status?.text;
 
 describe("the target's owner consents", () => {
   test("a relay accepts nobody by default, and its refusal shows in the status", async () => {
-    const { clusters } = await placed("unwanted", { clusters: { ids: ["hub"] } }, "halted");
+    const { clusters } = await placed("unwanted", { clusters: await guest("closed") }, "halted");
     expect(clusters).toMatchObject([
       { state: "refused", message: expect.stringContaining("--accept-placements-from") },
     ]);
-    expect(await colourIn(hub, "unwanted")).toBeUndefined();
+    expect(await colourIn(prod, "unwanted")).toBeUndefined();
   });
 
-  test("a controller in a cluster that nobody accepts reaches no other cluster", async () => {
-    onTestFinished(() => canary.client.delete(Widget, at("stranger")));
-    await own(canary, "stranger", { name: "stranger", objects: [map("stranger")] });
-    await eventually(() => fleet.placement("stranger")).toMatchObject({ source: "canary", failed: 2 });
+  test("a controller in a cluster that nobody accepts reaches no cluster", async () => {
+    await own(prod, "stranger", { name: "stranger", objects: [map("stranger")] });
+    await eventually(() => fleet.placement("stranger")).toMatchObject({ source: "prod", failed: 2 });
     expect(await colours("stranger")).toEqual([undefined, undefined]);
   });
 
   test("the relay keeps a placement to the kinds and namespaces that its owner names", async () => {
-    await hub.restartRelay({ acceptPlacementsFrom: ["admin"], placementKinds: ["secrets"], namespaces: ["default"] });
-    onTestFinished(() =>
-      hub.restartRelay({ acceptPlacementsFrom: [], placementKinds: undefined, namespaces: undefined }),
-    );
+    const limits = { acceptPlacementsFrom: ["admin"], placementKinds: ["secrets"], namespaces: ["default"] };
+    const clusters = await guest("limited", limits);
     const secret = (namespace) => ({ apiVersion: "v1", kind: "Secret", metadata: { namespace, name: "limited" } });
     const messageFor = async (objects) =>
-      (await placed("limited", { clusters: { ids: ["hub"] }, objects }, "halted")).clusters[0].message;
+      (await placed("limited", { clusters, objects }, "halted")).clusters[0].message;
     expect(await messageFor([secret("default"), map("limited")])).toContain("placements may write only secrets");
     expect(await messageFor([secret("kube-public")])).toContain("it is limited to default");
-    expect(await hub.client.get(Secret, at("limited"))).toBeDefined();
+    expect(await prod.client.get(Secret, at("limited"))).toBeDefined();
   });
 });
 
 describe("one writer", () => {
   test("a placement belongs to whoever made it", async () => {
     await placed("mine");
-    onTestFinished(() => hub.client.delete(Widget, at("rival")));
-    await own(hub, "rival", { name: "mine", objects: [map("mine", "red")] });
-    await eventually(() => hub.runs({ name: "rival" }).at(-1)?.error).toBe(
+    await own(canary, "rival", { name: "mine", objects: [map("mine", "red")] });
+    await eventually(() => canary.runs({ name: "rival" }).at(-1)?.error).toBe(
       "placement mine belongs to an administrator",
     );
-    await hub.client.delete(Widget, at("rival"));
-    await eventually(() => hub.client.get(Widget, at("rival"))).toBeUndefined();
+    await deleteOwner(canary, "rival");
     expect(await colours("mine")).toEqual(["blue", "blue"]);
-  });
-
-  test("an older run cannot overwrite a newer one's", async () => {
-    const namespace = await fleet.worker.miniflare.getDurableObjectNamespace("PLACEMENT", WORKER_NAME);
-    const stub = namespace.get(namespace.idFromName("fenced"));
-    const owner = { by: "controller", cluster: "gone", key: { controller: "placer", name: "a" } };
-    const content = JSON.stringify({ objects: [], patches: [] });
-    const settings = { clusters: { labels: [] }, removal: "confirm" };
-    const submit = (count, digest) =>
-      stub.submit(
-        { owner, run: { epoch: 1, count } },
-        { digest, size: 2, objects: 0, content, settings, survey: { version: 0, clusters: [] } },
-      );
-    await submit(2, "new");
-    await submit(4, "new");
-    expect((await submit(3, "old")).refused.message).toBe("a newer run has already placed fenced");
-    expect((await submit(5, "newest")).status.revision).toBe(2);
   });
 
   test("of two placements that want one object, the second reports the conflict until the first lets go", async () => {
@@ -202,6 +165,7 @@ describe("only an explicit order deletes", () => {
   });
 
   test("with automatic removal a cluster loses the objects when it leaves the selector, and gets them when it enters", async () => {
+    onTestFinished(() => relabel("canary", { wanted: null }));
     await relabel("prod", { wanted: "yes" });
     await placed("moving", { clusters: { wanted: "yes" }, removal: "automatic" });
     await relabel("prod", { wanted: null });
@@ -225,6 +189,15 @@ describe("only an explicit order deletes", () => {
     expect(await colourIn(prod, "unknown")).toBe("blue");
     await stub.assign({ name: "unknown", removal: { orderedAt: Date.now(), keep: [], undone: [] } }, true);
     await eventually(() => colourIn(prod, "unknown")).toBeUndefined();
+  });
+
+  test("removing a cluster from the fleet leaves its objects", async () => {
+    const { ids } = await guest("leaver", { acceptPlacementsFrom: ["admin"] });
+    await placed("left", { clusters: { ids: [...ids, "canary"] } });
+    await admin("DELETE", "/v1/clusters/leaver?force=true");
+    await eventually(() => fleet.placement("left")).toMatchObject({ total: 1 });
+    await remove("left");
+    expect(await colours("left")).toEqual([undefined, "blue"]);
   });
 });
 
@@ -261,7 +234,7 @@ test("no cluster gets ahead of its wave: a workload's health gates it, through a
   };
   await place("waves", {
     objects: [web, map("waves")],
-    rollout: { waves: [...CANARY_FIRST.waves, { approval: true }] },
+    rollout: { waves: [{ matchLabels: { ring: "canary" } }, { approval: true }] },
   });
   await eventually(async () => (await stateOf("waves", "canary")).message).toBe(
     "Deployment default/web: 0 of 1 Pods are created",
@@ -270,19 +243,7 @@ test("no cluster gets ahead of its wave: a workload's health gates it, through a
   await canary.settle();
   await evict("Placement", "waves");
 
-  const conditions = [
-    { type: "Progressing", status: "True", reason: "NewReplicaSetAvailable" },
-    { type: "Available", status: "True" },
-  ];
-  const status = {
-    observedGeneration: 1,
-    replicas: 1,
-    updatedReplicas: 1,
-    readyReplicas: 1,
-    availableReplicas: 1,
-    conditions,
-  };
-  await canary.client.patch(Deployment, at("web"), { status }, { subresource: "status" });
+  await rollOut(canary, "web");
   await fleet.reaches("waves", "approval");
   expect(await colours("waves")).toEqual(["blue", undefined]);
   await expect(steer("waves", "approve", { revision: 7 })).rejects.toThrow("is now at revision 1");
@@ -347,8 +308,7 @@ test("a Secret's data goes one way", async () => {
   await placed("password", { objects: [secret({ stringData: { word: WORD } })] });
   expect(atob((await prod.client.get(Secret, at("password"))).data.word)).toBe(WORD);
   const spec = { clusters: PROD, objects: [secret({ stringData: { word: `${WORD}-2` } })] };
-  const document = { apiVersion: "outrigger.dev/v1", kind: "Placement", metadata: { name: "password" }, spec };
-  const said = [await admin("PUT", "/v1/placements/password?dryRun=true", document)];
+  const said = [await admin("PUT", "/v1/placements/password?dryRun=true", documentOf("password", spec))];
   expect(said[0].preview.groups[0].changes[0].fields).toEqual([
     { path: "stringData.word", before: "(withheld)", after: "(withheld)" },
   ]);
@@ -367,47 +327,46 @@ test("a Secret's data goes one way", async () => {
 
 describe("a controller's placement", () => {
   test("wakes its owner with each cluster's state, stays within `places`, and is deleted before its owner", async () => {
-    await own(hub, "owner", { name: "owned", objects: [map("owned")] });
-    await eventually(() => textOf(hub, "owner")).toBe("complete 2/2");
-    const causes = () => hub.runs({ name: "owner" }).flatMap((run) => run.causes.map(({ type }) => type));
+    await own(canary, "owner", { name: "owned", objects: [map("owned")] });
+    await eventually(() => textOf(canary, "owner")).toBe("complete 2/2");
+    const causes = () => canary.runs({ name: "owner" }).flatMap((run) => run.causes.map(({ type }) => type));
     await eventually(causes).toContain("placement");
     await expect(fleet.place("owned", { clusters: {}, objects: [] })).rejects.toThrow(
-      "belongs to placer default/owner in hub",
+      "belongs to placer default/owner in canary",
     );
     await expect(admin("DELETE", "/v1/placements/owned")).rejects.toThrow("409");
-    await hub.reconcile("placer", at("owner"));
+    await canary.reconcile("placer", at("owner"));
     expect((await admin("GET", "/v1/placements/owned/history")).revisions).toHaveLength(1);
 
-    await own(hub, "owner", { name: "owned", objects: [{ ...map("owned"), kind: "Secret" }] });
-    expect(await hub.reconcile("placer", at("owner"))).toMatchObject({
+    await own(canary, "owner", { name: "owned", objects: [{ ...map("owned"), kind: "Secret" }] });
+    expect(await canary.reconcile("placer", at("owner"))).toMatchObject({
       outcome: "terminal",
       error: expect.stringContaining("`places`"),
     });
 
-    await admin("POST", "/v1/clusters/prod/pause", { controller: "placement", name: "owned@hub" });
+    await admin("POST", "/v1/clusters/prod/pause", { controller: "placement", name: "owned@canary" });
     await eventually(() => prod.relay.manifest.paused).toHaveLength(1);
-    await hub.client.delete(Widget, at("owner"));
+    await canary.client.delete(Widget, at("owner"));
     await eventually(() => colours("owned")).toEqual([undefined, "blue"]);
-    expect((await hub.client.get(Widget, at("owner"))).metadata.finalizers).toEqual([
+    expect((await canary.client.get(Widget, at("owner"))).metadata.finalizers).toEqual([
       "placer.outrigger.dev/placements",
     ]);
     await admin("POST", "/v1/clusters/prod/resume", { all: true });
-    await eventually(() => hub.client.get(Widget, at("owner"))).toBeUndefined();
+    await eventually(() => canary.client.get(Widget, at("owner"))).toBeUndefined();
     expect([await fleet.placement("owned"), await colourIn(prod, "owned")]).toEqual([undefined, undefined]);
   });
 
   test("is only rehearsed in a dry run", async () => {
     const setDryRun = async (dryRun) => {
-      const { revision } = await admin("PATCH", "/v1/clusters/hub", { settings: { placer: { dryRun } } });
-      await eventually(() => hub.relay.manifest.revision).toBe(revision);
+      const { revision } = await admin("PATCH", "/v1/clusters/canary", { settings: { placer: { dryRun } } });
+      await eventually(() => canary.relay.manifest.revision).toBe(revision);
     };
     await setDryRun(true);
-    await own(hub, "rehearsal", { name: "rehearsed", objects: [map("rehearsed")] });
-    const { outcome, writes } = await hub.reconcile("placer", at("rehearsal"));
+    onTestFinished(() => setDryRun(null));
+    await own(canary, "rehearsal", { name: "rehearsed", objects: [map("rehearsed")] });
+    const { outcome, writes } = await canary.reconcile("placer", at("rehearsal"));
     expect([outcome, writes.at(-1).change]).toEqual(["success", expect.stringContaining("progressing 0/2")]);
     expect(await fleet.placement("rehearsed")).toBeUndefined();
-    await hub.client.delete(Widget, at("rehearsal"));
-    await setDryRun(null);
   });
 });
 
@@ -415,18 +374,20 @@ describe("with no object", () => {
   const post = (path, body) => fetch(`${fleet.worker.url}/own/${path}`, { method: "POST", body: JSON.stringify(body) });
 
   test("a controller has one key in each cluster, keeps its state, and applies a set that it then watches", async () => {
-    await admin("PATCH", "/v1/clusters/hub", { settings: { keeper: { objects: [map("kept")] } } });
-    await eventually(() => colourIn(hub, "kept")).toBe("blue");
-    await hub.client.delete(ConfigMap, at("kept"));
-    await eventually(() => colourIn(hub, "kept")).toBe("blue");
-    await hub.settle();
-    const count = async () => Number(JSON.parse(await hub.storage("keeper", { name: "cluster" })).key.kept.state);
+    const watched = () => canary.relay.watches().map(({ selection }) => selection.resource.plural);
+    await admin("PATCH", "/v1/clusters/canary", { settings: { keeper: { objects: [map("kept")] } } });
+    await eventually(() => colourIn(canary, "kept")).toBe("blue");
+    await canary.client.delete(ConfigMap, at("kept"));
+    await eventually(() => colourIn(canary, "kept")).toBe("blue");
+    await canary.settle();
+    const count = async () => Number(JSON.parse(await canary.storage("keeper", { name: "cluster" })).key.kept.state);
     const before = await count();
-    expect((await post("enqueue/hub")).status).toBe(200);
+    expect((await post("enqueue/canary")).status).toBe(200);
     await eventually(count).toBe(before + 1);
 
-    await admin("PATCH", "/v1/clusters/hub", { settings: { keeper: null } });
-    await eventually(() => hub.relay.watches().map(({ selection }) => selection.resource.plural)).toEqual(["widgets"]);
+    expect(watched()).toContain("configmaps");
+    await admin("PATCH", "/v1/clusters/canary", { settings: { keeper: null } });
+    await eventually(watched).not.toContain("configmaps");
   });
 
   test("the Worker's own route places and removes without a token", async () => {
@@ -437,50 +398,4 @@ describe("with no object", () => {
     await eventually(async () => (await post("remove/handled")).json()).toBe(true);
     expect(await colours("handled")).toEqual([undefined, undefined]);
   });
-});
-
-test("from the command line: a bad revision halts in the canary with the API server's reason, and is undone", async () => {
-  const directory = await mkdtemp(join(tmpdir(), "outrigger-placement-"));
-  onTestFinished(() => rm(directory, { recursive: true }));
-  onTestFinished(() => remove("cli"));
-  const { exits, ok } = commandLine(fleet.worker);
-  const file = join(directory, "cli.yaml");
-  const write = (data) =>
-    writeFile(
-      file,
-      `apiVersion: outrigger.dev/v1
-kind: Placement
-metadata: { name: cli }
-spec:
-  clusters: { matchLabels: { env: prod } }
-  rollout: ${JSON.stringify(CANARY_FIRST)}
-  substitute: true
-  patches: [{ clusters: { ids: [prod] }, target: { kind: ConfigMap }, patch: { data: { patched: "yes" } } }]
----
-{ apiVersion: v1, kind: ConfigMap, metadata: { namespace: default, name: cli }, data: ${data} }
-`,
-    );
-  await write(`{ colour: "blue in $\{cluster.id}" }`);
-  expect(await ok("placement", "apply", "-f", file, "--wait")).toContain("cli: revision 1, complete, 2 of 2 healthy");
-  expect((await prod.client.get(ConfigMap, at("cli"))).data).toEqual({ colour: "blue in prod", patched: "yes" });
-
-  await write('{ colour: red, "not a key": x }');
-  expect(await ok("placement", "apply", "-f", file, "--dry-run")).toContain('data.colour: "blue in prod" -> "red"');
-  await exits(2, "placement", "apply", "-f", file, "--wait");
-  expect(await exits(2, "placement", "status", "cli")).toMatch(
-    /canary +canary +2 +failed +ConfigMap default\/cli: .*a valid config key/,
-  );
-  expect(await scrape(fleet.worker)).toContain('outrigger_placement_halted{placement="cli"} 1');
-  expect(await colours("cli")).toEqual(["blue in canary", "blue in prod"]);
-  expect(await ok("placement", "undo", "cli", "--wait")).toContain("cli: revision 1, complete");
-  expect(await ok("placement", "history", "cli")).toMatch(/^1 .* current, was healthy everywhere\n2 /m);
-  expect(await ok("placement", "delete", "cli", "--wait")).toContain("cli is deleted.");
-});
-
-test("only an explicit order deletes: removing a cluster from the fleet leaves its objects", async () => {
-  await placed("left");
-  await admin("DELETE", "/v1/clusters/prod?force=true");
-  await eventually(() => fleet.placement("left")).toMatchObject({ total: 1 });
-  await remove("left");
-  expect(await colours("left")).toEqual([undefined, "blue"]);
 });

@@ -81,7 +81,7 @@ test("50 clusters at once take a 2.5 MB add-on, a change to it, and its deletion
     const [startedAt, before] = [performance.now(), runs.length];
     await act();
     // If workerd has died, asking it throws.
-    await eventually(async () => isDone(await fleet.placement("add-on")), { timeout: 400_000 }).toBeTruthy();
+    await eventually(() => fleet.placement("add-on"), { timeout: 400_000 }).toSatisfy(isDone);
     const lost = runs.slice(before).filter(({ outcome }) => outcome === "lost").length;
     await annotate(
       `${name}: ${Math.round((performance.now() - startedAt) / 1000)} s, ${runs.length - before} runs, ${lost} lost`,

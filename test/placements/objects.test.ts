@@ -17,17 +17,18 @@ import {
 import { resource } from "../../src/kube/kind.ts";
 import { startFleet } from "../../src/testing/index.ts";
 import { eventually } from "../support/eventually.ts";
+import { at, PROD, placing, rollOut, WORKER } from "./support.ts";
 
 const fleet = await startFleet({
-  worker: "test/placements/worker.ts",
+  worker: WORKER,
   controlPlane: { controllerManager: false },
-  clusters: { one: {} },
+  clusters: { one: { labels: PROD } },
 });
 afterAll(fleet.stop);
 const { one } = fleet.clusters;
 const { client } = one;
+const { place, placed, remove } = placing(fleet);
 
-const at = (name, namespace = "default") => ({ namespace, name });
 const object = ({ apiVersion, kind }, metadata, rest = {}) => ({ apiVersion, kind, metadata, ...rest });
 const map = (name, data = { colour: "blue" }, namespace = "default") =>
   object(ConfigMap, at(name, namespace), { data });
@@ -56,28 +57,6 @@ const order = (given) => ({ order: { admit() {}, note: "", undone: [], keep: [],
 const get = (kind, name) => client.get(kind, at(name));
 const uidOf = async (kind, name) => (await get(kind, name))?.metadata.uid;
 const isLeaving = async (kind, name) => (await get(kind, name))?.metadata.deletionTimestamp !== undefined;
-async function rollOut(name) {
-  const counts = { replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1 };
-  const conditions = [
-    { type: "Progressing", status: "True", reason: "NewReplicaSetAvailable" },
-    { type: "Available", status: "True" },
-  ];
-  const status = { observedGeneration: (await get(Deployment, name)).metadata.generation, ...counts, conditions };
-  await client.patch(Deployment, at(name), { status }, { subresource: "status" });
-}
-
-async function remove(name) {
-  if (await fleet.placement(name)) await fleet.worker.admin("DELETE", `/v1/placements/${name}`);
-  await eventually(() => fleet.placement(name)).toBeUndefined();
-}
-function place(name, objects, more) {
-  onTestFinished(() => remove(name));
-  return fleet.place(name, { clusters: {}, objects, ...more });
-}
-async function placed(name, objects, more, phase = "complete") {
-  await place(name, objects, more);
-  return fleet.reaches(name, phase);
-}
 
 describe("an order", () => {
   const noteOf = async (name) => (await get(ConfigMap, `applyset.${name}`))?.data.note;
@@ -188,7 +167,7 @@ describe("when a dropped object goes", () => {
     const next = [map("late-2"), deployment("late")];
     expect((await set("late", next)).message).toContain("Deployment default/late");
     expect(await get(ConfigMap, "late-1")).toBeDefined();
-    await rollOut("late");
+    await rollOut(one, "late");
     expect((await set("late", next)).health).toBe("healthy");
     expect(await get(ConfigMap, "late-1")).toBeUndefined();
   });
@@ -203,13 +182,11 @@ describe("when a dropped object goes", () => {
       namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": namespace } },
       rules: [{ apiGroups: [""], apiVersions: ["v1"], operations: ["UPDATE"], resources: ["configmaps"] }],
     };
-    await placed("dead", [
-      map("a", {}, namespace),
-      object(ValidatingWebhookConfiguration, { name: "dead" }, { webhooks: [webhook] }),
-    ]);
+    const configuration = object(ValidatingWebhookConfiguration, { name: "dead" }, { webhooks: [webhook] });
+    await placed("dead", { objects: [map("a", {}, namespace), configuration] });
     const touch = () => client.patch(ConfigMap, at("a", namespace), { data: { touched: "yes" } }).catch(String);
     await eventually(touch).toContain("webhook");
-    await placed("dead", [map("a", { colour: "red" }, namespace)]);
+    await placed("dead", { objects: [map("a", { colour: "red" }, namespace)] });
     expect(await get(ValidatingWebhookConfiguration, "dead")).toBeUndefined();
   });
 
@@ -240,9 +217,9 @@ describe("when a dropped object goes", () => {
 
 describe("an object that another placement wants", () => {
   test("is handed over with its uid, although the other was refused and is backing off", async () => {
-    await placed("old-name", [map("renamed")]);
+    await placed("old-name", { objects: [map("renamed")] });
     const uid = await uidOf(ConfigMap, "renamed");
-    await placed("new-name", [map("renamed", { colour: "red" })], { adopt: true }, "halted");
+    await placed("new-name", { objects: [map("renamed", { colour: "red" })], adopt: true }, "halted");
     await remove("old-name");
     await fleet.reaches("new-name", "complete");
     expect(await get(ConfigMap, "renamed")).toMatchObject({ metadata: { uid }, data: { colour: "red" } });
@@ -251,11 +228,14 @@ describe("an object that another placement wants", () => {
   });
 
   test("is handed over in a cluster that gets both orders at once", async () => {
-    await placed("before", [map("moved")]);
+    await placed("before", { objects: [map("moved")] });
     const uid = await uidOf(ConfigMap, "moved");
     await fleet.disconnect("one");
     // The Namespace puts off the claim, which would otherwise race with the deletion.
-    await place("later", [object(Namespace, { name: "later" }), map("moved", { colour: "red" })], { adopt: true });
+    await place("later", {
+      objects: [object(Namespace, { name: "later" }), map("moved", { colour: "red" })],
+      adopt: true,
+    });
     await remove("before");
     await one.restartRelay();
     await eventually(() => get(ConfigMap, "moved")).toMatchObject({ data: { colour: "red" } });
@@ -341,7 +321,7 @@ describe("health", () => {
 
   test("a workload's message follows its Pods, whose watch ends once it is healthy", async () => {
     const web = deployment("web");
-    await place("web", [web]);
+    await place("web", { objects: [web] });
     const message = async () => (await fleet.placement("web")).clusters[0].message;
     await eventually(message).toContain("0 of 1 Pods");
     await client.apply(ServiceAccount, { metadata: at("default") });
@@ -350,9 +330,11 @@ describe("health", () => {
     const containerStatuses = [{ name: "main", image: "app:1", imageID: "", ready: false, restartCount: 0, state }];
     await client.patch(Pod, at("web-1"), { status: { containerStatuses } }, { subresource: "status" });
     await eventually(message).toContain("Pod web-1: its container main cannot start: ImagePullBackOff: no such image");
-    await rollOut("web");
+    const watched = () => one.relay.watches().map(({ selection }) => selection.resource.plural);
+    expect(watched()).toContain("pods");
+    await rollOut(one, "web");
     await fleet.reaches("web", "complete");
-    await eventually(() => one.relay.watches().map(({ selection }) => selection.resource.plural)).not.toContain("pods");
+    await eventually(watched).not.toContain("pods");
   });
 
   test("a relay that may not read Pods still judges a workload", async () => {
@@ -369,12 +351,12 @@ describe("health", () => {
     const token = (await one.kubectl("create", "token", "limited")).trim();
     onTestFinished(() => one.restartRelay({ kubeconfig: one.controlPlane.kubeconfig }));
     await one.restartRelay({ kubeconfig: await one.controlPlane.kubeconfigFor(token) });
-    await place("blind", [deployment("blind")]);
+    await place("blind", { objects: [deployment("blind")] });
     await eventually(() => fleet.placement("blind")).toMatchObject({
       phase: "progressing",
       clusters: [{ message: "Deployment default/blind: 0 of 1 Pods are created" }],
     });
-    await rollOut("blind");
+    await rollOut(one, "blind");
     await fleet.reaches("blind", "complete");
   });
 
@@ -396,9 +378,9 @@ describe("a record", () => {
     onTestFinished(() => one.restartRelay({ namespaces: undefined, placementKinds: undefined }));
     await one.restartRelay({ namespaces: [shop], placementKinds: ["secrets"] });
     const scoped = (name) => object(Secret, at(name, shop));
-    await placed("scoped", [scoped("first")]);
+    await placed("scoped", { objects: [scoped("first")] });
     await one.restartRelay({ namespaces: [billing, shop], placementKinds: ["secrets"] });
-    await placed("scoped", [scoped("second")]);
+    await placed("scoped", { objects: [scoped("second")] });
     await remove("scoped");
     expect([await client.list(Secret, { namespace: shop }), await client.list(ConfigMap, { namespace: shop })]).toEqual(
       [[], []],

@@ -9,6 +9,7 @@ import { startFleet } from "../../src/testing/index.ts";
 import { installedProject, ROOT, run } from "../project/installed.ts";
 import { eventually } from "../support/eventually.ts";
 import { serverForWorker } from "../support/server-for-worker.ts";
+import { rollOut } from "./support.ts";
 
 const WORKER = `import { createOperator } from "outrigger";
 import { clusterSync } from "./src/cluster-sync/controller.ts";
@@ -116,26 +117,10 @@ test("a hub controller owns workloads in other clusters, and gathers their statu
   const { hub, canary, prod } = fleet.clusters;
   const key = { namespace: "default", name: "cart" };
   const statusOfApp = async () => (await hub.client.get(App, key)).status;
-  async function becomesReady({ client }) {
-    await eventually(() => client.get(Deployment, key)).toBeDefined();
-    const conditions = [
-      { type: "Progressing", status: "True", reason: "NewReplicaSetAvailable" },
-      { type: "Available", status: "True" },
-    ];
-    const status = {
-      observedGeneration: 1,
-      replicas: 1,
-      updatedReplicas: 1,
-      readyReplicas: 1,
-      availableReplicas: 1,
-      conditions,
-    };
-    await client.patch(Deployment, key, { status }, { subresource: "status" });
-  }
   await hub.client.create(App, { metadata: key, spec: { image: "cart:1", clusters: {} } });
-  await becomesReady(canary);
+  await rollOut(canary, "cart");
   await eventually(statusOfApp).toEqual({ phase: "progressing", healthy: 1, total: 2, readyReplicas: 1 });
-  await becomesReady(prod);
+  await rollOut(prod, "cart");
   await eventually(statusOfApp).toEqual({ phase: "complete", healthy: 2, total: 2, readyReplicas: 2 });
 
   await hub.client.delete(App, key);

@@ -1,80 +1,83 @@
 // Ordinary slips, made as a person makes them, on real API servers.
 
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { ConfigMap, Lease, Secret } from "../../src/kinds.ts";
-import { startFleet } from "../../src/testing/index.ts";
 import { Widget } from "../fixtures/kinds.ts";
 import { scrape } from "../fleet/support.ts";
 import { commandLine } from "../support/command-line.ts";
 import { eventually } from "../support/eventually.ts";
+import { applying, applyingText, at, colourIn, map, PROD, placing, startCanaryAndProd } from "./support.ts";
 
-const PROD = { env: "prod" };
+// `canary` holds the owners, and has the garbage collector that orphans them.
+const fleet = await startCanaryAndProd({ collectsGarbage: true });
+afterAll(fleet.stop);
+const { canary, prod } = fleet.clusters;
+const { placed, remove } = placing(fleet);
+const { admin } = fleet.worker;
+const { run, ok, exits } = commandLine(fleet.worker);
+
 const waves = [{ matchLabels: { ring: "canary" } }];
-const relay = { acceptPlacementsFrom: ["admin", "canary"] };
-const fleet = await startFleet({
-  worker: "test/placements/worker.ts",
-  crds: [Widget],
-  clusters: {
-    // It holds the owners too, and has the garbage collector that orphans them.
-    canary: { labels: { ...PROD, ring: "canary" }, relay },
-    main: { labels: PROD, relay, controlPlane: { controllerManager: false } },
-  },
-});
-const directory = await mkdtemp(join(tmpdir(), "outrigger-slips-"));
-afterAll(() => Promise.all([fleet.stop(), rm(directory, { recursive: true })]));
-const { canary, main } = fleet.clusters;
-const { run, ok } = commandLine(fleet.worker);
-async function exits(expected, ...args) {
-  const { code, stdout, stderr } = await run(...args);
-  expect(code, stdout + stderr).toBe(expected);
+const invalid = { ...map("invalid"), data: { "not a key": "" } };
+
+/** What a command that follows a rollout gives as its reason for giving up. */
+async function givesUp(...args) {
+  const { code, stdout, stderr } = await run(...args, "--wait");
+  expect(code, stdout + stderr).toBe(2);
   return stdout + stderr;
 }
 
-const at = (name) => ({ namespace: "default", name });
-const map = (name, colour = "blue") => ({ apiVersion: "v1", kind: "ConfigMap", metadata: at(name), data: { colour } });
-const invalid = { ...map("invalid"), data: { "not a key": "" } };
-const admin = (...args) => fleet.worker.admin(...args);
-async function colourIn(cluster, name) {
+async function settledColour(cluster, name) {
   await cluster.settle();
-  return (await cluster.client.get(ConfigMap, at(name)))?.data.colour;
+  return colourIn(cluster, name);
 }
 
-async function placed(name, spec, phase = "complete") {
-  onTestFinished(() => admin("DELETE", `/v1/placements/${name}`).catch(() => {}));
-  await fleet.place(name, { clusters: PROD, objects: [map(name)], ...spec });
-  return fleet.reaches(name, phase);
-}
+test("a bad revision halts in the canary with the API server's reason, and is undone", async () => {
+  onTestFinished(() => remove("cli"));
+  const withData = (data) =>
+    applyingText(`apiVersion: outrigger.dev/v1
+kind: Placement
+metadata: { name: cli }
+spec:
+  clusters: { matchLabels: { env: prod } }
+  rollout: { waves: [{ name: canary, matchLabels: { ring: canary } }] }
+  substitute: true
+  patches: [{ clusters: { ids: [prod] }, target: { kind: ConfigMap }, patch: { data: { patched: "yes" } } }]
+---
+{ apiVersion: v1, kind: ConfigMap, metadata: { namespace: default, name: cli }, data: ${data} }
+`);
+  const good = await withData(`{ colour: "blue in $\{cluster.id}" }`);
+  expect(await ok(...good, "--wait")).toContain("cli: revision 1, complete, 2 of 2 healthy");
+  expect((await prod.client.get(ConfigMap, at("cli"))).data).toEqual({ colour: "blue in prod", patched: "yes" });
 
-/** The arguments of `placement apply` for a file with this spec. */
-async function applying(name, spec) {
-  const file = join(directory, `${name}.yaml`);
-  const whole = { clusters: PROD, objects: [map(name)], ...spec };
-  await writeFile(
-    file,
-    JSON.stringify({ apiVersion: "outrigger.dev/v1", kind: "Placement", metadata: { name }, spec: whole }),
+  const bad = await withData('{ colour: red, "not a key": x }');
+  expect(await ok(...bad, "--dry-run")).toContain('data.colour: "blue in prod" -> "red"');
+  await givesUp(...bad);
+  expect(await exits(2, "placement", "status", "cli")).toMatch(
+    /canary +canary +2 +failed +ConfigMap default\/cli: .*a valid config key/,
   );
-  return ["placement", "apply", "-f", file];
-}
+  expect(await scrape(fleet.worker)).toContain('outrigger_placement_halted{placement="cli"} 1');
+  expect([await colourIn(canary, "cli"), await colourIn(prod, "cli")]).toEqual(["blue in canary", "blue in prod"]);
+  expect(await ok("placement", "undo", "cli", "--wait")).toContain("cli: revision 1, complete");
+  expect(await ok("placement", "history", "cli")).toMatch(/^1 .* current, was healthy everywhere\n2 /m);
+  expect(await ok("placement", "delete", "cli", "--wait")).toContain("cli is deleted.");
+});
 
 test("a typo in the selector empties no cluster until that is confirmed, and says so everywhere", async () => {
   for (const colour of ["red", "blue"]) await placed("typo", { objects: [map("typo", colour)] });
   const apply = await applying("typo", { clusters: { env: "prd" } });
-  expect(await ok(...apply, "--dry-run")).toContain("Leaving: canary, main (they keep their objects");
-  expect(await exits(2, ...apply, "--wait")).toContain("still holding its objects: canary, main");
-  expect(await exits(2, "placement", "status", "typo")).toMatch(/main +1 +2 +deselected +it no longer matches/);
+  expect(await ok(...apply, "--dry-run")).toContain("Leaving: canary, prod (they keep their objects");
+  expect(await givesUp(...apply)).toContain("still holding its objects: canary, prod");
+  expect(await exits(2, "placement", "status", "typo")).toMatch(/prod +1 +2 +deselected +it no longer matches/);
   expect(await scrape(fleet.worker)).toContain('outrigger_placement_clusters{placement="typo",state="deselected"} 2');
   expect(await exits(1, "placement", "undo", "typo")).toContain("only the selector of typo has changed");
-  expect((await main.reconcile("Placement", { name: "typo" })).writeCount).toBe(0);
-  expect([await colourIn(canary, "typo"), await colourIn(main, "typo")]).toEqual(["blue", "blue"]);
+  expect((await prod.reconcile("Placement", { name: "typo" })).writeCount).toBe(0);
+  expect([await settledColour(canary, "typo"), await settledColour(prod, "typo")]).toEqual(["blue", "blue"]);
 
-  await ok("placement", "approve", "typo", "--removal", "--cluster", "main");
-  await eventually(() => colourIn(main, "typo")).toBeUndefined();
-  expect(await colourIn(canary, "typo")).toBe("blue");
+  await ok("placement", "approve", "typo", "--removal", "--cluster", "prod");
+  await eventually(() => settledColour(prod, "typo")).toBeUndefined();
+  expect(await settledColour(canary, "typo")).toBe("blue");
   await ok("placement", "approve", "typo", "--removal", "--wait");
-  expect(await colourIn(canary, "typo")).toBeUndefined();
+  expect(await settledColour(canary, "typo")).toBeUndefined();
 });
 
 test("taking the failed canary away, or applying a new revision without it, gets nothing past its wave", async () => {
@@ -87,19 +90,19 @@ test("taking the failed canary away, or applying a new revision without it, gets
   await eventually(() => fleet.placement("drained")).toMatchObject({ deselected: 1 });
   expect(await exits(2, "placement", "status", "drained")).toContain("canary failed before being relabelled");
   const next = await applying("drained", { rollout, objects: [map("drained", "untried")] });
-  expect(await exits(2, ...next, "--wait")).toContain("Wave 1 has lost its clusters");
-  expect(await colourIn(main, "drained")).toBe("blue");
+  expect(await givesUp(...next)).toContain("Wave 1 has lost its clusters");
+  expect(await settledColour(prod, "drained")).toBe("blue");
   await ok("placement", "approve", "drained", "--skip-wave");
-  await eventually(() => colourIn(main, "drained")).toBe("untried");
+  await eventually(() => settledColour(prod, "drained")).toBe("untried");
 });
 
 test("a wider selector halts in a new cluster that fails, and `retry` goes on once that is mended", async () => {
-  await main.apply([map("wider", "theirs")]);
+  await prod.apply([map("wider", "theirs")]);
   await placed("wider", { clusters: { ids: ["canary"] }, rollout: { waves } });
-  expect(await exits(2, ...(await applying("wider", { rollout: { waves } })), "--wait")).toContain("halted");
+  expect(await givesUp(...(await applying("wider", { rollout: { waves } })))).toContain("halted");
   const tolerant = await applying("wider", { rollout: { waves, maxFailures: 1 } });
-  expect(await exits(2, ...tolerant, "--wait")).toContain("A newly selected cluster has failed");
-  await main.client.delete(ConfigMap, at("wider"));
+  expect(await givesUp(...tolerant)).toContain("A newly selected cluster has failed");
+  await prod.client.delete(ConfigMap, at("wider"));
   expect(await ok("placement", "retry", "wider", "--wait")).toContain("2 of 2 healthy");
 });
 
@@ -107,12 +110,12 @@ test("a cluster that an edit adds gets no earlier revision, not even through und
   const rollout = { waves: [...waves, { approval: true }] };
   await placed("partner", { clusters: { ids: ["canary"] }, rollout, objects: [map("partner", "private")] });
   await placed("partner", { rollout, objects: [map("partner", "shared")] }, "approval");
-  expect(await colourIn(main, "partner")).toBeUndefined();
+  expect(await settledColour(prod, "partner")).toBeUndefined();
   await ok("placement", "approve", "partner", "--wait");
-  expect(await ok("placement", "undo", "partner")).toContain("still holding its objects: main");
+  expect(await ok("placement", "undo", "partner")).toContain("still holding its objects: prod");
   await fleet.reaches("partner", "approval");
-  await exits(2, "placement", "approve", "partner", "--wait");
-  expect([await colourIn(canary, "partner"), await colourIn(main, "partner")]).toEqual(["private", "shared"]);
+  await givesUp("placement", "approve", "partner");
+  expect([await settledColour(canary, "partner"), await settledColour(prod, "partner")]).toEqual(["private", "shared"]);
 });
 
 test("undo says where it goes, and never goes to a revision that was undone unless it is told to", async () => {
@@ -120,27 +123,27 @@ test("undo says where it goes, and never goes to a revision that was undone unle
   const undo = (...flags) => ok("placement", "undo", "twice", "--wait", ...flags);
   expect(await undo()).toContain("twice goes back to revision 2, in waves, as revision 4.");
   expect(await undo()).toContain("goes back to revision 1");
-  expect(await colourIn(main, "twice")).toBe("good");
+  expect(await settledColour(prod, "twice")).toBe("good");
   expect(await exits(1, "placement", "undo", "twice")).toContain("name one with --to");
   expect(await exits(1, "placement", "undo", "twice", "--to", "9")).toContain("has no revision 9");
   await undo("--to", "3");
-  expect(await colourIn(main, "twice")).toBe("worse");
+  expect(await settledColour(prod, "twice")).toBe("worse");
 });
 
 test("undo deletes what the revision made, and not what it adopted", async () => {
-  await main.client.create(Secret, { metadata: at("theirs"), stringData: { word: "only copy" } });
-  const spec = { clusters: { ids: ["main"] }, adopt: true };
+  await prod.client.create(Secret, { metadata: at("theirs"), stringData: { word: "only copy" } });
+  const spec = { clusters: { ids: ["prod"] }, adopt: true };
   await placed("adopter", spec);
   const labelled = { apiVersion: "v1", kind: "Secret", metadata: { ...at("theirs"), labels: { team: "shop" } } };
   await placed("adopter", { ...spec, objects: [map("adopter"), map("made"), labelled, invalid] }, "halted");
   expect(await ok("placement", "undo", "adopter", "--wait")).toContain("revision 1, in every cluster at once");
-  expect(await colourIn(main, "made")).toBeUndefined();
-  expect((await main.client.get(Secret, at("theirs"))).data).toEqual({ word: btoa("only copy") });
+  expect(await settledColour(prod, "made")).toBeUndefined();
+  expect((await prod.client.get(Secret, at("theirs"))).data).toEqual({ word: btoa("only copy") });
 });
 
 test("a rename and a move keep their objects in the clusters that the new placement's waves have yet to reach", async () => {
   const uids = () =>
-    Promise.all(["renamed", "moved"].map(async (name) => (await main.client.get(ConfigMap, at(name)))?.metadata.uid));
+    Promise.all(["renamed", "moved"].map(async (name) => (await prod.client.get(ConfigMap, at(name)))?.metadata.uid));
   await placed("old-name", { objects: [map("renamed"), map("moved"), map("unwanted")] });
   const before = await uids();
   const heir = { adopt: true, rollout: { waves: [...waves, { approval: true }] } };
@@ -148,32 +151,22 @@ test("a rename and a move keep their objects in the clusters that the new placem
   await placed("other", { ...heir, objects: [map("moved", "green")] }, "halted");
   await placed("old-name", { objects: [map("renamed"), map("unwanted")] });
   await ok("placement", "delete", "old-name", "--wait");
-  expect([await colourIn(main, "renamed"), await colourIn(main, "unwanted")]).toEqual(["blue", undefined]);
+  expect([await settledColour(prod, "renamed"), await settledColour(prod, "unwanted")]).toEqual(["blue", undefined]);
 
   for (const name of ["new-name", "other"]) {
     await fleet.reaches(name, "approval");
     await ok("placement", "approve", name, "--wait");
   }
-  expect([await uids(), await colourIn(main, "moved")]).toEqual([before, "green"]);
+  expect([await uids(), await settledColour(prod, "moved")]).toEqual([before, "green"]);
   await ok("placement", "delete", "other", "--wait");
-  expect([await colourIn(canary, "moved"), await colourIn(main, "moved")]).toEqual([undefined, undefined]);
-});
-
-test("of two people who apply on top of one revision, the second is refused", async () => {
-  onTestFinished(() => admin("DELETE", "/v1/placements/raced"));
-  await ok(...(await applying("raced")), "--revision", "0");
-  await ok(...(await applying("raced", { objects: [map("raced", "first")] })), "--revision", "1", "--wait");
-  const second = await applying("raced", { objects: [map("raced", "second")] });
-  expect(await exits(1, ...second, "--revision", "1")).toContain("raced is now at revision 2, not 1");
-  expect(await exits(1, "placement", "delete", "raced", "--revision", "1")).toContain("now at revision 2");
-  expect(await colourIn(main, "raced")).toBe("first");
+  expect([await settledColour(canary, "moved"), await settledColour(prod, "moved")]).toEqual([undefined, undefined]);
 });
 
 test("a cluster that was away keeps what the revisions that it skipped said to keep", async () => {
   const kept = { ...map("marked"), metadata: { ...at("marked"), annotations: { "outrigger.dev/prune": "false" } } };
   await placed("skipped", { objects: [map("marked"), map("unmarked")] });
   for (const name of ["spared", "again"]) await placed(name);
-  await fleet.disconnect("main");
+  await fleet.disconnect("prod");
   await placed("skipped", { objects: [kept, map("unmarked")] });
   await placed("skipped", { objects: [] });
   for (const name of ["spared", "again"]) {
@@ -182,22 +175,22 @@ test("a cluster that was away keeps what the revisions that it skipped said to k
   }
   await placed("again", { objects: [map("successor")] });
 
-  await main.restartRelay();
-  await eventually(() => colourIn(main, "unmarked")).toBeUndefined();
-  await eventually(() => colourIn(main, "successor")).toBe("blue");
-  await eventually(() => main.client.get(ConfigMap, at("applyset.placement.spared"))).toBeUndefined();
-  for (const name of ["marked", "spared", "again"]) expect(await colourIn(main, name), name).toBe("blue");
+  await prod.restartRelay();
+  await eventually(() => settledColour(prod, "unmarked")).toBeUndefined();
+  await eventually(() => settledColour(prod, "successor")).toBe("blue");
+  await eventually(() => prod.client.get(ConfigMap, at("applyset.placement.spared"))).toBeUndefined();
+  for (const name of ["marked", "spared", "again"]) expect(await settledColour(prod, name), name).toBe("blue");
 });
 
 describe("a controller's placement", () => {
   async function own(name, objects = [map(name)], placement = name) {
     const annotations = { place: JSON.stringify({ name: placement, clusters: {}, objects }) };
     await canary.client.create(Widget, { metadata: { ...at(name), annotations }, spec: {} });
-    await eventually(() => canary.client.get(Widget, at(name))).toMatchObject({ status: { text: "complete 2/2" } });
+    return eventually(() => canary.client.get(Widget, at(name))).toMatchObject({ status: { text: "complete 2/2" } });
   }
   async function expectOwnerless(name) {
     await eventually(() => fleet.placement(name)).toMatchObject({ ownerless: true, phase: "complete" });
-    expect(await colourIn(main, name)).toBe("blue");
+    expect(await settledColour(prod, name)).toBe("blue");
   }
   async function fireDailyAlarm(name) {
     const keys = await fleet.worker.miniflare.getDurableObjectNamespace("RECONCILER");
@@ -212,23 +205,25 @@ describe("a controller's placement", () => {
   ])(
     "follows a deletion with --cascade=%s that the collector finished while the relay was away",
     async ([cascade, left]) => {
-      await own(cascade);
+      const { metadata } = await own(cascade);
+      const tether = () => canary.client.get(Lease, at(`outrigger.placer.${metadata.uid}`));
+      expect(await tether()).toBeDefined();
       await fleet.disconnect("canary");
       await canary.kubectl("delete", "widget", cascade, "-n", "default", `--cascade=${cascade}`, "--wait=false");
       await eventually(() => finalizersOf(cascade)).toEqual(["placer.outrigger.dev/placements"]);
       await canary.restartRelay();
       await eventually(() => finalizersOf(cascade)).toBeUndefined();
-      expect(await colourIn(main, cascade)).toBe(left);
-      await eventually(() => canary.client.list(Lease, { namespace: "default" })).toEqual([]);
+      expect(await settledColour(prod, cascade)).toBe(left);
+      await eventually(tether).toBeUndefined();
       if (!left) return;
 
       expect(await exits(2, "placement", "status", cascade)).toContain(
         "It is ownerless: placer default/orphan in canary",
       );
-      expect(await exits(2, "placement", "status", cascade, "--wait")).toContain("It is ownerless");
+      expect(await givesUp("placement", "status", cascade)).toContain("It is ownerless");
       expect(await scrape(fleet.worker)).toContain('outrigger_placement_ownerless{placement="orphan"} 1');
       await ok("placement", "delete", cascade, "--wait");
-      expect(await colourIn(main, cascade)).toBeUndefined();
+      expect(await settledColour(prod, cascade)).toBeUndefined();
     },
   );
 

@@ -3,7 +3,6 @@ import { cp } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, onTestFinished, test } from "vitest";
-import { ConfigMap } from "../../src/kinds.ts";
 import { startRelay } from "../../src/relay/relay.ts";
 import { placementMethods } from "../../src/testing/fleet.ts";
 import { startCluster } from "../../src/testing/index.ts";
@@ -11,20 +10,19 @@ import { createSandbox } from "../../src/testing/processes.ts";
 import { startWorker } from "../../src/testing/worker.ts";
 import { Widget } from "../fixtures/kinds.ts";
 import { eventually } from "../support/eventually.ts";
+import { colourIn, map, WORKER } from "./support.ts";
 
 const cluster = await startCluster({ crds: [Widget], controlPlane: { controllerManager: false } });
 const sandbox = createSandbox(tmpdir());
 afterAll(() => Promise.all([cluster.stop(), sandbox.close()]));
 
-const at = (name) => ({ namespace: "default", name });
-const map = (name, colour) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: at(name), data: { colour } });
-const colourOf = async (name) => (await cluster.client.get(ConfigMap, at(name)))?.data.colour;
+const colourOf = (name) => colourIn(cluster, name);
 const pathOf = (storage) => join(sandbox.directory, storage);
 
 /** Starts a Worker on this storage, with a relay in the cluster. */
 async function start(storage, secret) {
   const vars = { OUTRIGGER_SECRET: secret.repeat(32) };
-  const worker = await startWorker({ entry: "test/placements/worker.ts", stateDirectory: pathOf(storage), vars });
+  const worker = await startWorker({ entry: WORKER, stateDirectory: pathOf(storage), vars });
   const { clusters } = await worker.admin("GET", "/v1/clusters");
   const path = clusters.length > 0 ? "/v1/clusters/one/rotate" : "/v1/clusters";
   const { credential } = await worker.admin("POST", path, clusters.length > 0 ? {} : { id: "one" });
