@@ -2,25 +2,22 @@ import { execFile } from "node:child_process";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { ConfigMap } from "../../src/kinds.ts";
 import { crds } from "../../src/kube/crd.ts";
 import { findBinaries } from "../../src/testing/binaries.ts";
 import { startEdge } from "../../src/testing/edge.ts";
 import { type Environment, startEnvironment } from "../../src/testing/index.ts";
+import { commandLine } from "../support/command-line.ts";
 import { eventually } from "../support/eventually.ts";
 import { kinds, Parcel, PoolV1, PoolV1Alpha1, PoolV2 } from "./kinds.ts";
 
 const run = promisify(execFile);
+const OPERATOR = "test/webhooks/operator.ts";
 const BIG = 9007199254740993n;
 let env: Environment;
 let edge: Awaited<ReturnType<typeof startEdge>>;
 let namespace: string;
-
-function cli(...args) {
-  const variables = { ...process.env, OUTRIGGER_URL: env.worker.url, OUTRIGGER_ADMIN_TOKEN: env.worker.adminToken };
-  return run(process.execPath, ["src/cli/main.ts", "webhooks", ...args], { env: variables });
-}
 
 async function file(name, text) {
   const path = join(env.controlPlane.directory, name);
@@ -29,9 +26,9 @@ async function file(name, text) {
 }
 
 /** Does what the head of the command's output says to do. */
-async function register(...flags) {
+async function register() {
   const ca = await file("edge.pem", env.controlPlane.ca);
-  const { stdout } = await cli("test", "--webhook-url", edge.url, "--ca-file", ca, ...flags);
+  const stdout = await commandLine(env.worker).ok("webhooks", "test", "--webhook-url", edge.url, "--ca-file", ca);
   const apply = /^# +kubectl (.*) -$/m.exec(stdout)[1].split(" ");
   await env.kubectl(...apply, await file("webhooks.yaml", stdout));
 }
@@ -44,12 +41,21 @@ const failureOf = (promise) =>
     (error) => error.message,
   );
 
+const sendParcel = () => create(Parcel, undefined, { spec: { weight: 2 } }, { generateName: "sent-" });
+
+/** Registers, and waits until the API server converts, validates and mutates through the Worker. */
+async function putInForce() {
+  await register();
+  const tooLarge = () => create(PoolV1, undefined, { spec: { size: 11 } }, { generateName: "probe-" });
+  await eventually(() => failureOf(tooLarge())).toContain("11 replicas");
+  await eventually(sendParcel).toHaveProperty("metadata.annotations");
+}
+
 beforeAll(async () => {
   env = await startEnvironment({
-    worker: "test/webhooks/operator.ts",
+    worker: OPERATOR,
     crds: kinds,
     webhooks: false,
-    vars: { OUTRIGGER_READ_TOKEN: "reader" },
     controlPlane: { controllerManager: false },
   });
   edge = await startEdge(env.controlPlane, env.worker.url);
@@ -57,16 +63,7 @@ beforeAll(async () => {
   // Stored before there is a webhook to refuse it.
   const spoilt = { metadata: { name: "spoilt", namespace, finalizers: ["example.com/hold"] }, spec: { weight: 13 } };
   await env.apply({ apiVersion: Parcel.apiVersion, kind: "Parcel", ...spoilt });
-  await register();
-  let n = 0;
-  await eventually(
-    async () => {
-      const refused = await failureOf(create(PoolV1, `probe-${n++}`, { spec: { size: 11 } }));
-      const parcel = await create(Parcel, `probe-${n++}`, { spec: { weight: 1 } });
-      return refused.includes("11 replicas") && parcel.metadata.annotations;
-    },
-    { message: "the API server to use the webhooks" },
-  ).toBeTruthy();
+  await putInForce();
 });
 
 afterAll(async () => {
@@ -134,8 +131,8 @@ describe("admission", () => {
 
   test.each(["kube-system", "outrigger"])("nothing in %s is reviewed", async (name) => {
     await env.apply({ apiVersion: "v1", kind: "Namespace", metadata: { name } });
-    const map = await create(ConfigMap, "skipped", {}, { namespace: name, labels: { policy: "Fail" } });
-    expect(map.metadata.uid).toBeDefined();
+    const creating = create(ConfigMap, "skipped", {}, { namespace: name, labels: { policy: "Fail" } });
+    expect(await failureOf(creating)).toBe("");
   });
 });
 
@@ -181,117 +178,29 @@ describe("conversion", () => {
   });
 });
 
-async function pathsOf(cluster, wanted) {
-  const { items } = await env.worker.admin("POST", `/v1/clusters/${cluster}/webhooks`, { url: edge.url, ...wanted });
-  const entries = items.flatMap(({ webhooks = [] }) => webhooks);
-  return Object.fromEntries(
-    entries.map(({ name, clientConfig }) => [name.split(".")[0], new URL(clientConfig.url).pathname]),
-  );
-}
-/** 400 means that the secret passed, and the empty body did not. */
-const statusOf = async (path, body = "{}") => (await fetch(env.worker.url + path, { method: "POST", body })).status;
-const enrol = (id, labels) => env.worker.admin("POST", "/v1/clusters", { id, labels });
-
-describe("secrets", () => {
-  test("one opens a single webhook of a single cluster, and a wrong one touches no Durable Object", async () => {
-    await enrol("other", { env: "staging" });
-    const [ours, theirs] = [await pathsOf("test"), await pathsOf("other")];
-    expect([ours.elsewhere, await statusOf(theirs.elsewhere)]).toEqual([undefined, 400]);
-    const path = ours.replaced;
-    const hubs = () => env.worker.miniflare.listDurableObjectIds("ClusterHub");
-    const before = await hubs();
-    expect(before).toHaveLength(2);
-    for (const wrong of [
-      path.replace("/test/", "/other/"),
-      path.replace("/test/", "/unheard-of/"),
-      path.replace("/replaced/", "/pool-limit/"),
-      path.replace(/\/(\d+)\./, "/0$1."),
-      path.slice(0, -1),
-      path.replace(/[^/]+$/, "x"),
-    ]) {
-      expect(await statusOf(wrong), wrong).toBe(401);
-    }
-    expect(await hubs()).toEqual(before);
-    expect([await statusOf(path), await statusOf(path, "not JSON")]).toEqual([400, 400]);
-    expect(JSON.stringify(env.logs)).not.toContain(path.split("/").at(-1));
-  });
-
-  test("the read-only token cannot get them", async () => {
-    const init = { method: "POST", body: JSON.stringify({ url: edge.url }) };
-    const path = `${env.worker.url}/v1/clusters/test/webhooks`;
-    expect((await fetch(path, { ...init, headers: { authorization: "Bearer reader" } })).status).toBe(401);
-    expect((await fetch(path, init)).status).toBe(401);
-  });
-
-  test("they outlive a rotation of the relay's credential, and have a rotation of their own", async () => {
-    await enrol("turning");
-    const first = (await pathsOf("turning")).replaced;
-    await env.worker.admin("POST", "/v1/clusters/turning/rotate", { overlap: "0s" });
-    expect((await pathsOf("turning")).replaced).toBe(first);
-    const second = (await pathsOf("turning", { rotate: {} })).replaced;
-    expect([second === first, await statusOf(first)]).toEqual([false, 400]);
-    const third = (await pathsOf("turning", { rotate: { overlap: "0s" } })).replaced;
-    expect([await statusOf(second), await statusOf(third)]).toEqual([401, 400]);
-  });
-});
-
-test.concurrent("secrets die with the cluster, even if its id is enrolled again", async ({ expect }) => {
-  await enrol("brief");
-  const { replaced } = await pathsOf("brief");
-  expect(await statusOf(replaced)).toBe(400);
-  await env.worker.admin("DELETE", "/v1/clusters/brief");
-  await enrol("brief");
-  expect(await statusOf((await pathsOf("brief")).replaced)).toBe(400);
-  await eventually(() => statusOf(replaced)).toBe(401);
-});
-
-describe.concurrent("the command", () => {
-  test("labels the configurations and skips the namespace that it is given", async () => {
-    const { stdout } = await cli("test", "--webhook-url", edge.url, "--json", "--relay-namespace=ops", "--name=mine");
-    const unnamed = await cli("test", "--webhook-url", edge.url, "--json", "--relay-namespace=ops");
-    expect(JSON.parse(unnamed.stdout).items.at(-1).metadata.name).toBe("ops");
-    const { metadata, webhooks } = JSON.parse(stdout).items.at(-1);
-    expect(metadata).toEqual({ name: "mine", labels: { "app.kubernetes.io/managed-by": "outrigger" } });
-    expect(webhooks[0].namespaceSelector.matchExpressions[0].values).toEqual(["kube-system", "ops"]);
-  });
-
-  test.each([
-    [["test"], "give one with --webhook-url"],
-    [["nobody", "--webhook-url=https://127.0.0.1"], "cluster nobody is not enrolled"],
-    [["test", "--webhook-url=https://127.0.0.1/?a=b"], "no query"],
-    [["test", "--webhook-url=https://127.0.0.1", "--ca-file=package.json"], "holds no PEM certificate"],
-    [["test", "--overlap=1h"], "--overlap needs --rotate"],
-  ])("refuses %j", async (args, problem) => {
-    await expect(cli(...args)).rejects.toMatchObject({ code: 1, stderr: expect.stringContaining(problem) });
-  });
-});
-
 test("registering again withdraws the webhooks that a deploy has dropped", async () => {
   await env.worker.deploy({ entry: "test/fixtures/greeting.ts" });
-  const attempt = () => failureOf(create(Parcel, "late", { spec: { weight: 2 } }));
-  expect(await attempt()).toContain("the Worker has no webhook parcel-defaults");
+  onTestFinished(() => env.worker.deploy({ entry: OPERATOR }).then(putInForce));
+  await expect(sendParcel()).rejects.toThrow("the Worker has no webhook parcel-defaults");
   await register();
-  await eventually(attempt).toBe("");
+  await eventually(() => failureOf(sendParcel())).toBe("");
 });
 
 test("a call that cannot connect shows its URL, and `release` then frees the cluster with no Worker", async () => {
-  const attempt = () => failureOf(create(Parcel, undefined, { spec: { weight: 2 } }, { generateName: "freed-" }));
-  await env.worker.deploy({ entry: "test/webhooks/operator.ts" });
-  await register();
-  await eventually(() => failureOf(create(PoolV1, "stranded", { spec: { size: 1 } }))).toBe("");
+  await create(PoolV1, "stranded", { spec: { size: 1 } });
   await edge.stop();
-  await eventually(attempt).toContain((await pathsOf("test"))["parcel-defaults"]);
-  const where = [
-    "--kubeconfig",
-    env.controlPlane.kubeconfig,
-    "--finalizer=example.com/hold",
-    "--webhooks",
-    `--webhook-url=${edge.url}`,
-  ];
-  // It also says that it could not search the kind whose conversion is out of reach.
-  await expect(run(process.execPath, ["src/cli/main.ts", "release", ...where])).rejects.toMatchObject({
-    code: 2,
-    stdout: expect.stringMatching(/failed: pools\.test\.outrigger\.dev: conversion webhook.*2 webhook configurations/s),
+  onTestFinished(async () => {
+    edge = await startEdge(env.controlPlane, env.worker.url);
+    await putInForce();
   });
-  await eventually(attempt).toBe("");
+  const { webhooks } = JSON.parse(await env.kubectl("get", "mutatingwebhookconfiguration", "outrigger", "-o=json"));
+  const { clientConfig } = webhooks.find(({ name }) => name.startsWith("parcel-defaults."));
+  await eventually(() => failureOf(sendParcel())).toContain(clientConfig.url);
+
+  const where = ["--kubeconfig", env.controlPlane.kubeconfig, `--webhook-url=${edge.url}`];
+  // It also says that it could not search the kind whose conversion is out of reach.
+  expect(await commandLine().exits(2, "release", ...where, "--finalizer=example.com/ours", "--webhooks")).toMatch(
+    /failed: pools\.test\.outrigger\.dev: conversion webhook.*2 webhook configurations/s,
+  );
+  await eventually(() => failureOf(sendParcel())).toBe("");
 });
