@@ -1,25 +1,14 @@
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, expect, onTestFinished, test } from "vitest";
 import { deriveSecret } from "../../src/protocol/signing.ts";
-import { type LocalWorker, randomSecret, startWorker } from "../../src/testing/worker.ts";
+import { randomSecret } from "../../src/testing/worker.ts";
+import { WORKER, workerAlone } from "../fleet/support.ts";
 
 const [SECRET, ADMIN, READ] = [randomSecret(), randomSecret(), randomSecret()];
 const vars = { OUTRIGGER_SECRET: SECRET, OUTRIGGER_ADMIN_TOKEN: ADMIN, OUTRIGGER_READ_TOKEN: READ };
-let worker: LocalWorker;
-let stateDirectory: string;
-
-beforeAll(async () => {
-  stateDirectory = await mkdtemp(join(tmpdir(), "outrigger-"));
-  worker = await startWorker({ entry: "test/dashboard/operator.ts", vars, stateDirectory });
-  await worker.admin("POST", "/v1/clusters", { id: "one" });
-});
-
-afterAll(async () => {
-  await worker?.stop();
-  await rm(stateDirectory, { recursive: true, force: true });
-});
+const worker = await workerAlone(WORKER, { vars });
+afterAll(worker.stop);
+await worker.admin("POST", "/v1/clusters", { id: "one" });
+const restoreTokens = () => worker.deploy({ vars });
 
 const bearer = (token) => ({ authorization: `Bearer ${token}` });
 const send = (method, path, headers) => fetch(worker.url + path, { method, headers });
@@ -102,6 +91,7 @@ test("the page allows nothing inline and nothing from elsewhere", async () => {
 });
 
 test("replacing or removing a token ends its sessions, and no others", async () => {
+  onTestFinished(restoreTokens);
   const [admin, reader] = [await signIn(ADMIN), await signIn(READ)];
   await worker.deploy({ vars: { OUTRIGGER_READ_TOKEN: "" } });
   expect([await access(admin), await access(reader), await access(bearer(""))].flat()).toEqual([
@@ -112,7 +102,8 @@ test("replacing or removing a token ends its sessions, and no others", async () 
 });
 
 test("a read-only token that is the admin token stops the Worker", async () => {
-  await worker.deploy({ vars: { ...vars, OUTRIGGER_READ_TOKEN: ADMIN } });
+  onTestFinished(restoreTokens);
+  await worker.deploy({ vars: { OUTRIGGER_READ_TOKEN: ADMIN } });
   const response = await send("GET", "/healthz");
   expect([response.status, await response.text()]).toEqual([503, expect.stringContaining("would not be read-only")]);
 });

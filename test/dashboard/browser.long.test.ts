@@ -23,6 +23,7 @@ let directory: string;
 
 const putSite = (name, spec) =>
   env.apply({ apiVersion: Site.apiVersion, kind: "Site", metadata: { name }, spec: { text: "hello", ...spec } });
+const deleteSite = (name) => env.client.delete(Site, { namespace: "default", name }).then(() => env.settle());
 
 beforeAll(async () => {
   directory = await mkdtemp(join(tmpdir(), "outrigger-"));
@@ -71,6 +72,14 @@ async function open({ token = env.worker.adminToken, hash = "", clock = false, .
 const region = (page, name) => page.getByRole("region", { name, exact: true });
 const button = (page, name) => page.getByRole("button", { name, exact: true });
 const textOf = (locator) => eventually(() => locator.innerText());
+/** For what only a later refresh shows. It moves on the clock of a page that was opened with one. */
+const laterTextOf = (locator) =>
+  eventually(() =>
+    locator
+      .page()
+      .clock.runFor(1000)
+      .then(() => locator.innerText()),
+  );
 
 async function visit(page, [hash, section]) {
   await page.goto(`${env.worker.url}/${hash}`);
@@ -192,14 +201,7 @@ test("a failing object is called so, and a mistyped one has no page to pause it 
 });
 
 test("among 1,000 clusters the troubled ones come first, they can be filtered, and Back keeps the place", async () => {
-  // A summary leaves out the controllers of a relay that takes over two seconds.
-  const real = await eventually(
-    async () => {
-      const summary = await env.worker.admin("GET", "/v1/summary");
-      return summary.clusters[0]?.answered && summary;
-    },
-    { message: "the relay to answer" },
-  ).toBeTruthy();
+  const real = await env.worker.admin("GET", "/v1/summary");
   const [model] = real.clusters;
   const clusters = Array.from({ length: 1000 }, (_, i) => ({
     ...model,
@@ -259,19 +261,24 @@ test("the warning about old data comes soon when the Worker hangs, stays in view
 });
 
 test("a dry run shows what it would have changed", async () => {
-  const dryRun = (on) => env.worker.admin("PATCH", "/v1/clusters/test", { settings: { site: { dryRun: on } } });
+  async function dryRun(on) {
+    const { revision } = await env.worker.admin("PATCH", "/v1/clusters/test", { settings: { site: { dryRun: on } } });
+    await eventually(() => env.relay.manifest.revision).toBe(revision);
+    await env.settle();
+  }
   await dryRun(true);
   onTestFinished(() => dryRun(false));
   const page = await open({ hash: "#cluster=test" });
   await textOf(region(page, "Controllers")).toContain("dry run");
-  await putSite("fine", { text: "rehearsed" });
+  onTestFinished(() => deleteSite("draft"));
+  await putSite("draft", { text: "rehearsed" });
   await textOf(region(page, "Recent runs")).toMatch(/dry run.*would make \d writes?/s);
-  await visit(page, ["#cluster=test&controller=site&namespace=default&name=fine", "Timeline"]);
+  await visit(page, ["#cluster=test&controller=site&namespace=default&name=draft", "Timeline"]);
   await textOf(region(page, "Timeline")).toMatch(/dry run.*would apply.*rehearsed/s);
 });
 
 test("a refused create of an object whose name was to be generated says so in place of a name", async () => {
-  onTestFinished(() => env.kubectl("delete", "site", "misnamed"));
+  onTestFinished(() => deleteSite("misnamed"));
   await putSite("misnamed", { page: "not a valid key" });
   const page = await open({ hash: "#cluster=test&controller=site&namespace=default&name=misnamed" });
   await textOf(region(page, "Timeline")).toMatch(/422\s+create configmaps default\/\(generated name\)/);
@@ -286,12 +293,13 @@ test("a read-only session has nothing to steer with", async () => {
 });
 
 test("it follows the cluster without disturbing what is being typed", async () => {
-  const page = await open({ hash: "#cluster=test" });
+  const page = await open({ hash: "#cluster=test", clock: true });
   await page.getByLabel("Find an object").fill("half-");
+  onTestFinished(() => deleteSite("broken"));
   await putSite("broken", { theme: "absent" });
-  await textOf(region(page, "Failing keys")).toContain('"absent" does not exist');
+  await laterTextOf(region(page, "Failing keys")).toContain('"absent" does not exist');
   await putSite("broken");
-  await textOf(region(page, "Failing keys")).not.toContain("absent");
+  await laterTextOf(region(page, "Failing keys")).not.toContain("absent");
   await page.keyboard.type("typed");
   expect(await page.getByLabel("Find an object").inputValue()).toBe("half-typed");
 });
@@ -325,17 +333,18 @@ test("it makes no request while hidden or switched off", async () => {
 });
 
 test("it says when it is out of date, recovers, and asks for the token when the session ends", async () => {
-  const page = await open();
+  const page = await open({ clock: true });
   await region(page, "Clusters").waitFor();
   await page.context().setOffline(true);
-  await textOf(page.getByRole("alert")).toMatch(/Not updated since .*cannot be reached/);
+  await laterTextOf(page.getByRole("alert")).toMatch(/Not updated since .*cannot be reached/);
   expect(await region(page, "Clusters").isVisible()).toBe(true);
   await page.context().setOffline(false);
-  await textOf(page.getByRole("alert")).toBe("");
+  await laterTextOf(page.getByRole("alert")).toBe("");
   await env.relay.stop();
-  await textOf(region(page, "Clusters")).toContain("away");
+  onTestFinished(() => env.restartRelay().then(env.settle));
+  await laterTextOf(region(page, "Clusters")).toContain("away");
   await page.context().clearCookies();
-  await textOf(page.getByRole("alert")).toContain("Your session has ended");
+  await laterTextOf(page.getByRole("alert")).toContain("Your session has ended");
   expect(await page.locator("body").innerText()).not.toContain("unborn");
 });
 
@@ -356,6 +365,7 @@ test("an ownerless placement says so, in the list and on its page", async () => 
   await stub.disown(claim);
   const fleets = await env.worker.miniflare.getDurableObjectNamespace("FLEET");
   await fleets.get(fleets.idFromName("fleet")).registerPlacement("stranded", "test");
+  onTestFinished(() => env.worker.admin("DELETE", "/v1/placements/stranded"));
 
   const page = await open({ hash: "#page=placements" });
   await textOf(region(page, "Placements")).toMatch(/stranded.*ownerless/s);
