@@ -7,12 +7,14 @@ import { packRelay } from "../../scripts/pack-relay.ts";
 import { VERSION } from "../../src/relay/version.ts";
 import { startEnvironment } from "../../src/testing/index.ts";
 import { Gadget, Note, Widget } from "../fixtures/kinds.ts";
+import { commandLine } from "../support/command-line.ts";
 import { eventually } from "../support/eventually.ts";
-import { OPERATOR, outrigger, prepareNamespace, reconciles, run, runPod } from "./pod.ts";
+import { OPERATOR, prepareNamespace, reconciles, run, runPod } from "./pod.ts";
 import { guardedWorker } from "./servers.ts";
 
 const CHART = "deploy/chart";
 const REQUIRED = "--set=worker.url=https://worker.test,cluster.id=prod-1,image.repository=relay";
+const manifests = (...flags) => commandLine().ok("manifests", ...flags);
 let env;
 
 beforeAll(async () => {
@@ -37,7 +39,7 @@ async function helm(...args) {
 
 async function valuesFile(flags) {
   const path = join(env.controlPlane.directory, `${crypto.randomUUID()}.yaml`);
-  await writeFile(path, await outrigger(["manifests", "--helm-values", ...flags]));
+  await writeFile(path, await manifests("--helm-values", ...flags));
   return `--values=${path}`;
 }
 
@@ -77,7 +79,7 @@ test.for([
   ],
 ])("the chart and `outrigger manifests` agree: %s", async ([, more]) => {
   const flags = [`--operator=${OPERATOR}`, "--url=https://worker.test", "--cluster=prod-1", "--image=relay:1", ...more];
-  const [values, printed] = await Promise.all([valuesFile(flags), outrigger(["manifests", ...flags])]);
+  const [values, printed] = await Promise.all([valuesFile(flags), manifests(...flags)]);
   const rendered = objectsIn(await helm("template", "outrigger", CHART, "--namespace=outrigger", values));
   expect(Object.keys(rendered).length).toBeGreaterThanOrEqual(5);
   expect(rendered).toEqual(objectsIn(printed));
@@ -92,7 +94,7 @@ test("with no image they agree too, the release fits its Secret, and a kubeconfi
   const release = ["outrigger", chart, `--namespace=${namespace}`, await valuesFile(flags)];
   await helm("install", ...release);
   expect(objectsIn(await helm("get", "manifest", "outrigger", `--namespace=${namespace}`))).toEqual(
-    objectsIn(await outrigger(["manifests", ...flags])),
+    objectsIn(await manifests(...flags)),
   );
 
   const mounted = objectsIn(await helm("template", ...release, "--set=cluster.kubeconfigSecret=garden"));
@@ -108,10 +110,10 @@ test("one `helm install` gives the shipped controllers their permissions, with n
   await helm("lint", "--strict", CHART, REQUIRED);
   await helm("install", "outrigger-relay", CHART, `--namespace=${namespace}`, REQUIRED);
 
-  const printed = await outrigger([
-    ...["manifests", "--operator=worker.ts", `--namespace=${namespace}`],
+  const printed = await manifests(
+    ...["--operator=worker.ts", `--namespace=${namespace}`],
     ...["--url=https://worker.test", "--cluster=prod-1", `--image=relay:${VERSION}`],
-  ]);
+  );
   expect(objectsIn(await helm("get", "manifest", "outrigger-relay", `--namespace=${namespace}`))).toEqual(
     objectsIn(printed),
   );
@@ -129,9 +131,10 @@ test.for([
 });
 
 test("with a user's own rules and scheduling, the installed relay reconciles; uninstalling takes its access away", async () => {
-  const worker = await guardedWorker(env, { "cf-access-client-secret": "s" });
+  const wanted = { "cf-access-client-secret": "first" };
+  const worker = await guardedWorker(env, wanted);
   onTestFinished(worker.close);
-  const namespace = await prepareNamespace(env, { access: { "CF-Access-Client-Secret": "s" } });
+  const namespace = await prepareNamespace(env, { access: { "CF-Access-Client-Secret": "first" } });
   await helm(
     ...[
       "install",
@@ -151,10 +154,14 @@ test("with a user's own rules and scheduling, the installed relay reconciles; un
     spec: { nodeSelector: { pool: "system" }, tolerations: [{ operator: "Exists" }] },
   });
 
-  const { relay } = await runPod(env, namespace);
+  const { relay, put } = await runPod(env, namespace);
   onTestFinished(relay.stop);
   await reconciles(env, namespace, "installed by Helm");
   expect(relay.logs.filter(({ level }) => level !== "info")).toEqual([]);
+
+  wanted["cf-access-client-secret"] = "second";
+  await put("/etc/outrigger/headers/CF-Access-Client-Secret", "second\n");
+  await reconciles(env, namespace, "with a rotated header");
 
   const listWidgets = () => env.kubectl("get", "widgets", `--as=system:serviceaccount:${namespace}:outrigger-relay`);
   await listWidgets();

@@ -4,8 +4,8 @@ import { afterAll, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { startEdge } from "../../src/testing/edge.ts";
 import { startCluster } from "../../src/testing/index.ts";
-import { startWorker } from "../../src/testing/worker.ts";
 import { Gadget, Widget } from "../fixtures/kinds.ts";
+import { workerAlone } from "../fleet/support.ts";
 import { ROOT, run } from "../project/installed.ts";
 import { eventually } from "../support/eventually.ts";
 import { reconciles, runPod } from "./pod.ts";
@@ -14,7 +14,7 @@ const OPERATOR = "test/install/joined-operator.ts";
 // The CRD of Gadget is there already, as another project's would be.
 const cluster = await startCluster({ crds: [Gadget], controlPlane: { controllerManager: false } });
 const { directory, kubeconfig, ca } = cluster.controlPlane;
-const worker = await startWorker({ entry: OPERATOR, stateDirectory: join(directory, "worker") });
+const worker = await workerAlone(OPERATOR);
 const edge = await startEdge(cluster.controlPlane, worker.url);
 const caFile = join(directory, "edge.pem");
 await writeFile(caFile, ca);
@@ -26,6 +26,7 @@ afterAll(async () => {
   await cluster.stop();
 });
 
+/** In a process of its own, since Node reads NODE_EXTRA_CA_CERTS only as it starts. */
 const outrigger = (...args) =>
   run(ROOT, process.execPath, ["src/cli/main.ts", ...args], {
     OUTRIGGER_URL: edge.url,
@@ -49,7 +50,8 @@ const installed = () =>
     )
     .then((names) => names.match(/.*outrigger.*/g) ?? []);
 
-test("a dry run prints the objects, holds no secret and changes nothing", async () => {
+/** A dry run prints the objects, holds no secret and changes nothing. */
+async function rehearse() {
   const { code, output } = await joinAs("prod", "--dry-run", "--image=relay:1");
   expect(code).toBe(0);
   const kinds = parseAllDocuments(output.split("kept the CRD")[0]).map((document) => document.get("kind"));
@@ -58,9 +60,10 @@ test("a dry run prints the objects, holds no secret and changes nothing", async 
   );
   expect(await enrolled()).toEqual([]);
   expect(await installed()).toEqual([]);
-});
+}
 
-test("join installs everything and waits, and the Pod's own files and command line reconcile", async () => {
+/** `join` installs everything and waits, and the Pod's own files and command line reconcile. */
+async function joinAndReconcile() {
   await cluster.kubectl("create", "namespace", "outrigger");
   await cluster.kubectl("label", "namespace", "outrigger", "pod-security.kubernetes.io/enforce=restricted");
   await cluster.kubectl("create", "configmap", "ca", "-n=outrigger", `--from-file=ca.crt=${caFile}`);
@@ -85,17 +88,26 @@ test("join installs everything and waits, and the Pod's own files and command li
   await reconciles(cluster, "default", "joined");
   await expect(widget("rude")).rejects.toThrow("be polite");
   expect(await enrolled()).toMatchObject([{ id: "prod", labels: { env: "prod" } }]);
-});
+}
 
-test("joining again changes nothing, and keeps the limits that were not typed again", async () => {
+/** The relay carries on when the kubelet replaces its service account's token. */
+async function rotateToken() {
+  await pod.rotateToken();
+  await reconciles(cluster, "default", "with a new token");
+  expect(pod.relay.logs.filter(({ message }) => /API server rejects|forbidden/.test(message))).toEqual([]);
+}
+
+/** Joining again changes nothing, and keeps the limits that were not typed again. */
+async function joinAgain() {
   const before = await enrolled();
   const again = await joinAs("prod");
   expect(again.code).toBe(0);
   expect(changes(again)).toEqual([]);
   expect((await enrolled())[0].revision).toBe(before[0].revision);
-});
+}
 
-test("doctor checks an operator's permissions, CRDs and webhooks before it is deployed", async () => {
+/** `doctor` checks an operator's permissions, CRDs and webhooks before it is deployed. */
+async function examine() {
   const doctor = (operator) => outrigger("doctor", "prod", `--kubeconfig=${kubeconfig}`, `--operator=${operator}`);
   const healthy = await doctor(OPERATOR);
   expect(healthy.output).toMatch(/ok +prod operator-rbac/);
@@ -109,9 +121,10 @@ test("doctor checks an operator's permissions, CRDs and webhooks before it is de
 
   await cluster.kubectl("delete", "validatingwebhookconfiguration", "outrigger");
   expect((await doctor(OPERATOR)).output).toMatch(/fail +prod webhooks: polite is not registered/);
-});
+}
 
-test("a changed setting prunes what it outdates, a lost credential is replaced, and the old relay does not count", async () => {
+/** A changed setting prunes what it outdates, a lost credential is replaced, and the old relay does not count. */
+async function changeSettings() {
   await cluster.kubectl("delete", "secret", "outrigger-relay", "-n=outrigger");
   const result = await joinAs("prod", "--watch-namespace=default", "--image=relay:1", "--timeout=1s");
   expect(changes(result)).toEqual([
@@ -125,9 +138,10 @@ test("a changed setting prunes what it outdates, a lost credential is replaced, 
   expect(result).toMatchObject({ code: 2, output: expect.stringContaining("has not connected within 1s") });
   const { generation } = (await enrolled())[0];
   expect(atob((await get("secret", "outrigger-relay")).data.credential)).toMatch(`${generation}.whsec_`);
-});
+}
 
-test("a slip in the id or the kubeconfig changes nothing", async () => {
+/** A slip in the id or the kubeconfig changes nothing. */
+async function slip() {
   expect(await joinAs("other")).toMatchObject({ code: 1, output: expect.stringContaining("is that of prod") });
   await worker.admin("POST", "/v1/clusters", { id: "far" });
   await worker.admin("POST", "/v1/clusters/far/rebind", { uid: crypto.randomUUID() });
@@ -136,9 +150,10 @@ test("a slip in the id or the kubeconfig changes nothing", async () => {
     output: expect.stringContaining("bound to another cluster"),
   });
   expect((await enrolled()).map(({ id }) => id)).toEqual(["far", "prod"]);
-});
+}
 
-test("join keeps another Worker's webhook configuration, though it has the same name", async () => {
+/** `join` keeps another Worker's webhook configuration, though it has the same name. */
+async function meetAnotherWorker() {
   const wanted = { url: "https://127.0.0.1:0/theirs" };
   const { items } = await worker.admin("POST", "/v1/clusters/prod/webhooks", wanted);
   const { webhooks } = items.find(({ kind }) => kind === "ValidatingWebhookConfiguration");
@@ -149,31 +164,26 @@ test("join keeps another Worker's webhook configuration, though it has the same 
   });
   await cluster.kubectl("delete", "validatingwebhookconfiguration", "outrigger");
   expect(changes(await joinAs("prod", "--no-wait"))).toEqual(["created ValidatingWebhookConfiguration outrigger"]);
-});
+}
 
-test("leave takes it all away, keeps the users' objects, and can be repeated", async () => {
+/** `leave` takes it all away, keeps the users' objects, and can be repeated. */
+async function leave() {
   expect(await outrigger("cluster", "leave", "prod", where[0])).toMatchObject({ code: 0 });
   expect(await installed()).toEqual([]);
   expect((await get("mutatingwebhookconfigurations")).items, "another Worker's").toHaveLength(1);
   expect((await enrolled()).map(({ id }) => id)).toEqual(["far"]);
   expect(await cluster.client.get(Widget, { namespace: "default", name: "hello" })).toBeDefined();
   expect(await outrigger("cluster", "leave", "prod", where[0])).toMatchObject({ code: 0 });
-});
+}
 
-test("apply makes the fleet match a file, and finds nothing to do the second time", async () => {
-  const file = join(directory, "fleet.yaml");
-  const apply = (...args) => outrigger("cluster", "apply", "-f", file, ...args);
-  await writeFile(
-    file,
-    "clusters:\n  - id: near\n    labels: { env: dev }\n    settings: { idle: { enabled: false } }\n",
-  );
-  expect((await apply("--dry-run")).output).toContain("would enrol near");
-  expect((await apply()).output).toMatch(/enrolled near[\s\S]*far is not in the file/);
-  expect((await apply()).output).toContain("unchanged near");
-  await writeFile(file, "clusters:\n  - id: near\n    labels: { tier: a }\n");
-  expect(await apply("--prune")).toMatchObject({ code: 2, output: expect.stringMatching(/failed far: cannot tell/) });
-  const { labels, settings } = (await enrolled()).at(-1);
-  expect({ labels, settings }).toEqual({ labels: { tier: "a" }, settings: { idle: { enabled: false } } });
-  await writeFile(file, "clusters:\n  - id: far\n");
-  expect(await apply("--prune")).toMatchObject({ code: 0, output: expect.stringContaining("removed near") });
+test("a cluster joins, is kept up and leaves", { timeout: 240_000 }, async () => {
+  await rehearse();
+  await joinAndReconcile();
+  await rotateToken();
+  await joinAgain();
+  await examine();
+  await changeSettings();
+  await slip();
+  await meetAnotherWorker();
+  await leave();
 });

@@ -12,10 +12,6 @@ export const run = promisify(execFile);
 export const OPERATOR = "test/install/operator.ts";
 export const ACCOUNT = "outrigger-relay";
 
-export async function outrigger(args, env = {}) {
-  return (await run(process.execPath, ["src/cli/main.ts", ...args], { env })).stdout;
-}
-
 export async function dockerfile() {
   const text = await readFile("deploy/Dockerfile", "utf8");
   return {
@@ -116,16 +112,13 @@ export async function runPod(env, namespace) {
 
   return {
     ...{ relay, container, put },
+    /** Takes ten seconds, for which the API server remembers a token. No flag shortens that. */
     async rotateToken() {
       await admit("next", template.spec);
       await mountToken("next");
       await env.kubectl("delete", "pod", "relay", "-n", namespace, "--force");
-      const refused = () =>
-        env.kubectl(`--kubeconfig=${first}`, "get", "--raw=/api").then(
-          () => false,
-          ({ message }) => /logged in/.test(message),
-        );
-      await eventually(refused, { message: "the first token to be refused" }).toBeTruthy();
+      const useFirst = () => env.kubectl(`--kubeconfig=${first}`, "get", "--raw=/api");
+      await eventually(() => useFirst().catch(String)).toContain("logged in");
     },
   };
 }

@@ -45,8 +45,7 @@ export function spawnRelay(command, variables) {
     },
     signal: (name) => child.kill(name),
     /** Waits for /readyz to say `active` or `standby`. */
-    becomes: (role) =>
-      eventually(async () => (await get("/readyz")).text === role, { message: `the relay to be ${role}` }).toBeTruthy(),
+    becomes: (role) => eventually(() => get("/readyz")).toMatchObject({ text: role }),
   };
 }
 

@@ -6,8 +6,9 @@ import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test 
 import { ConfigMap } from "../../src/kinds.ts";
 import { startEnvironment } from "../../src/testing/index.ts";
 import { Gadget, Note, Widget } from "../fixtures/kinds.ts";
+import { commandLine } from "../support/command-line.ts";
 import { eventually } from "../support/eventually.ts";
-import { OPERATOR, outrigger, prepareNamespace, reconciles, runPod } from "./pod.ts";
+import { OPERATOR, prepareNamespace, reconciles, run, runPod } from "./pod.ts";
 import { relayProcesses, spawnRelay } from "./relay-process.ts";
 import { guardedWorker, listening, privateTls } from "./servers.ts";
 
@@ -44,19 +45,15 @@ let errands = 0;
 async function errand(namespace, text, ref) {
   const name = `errand-${++errands}`;
   await env.client.create(Note, { metadata: { namespace, name }, spec: { text, ref } });
-  return (
-    await eventually(() => env.logs.find((line) => line.message === "errand" && line.name === name), {
-      message: name,
-    }).toBeTruthy()
-  ).result;
+  const logged = () => env.logs.find((line) => line.message === "errand" && line.name === name)?.result;
+  return eventually(logged, { message: name }).toBeDefined();
 }
 
-test("the Deployment's command line works as its service account, through a proxy, while its secrets rotate", async () => {
-  const wanted = { "x-team": "platform", "cf-access-client-secret": "first" };
-  const worker = await closing(guardedWorker(env, wanted));
-  const namespace = await prepareNamespace(env, { access: { "CF-Access-Client-Secret": "first" } });
+test("the Deployment's command line works as its service account, through a proxy", async () => {
+  const worker = await closing(guardedWorker(env, { "x-team": "platform", "cf-access-client-secret": "s" }));
+  const namespace = await prepareNamespace(env, { access: { "CF-Access-Client-Secret": "s" } });
   const watched = await env.namespace();
-  const manifests = await outrigger([
+  const manifests = await commandLine().ok(
     ...["manifests", `--operator=${OPERATOR}`, `--url=${worker.url}`, "--cluster=test", "--image=relay:1"],
     ...[`--namespace=${namespace}`, `--watch-namespace=${watched}`, "--controller=greeting"],
     ...[
@@ -65,33 +62,17 @@ test("the Deployment's command line works as its service account, through a prox
       "--headers-secret=access",
       "--relay-header=X-Team: platform",
     ],
-  ]);
+  );
   await env.kubectl("apply", "--validate=strict", "-f", await file("manifests.yaml", manifests));
 
-  const { relay, container, put, rotateToken } = await runPod(env, namespace);
+  const { relay, container } = await runPod(env, namespace);
   onTestFinished(relay.stop);
   await relay.becomes("active");
   for (const probe of [container.livenessProbe, container.readinessProbe])
     expect((await relay.get(probe.httpGet.path)).status).toBe(200);
   await reconciles(env, watched, "through the proxy");
   expect((await relay.get("/metrics")).text).toMatch(/controller_runtime_reconcile_total\{controller="greeting"/);
-
-  wanted["cf-access-client-secret"] = "second";
-  await put("/etc/outrigger/headers/CF-Access-Client-Secret", "second\n");
-  await rotateToken();
-  await reconciles(env, watched, "with new secrets");
   expect(relay.logs.filter(({ message }) => /API server rejects|forbidden/.test(message))).toEqual([]);
-});
-
-test("a deployed Worker gives the same permissions as its module", async () => {
-  const args = ["manifests", "--rbac-only"];
-  const variables = { OUTRIGGER_URL: env.worker.url, OUTRIGGER_ADMIN_TOKEN: env.worker.adminToken };
-  const [deployed, local] = await Promise.all([
-    outrigger(args, variables),
-    outrigger([...args, `--operator=${OPERATOR}`]),
-  ]);
-  expect(deployed).toContain("widgets/status");
-  expect(deployed).toBe(local);
 });
 
 describe("the way to the Worker", () => {
@@ -108,12 +89,12 @@ describe("the way to the Worker", () => {
 
   test("is the command's way too", async () => {
     const worker = await closing(guardedWorker(env, { "x-token": "t" }, { password: "p@ss" }));
-    const listed = await outrigger(["cluster", "list", `--url=${worker.url}`, "--header=X-Token: t"], {
-      OUTRIGGER_ADMIN_TOKEN: env.worker.adminToken,
-      HTTPS_PROXY: worker.proxy,
-      NODE_EXTRA_CA_CERTS: caFile,
+    // Node reads NODE_EXTRA_CA_CERTS only as it starts.
+    const args = ["src/cli/main.ts", "cluster", "list", `--url=${worker.url}`, "--header=X-Token: t"];
+    const { stdout } = await run(process.execPath, args, {
+      env: { OUTRIGGER_ADMIN_TOKEN: env.worker.adminToken, HTTPS_PROXY: worker.proxy, NODE_EXTRA_CA_CERTS: caFile },
     });
-    expect(listed).toMatch(/^test +/m);
+    expect(stdout).toMatch(/^test +/m);
   });
 
   test("names each thing that is missing on it", async () => {
