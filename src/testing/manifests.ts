@@ -113,5 +113,21 @@ export async function installCrds(api: ApiServer, given: readonly (Kind | string
         () => false,
       );
     await waitFor(`the CRD ${definition.metadata.name} to be served`, listed);
+    await discover(api, { ...definition, apiVersion: `${group}/${resource.version}`, kind: names.kind });
+    // Without it the CRD works all the same, only later.
+    await backdate(api, definition.metadata.name).catch(() => {});
   }
+}
+
+/**
+ * For five seconds after a CRD is established, an API server holds each create of its kind for two, so that its peers
+ * can catch up. This one has no peers.
+ */
+async function backdate(api: ApiServer, name: string): Promise<void> {
+  const path = `/apis/apiextensions.k8s.io/v1/customresourcedefinitions/${name}/status`;
+  const { status } = JSON.parse((await api.request({ path })).text) as { status: { conditions: { type: string }[] } };
+  const index = status.conditions.findIndex(({ type }) => type === "Established");
+  const value = new Date(Date.now() - 60_000).toISOString();
+  const body = JSON.stringify([{ op: "replace", path: `/status/conditions/${index}/lastTransitionTime`, value }]);
+  await api.request({ method: "PATCH", path, contentType: "application/json-patch+json", body });
 }

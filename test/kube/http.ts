@@ -2,8 +2,9 @@ import { readFileSync } from "node:fs";
 import { Agent, request } from "undici";
 import { expect } from "vitest";
 import { parse } from "yaml";
+import { connect } from "../../src/apiserver/api-server.ts";
 import { parseJson, stringifyJson } from "../../src/kube/json.ts";
-import { eventually } from "../support/eventually.ts";
+import { installCrds } from "../../src/testing/manifests.ts";
 
 const CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
@@ -37,9 +38,9 @@ export function httpClient(plane) {
     async install(crd) {
       const { code, body } = await call("POST", `${CRDS}?fieldValidation=Strict`, crd);
       expect(code, body.message).toBe(201);
-      const version = crd.spec.versions.find(({ served }) => served).name;
-      const list = `/apis/${crd.spec.group}/${version}/${crd.spec.names.plural}`;
-      await eventually(async () => (await call("GET", list)).code === 200).toBeTruthy();
+      // Only for its wait: it would not refuse an unknown field.
+      const api = await connect(plane);
+      await installCrds(api, [crd]).finally(api.close);
     },
     close: () => dispatcher.close(),
   };
