@@ -1,6 +1,6 @@
 // kubectl is the reference. It and our client each call a stand-in API server, which reports who was calling.
-import { execFile, execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { execFile } from "node:child_process";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import http from "node:http";
 import https from "node:https";
 import { createServer } from "node:net";
@@ -14,6 +14,7 @@ import { createCredentials } from "../../src/apiserver/credentials.ts";
 import { messageOf } from "../../src/kube/errors.ts";
 import { findBinaries } from "../../src/testing/binaries.ts";
 import { listening, splice } from "../install/servers.ts";
+import { selfSigned } from "./self-signed.ts";
 
 const { kubectl } = await findBinaries();
 const folder = mkdtempSync(join(tmpdir(), "outrigger-kubeconfig-"));
@@ -26,16 +27,8 @@ function save(name, content) {
   return path;
 }
 
-function selfSigned(name, ...more) {
-  const key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", `${name}.key`];
-  const args = ["req", "-x509", ...key, "-subj", `/CN=${name}`, "-out", `${name}.crt`, ...more];
-  execFileSync("openssl", args, { cwd: folder, stdio: "ignore" });
-  const read = (ending) => readFileSync(join(folder, `${name}.${ending}`), "utf8");
-  return { cert: read("crt"), key: read("key") };
-}
-
-const serving = selfSigned("server", "-addext", "subjectAltName=IP:127.0.0.1,DNS:api.test");
-const alice = selfSigned("alice");
+const serving = selfSigned(folder, "server");
+const alice = selfSigned(folder, "alice");
 const proxied = new Set();
 const server = await listening(
   https.createServer({ ...serving, requestCert: true, rejectUnauthorized: false }, (request, response) => {
@@ -226,7 +219,10 @@ describe("what kubectl refuses is refused by name", () => {
   const twice = [0, 1].map((n) => ({ name: "u", user: { token: `s3cret${n}` } }));
 
   test.for([
-    ["both a certificate-authority and insecure-skip-tls-verify", { cluster: { "insecure-skip-tls-verify": true } }],
+    [
+      "both a certificate-authority and insecure-skip-tls-verify",
+      { cluster: { "insecure-skip-tls-verify": true }, user: { token: "s3cret" } },
+    ],
     [
       "both certificate-authority and certificate-authority-data",
       { cluster: { "certificate-authority-data": "AA==" } },
@@ -263,7 +259,9 @@ describe("what kubectl refuses is refused by name", () => {
     expect(message).not.toContain("s3cret");
     // Given a context whose cluster or user is missing, kubectl goes on with defaults, which we never do.
     if ("context" in parts) return;
-    await expect(seenFromKubectl(file, `--server=${parts.cluster?.server ?? `https://${ADDRESS}`}`)).rejects.toThrow();
+    // With anything on stdout, it has asked for a username and failed for want of one.
+    const theirs = seenFromKubectl(file, `--server=${parts.cluster?.server ?? `https://${ADDRESS}`}`);
+    await expect(theirs).rejects.toMatchObject({ code: 1, stdout: "", stderr: expect.stringMatching(/error|unable/i) });
   });
 });
 

@@ -5,13 +5,12 @@ import { writeFile } from "node:fs/promises";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { connect as connectToApi } from "../../src/apiserver/api-server.ts";
 import { type ControlPlane, startControlPlane } from "../../src/testing/control-plane.ts";
+import { installCrds } from "../../src/testing/manifests.ts";
 import { reservePort } from "../../src/testing/ports.ts";
 import { eventually } from "../support/eventually.ts";
-
-// This file is about starting and stopping the servers, so it borrows none.
-vi.unmock("../../src/testing/servers.ts");
 
 function listening(url) {
   return new Promise((resolve) => {
@@ -32,6 +31,10 @@ describe("a control plane", () => {
     const file = join(plane.directory, `${object.metadata.name}.json`);
     await writeFile(file, JSON.stringify(object));
     return JSON.parse(await plane.kubectl("create", "-f", file, "-o", "json", ...args));
+  }
+  async function install(crd) {
+    const api = await connectToApi(plane);
+    await installCrds(api, [crd]).finally(api.close);
   }
   const configMap = (name, metadata = {}) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { name, ...metadata } });
   const ownedBy = ({ apiVersion, kind, metadata: { name, uid } }) => ({
@@ -55,6 +58,8 @@ describe("a control plane", () => {
     // A headless Service has no cluster IP, so this test dials nothing even when it fails.
     await plane.kubectl("create", "service", "clusterip", "hook", "--clusterip=None", "--tcp=443");
     const clientConfig = { service: { namespace: "default", name: "hook" } };
+    const added = ["crd/gadgets.example.org", "validatingwebhookconfiguration/hook"];
+    onTestFinished(() => plane.kubectl("delete", "--ignore-not-found", ...added));
     const noEndpoints = /no endpoints available for service .?"hook/;
 
     await create({
@@ -76,7 +81,7 @@ describe("a control plane", () => {
     await eventually(() => create(hooked, "--dry-run=server").catch(String)).toMatch(noEndpoints);
 
     const schema = { openAPIV3Schema: { type: "object" } };
-    await create({
+    await install({
       apiVersion: "apiextensions.k8s.io/v1",
       kind: "CustomResourceDefinition",
       metadata: { name: "gadgets.example.org" },
@@ -90,7 +95,6 @@ describe("a control plane", () => {
     });
     const gadget = { apiVersion: "example.org/v2", kind: "Gadget", metadata: { name: "converted" } };
     await eventually(() => create(gadget).catch(String)).toMatch(noEndpoints);
-    await plane.kubectl("delete", "crd/gadgets.example.org", "validatingwebhookconfiguration/hook");
   });
 
   test("keeps its address and data when the API server is killed", async () => {
@@ -123,7 +127,7 @@ describe("a control plane", () => {
 
   test("a controller manager started later collects custom resources and deletes namespaces", async ({ skip }) => {
     skip(!plane.hasControllerManager, "kube-controller-manager is not installed");
-    await create({
+    await install({
       apiVersion: "apiextensions.k8s.io/v1",
       kind: "CustomResourceDefinition",
       metadata: { name: "widgets.example.com" },
@@ -134,7 +138,6 @@ describe("a control plane", () => {
         versions: [{ name: "v1", served: true, storage: true, schema: { openAPIV3Schema: { type: "object" } } }],
       },
     });
-    await eventually(() => plane.kubectl("get", "widgets", "-o", "name")).toBe("");
     const widget = await create({ apiVersion: "example.com/v1", kind: "Widget", metadata: { name: "parent" } });
     await create(configMap("child", ownedBy(widget)));
     await plane.kubectl("create", "namespace", "doomed");
@@ -145,13 +148,14 @@ describe("a control plane", () => {
     const remaining = () => plane.kubectl("get", "configmap/child", "namespace/doomed", "--ignore-not-found");
     await eventually(remaining).toBe("");
   });
+});
 
-  test("leaves nothing after stop()", async () => {
-    await Promise.all([plane.stop(), plane.stop()]);
-    expect([await listening(plane.url), await listening(plane.etcdUrl)]).toEqual([false, false]);
-    expect(existsSync(plane.directory)).toBe(false);
-    await expect(plane.startApiServer()).rejects.toThrow("after stop()");
-  });
+test("a control plane leaves nothing after stop()", async () => {
+  const plane = await startControlPlane();
+  await Promise.all([plane.stop(), plane.stop()]);
+  expect([await listening(plane.url), await listening(plane.etcdUrl)]).toEqual([false, false]);
+  expect(existsSync(plane.directory)).toBe(false);
+  await expect(plane.startApiServer()).rejects.toThrow("after stop()");
 });
 
 test("a component that cannot start is reported in its own words", async () => {

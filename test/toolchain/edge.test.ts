@@ -1,15 +1,18 @@
 import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { Client } from "undici";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { WebSocket, WebSocketServer } from "ws";
-import { startControlPlane } from "../../src/testing/control-plane.ts";
 import { startEdge } from "../../src/testing/edge.ts";
+import { selfSigned } from "../apiserver/self-signed.ts";
 
-const controlPlane = await startControlPlane({ controllerManager: false });
-afterAll(() => controlPlane.stop());
-const { ca } = controlPlane;
+const directory = mkdtempSync(join(tmpdir(), "outrigger-edge-"));
+afterAll(() => rmSync(directory, { recursive: true }));
+const { cert: ca } = selfSigned(directory, "apiserver");
 
 /** An edge in front of a server that echoes, and that closes each connection just as it is used a second time. */
 async function startBoth() {
@@ -20,7 +23,7 @@ async function startBoth() {
     response.writeHead(201).end(`${request.url} ${await text(request)}`);
   });
   await once(worker.listen(0, "127.0.0.1"), "listening");
-  const edge = await startEdge(controlPlane, `http://127.0.0.1:${worker.address().port}`);
+  const edge = await startEdge({ directory }, `http://127.0.0.1:${worker.address().port}`);
   const client = new Client(edge.url, { connect: { ca } });
   onTestFinished(async () => {
     await client.destroy();
@@ -43,7 +46,7 @@ test("a call does not fail because workerd closes an idle connection at that mom
 test("a call fails while the Worker is down", async () => {
   const { worker, post } = await startBoth();
   worker.close();
-  await expect(post("one")).rejects.toThrow();
+  await expect(post("one")).rejects.toMatchObject({ code: "UND_ERR_SOCKET" });
 });
 
 test("a WebSocket passes through", async () => {
