@@ -10,6 +10,7 @@ const env = await startEnvironment({
   worker: `${import.meta.dirname}/worker.ts`,
   settings: { "dns-records": { apiUrl: dns.url } },
   vars: { DNS_TOKEN: "a-token" },
+  controlPlane: { controllerManager: false },
 });
 const { client } = env;
 afterAll(env.stop);

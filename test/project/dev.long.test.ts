@@ -3,8 +3,9 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { appendFile, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, expect, test } from "vitest";
 import { findBinaries } from "../../src/testing/binaries.ts";
+import { commandLine } from "../support/command-line.ts";
 import { eventually } from "../support/eventually.ts";
 import { installedProject, run } from "./installed.ts";
 
@@ -46,101 +47,86 @@ function startDev(...args) {
   return session;
 }
 
-describe("a session", { timeout: 240_000 }, () => {
-  let dev;
-  let kubeconfig;
+test("a session follows each save, from code that does not build to Ctrl-C", { timeout: 600_000 }, async () => {
   const kubectl = async (...args) =>
     (await run(".", (await findBinaries()).kubectl, ["--kubeconfig", kubeconfig, ...args])).output;
   const message = (wanted) =>
     eventually(() => kubectl("get", "greeting", "world", "-o", "jsonpath={.status.message}")).toBe(wanted);
 
-  test("waits for code that builds, then installs the CRD and runs the sample", async () => {
-    await saveController("const HELLO =", "const HELLO = =");
-    dev = startDev("--apply", "sample.yaml");
-    await dev.after(() => {}, /Unexpected "="\s+src\/controller.ts:5:14:[\s\S]*^not loaded: waiting for a fix/m);
-    [, kubeconfig] = await dev.after(saveController, /export KUBECONFIG=(.*)\n[\s\S]*^ready/m);
-    await message("Hello, world!");
-    await eventually(() => dev.output).toMatch(/greeting default\/world: success in \d+m?s, 2 writes/);
-  });
+  // It waits for code that builds, then installs the CRD and runs the sample.
+  await saveController("const HELLO =", "const HELLO = =");
+  const dev = startDev("--apply", "sample.yaml");
+  await dev.after(() => {}, /Unexpected "="\s+src\/controller.ts:5:14:[\s\S]*^not loaded: waiting for a fix/m);
+  const [, kubeconfig] = await dev.after(saveController, /export KUBECONFIG=(.*)\n[\s\S]*^ready/m);
+  await message("Hello, world!");
+  await eventually(() => dev.output).toMatch(/greeting default\/world: success in \d+m?s, 2 writes/);
 
-  test("a save reruns every object, even if `reconcile` itself is unchanged", async () => {
-    await dev.after(() => saveController('"Hello"', '"Howdy"'), /^reloaded/m);
-    await message("Howdy, world!");
-  });
+  // A save reruns every object, even if `reconcile` itself is unchanged.
+  await dev.after(() => saveController('"Hello"', '"Howdy"'), /^reloaded/m);
+  await message("Howdy, world!");
 
-  test("a syntax error or a bad declaration leaves the last good code running", async () => {
-    await dev.after(() => saveController("owns:", "owns"), /controller.ts:\d+:\d+:[\s\S]*^not loaded: the last good/m);
-    await dev.after(
-      () => saveController('"greeting"', '"Bad Name"'),
-      /controller "Bad Name": .*\nnot loaded: the last/,
+  // A syntax error or a bad declaration leaves the last good code running.
+  await dev.after(() => saveController("owns:", "owns"), /controller.ts:\d+:\d+:[\s\S]*^not loaded: the last good/m);
+  await dev.after(() => saveController('"greeting"', '"Bad Name"'), /controller "Bad Name": .*\nnot loaded: the last/);
+  await kubectl("patch", "greeting", "world", "--type=merge", "-p", '{"spec":{"name":"again"}}');
+  await message("Howdy, again!");
+
+  // A stack trace points at the source.
+  const throwing = () => saveController("const message", 'if (spec) throw new Error("oops");\nconst message');
+  await dev.after(throwing, /^ +at .*\(src\/controller.ts:14:\d+\)/m);
+
+  // Variables, secrets and bindings come from the configuration, and reload with it.
+  await appendFile(path("wrangler.toml"), '[vars]\nWORD = "Hi"\n[[kv_namespaces]]\nbinding = "KV"\nid = "kv"\n');
+  await writeFile(path(".dev.vars"), "MARK=!\n");
+  const source = original
+    .replace("{ client }", "{ client, env }")
+    .replace(
+      /const message = .*/,
+      'await env.KV.put("k", env.WORD); const message = (await env.KV.get("k")) + env.MARK;',
     );
-    await kubectl("patch", "greeting", "world", "--type=merge", "-p", '{"spec":{"name":"again"}}');
-    await message("Howdy, again!");
-  });
+  await dev.after(() => writeFile(path("src/controller.ts"), source), /^reloaded/m);
+  await message("Hi!");
+  await dev.after(() => writeFile(path(".dev.vars"), "MARK=?\n"), /^reloaded/m);
+  await message("Hi?");
 
-  test("a stack trace points at the source", async () => {
-    const throwing = () => saveController("const message", 'if (spec) throw new Error("oops");\nconst message');
-    await dev.after(throwing, /^ +at .*\(src\/controller.ts:14:\d+\)/m);
-  });
+  // A changed kind changes its CRD.
+  const kind = await readFile(path("src/greeting.ts"), "utf8");
+  await writeFile(path("src/greeting.ts"), kind.replace("Whom to greet.", "The guest."));
+  await eventually(() => kubectl("get", "crd", "-o", "yaml"), { timeout: 120_000 }).toContain("The guest.");
 
-  test("variables, secrets and bindings come from the configuration, and reload with it", async () => {
-    await appendFile(path("wrangler.toml"), '[vars]\nWORD = "Hi"\n[[kv_namespaces]]\nbinding = "KV"\nid = "kv"\n');
-    await writeFile(path(".dev.vars"), "MARK=!\n");
-    const source = original
-      .replace("{ client }", "{ client, env }")
-      .replace(
-        /const message = .*/,
-        'await env.KV.put("k", env.WORD); const message = (await env.KV.get("k")) + env.MARK;',
-      );
-    await dev.after(() => writeFile(path("src/controller.ts"), source), /^reloaded/m);
-    await message("Hi!");
-    await dev.after(() => writeFile(path(".dev.vars"), "MARK=?\n"), /^reloaded/m);
-    await message("Hi?");
-  });
-
-  test("a changed kind changes its CRD", async () => {
-    const kind = await readFile(path("src/greeting.ts"), "utf8");
-    await writeFile(path("src/greeting.ts"), kind.replace("Whom to greet.", "The guest."));
-    await eventually(() => kubectl("get", "crd", "-o", "yaml"), { timeout: 120_000 }).toContain("The guest.");
-  });
-
-  test("a webhook that is added is registered", async () => {
-    const source = (await readFile(path("worker.ts"), "utf8"))
-      .replace("{ createOperator }", "{ createOperator, defineValidatingWebhook }")
-      .replace(
-        "[greetings]",
-        `[greetings], webhooks: [defineValidatingWebhook({
-        name: "none", for: greetings.kind, failurePolicy: "Fail", validate: (_, { deny }) => deny("no changes"),
-      })]`,
-      );
-    await dev.after(() => writeFile(path("worker.ts"), source), /^reloaded/m);
-    await eventually(() => kubectl("label", "--overwrite", "--dry-run=server", "greeting", "world", "a=b")).toContain(
-      "no changes",
+  // A webhook that is added is registered.
+  const withWebhook = (await readFile(path("worker.ts"), "utf8"))
+    .replace("{ createOperator }", "{ createOperator, defineValidatingWebhook }")
+    .replace(
+      "[greetings]",
+      `[greetings], webhooks: [defineValidatingWebhook({
+      name: "none", for: greetings.kind, failurePolicy: "Fail", validate: (_, { deny }) => deny("no changes"),
+    })]`,
     );
-  });
+  await dev.after(() => writeFile(path("worker.ts"), withWebhook), /^reloaded/m);
+  await eventually(() => kubectl("label", "--overwrite", "--dry-run=server", "greeting", "world", "a=b")).toContain(
+    "no changes",
+  );
 
-  test("a named cluster is managed, and nothing is installed there", async () => {
-    const kind = await readFile(path("src/greeting.ts"), "utf8");
-    await writeFile(path("src/other.ts"), kind.replace('kind: "Greeting"', 'kind: "Other"'));
-    await writeFile(
-      path("named.ts"),
-      `import { createOperator, defineController } from "outrigger";
-      import { Namespace } from "outrigger/kinds";
-      export { Greeting } from "./src/other.ts";
-      const operator = createOperator({ controllers: [defineController({ name: "ns", for: Namespace, reconcile() {} })] });
-      export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
-      export default operator;`,
-    );
-    const named = startDev("named.ts", "--kubeconfig", kubeconfig);
-    await named.after(() => {}, /ns default: success/);
-    expect(await named.stop()).toBe(0);
-    expect(await kubectl("get", "crd", "-o", "name")).toMatch(/^\S+\/greetings.example.com\n$/);
-  });
+  // A named cluster is managed, and nothing is installed there.
+  await writeFile(path("src/other.ts"), kind.replace('kind: "Greeting"', 'kind: "Other"'));
+  await writeFile(
+    path("named.ts"),
+    `import { createOperator, defineController } from "outrigger";
+    import { Namespace } from "outrigger/kinds";
+    export { Greeting } from "./src/other.ts";
+    const operator = createOperator({ controllers: [defineController({ name: "ns", for: Namespace, reconcile() {} })] });
+    export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
+    export default operator;`,
+  );
+  const named = startDev("named.ts", "--kubeconfig", kubeconfig);
+  await named.after(() => {}, /ns default: success/);
+  expect(await named.stop()).toBe(0);
+  expect(await kubectl("get", "crd", "-o", "name")).toMatch(/^\S+\/greetings.example.com\n$/);
 
-  test("Ctrl-C removes the throwaway cluster", async () => {
-    expect(await dev.stop()).toBe(0);
-    expect(existsSync(kubeconfig)).toBe(false);
-  });
+  // Ctrl-C removes the throwaway cluster.
+  expect(await dev.stop()).toBe(0);
+  expect(existsSync(kubeconfig)).toBe(false);
 });
 
 test.for([
@@ -149,5 +135,5 @@ test.for([
   [["--kubeconfig", "absent"], "absent does not exist"],
   [["--kubeconfig", "sample.yaml", "--apply", "sample.yaml"], "cannot be used with"],
 ])("dev %j is refused", async ([args, reason]) => {
-  expect(await project.outrigger("dev", ...args)).toEqual({ code: 1, output: expect.stringContaining(reason) });
+  expect(await commandLine().exits(1, "dev", path("wrangler.toml"), ...args)).toContain(reason);
 });

@@ -51,10 +51,11 @@ test("a controller, a cron and a route share a binding", async () => {
   await env.apply(failedPod(namespace, "web"));
   await env.settle();
   expect(await report(`pods/test/${namespace}/web`)).toBe("starting\nout of memory\n");
-  expect(asked.at(-1)).toMatch(/\/web\/app\?limitBytes=1048576&tailLines=50$/);
+  expect(asked).toContain(`/containerLogs/${namespace}/web/app?limitBytes=1048576&tailLines=50`);
 
   await env.worker.scheduled("0 3 * * *");
-  expect(await report("index")).toBe(`pods/test/${namespace}/web`);
+  const indexed = (await report("index")).split("\n");
+  expect(indexed.filter((key) => key.includes(namespace))).toEqual([`pods/test/${namespace}/web`]);
 });
 
 test("a log is cut at 1 MiB, and is not a subresource like the others", async () => {

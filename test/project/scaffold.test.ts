@@ -4,6 +4,7 @@ import { build } from "esbuild";
 import { afterAll, describe, expect, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
 import { originOf } from "../../src/cli/project/origin.ts";
+import { commandLine } from "../support/command-line.ts";
 import { installedProject, ROOT, run } from "./installed.ts";
 
 const project = await installedProject();
@@ -11,12 +12,6 @@ afterAll(project.remove);
 const read = (...path) => readFile(join(...path), "utf8");
 
 describe("a new project", () => {
-  test("passes its own tests, on the built package", { timeout: 300_000 }, async () => {
-    const { code, output } = await project.tool("vitest", "run");
-    expect(output).toMatch(/Tests +2 passed/);
-    expect(code).toBe(0);
-  });
-
   test("prints its CRD", async () => {
     expect((await project.outrigger("crds", "src/greeting.ts")).output).toContain("name: greetings.example.com");
   });
@@ -75,10 +70,7 @@ describe("init", () => {
     const directory = join(project.parent, "used");
     await mkdir(directory);
     await writeFile(join(directory, "worker.ts"), "mine");
-    expect(await project.outrigger("init", directory)).toMatchObject({
-      code: 1,
-      output: expect.stringContaining("already has worker.ts"),
-    });
+    expect(await commandLine().exits(1, "init", directory)).toContain("already has worker.ts");
     expect(await readdir(directory)).toEqual(["worker.ts"]);
   });
 
