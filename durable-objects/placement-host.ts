@@ -20,21 +20,23 @@ const MAX_TRIES = 50;
 /** Carries the calls of runs, handlers and admin routes to the Durable Objects. */
 export class Placements implements PlacementHost {
   readonly #env: PlacementBindings;
+  readonly #spend: () => void;
   #identity: Promise<string> | undefined;
 
-  constructor(env: PlacementBindings) {
+  /** `spend` hears of each call to a placement or to Fleet, since one change can take several. */
+  constructor(env: PlacementBindings, spend: () => void = () => {}) {
     this.#env = env;
+    this.#spend = spend;
   }
 
   async submit(placement: CheckedPlacement, claim: Claim, beforeWrite?: () => Promise<void>): Promise<Observation> {
-    const stub = placementOf(this.#env, placement.name);
     const { content, ...brief } = await submissionOf(placement);
     // A controller mostly finds that nothing differs, so it sends only the digest at first.
     let submission: Submission = beforeWrite ? brief : { ...brief, content };
     for (let tries = 0; tries < MAX_TRIES; tries++) {
-      const answer = unlessRefused(await stub.submit(claim, submission));
+      const answer = unlessRefused(await this.#placement(placement.name).submit(claim, submission));
       if ("inquiry" in answer) {
-        submission = { ...submission, heirs: await fleetOf(this.#env).findHeirs(placement.name, answer.inquiry) };
+        submission = { ...submission, heirs: await this.#fleet().findHeirs(placement.name, answer.inquiry) };
         await beforeWrite?.();
         continue;
       }
@@ -47,9 +49,11 @@ export class Placements implements PlacementHost {
   }
 
   async rehearse(placement: CheckedPlacement, claim: Claim): Promise<Observation & { preview: PlacementPreview }> {
-    const stub = placementOf(this.#env, placement.name);
     return unlessRefused(
-      await stub.rehearse(claim, { ...(await submissionOf(placement)), survey: await this.#survey() }),
+      await this.#placement(placement.name).rehearse(claim, {
+        ...(await submissionOf(placement)),
+        survey: await this.#survey(),
+      }),
     );
   }
 
@@ -61,21 +65,20 @@ export class Placements implements PlacementHost {
 
   /** Gives `undefined` if there is no such placement. */
   async delete(name: string, claim: Claim, force = false): Promise<Refused | PlacementStatus | undefined> {
-    const stub = placementOf(this.#env, name);
     let heirs: Heir[] | undefined;
     for (;;) {
-      const answer = await stub.remove(claim, force, heirs);
+      const answer = await this.#placement(name).remove(claim, force, heirs);
       if (!answer || !("inquiry" in answer)) return answer;
-      heirs = await fleetOf(this.#env).findHeirs(name, answer.inquiry);
+      heirs = await this.#fleet().findHeirs(name, answer.inquiry);
     }
   }
 
   /** Going back can change which clusters are selected, so it needs their labels. */
   async undo(name: string, to?: number, seen?: number): Promise<Refused | UndoneStatus | undefined> {
-    return placementOf(this.#env, name).undo(await this.#survey(), to, seen);
+    return this.#placement(name).undo(await this.#survey(), to, seen);
   }
 
-  disown: PlacementHost["disown"] = (name, claim) => placementOf(this.#env, name).disown(claim);
+  disown: PlacementHost["disown"] = (name, claim) => this.#placement(name).disown(claim);
 
   identity(): Promise<string> {
     this.#identity ??= deriveSecret(this.#env.OUTRIGGER_SECRET, "identity").then((text) => text.slice(0, 16));
@@ -84,19 +87,19 @@ export class Placements implements PlacementHost {
 
   checkIn: PlacementHost["checkIn"] = async (assignment, cluster, refuses) => {
     const { placement, source } = parseAssignmentName(assignment);
-    return placementOf(this.#env, placement).checkIn(source, cluster, refuses, await this.identity());
+    return this.#placement(placement).checkIn(source, cluster, refuses, await this.identity());
   };
 
   content: PlacementHost["content"] = async (assignment, cluster, revision) => {
     const { placement, source } = parseAssignmentName(assignment);
-    const text = await placementOf(this.#env, placement).content(source, cluster, revision);
+    const text = await this.#placement(placement).content(source, cluster, revision);
     if (text === undefined) throw new Error(`revision ${revision} of ${placement} is no longer due to this cluster`);
     return text;
   };
 
   report: PlacementHost["report"] = (assignment, cluster, report) => {
     const { placement, source } = parseAssignmentName(assignment);
-    return placementOf(this.#env, placement).report(source, cluster, report);
+    return this.#placement(placement).report(source, cluster, report);
   };
 
   pendingRemoval: PlacementHost["pendingRemoval"] = (assignment, id) =>
@@ -107,15 +110,25 @@ export class Placements implements PlacementHost {
 
   unassign: PlacementHost["unassign"] = (assignment, id, stamp) => hubOf(this.#env, { id }).unassign(assignment, stamp);
 
+  #placement(name: string): ReturnType<typeof placementOf> {
+    this.#spend();
+    return placementOf(this.#env, name);
+  }
+
+  #fleet(): ReturnType<typeof fleetOf> {
+    this.#spend();
+    return fleetOf(this.#env);
+  }
+
   async #register(name: string, { owner }: Claim): Promise<void> {
-    if (await fleetOf(this.#env).registerPlacement(name, sourceOf(owner))) return;
+    if (await this.#fleet().registerPlacement(name, sourceOf(owner))) return;
     const message = `${sourceOf(owner)} may have ${PLACEMENT_LIMITS.perSource} placements; delete one`;
     throw new ApiError({ code: 409, reason: "Conflict", message });
   }
 
   async #survey(): Promise<FleetSurvey> {
     for (let tries = 0; tries < MAX_TRIES; tries++) {
-      const survey = await fleetOf(this.#env).survey();
+      const survey = await this.#fleet().survey();
       if (survey) return survey;
     }
     throw keepsChanging();

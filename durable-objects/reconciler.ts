@@ -105,7 +105,7 @@ export class Reconciler extends DurableObject<ReconcilerBindings> {
       cluster: { id: cluster.id, labels: cluster.labels },
       env: this.env,
       send: observer.sender((message) => hub.call(delivery.run, message)),
-      placementHost: new Placements(this.env),
+      placementHost: (spend) => new Placements(this.env, spend),
       open(uid) {
         gone = uid === undefined;
         const record = gone || storage.record?.uid === uid ? storage.record : undefined;

@@ -46,8 +46,8 @@ export interface RunInput {
   env: Env;
   log: Logger;
   send(message: string): Promise<Passed>;
-  /** Absent outside a Worker. */
-  placementHost?: PlacementHost;
+  /** Absent outside a Worker. The host counts its subrequests with `spend`. */
+  placementHost?(spend?: () => void): PlacementHost;
   /** Gives what earlier runs left for the object with this uid, or for the one that is gone. */
   open(uid: string | undefined): { kept: Kept; attempt: number };
   save(kept: Kept): Promise<void>;
@@ -134,13 +134,13 @@ export function startRun(input: RunInput): RunHandle {
     },
   });
 
-  function placementHost(): PlacementHost {
-    if (input.placementHost) return input.placementHost;
+  function placementHost(spend?: () => void): PlacementHost {
+    if (input.placementHost) return input.placementHost(spend);
     throw new TerminalError("placements live in the Worker: test this controller with startFleet");
   }
   const client = createClient(session);
   const { fleet, ...ownership } = createRunFleet({
-    host: placementHost,
+    host: () => placementHost(transport.spend),
     scope: controller.options.places,
     cluster: input.cluster.id,
     delivery,

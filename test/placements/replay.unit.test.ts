@@ -29,12 +29,12 @@ async function run(order, queries, answer) {
   const report = await runAlone(placementController, {
     answer,
     snapshot: encodeSnapshot({ state: "present", entry }, lists, [], new Set(queries)),
-    placementHost: {
+    placementHost: () => ({
       identity: async () => "worker",
       checkIn: async () => order,
       report: async (_name, _cluster, { health }) => told.push(health),
       unassign: async () => told.push("unassigned"),
-    },
+    }),
   });
   return { ...report, told };
 }

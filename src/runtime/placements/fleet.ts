@@ -69,7 +69,6 @@ export function createRunFleet(options: RunFleetOptions): RunFleet {
       return true;
     }
     await confirm();
-    transport.spend();
     const gone = await options.host().remove(name, claim);
     if (gone && owned().includes(name)) await setOwned(owned().filter((other) => other !== name));
     return gone;
@@ -79,7 +78,6 @@ export function createRunFleet(options: RunFleetOptions): RunFleet {
     if (dryRun) return;
     await confirm();
     for (const name of names) {
-      transport.spend();
       await options.host().disown(name, claim);
     }
   }
@@ -116,7 +114,6 @@ export function createRunFleet(options: RunFleetOptions): RunFleet {
         throw new TerminalError("a placement's owner must be the object being reconciled, and must exist");
       }
       const placement = withinScope(given, statuses, scope);
-      transport.spend();
       if (dryRun) {
         const rehearsed = await options.host().rehearse(placement, claim);
         if (rehearsed.changed) log.info("a dry run would change a placement", { placement: placement.name });
