@@ -1,9 +1,7 @@
 import { createServer as createHttpServer } from "node:http";
 import { createServer } from "node:net";
-import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vitest";
 import { ConfigMap } from "../../src/kinds.ts";
-import { TIMING } from "../../src/protocol/timing.ts";
 import { startEnvironment } from "../../src/testing/index.ts";
 import { Gadget, Note, Widget } from "../fixtures/kinds.ts";
 import { relayProcesses } from "../install/relay-process.ts";
@@ -111,32 +109,6 @@ test("a relay that thaws after its standby took over drops the write that was wa
   await change("and back");
   await shows("and back");
   expect(epochsOf(active).at(-1)).toBeGreaterThan(epochsOf(standby)[0]);
-});
-
-test("a relay whose heartbeats no longer reach the hub forwards no write once its lease is over", async () => {
-  const sockets = [];
-  const link = await listening(
-    createServer((socket) => {
-      sockets.push(socket);
-      splice(socket, new URL(env.worker.url).port);
-    }),
-  );
-  onTestFinished(link.close);
-  const namespace = await env.namespace();
-  relays.start({ args: [`--namespace=${namespace}`], workerUrl: `http://127.0.0.1:${link.port}` });
-  const release = await holdRun(namespace);
-
-  // Only the way to the Worker goes silent, so the run's write still arrives.
-  for (const socket of sockets) socket.unpipe();
-  await sleep(TIMING.lease);
-  release();
-  // Time to do wrong. No outcome depends on its length.
-  await sleep(TIMING.heartbeat);
-  link.cut();
-
-  const names = async () => (await env.client.list(ConfigMap, { namespace })).map(({ metadata }) => metadata.name);
-  expect(await eventually(async () => (await names())[0], { message: "a write" }).toBeTruthy()).toBe("fresh");
-  expect(await names()).toEqual(["fresh"]);
 });
 
 test("a flapping link changes no roles, and redelivers only the key that changed", async () => {

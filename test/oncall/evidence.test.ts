@@ -18,7 +18,7 @@ beforeAll(async () => {
     crds: [Shop],
     webhooks: false,
     labels: { env: "prod" },
-    relay: { allowQueries: true },
+    relay: { allowQueries: true, acceptPlacementsFrom: ["admin"] },
     controlPlane: { controllerManager: false },
   });
   cli = commandLine(env.worker);
@@ -31,7 +31,9 @@ beforeAll(async () => {
     data: { password: ENCODED },
   });
   await putShop(env, "default", "fine", { currency: "eur" });
+  await putShop(env, "default", "abroad", { currency: "usd" });
   await putShop(env, "default", "waits", { currency: "eur", secret: "absent" });
+  await env.settle();
 });
 
 afterAll(() => env?.stop());
@@ -64,11 +66,12 @@ test("a failure keeps its line of source and its log through a pause, a restart 
   expect(await why("broken")).toMatchObject({ state: "paused", runs: [], failure: { source: { text: BUGGY_CODE } } });
   expect(env.runs()).toHaveLength(runs);
 
-  await putShop(env, "default", "broken", { currency: "usd" });
+  await putShop(env, "default", "broken", { currency: "gbp" });
   await admin("POST", "/resume", { controller: "shop" });
   await eventually(failingCount).toBe(0);
   expect([await storage("broken"), await storage("fine")]).toEqual([undefined, undefined]);
   expect(env.runs({ name: "fine" }).filter(({ rowsWritten }) => rowsWritten > 0)).toEqual([]);
+  await env.client.delete(Shop, { namespace: "default", name: "broken" });
 });
 
 test("no Secret's data reaches the evidence or the logs, and a failure goes with its object while no relay looks", async () => {
@@ -95,18 +98,15 @@ test("no Secret's data reaches the evidence or the logs, and a failure goes with
 
 test("a waiting object is listed with its reason, apart from failures, and any object is found by part of its name", async () => {
   await env.settle();
-  // These two give the relay two seconds, and then answer without it.
-  const find = async () => (await cli.exits(2, "find", "AIT")).trim().split("\n").slice(1);
-  const pause = () => admin("POST", "/pause", { controller: "shop", namespace: "default", name: "fime" });
-  const [status] = await Promise.all([
-    cli.ok("status", "test"),
-    eventually(find).toEqual([expect.stringMatching(/^test +shop +default\/waits +waiting +Ready=False/)]),
-    eventually(pause).toMatchObject({ unknownObject: true }),
-  ]);
+  const found = (await cli.exits(2, "find", "AIT")).trim().split("\n").slice(1);
+  expect(found).toEqual([expect.stringMatching(/^test +shop +default\/waits +waiting +Ready=False/)]);
+  const status = await cli.ok("status", "test");
+  const mistyped = { controller: "shop", namespace: "default", name: "fime" };
+  expect(await admin("POST", "/pause", mistyped)).toMatchObject({ unknownObject: true });
   expect(status).toContain("warn  test waiting: shop default/waits: Ready=False (SecretMissing): waiting for absent");
   await admin("POST", "/resume", { all: true });
   expect(await env.metrics()).toContain('outrigger_waiting_objects{controller="shop"} 1');
-  expect(await admin("GET", "/objects?offset=1&count=1")).toMatchObject({ total: 3, objects: [{ name: "broken" }] });
+  expect(await admin("GET", "/objects?offset=1&count=1")).toMatchObject({ total: 3, objects: [{ name: "abroad" }] });
 });
 
 test("`logs -f` follows one key, across a restart of the relay", async () => {
@@ -128,7 +128,7 @@ test("`get` lists any kind, names the clusters that cannot answer, and gives no 
     cli.exits(2, "get", "cm", "-A", "--clusters", "env=prod", "--where", "data.currency~US"),
     cli.exits(2, "get", "secrets", "--json", "--column", "data.password"),
   ]);
-  expect(table).toMatch(/^CLUSTER +NAMESPACE +NAME +DATA +AGE +DATA.CURRENCY\ntest +default +broken +1 +\w+ +USD\n$/);
+  expect(table).toMatch(/^CLUSTER +NAMESPACE +NAME +DATA +AGE +DATA.CURRENCY\ntest +default +abroad +1 +\w+ +USD\n$/);
   expect(JSON.parse(secrets)).toMatchObject({
     items: [{ cluster: "test", object: { kind: "Secret", metadata: { name: "login" } } }],
     failed: [{ id: "unborn", error: expect.stringContaining("no relay is connected") }],
@@ -141,6 +141,7 @@ test("`get` lists any kind, names the clusters that cannot answer, and gives no 
   await expect(rows("kind=nothing")).rejects.toThrow("serves no kind called nothing");
   await expect(rows("kind=pods&where=spec.containers[0].image=x")).rejects.toThrow(/400.*no brackets/);
 
+  onTestFinished(() => env.restartRelay({ namespaces: undefined, allowQueries: true }));
   await env.restartRelay({ namespaces: ["kube-public"] });
   await env.settle();
   expect(await rows("kind=secrets")).toEqual([]);
@@ -170,11 +171,14 @@ test("a refusal that quotes a placed Secret reaches no status, explanation or lo
   const create = ["create", "secret", "generic", "placed", `--from-literal=password=${PASSWORD}`, "--dry-run=server"];
   await eventually(() => env.kubectl(...create).catch(String)).toContain(`too weak: ${ENCODED}`);
 
-  await env.restartRelay({ namespaces: undefined, acceptPlacementsFrom: ["admin"] });
   const secret = { apiVersion: "v1", kind: "Secret", metadata: { name: "placed" }, stringData: { password: PASSWORD } };
   const spec = { clusters: { ids: ["test"] }, namespace: "default", objects: [secret] };
   const placement = { apiVersion: "outrigger.dev/v1", kind: "Placement", metadata: { name: "login" }, spec };
   await env.worker.admin("PUT", "/v1/placements/login", placement);
+  onTestFinished(async () => {
+    await env.worker.admin("DELETE", "/v1/placements/login");
+    await eventually(() => env.worker.admin("GET", "/v1/placements")).toMatchObject({ placements: [] });
+  });
   for (const read of [
     () => env.worker.admin("GET", "/v1/placements/login"),
     () => admin("GET", "/why?kind=Placement&name=login"),

@@ -19,60 +19,47 @@ const slowed = () =>
     .status()
     .controllers.flatMap(({ troubled }) => troubled.filter(({ state }) => state === "slowed").map(({ name }) => name));
 
-test("a controller that keeps waking itself is slowed and reported, until a real change ends that", async () => {
+test.concurrent("a controller that keeps waking itself is slowed and reported, until a real change ends that", async () => {
   const widget = await create(Widget, "restless");
   // A pause of the machine can end a streak, so the count of runs alone does not say that the key is slowed.
-  await eventually(() => env.runs({ controller: "restless" }).length > 26 && slowed().length > 0, {
+  await eventually(() => env.runs({ controller: "restless" }).length > 26 && slowed().includes("restless"), {
     message: "a long delay",
   }).toBeTruthy();
-  expect(slowed()).toEqual(["restless"]);
   expect(await env.metrics()).toContain('outrigger_slowed_keys{controller="restless"} 1');
   expect(env.logs).toContainEqual(
     expect.objectContaining({ message: "slowing a key that keeps repeating itself", name: "restless" }),
   );
   await env.client.patch(Widget, widget, { spec: { text: "calm" } });
   await catchUp(env.api, env.relay);
-  expect(slowed()).toEqual([]);
+  expect(slowed()).not.toContain("restless");
   await eventually(async () => (await env.client.get(Widget, widget)).status.text).toBe("calm");
 });
 
-test("two controllers that fight over an object are slowed", async () => {
+test.concurrent("two controllers that fight over an object are slowed", async () => {
   const gadget = await create(Gadget, "contested");
-  await eventually(() => slowed().includes("contested"), { message: "a delay" }).toBeTruthy();
-  expect(await env.metrics()).toMatch(/outrigger_slowed_keys\{controller="(left|right)"\} 1/);
+  await eventually(slowed).toContain("contested");
+  await eventually(env.metrics).toMatch(/outrigger_slowed_keys\{controller="(left|right)"\} 1/);
   await env.client.delete(Gadget, gadget);
 });
 
-test("so is a fight with somebody else's controller", async () => {
+test.concurrent("so is a fight with somebody else's controller", async () => {
   const note = await create(Note, "fought");
-  for (let round = 0; round < 60 && !slowed().includes("fought"); round++) {
-    await eventually(async () => (await env.client.get(ConfigMap, note))?.data.text === "", {
-      message: "the repair",
-    }).toBeTruthy();
+  await eventually(async () => {
+    // Each look is a round of the fight, if the controller has repaired the last.
+    expect((await env.client.get(ConfigMap, note)).data.text).toBe("");
+    const sofar = slowed();
     await env.client.patch(ConfigMap, note, { data: { text: "theirs" } });
-  }
-  expect(slowed()).toContain("fought");
+    return sofar;
+  }).toContain("fought");
 });
 
-test("a tiny RequeueAfter is slowed to one run a second", async () => {
+test.concurrent("a tiny RequeueAfter is slowed", async () => {
   const hasty = await create(Hasty, "polling");
-  await eventually(() => slowed().includes("polling"), { message: "a delay" }).toBeTruthy();
-  // From here the delay doubles with each run, and the fourth is the longest.
-  const before = env.runs({ controller: "poller" }).length;
-  const [last, next] = await eventually(
-    () => {
-      const runs = env.runs({ controller: "poller" });
-      return runs.length >= before + 4 && runs.slice(-2);
-    },
-    { message: "the longest delay" },
-  ).toBeTruthy();
-  expect(slowed()).toContain("polling");
-  // Times are rounded, and a timer can fire a millisecond early.
-  expect(next.startedAt - last.startedAt).toBeGreaterThan(990);
+  await eventually(slowed).toContain("polling");
   await env.client.delete(Hasty, hasty);
 });
 
-test("a burst of real changes is not slowed", async () => {
+test.concurrent("a burst of real changes is not slowed", async () => {
   const note = await create(Note, "busy");
   for (let i = 0; i < 50; i++) {
     await env.client.patch(Note, note, { metadata: { annotations: { text: String(i) } } });

@@ -1,8 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { ConfigMap, Secret } from "../../src/kinds.ts";
+import { TIMING } from "../../src/protocol/timing.ts";
 import { catchUp } from "../../src/testing/settle.ts";
 import { Gadget, Late, Note, Part, Widget } from "../fixtures/kinds.ts";
 import { eventually } from "../support/eventually.ts";
+import { skippingClock } from "../support/skipping-clock.ts";
 import { useStage } from "../support/stage.ts";
 
 const stage = useStage({ relay: { timing: { versionCheck: 500 } } });
@@ -51,7 +53,7 @@ describe("rule 1: no change is lost", () => {
     const { key, run } = await stage.begin(Widget, "due");
     // The alarm's wake travels by the tunnel, and the end of the run does not.
     stage.link.block("tunnel");
-    await stage.finish(run, { result: "requeueAfter", arg: "2s" });
+    await stage.finish(run, { result: "requeueAfter", arg: "100ms" });
     stage.link.block();
     key.release();
     await stage.patch(Widget, "dirty", { spec: { text: "changed" } });
@@ -78,11 +80,14 @@ describe("rule 1: no change is lost", () => {
   });
 
   test("a half-open tunnel is noticed and replaced", async () => {
+    const clock = skippingClock();
+    await stage.useRelay({ clock });
     const { key, run } = await stage.begin(Widget, "a");
     stage.link.mute("tunnel");
-    await expect(run.client.create(ConfigMap, { metadata: { name: "x" } })).rejects.toMatchObject({
-      reason: "UnknownOutcome",
-    });
+    const write = run.client.create(ConfigMap, { metadata: { name: "x" } });
+    await eventually(() => stage.link.swallowed).toContain("configmaps");
+    clock.skip(TIMING.deadLink);
+    await expect(write).rejects.toMatchObject({ reason: "UnknownOutcome" });
     run.end();
     expect(await (await key.next()).client.get(ConfigMap, "x")).toBeUndefined();
   });

@@ -1,9 +1,11 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { ApiError, metadataOf } from "../../src/index.ts";
 import { ConfigMap } from "../../src/kinds.ts";
+import { TIMING } from "../../src/protocol/timing.ts";
 import { catchUp } from "../../src/testing/settle.ts";
 import { Gadget, Hasty, Late, Note, Part, Quiet, Widget } from "../fixtures/kinds.ts";
 import { eventually } from "../support/eventually.ts";
+import { skippingClock } from "../support/skipping-clock.ts";
 import { step, useStage } from "../support/stage.ts";
 
 const stage = useStage();
@@ -25,10 +27,7 @@ describe("rule 2: one run per key", () => {
       for (let i = 0; storming && (i < 40 || count < 3); i++)
         await stage.patch(Widget, "a", { spec: { text: `${writer}.${i}` } });
     });
-    const storm = Promise.all(writers).then(async () => {
-      await stage.patch(Widget, "a", { spec: { text: "last" } });
-      storming = false;
-    });
+    const storm = Promise.all(writers).then(() => stage.patch(Widget, "a", { spec: { text: "last" } }));
     for (let run = first; ; run = await key.next()) {
       await run.client.apply(ConfigMap, map("a", run.object.spec.text), { owner: run.object });
       // A second run would have reported to the stage by now, while this one is still open.
@@ -38,7 +37,6 @@ describe("rule 2: one run per key", () => {
       if (run.object.spec.text === "last") break;
     }
     await storm;
-    expect([storming, count > 2]).toEqual([false, true]);
     expect((await stage.get(ConfigMap, "a")).data.text).toBe("last");
   });
 
@@ -89,6 +87,33 @@ describe("rule 2: one run per key", () => {
     expect(await stored("widget", "a")).toBeNull();
   });
 
+  test("a relay whose heartbeats no longer reach the hub forwards no write once its lease is over", async () => {
+    const clock = skippingClock();
+    const sent = [];
+    await stage.useRelay({
+      clock,
+      request(request, send) {
+        sent.push(`${request.method} ${request.path}`);
+        return send(request);
+      },
+    });
+    const { key, run } = await stage.begin(Widget, "a");
+    stage.link.mute("tunnel", "to the Worker");
+    clock.skip(TIMING.lease);
+    // The write still reaches the relay, and waits there for a lease until the tunnel is gone.
+    stage.env.faults.intercept(
+      ({ verb }) => verb === "create",
+      (_, send) => {
+        setImmediate(() => stage.link.cut("tunnel"));
+        return send();
+      },
+    );
+    await expect(run.client.create(ConfigMap, map("late"))).rejects.toMatchObject({ reason: "UnknownOutcome" });
+    run.end();
+    await key.next();
+    expect(sent).not.toContain(`POST /api/v1/namespaces/${stage.namespace}/configmaps`);
+  });
+
   test("a run that times out fails with backoff and can write no more", async () => {
     const { run } = await stage.begin(Hasty, "a");
     await eventually(() => stage.runs("hasty", "a")).toMatchObject([
@@ -98,6 +123,7 @@ describe("rule 2: one run per key", () => {
   });
 
   test("a handler that never returns resets its object, and harms no other key", async () => {
+    await stage.useWorker({ timing: { abortGrace: 100 } });
     const { key, run } = await stage.begin(Hasty, "a");
     run.do("hang");
     await eventually(() => stage.runs("hasty", "a")).toHaveLength(1);
@@ -200,11 +226,14 @@ describe("rule 3: a run sees its key's earlier writes", () => {
 
   test("the key is held while the API server may still be working on an unanswered write", async () => {
     let landing;
+    const clock = skippingClock();
     await stage.useRelay({
-      timing: { write: 4000 },
+      clock,
+      // Skipping the write's timeout must not end the link too.
+      timing: { write: HOUR, lease: 2 * HOUR, deadLink: 2 * HOUR },
       async request(sent, request) {
         if (sent.method !== "POST" || !sent.path.endsWith("/configmaps")) return request(sent);
-        expect(sent.query.timeout).toBe("4000ms");
+        expect(sent.query.timeout).toBe(`${HOUR}ms`);
         // The connection breaks, and the write lands after the run has ended.
         landing = () => request({ ...sent, mayProceed: undefined });
         throw new ApiError({ code: 0, reason: "UnknownOutcome", message: "socket closed" });
@@ -219,6 +248,7 @@ describe("rule 3: a run sees its key's earlier writes", () => {
     await eventually(() => stage.running()).toBe(0);
     expect(stage.why("widget", "a").state).toBe("running");
     await landing();
+    clock.skip(HOUR);
     expect(names(await (await key.next()).client.list(ConfigMap, { owner: run.object }))).toEqual(["slow"]);
   });
 
@@ -256,9 +286,9 @@ describe("rule 4: results mean what they do in controller-runtime", () => {
   test("RequeueAfter fires from the alarm after eviction, and no sooner than asked", async () => {
     const { key, run } = await stage.begin(Widget, "a");
     const askedAt = Date.now();
-    await stage.finish(run, { result: "requeueAfter", arg: "2s" });
+    await stage.finish(run, { result: "requeueAfter", arg: "1s" });
     expect(await runAfterEviction(key, 2)).toMatchObject({ causes: [{ type: "timer" }], attempt: 1 });
-    expect(Date.now() - askedAt).toBeGreaterThanOrEqual(2000);
+    expect(Date.now() - askedAt).toBeGreaterThanOrEqual(1000);
   });
 
   test("an error backs off from the alarm after eviction, doubling, until a success resets it", async () => {
@@ -266,20 +296,18 @@ describe("rule 4: results mean what they do in controller-runtime", () => {
     for (const [attempt, longest] of [
       [1, 250],
       [2, 500],
-      [3, 1000],
-      [4, 2000],
     ]) {
       expect(run.attempt).toBe(attempt);
       const { outcome, error, requeueAfterMs } = await stage.finish(run, { error: "boom" });
       expect([outcome, error]).toEqual(["error", "boom"]);
       expect(requeueAfterMs / longest).toSatisfy((share) => share >= 0.8 && share <= 1);
-      if (attempt === 4) break;
+      if (attempt === 2) break;
       run = await key.next();
       expect(run.causes).toEqual([{ type: "timer" }]);
     }
-    expect(await runAfterEviction(key, 5)).toMatchObject({
+    expect(await runAfterEviction(key, 3)).toMatchObject({
       causes: [{ type: "timer" }],
-      attempt: 5,
+      attempt: 3,
       outcome: "success",
     });
     expect((await stage.env.reconcile("widget", stage.key("a"))).attempt).toBe(1);

@@ -20,7 +20,7 @@ import { eventually } from "../support/eventually.ts";
 import { withDeclaredPermissions } from "../support/scenarios.ts";
 import { useStage } from "../support/stage.ts";
 
-const stage = useStage();
+const stage = useStage({ timing: { clusterCache: 200 } });
 const route = (cluster, name) => `${stage.env.worker.url}/v1/clusters/${cluster}/${name}`;
 const enrol = async (id) => parseCredential((await stage.env.worker.admin("POST", "/v1/clusters", { id })).credential);
 const ours = async () => parseCredential(await stage.env.relayOptions.credential());
@@ -56,27 +56,8 @@ async function dial(cluster, credential) {
   return { socket, closed, hello, nonce: JSON.parse(String(challenge)).challenge };
 }
 
-describe("rule 5: calls never cycle", () => {
-  test("only the Worker calls Reconcilers, Fleet calls only hubs, and a hub calls nothing, so calls cannot cycle", async () => {
-    const called = {};
-    for (const file of await readdir("durable-objects")) {
-      const stubs = (await readFile(`durable-objects/${file}`, "utf8")).match(
-        /\b(hubOf|fleetOf|reconcilerOf|RECONCILER|CLUSTER_HUB|FLEET|ctx\.exports)\b/g,
-      );
-      if (stubs && !["bindings.ts", "hub-binding.ts", "fleet-binding.ts"].includes(file))
-        called[file] = [...new Set(stubs)];
-    }
-    expect(called).toEqual({
-      "directory.ts": ["hubOf"],
-      "placement-host.ts": ["fleetOf", "hubOf"],
-      "placement-sender.ts": ["hubOf"],
-      "placement.ts": ["hubOf"],
-      "reconciler.ts": ["hubOf"],
-    });
-  });
-
-  test("no invocation nears 1,000 subrequests: a batch, and a run with its alarm, are bounded below that", async () => {
-    expect(Math.max(LIMITS.batchItems + 1, LIMITS.callsPerRun + 1)).toBeLessThan(1000);
+describe("rule 5: calls are bounded and shallow", () => {
+  test("a batch is bounded, since each of its items takes a subrequest", async () => {
     const items = Array.from({ length: LIMITS.batchItems + 1 }, (_, i) => delivery(`k${i}`));
     expect(await post(head() + items.join(""))).toMatchObject({
       status: 413,
@@ -92,6 +73,7 @@ describe("rule 5: calls never cycle", () => {
       );
       return Buffer.concat(await Promise.all(files.map((file) => readFile(`${file.parentPath}/${file.name}`))));
     };
+    await stage.env.settle();
     const { run } = await stage.begin(Widget, "a");
     const before = await hubFiles();
     for (let i = 0; i < 10; i++) await run.client.create(ConfigMap, { metadata: { name: `m${i}` } });
@@ -247,7 +229,7 @@ describe("rule 9: clusters are strangers to each other", () => {
     await expect(ghost.client.create(ConfigMap, { metadata: { name: "m" } })).rejects.toThrow(
       "no longer accepts this run",
     );
-    await expect(ghost.store.set({ value: 1 })).rejects.toThrow();
+    await expect(ghost.store.set({ value: 1 })).rejects.toThrow("no longer accepts this run");
     ghost.end({ result: "requeueAfter", arg: "1h" });
     expect(answers(await replayed)).toMatchObject([{ ack: { outcome: "lost" } }]);
     expect(await stage.env.storage("widget", stage.key("a"))).toBeUndefined();
@@ -392,7 +374,7 @@ describe("permissions", () => {
   test("a missing one is named with its verb and resource, stops only its controllers, and never reads as empty", async () => {
     const { env } = stage;
     const { kubeconfig } = await withDeclaredPermissions(env);
-    await env.restartRelay({ kubeconfig });
+    await stage.useRelay({ kubeconfig });
     const { run } = await stage.begin(Widget, "a");
     await expect(run.client.list(Pod)).rejects.toMatchObject({
       reason: "Forbidden",

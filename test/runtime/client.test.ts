@@ -475,6 +475,8 @@ describe("finalizers", () => {
 
 describe("metrics, Events and settings", () => {
   test("declared metrics are served, and an object's gauges are replaced by each success and vanish with it", async () => {
+    // Metrics last as long as their relay.
+    await stage.env.restartRelay();
     const { key, run } = await stage.begin(Widget, "a");
     await run.do("metrics.made.add", 2, { reason: 'a "quoted"\nreason' });
     await run.do("metrics.wait.observe", 5);
@@ -558,10 +560,7 @@ describe("metrics, Events and settings", () => {
 
   test("a dry run shows what would change, and changes, stores and calls nothing", async () => {
     await stage.env.client.create(ConfigMap, { metadata: stage.key("kept"), data: { a: "1" } });
-    await stage.env.worker.deploy({ vars: { OUTRIGGER_SETTINGS: { widget: { colour: "green", dryRun: true } } } });
-    await eventually(() => stage.env.relay.status().controllers.find(({ name }) => name === "widget").dryRun).toBe(
-      true,
-    );
+    await stage.useWorker({ settings: { widget: { dryRun: true } } });
     const { run } = await stage.begin(Widget, "a");
     await run.client.apply(ConfigMap, map("new", { a: "1" }), { owner: run.object });
     await run.client.patch(ConfigMap, "kept", { data: { a: "2" } });
@@ -584,10 +583,12 @@ describe("metrics, Events and settings", () => {
   });
 
   test("settings are typed; wrong ones stop their controller alone, with the cause", async () => {
-    expect((await stage.begin(Widget, "a")).run.settings).toEqual({ colour: "green" });
-    await stage.env.worker.deploy({
-      vars: { OUTRIGGER_SETTINGS: JSON.stringify({ widget: { colour: "blue", color: "red", timeout: "soon" } }) },
-    });
+    await stage.useWorker({ settings: { widget: { colour: "green" } } });
+    const { key, run } = await stage.begin(Widget, "a");
+    expect(run.settings).toEqual({ colour: "green" });
+    await stage.finish(run);
+    key.release();
+    await stage.useWorker({ settings: JSON.stringify({ widget: { colour: "blue", color: "red", timeout: "soon" } }) });
     await eventually(() => stage.env.logs.map(({ message }) => message)).toContainEqual(
       expect.stringMatching(/wrong settings for widget: timeout: .*colour: Invalid option.*color: no such setting/),
     );

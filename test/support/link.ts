@@ -15,7 +15,7 @@ export async function startLink(target) {
       const type = first.includes("/tunnel ") ? "tunnel" : "webhook";
       if (refused(type)) return client.destroy();
       const upstream = connect({ host: hostname, port, noDelay: true });
-      const pair = { type, client, upstream, mute: false };
+      const pair = { type, client, upstream, mute: undefined };
       pairs.add(pair);
       const forward = (chunk) => {
         link.bytesSent += chunk.length;
@@ -25,7 +25,10 @@ export async function startLink(target) {
       forward(first);
       client.on("data", forward);
       upstream.on("data", (chunk) => {
-        if (pair.mute) return;
+        if (pair.mute === "both ways") {
+          link.swallowed += chunk;
+          return;
+        }
         if (swap && type === "webhook") client.write(chunk.toString("latin1").replaceAll(...swap), "latin1");
         else client.write(chunk);
       });
@@ -46,6 +49,8 @@ export async function startLink(target) {
     url: `http://127.0.0.1:${server.address().port}`,
     recording: false,
     bytesSent: 0,
+    /** What the Worker has sent into muted connections. */
+    swallowed: "",
     sent: () => Buffer.concat(sent).toString(),
     /** Ends the connections of one type (`tunnel` or `webhook`), or all. */
     cut(type) {
@@ -56,9 +61,9 @@ export async function startLink(target) {
       refused = (candidate) => (type ?? candidate) === candidate;
       link.cut(type);
     },
-    /** Leaves the present connections open, and passes nothing on. */
-    mute(type) {
-      for (const pair of matching(type)) pair.mute = true;
+    /** Leaves the present connections open, and passes nothing on: `both ways`, or `to the Worker`. */
+    mute(type, way = "both ways") {
+      for (const pair of matching(type)) pair.mute = way;
     },
     /** Replaces a text in the answers to POSTs with another of the same length, until `restore`. */
     rewrite(from, to) {

@@ -21,6 +21,8 @@ export function step(path, ...args) {
 export function useStage(options = {}) {
   const held = new Map();
   const runs = new Map();
+  // A test takes several steps with an aborted run before it ends that.
+  const timing = { glance: 30_000, abortGrace: 600_000 };
   const stage = { env: undefined, link: undefined, namespace: "", started: [] };
 
   const server = serverForWorker(async (request, response) => {
@@ -42,6 +44,7 @@ export function useStage(options = {}) {
       worker: "test/fixtures/puppets.ts",
       crds: kinds,
       ...given,
+      timing: Object.assign(timing, given.timing),
       vars: { STAGE: `http://127.0.0.1:${server.address().port}`, ...given.vars },
       // Timers must come from alarms.
       relay: { ...given.relay, timing: { backstop: 3_600_000, ...given.relay?.timing } },
@@ -92,6 +95,18 @@ export function useStage(options = {}) {
       onTestFinished(() =>
         stage.env.restartRelay({ ...Object.fromEntries(Object.keys(more).map((name) => [name, undefined])), ...usual }),
       );
+    },
+    /** Deploys the Worker with other settings or delays for the rest of this test. */
+    async useWorker(changes) {
+      async function deploy({ settings, timing: other }) {
+        const { worker, restartRelay } = stage.env;
+        // A relay that is still connected hands over at once, and the next one starts with the new manifest.
+        await stage.env.relay.stop();
+        await worker.deploy({ vars: { OUTRIGGER_SETTINGS: settings, OUTRIGGER_TEST_TIMING: { ...timing, ...other } } });
+        await restartRelay();
+      }
+      await deploy(changes);
+      onTestFinished(() => deploy({}));
     },
     settle: () => stage.env.settle({ namespace: stage.namespace }),
 
