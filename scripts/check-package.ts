@@ -128,16 +128,7 @@ function check(way: string): void {
   console.log(`  ${upload?.[0]}`);
   // A folder is packed as a tarball is, so joining with it would show nothing new.
   if (way === "folder") return;
-  run(
-    ROOT,
-    "env",
-    "OUTRIGGER_LONG_TESTS=1",
-    `OUTRIGGER_PROJECT=${project}`,
-    "npm",
-    "test",
-    "--",
-    "test/install/package",
-  );
+  run(ROOT, "env", `OUTRIGGER_PROJECT=${project}`, "npx", "vitest", "run", "--project=long", "test/install/package");
 }
 
 try {

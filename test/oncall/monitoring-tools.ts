@@ -1,18 +1,15 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
-import { homedir } from "node:os";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse, stringify } from "yaml";
 import { reservePort } from "../../src/testing/ports.ts";
 import { eventually } from "../support/eventually.ts";
 
-const TOOLS = join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "outrigger/monitoring-tools");
-
 function tool(name) {
-  const path = join(TOOLS, "bin", name);
-  if (existsSync(path)) return path;
-  throw new Error(`${path} is missing: micromamba create -y -p ${TOOLS} -c conda-forge prometheus opentelemetry-proto`);
+  const folder = process.env.OUTRIGGER_MONITORING_TOOLS;
+  if (!folder) throw new Error(`run this with \`npm run test:full\`, which installs ${name}`);
+  return join(folder, name);
 }
 
 export const RULES = parse(readFileSync("deploy/monitoring/alerts.yaml", "utf8")).groups.flatMap(({ rules }) => rules);

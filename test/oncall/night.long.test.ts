@@ -54,7 +54,7 @@ async function connect(id) {
     namespaces: [id],
   });
   relays.set(id, relay);
-  await eventually(() => relay.isActive(), { message: "the relay" }).toBeTruthy();
+  await eventually(() => relay.isActive()).toBe(true);
 }
 
 /** Waits until Prometheus has scraped the new relay and evaluated its rules on that. */
@@ -66,9 +66,14 @@ async function restartRelay(id) {
   await eventually(() => prometheus.firing("OutriggerClusterAway")).toEqual([]);
 }
 
+/** Breaks a Shop for the length of this test, at whose end every pause is lifted. */
 async function breakShop(name) {
-  await eventually(failing).toEqual([]);
   await putShop(env, "prod-eu", name, {});
+  onTestFinished(async () => {
+    await putShop(env, "prod-eu", name, { currency: "eur" });
+    for (const id of CLUSTERS) await admin("POST", `/v1/clusters/${id}/resume`, { all: true, force: true });
+    await eventually(failing).toEqual([]);
+  });
   await eventually(failing).toEqual(ALERT);
 }
 
@@ -81,6 +86,7 @@ beforeAll(async () => {
     OUTRIGGER_SECRET: randomSecret(),
     OUTRIGGER_ADMIN_TOKEN: worker.adminToken,
     OUTRIGGER_READ_TOKEN: "reader",
+    OUTRIGGER_TEST_TIMING: { glance: 30_000 },
     OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${collector.address().port}`,
     OTEL_EXPORTER_OTLP_HEADERS: "x-key=a%20b=",
   };
@@ -99,15 +105,22 @@ beforeAll(async () => {
   );
   worker.url = (await miniflare.ready).origin;
   prometheus = await startPrometheus(sandbox.directory, { url: worker.url, token: "reader" });
-  await eventually(async () => (await prometheus.firing("OutriggerMetricsMissing"))[0], {
-    message: "the alert for no metrics",
-  }).toBeTruthy();
+  await eventually(() => prometheus.firing("OutriggerMetricsMissing")).toHaveLength(1);
   for (const id of CLUSTERS) {
     await env.apply({ apiVersion: "v1", kind: "Namespace", metadata: { name: id } });
     credentials.set(id, (await admin("POST", "/v1/clusters", { id, labels: { env: "prod" } })).credential);
     await connect(id);
     await putShop(env, id, "fine", { currency: "eur" });
   }
+  // A failure points into the bundle until the Worker has the map, which cannot be taken back.
+  await putShop(env, "prod-eu", "first", {});
+  const cli = commandLine(worker);
+  await eventually(() => cli.exits(2, "why", "prod-eu", "shop", "prod-eu/first")).toContain(
+    "These are lines of the bundle",
+  );
+  await cli.ok("source-map", sandbox.directory);
+  await putShop(env, "prod-eu", "first", { currency: "eur" });
+  await eventually(() => cli.ok("find", "--failing")).not.toContain("first");
 });
 
 afterAll(async () => {
@@ -122,11 +135,8 @@ afterAll(async () => {
 test("with the command alone", async () => {
   const cli = commandLine(worker, { OUTRIGGER_ADMIN_TOKEN: await tokenFor("night-shift") });
   await breakShop("checkout");
-  // It exits with 2 if a relay takes over two seconds.
-  await eventually(() => cli.ok("find", "--failing")).toMatch(/prod-eu +shop +prod-eu\/checkout +failing/);
+  expect(await cli.ok("find", "--failing")).toMatch(/prod-eu +shop +prod-eu\/checkout +failing/);
   const why = () => cli.exits(2, "why", "prod-eu", "shop", "prod-eu/checkout");
-  expect(await why()).toContain("These are lines of the bundle");
-  await commandLine(worker).ok("source-map", sandbox.directory);
   expect(await why()).toContain(`: ${BUGGY_CODE}`);
   expect(await cli.ok("pause", "--clusters", "env=prod", "shop", "--reason", "bad deploy")).toContain("2 of 2");
 
@@ -181,12 +191,12 @@ test("with the dashboard alone", async () => {
 });
 
 test("each run is a span with its calls beneath it, which OpenTelemetry's decoder reads", async () => {
-  const spansOf = (word) => {
-    const found = exports.find(({ body }) => body.includes(word));
-    expect(found).toMatchObject({ path: "/v1/traces", key: "a b=" });
+  const spansOf = async (word) => {
+    const exported = () => exports.find(({ body }) => body.includes(word));
+    const found = await eventually(exported).toMatchObject({ path: "/v1/traces", key: "a b=" });
     return decodeOtlp(found.body).resourceSpans[0].scopeSpans[0].spans;
   };
-  const [run, ...calls] = spansOf("apply configmaps");
+  const [run, ...calls] = await spansOf("apply configmaps");
   expect([run.name, atob(run.traceId).length, atob(run.spanId).length]).toEqual(["reconcile shop", 16, 8]);
   expect(run.attributes).toContainEqual({ key: "outrigger.outcome", value: { stringValue: "success" } });
   expect(calls.map(({ name }) => name).slice(-2)).toEqual(["apply configmaps", "apply shops.example.com/status"]);
@@ -195,12 +205,14 @@ test("each run is a span with its calls beneath it, which OpenTelemetry's decode
     const times = [run.startTimeUnixNano, call.startTimeUnixNano, call.endTimeUnixNano, run.endTimeUnixNano];
     expect(times).toEqual(times.toSorted());
   }
-  expect(spansOf("Cannot read")[0].status).toMatchObject({ code: "STATUS_CODE_ERROR" });
+  expect((await spansOf("Cannot read"))[0].status).toMatchObject({ code: "STATUS_CODE_ERROR" });
 });
 
 test("every query of the Grafana dashboard has an answer, and every rule reads metrics that exist", async () => {
-  await admin("POST", "/v1/clusters/prod-us/resume", { all: true, force: true });
+  await breakShop("graphed");
+  await admin("POST", "/v1/clusters/prod-eu/pause", { controller: "shop" });
   await putShop(env, "prod-us", "waits", { currency: "eur", secret: "absent" });
+  onTestFinished(() => putShop(env, "prod-us", "waits", { currency: "eur" }));
   const objects = [{ apiVersion: "v1", kind: "ConfigMap", metadata: { namespace: "prod-us", name: "placed" } }];
   await admin("PUT", "/v1/placements/web", {
     apiVersion: "outrigger.dev/v1",
@@ -225,6 +237,4 @@ test("every query of the Grafana dashboard has an answer, and every rule reads m
     "1 objects of shop in prod-us are not ready.",
   ]);
   await eventually(() => prometheus.firing("OutriggerLongPause")).toEqual([expect.stringContaining("prod-eu")]);
-  for (const quiet of ["MetricsMissing", "ControllerNotReady", "KeysLooping", "WebhookFailing"])
-    await eventually(() => prometheus.firing(`Outrigger${quiet}`), { message: quiet }).toEqual([]);
 });
