@@ -20,6 +20,7 @@ beforeAll(async () => {
     worker: "test/network/operator.ts",
     crds: [Widget],
     controlPlane: { controllerManager: false },
+    relay: { timing: { rewindCheck: 1000 } },
     async beforeRelay({ worker }) {
       gateway = await startLink(worker.url);
       wire = await startWire(gateway.url);
