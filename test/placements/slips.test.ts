@@ -185,7 +185,7 @@ test("a cluster that was away keeps what the revisions that it skipped said to k
 describe("a controller's placement", () => {
   async function own(name, objects = [map(name)], placement = name) {
     const annotations = { place: JSON.stringify({ name: placement, clusters: {}, objects }) };
-    await canary.client.create(Widget, { metadata: { ...at(name), annotations }, spec: {} });
+    await canary.client.apply(Widget, { metadata: { ...at(name), annotations }, spec: {} });
     return eventually(() => canary.client.get(Widget, at(name))).toMatchObject({ status: { text: "complete 2/2" } });
   }
   async function expectOwnerless(name) {
