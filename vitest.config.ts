@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { configDefaults, defineConfig } from "vitest/config";
 
 const UNIT = "test/**/*.unit.test.ts";
@@ -9,7 +10,7 @@ export default defineConfig({
   resolve: { tsconfigPaths: true },
   test: {
     // Most files start etcd, an API server and workerd. With more files than cores, those stall each other.
-    maxWorkers: "100%",
+    maxWorkers: Math.min(availableParallelism(), 8),
     // Generous, because they only end a hang.
     testTimeout: 120_000,
     hookTimeout: 240_000,

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import * as fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { afterAll, describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { collaSetAdapter } from "../../../src/controllers/xset/collaset/adapter.ts";
 import { LAST_POD_STATUS, podUpdater } from "../../../src/controllers/xset/collaset/in-place.ts";
@@ -20,6 +20,8 @@ import { ApiError } from "../../../src/index.ts";
 import { Node } from "../../../src/kinds.ts";
 
 fc.configureGlobal({ seed: 20261225, numRuns: 400 });
+// Unit files share their modules.
+afterAll(fc.resetConfigureGlobal);
 
 const sample = parseAllDocuments(readFileSync("samples/xset.yaml", "utf8"))[1].toJS();
 const record = (fields) => fc.record(fields, { noNullPrototype: true });
