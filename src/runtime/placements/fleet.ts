@@ -3,6 +3,7 @@ import type { Kind } from "../../kube/kind.ts";
 import type { KubeObject } from "../../kube/object.ts";
 import { groupOf } from "../../kube/owner.ts";
 import { requirementsOf } from "../../kube/selector.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import { ADMIN_SOURCE, VIRTUAL_GROUP } from "../../protocol/placements.ts";
 import type { Delivery } from "../../protocol/run.ts";
 import { groupKindOf } from "../apply-set/manifest.ts";
@@ -41,6 +42,10 @@ export interface RunFleet {
   disownInherited(): Promise<void> | undefined;
 }
 
+/** An owner may have more placements than a run has calls, so it finishes with a few before it starts on the next. */
+const AT_ONCE = 25;
+const CALLS_PER_REMOVAL = 4;
+
 export function createRunFleet(options: RunFleetOptions): RunFleet {
   const { scope, cluster, delivery, object, transport, dryRun, log, kept } = options;
   const owned = (): readonly string[] => kept.get().placements ?? [];
@@ -74,24 +79,35 @@ export function createRunFleet(options: RunFleetOptions): RunFleet {
     return gone;
   }
 
-  async function disown(names: readonly string[]): Promise<void> {
-    if (dryRun) return;
-    await confirm();
-    for (const name of names) {
-      await options.host().disown(name, claim);
+  async function disown(names: readonly string[], keep: (rest: string[]) => Promise<void>): Promise<void> {
+    for (let done = 0; done < names.length; done += AT_ONCE) {
+      if (!dryRun) {
+        await confirm();
+        await Promise.all(names.slice(done, done + AT_ONCE).map((name) => options.host().disown(name, claim)));
+      }
+      await keep(names.slice(done + AT_ONCE));
     }
   }
 
   async function disownAll(): Promise<void> {
     if (owned().length === 0) return;
     log.warn("the placements of this object are left as they are, with no owner", { placements: owned() });
-    await disown(owned());
-    await setOwned([]);
+    await disown(owned(), setOwned);
+  }
+
+  async function removeAll(): Promise<boolean> {
+    const names = owned();
+    const gone: boolean[] = [];
+    while (gone.length < names.length) {
+      if (transport.spent > LIMITS.callsPerRun - CALLS_PER_REMOVAL * AT_ONCE) return false;
+      gone.push(...(await Promise.all(names.slice(gone.length, gone.length + AT_ONCE).map(remove))));
+    }
+    return gone.every(Boolean);
   }
 
   async function followDeletion(): Promise<boolean> {
     if (owned().length === 0) return true;
-    if (!(await tether?.isOrphaning())) return (await Promise.all(owned().map(remove))).every(Boolean);
+    if (!(await tether?.isOrphaning())) return removeAll();
     await disownAll();
     await tether?.remove();
     return true;
@@ -99,7 +115,7 @@ export function createRunFleet(options: RunFleetOptions): RunFleet {
 
   function disownInherited(): Promise<void> | undefined {
     const { inherited } = kept.get();
-    return inherited && disown(inherited).then(() => kept.set({ inherited: undefined }));
+    return inherited && disown(inherited, (rest) => kept.set({ inherited: rest.length > 0 ? rest : undefined }));
   }
 
   const fleet: FleetClient = {
