@@ -25,7 +25,8 @@ let green;
 beforeEach(async () => {
   namespace = await planes.red.namespace();
   await planes.green.client.create(Namespace, { metadata: { name: namespace } });
-  worker = await workerAlone(WORKER, { timing: { clusterCache: 200 } });
+  // No two relays of one cluster compete here, so the hub need not wait out a lease.
+  worker = await workerAlone(WORKER, { timing: { clusterCache: 200, lease: 0 } });
   onTestFinished(worker.stop);
   cli = commandLine(worker);
   [red, green] = [await join("red", "prod"), await join("green", "staging")];
