@@ -134,13 +134,16 @@ export function startRun(input: RunInput): RunHandle {
     },
   });
 
-  function placementHost(spend?: () => void): PlacementHost {
+  function openHost(spend?: () => void): PlacementHost {
     if (input.placementHost) return input.placementHost(spend);
     throw new TerminalError("placements live in the Worker: test this controller with startFleet");
   }
+  // One for the run, since it remembers the Worker's identity once it has derived that.
+  let host: PlacementHost | undefined;
+  const placementHost = (): PlacementHost => (host ??= openHost());
   const client = createClient(session);
   const { fleet, ...ownership } = createRunFleet({
-    host: () => placementHost(transport.spend),
+    host: () => openHost(transport.spend),
     scope: controller.options.places,
     cluster: input.cluster.id,
     delivery,

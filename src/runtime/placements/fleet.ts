@@ -42,8 +42,12 @@ export interface RunFleet {
   disownInherited(): Promise<void> | undefined;
 }
 
-/** An owner may have more placements than a run has calls, so it finishes with a few before it starts on the next. */
+/**
+ * An owner may have more placements than one run has calls for. So it removes or disowns them in groups of this size,
+ * and the next run goes on with those that are left.
+ */
 const AT_ONCE = 25;
+/** A confirmation from the relay, two calls to the placement and one to Fleet. */
 const CALLS_PER_REMOVAL = 4;
 
 export function createRunFleet(options: RunFleetOptions): RunFleet {
@@ -79,13 +83,13 @@ export function createRunFleet(options: RunFleetOptions): RunFleet {
     return gone;
   }
 
-  async function disown(names: readonly string[], keep: (rest: string[]) => Promise<void>): Promise<void> {
+  async function disown(names: readonly string[], storeRest: (rest: string[]) => Promise<void>): Promise<void> {
     for (let done = 0; done < names.length; done += AT_ONCE) {
       if (!dryRun) {
         await confirm();
         await Promise.all(names.slice(done, done + AT_ONCE).map((name) => options.host().disown(name, claim)));
       }
-      await keep(names.slice(done + AT_ONCE));
+      await storeRest(names.slice(done + AT_ONCE));
     }
   }
 
