@@ -35,7 +35,8 @@ function pick(wanted: readonly string[]): Suite[] {
 async function run({ files = [], script, needs = [], upstream = {} }: Suite): Promise<string> {
   const missing = Object.values(upstream).find((folder) => !existsSync(folder));
   if (missing) return `skipped: ${missing} does not exist; set OUTRIGGER_UPSTREAM`;
-  const env = Object.assign({ ...process.env, ...upstream }, ...needs.map((tool) => tool()));
+  const env = { ...process.env, ...upstream };
+  for (const tool of needs) Object.assign(env, await tool());
   const args = script ?? ["node_modules/vitest/vitest.mjs", "run", ...options, ...files];
   const [code] = await once(spawn(process.execPath, args, { env, stdio: "inherit" }), "exit");
   return code === 0 ? "passed" : "FAILED";

@@ -13,7 +13,7 @@ export interface Suite {
   upstream?: Record<string, string>;
 }
 
-/** Upstream's files are not ours to commit, so they lie outside the repository. */
+/** Upstream's files are not ours to commit, so they are read from a folder outside the repository. */
 const upstream = (folder: string): string => resolve(process.env.OUTRIGGER_UPSTREAM || "../shared", folder);
 
 const glob = (patterns: string | string[], exclude: string[] = []): string[] => globSync(patterns, { exclude }).sort();
@@ -69,6 +69,7 @@ const named: Suite[] = [
   },
 ];
 
+// The package check runs the last of these itself, on the project that it has made.
 const taken = [...named.flatMap(({ files = [] }) => files), "test/install/package.long.test.ts"];
 
 export const SUITES: Suite[] = [

@@ -39,7 +39,7 @@ const REQUIRED = ["etcd", "kube-apiserver", "kubectl"];
  */
 export async function findBinaries(options: FindOptions = {}): Promise<Binaries> {
   const { env = process.env, progress = (line) => console.error(line) } = options;
-  const path = (env.PATH ?? "").split(delimiter).filter(Boolean);
+  const path = pathOf(env);
 
   if (env.KUBEBUILDER_ASSETS) {
     const assets = [env.KUBEBUILDER_ASSETS];
@@ -51,7 +51,7 @@ export async function findBinaries(options: FindOptions = {}): Promise<Binaries>
     );
   }
 
-  const cache = resolve(env.XDG_CACHE_HOME || join(env.HOME || homedir(), ".cache"), "outrigger");
+  const cache = cacheOf(env);
   const prefix = join(cache, `kubernetes-${KUBERNETES}-${process.platform}-${process.arch}`);
   const cached = () => findIn([join(prefix, "bin")], path);
   const found = cached() ?? findIn(path, path);
@@ -66,7 +66,7 @@ export async function findBinaries(options: FindOptions = {}): Promise<Binaries>
 
   return withLock(lock, onWait, async () => {
     const sources: Record<string, Installer> = {
-      "conda-forge": (staging, sandbox) => installFromConda(staging, sandbox, path, env, progress),
+      "conda-forge": (staging, sandbox) => installFromConda(CONDA_PACKAGES, staging, sandbox, env, progress),
       envtest: (staging, sandbox) => installEnvtest(options.envtest ?? officialRelease(), staging, sandbox, progress),
     };
     const failures: string[] = [];
@@ -108,18 +108,18 @@ async function install(installer: Installer, cache: string, prefix: string): Pro
   }
 }
 
-async function installFromConda(
+export async function installFromConda(
+  packages: readonly string[],
   prefix: string,
   sandbox: Sandbox,
-  path: string[],
   env: NodeJS.ProcessEnv,
   progress: (line: string) => void,
 ): Promise<void> {
-  const conda = which("micromamba", path) ?? which("mamba", path) ?? which("conda", path);
+  const conda = findProgram(["micromamba", "mamba", "conda"], env);
   if (!conda) throw new Error("none of micromamba, mamba and conda is on PATH");
-  progress(`Installing ${CONDA_PACKAGES.join(", ")} from conda-forge with ${basename(conda)}. This happens once.`);
+  progress(`Installing ${packages.join(", ")} from conda-forge with ${basename(conda)}. This happens once.`);
   const args = ["create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"];
-  const child = sandbox.spawn(conda, [...args, ...CONDA_PACKAGES], env);
+  const child = sandbox.spawn(conda, [...args, ...packages], env);
   const started = Date.now();
   const ticker = setInterval(
     () => progress(`Still installing (${Math.round((Date.now() - started) / 1000)} s)`),
@@ -138,6 +138,19 @@ function findIn(directories: string[], path: string[]): Binaries | undefined {
 
 function missingFrom(directories: string[]): string {
   return REQUIRED.filter((name) => !which(name, directories)).join(", ");
+}
+
+export function cacheOf(env: NodeJS.ProcessEnv): string {
+  return resolve(env.XDG_CACHE_HOME || join(env.HOME || homedir(), ".cache"), "outrigger");
+}
+
+/** The file of the first of these programs that is on PATH. */
+export function findProgram(names: readonly string[], env: NodeJS.ProcessEnv = process.env): string | undefined {
+  return names.map((name) => which(name, pathOf(env))).find(Boolean);
+}
+
+function pathOf(env: NodeJS.ProcessEnv): string[] {
+  return (env.PATH ?? "").split(delimiter).filter(Boolean);
 }
 
 function which(name: string, directories: string[]): string | undefined {

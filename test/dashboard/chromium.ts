@@ -1,14 +1,11 @@
 import { execFile } from "node:child_process";
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import { promisify } from "node:util";
 import { chromium } from "playwright-core";
+import { findChromium } from "../../scripts/test-full/tools.ts";
 
 export function launchChromium() {
-  const candidates = (process.env.PATH ?? "")
-    .split(delimiter)
-    .flatMap((directory) => ["chromium", "chromium-browser", "google-chrome"].map((name) => join(directory, name)));
-  const executablePath = process.env.OUTRIGGER_CHROMIUM ?? candidates.find((path) => existsSync(path));
+  const executablePath = findChromium();
   if (!executablePath) throw new Error("no Chromium on PATH: install it, or set OUTRIGGER_CHROMIUM to its file");
   return chromium.launch({ executablePath });
 }

@@ -8,7 +8,7 @@ import { Client } from "undici";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { WebSocket, WebSocketServer } from "ws";
 import { startEdge } from "../../src/testing/edge.ts";
-import { selfSigned } from "../apiserver/self-signed.ts";
+import { selfSigned } from "../support/self-signed.ts";
 
 const directory = mkdtempSync(join(tmpdir(), "outrigger-edge-"));
 afterAll(() => rmSync(directory, { recursive: true }));
