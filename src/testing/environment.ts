@@ -11,7 +11,7 @@ import { createFaults, type Faults } from "./faults.ts";
 import { catchUp, settle } from "./settle.ts";
 import { waitFor } from "./wait.ts";
 import { registerWebhooks } from "./webhooks.ts";
-import { type LocalWorker, type LogLine, startWorker, WORKER_NAME } from "./worker.ts";
+import { type LocalWorker, type LogLine, PATIENT, startWorker, WORKER_NAME } from "./worker.ts";
 
 type RelayChoices = Partial<Omit<RelayOptions, "log" | "hooks">>;
 
@@ -96,8 +96,7 @@ export function startOperator(
     mapStacks: true,
     entry: worker,
     vars: { OUTRIGGER_SETTINGS: settings, ...vars },
-    // On a busy machine a relay can take seconds to answer, and a status would then leave it out.
-    timing: { glance: 30_000, ...timing },
+    timing: { ...PATIENT, ...timing },
     stateDirectory,
     onLog: (line) => keep(logs, line),
   });

@@ -58,12 +58,15 @@ export interface LocalWorker {
   inspect(name: string): Promise<string | undefined>;
   /** Restarts workerd with freshly built code, keeping the port and the storage. If that fails, the old code stays. */
   deploy(changes?: Partial<Pick<WorkerOptions, "entry" | "vars">>): Promise<void>;
-  /** @internal */
-  deploy(changes: Pick<WorkerOptions, "wrapper">): Promise<void>;
+  /** @internal `timing` changes some of the delays that the Worker started with, until the next deploy. */
+  deploy(changes: Pick<WorkerOptions, "wrapper" | "vars" | "timing">): Promise<void>;
   /** Runs the Worker's `scheduled` handler as this cron trigger would, and waits for it. Throws if it fails. */
   scheduled(cron: string): Promise<void>;
   stop(): Promise<void>;
 }
+
+/** @internal On a busy machine a hub or a relay can take seconds to answer, and a status would then leave it out. */
+export const PATIENT: Partial<WorkerTiming> = { glance: 30_000 };
 
 export const WORKER_NAME = "outrigger";
 
@@ -79,7 +82,6 @@ export async function startWorker(options: WorkerOptions): Promise<LocalWorker> 
   let vars: Record<string, unknown> = {
     OUTRIGGER_SECRET: randomSecret(),
     OUTRIGGER_ADMIN_TOKEN: randomSecret(),
-    OUTRIGGER_TEST_TIMING: options.timing,
     ...options.vars,
   };
 
@@ -161,7 +163,8 @@ export async function startWorker(options: WorkerOptions): Promise<LocalWorker> 
         wrapper: changes.wrapper ?? wrapper,
         vars: { ...vars, ...changes.vars },
       };
-      const configuration = await configure({ ...options, port, ...next });
+      const timing = changes.timing ? { ...options.timing, ...changes.timing } : options.timing;
+      const configuration = await configure({ ...options, port, ...next, timing });
       try {
         await miniflare.setOptions(configuration.miniflare);
       } catch (error) {
@@ -182,7 +185,7 @@ interface Configuration {
 }
 
 async function configure(options: WorkerOptions): Promise<Configuration> {
-  const { entry, vars, port, stateDirectory, onLog, direct, keepInMemory, wrapper } = options;
+  const { entry, vars, port, stateDirectory, onLog, direct, keepInMemory, wrapper, timing } = options;
   const project = await readProject(entry);
   const { modules, sourceMap, exports, locate } = await bundle(project);
   // A module need not export the class of placements, and then gets no binding for it.
@@ -208,7 +211,10 @@ async function configure(options: WorkerOptions): Promise<Configuration> {
         ...(wrapper && wrapperNeeds(project.options, wrapper)),
         durableObjects: Object.fromEntries(durableObjects),
         unsafeDirectSockets: direct ? [{ host: "127.0.0.1" }] : undefined,
-        bindings: { ...project.options.bindings, ...JSON.parse(JSON.stringify(vars)) },
+        bindings: {
+          ...project.options.bindings,
+          ...JSON.parse(JSON.stringify({ ...vars, OUTRIGGER_TEST_TIMING: timing })),
+        },
       },
       {
         name: "inspector",

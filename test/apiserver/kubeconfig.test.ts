@@ -14,7 +14,7 @@ import { createCredentials } from "../../src/apiserver/credentials.ts";
 import { messageOf } from "../../src/kube/errors.ts";
 import { findBinaries } from "../../src/testing/binaries.ts";
 import { listening, splice } from "../install/servers.ts";
-import { selfSigned } from "./self-signed.ts";
+import { selfSigned } from "../support/self-signed.ts";
 
 const { kubectl } = await findBinaries();
 const folder = mkdtempSync(join(tmpdir(), "outrigger-kubeconfig-"));

@@ -1,7 +1,8 @@
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { deriveSecret } from "../../src/protocol/signing.ts";
 import { randomSecret } from "../../src/testing/worker.ts";
-import { WORKER, workerAlone } from "../fleet/support.ts";
+import { WORKER } from "../fleet/support.ts";
+import { workerAlone } from "../support/worker-alone.ts";
 
 const [SECRET, ADMIN, READ] = [randomSecret(), randomSecret(), randomSecret()];
 const vars = { OUTRIGGER_SECRET: SECRET, OUTRIGGER_ADMIN_TOKEN: ADMIN, OUTRIGGER_READ_TOKEN: READ };

@@ -1,4 +1,5 @@
 // The admin routes and the commands that need no relay.
+
 import { execFile } from "node:child_process";
 import { writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
@@ -7,7 +8,8 @@ import { promisify } from "node:util";
 import { afterAll, describe, expect, test } from "vitest";
 import { createSandbox } from "../../src/testing/processes.ts";
 import { commandLine } from "../support/command-line.ts";
-import { enrol, removeAfterwards, scrape, WORKER, workerAlone } from "./support.ts";
+import { workerAlone } from "../support/worker-alone.ts";
+import { enrol, removeAfterwards, scrape, WORKER } from "./support.ts";
 
 const worker = await workerAlone(WORKER);
 const { directory, close } = createSandbox(tmpdir());

@@ -1,4 +1,5 @@
 // Clusters on one Worker are strangers to each other.
+
 import { spawn } from "node:child_process";
 import { afterAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { ConfigMap, Namespace } from "../../src/kinds.ts";
@@ -8,8 +9,9 @@ import { startCluster } from "../../src/testing/index.ts";
 import { Gadget, Latch, Widget } from "../fixtures/kinds.ts";
 import { commandLine } from "../support/command-line.ts";
 import { eventually } from "../support/eventually.ts";
+import { workerAlone } from "../support/worker-alone.ts";
 import { FINALIZER } from "./controllers.ts";
-import { KINDS, objectsIn, scrape, WORKER, workerAlone } from "./support.ts";
+import { KINDS, objectsIn, scrape, WORKER } from "./support.ts";
 
 const startPlane = () => startCluster({ crds: KINDS, controlPlane: { controllerManager: false } });
 const planes = { red: await startPlane(), green: await startPlane() };
@@ -196,7 +198,7 @@ test("a flooding cluster does not stall the rest", async () => {
 test("a dead cluster stalls neither the rest, nor status, nor metrics", async () => {
   await Promise.all([red.relay.stop(), green.relay.stop()]);
   // The first look at the dead relay waits for as long as `glance` allows.
-  await worker.deploy({ vars: { OUTRIGGER_TEST_TIMING: { glance: 500 } } });
+  await worker.deploy({ timing: { glance: 500 } });
   await relayIn(green);
   const frozen = relayProcess(red);
   await works(red, "so far");

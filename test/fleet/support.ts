@@ -1,26 +1,9 @@
-import { tmpdir } from "node:os";
 import { expect, onTestFinished } from "vitest";
-import { createSandbox } from "../../src/testing/processes.ts";
-import { startWorker } from "../../src/testing/worker.ts";
 import { Gadget, Latch, Widget } from "../fixtures/kinds.ts";
 import { eventually } from "../support/eventually.ts";
 
 export const WORKER = "test/fleet/worker.ts";
 export const KINDS = [Widget, Gadget, Latch];
-
-/** A Worker in workerd, with no control plane and no relay. Stopping it removes its storage. */
-export async function workerAlone(entry, { timing, ...options } = {}) {
-  const sandbox = createSandbox(tmpdir());
-  const worker = await startWorker({
-    entry,
-    stateDirectory: sandbox.directory,
-    // On a busy machine a hub can take seconds to answer, and a status would then leave it out.
-    timing: { glance: 30_000, ...timing },
-    ...options,
-  });
-  const { stop } = worker;
-  return Object.assign(worker, { stop: () => stop().finally(sandbox.close) });
-}
 
 /** Removes a cluster from the fleet when the test ends, unless the test has. */
 export function removeAfterwards(worker, id) {

@@ -5,9 +5,9 @@ import { parseAllDocuments } from "yaml";
 import { startEdge } from "../../src/testing/edge.ts";
 import { startCluster } from "../../src/testing/index.ts";
 import { Gadget, Widget } from "../fixtures/kinds.ts";
-import { workerAlone } from "../fleet/support.ts";
 import { ROOT, run } from "../project/installed.ts";
 import { eventually } from "../support/eventually.ts";
+import { workerAlone } from "../support/worker-alone.ts";
 import { reconciles, runPod } from "./pod.ts";
 
 const OPERATOR = "test/install/joined-operator.ts";

@@ -1,31 +1,21 @@
-import { tmpdir } from "node:os";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { createSandbox } from "../../src/testing/processes.ts";
-import { startWorker } from "../../src/testing/worker.ts";
 import { WORKER } from "../fleet/support.ts";
 import { commandLine } from "../support/command-line.ts";
 import { eventually } from "../support/eventually.ts";
+import { workerAlone } from "../support/worker-alone.ts";
 
 // None of this needs a relay, so the clusters are only enrolled.
-const sandbox = createSandbox(tmpdir());
 let worker;
 let cli;
 
 beforeAll(async () => {
-  worker = await startWorker({
-    entry: WORKER,
-    stateDirectory: sandbox.directory,
-    vars: { OUTRIGGER_READ_TOKEN: "reader" },
-  });
+  worker = await workerAlone(WORKER, { vars: { OUTRIGGER_READ_TOKEN: "reader" } });
   cli = commandLine(worker);
   for (const id of ["prod-1", "prod-2", "dev-1"])
     await worker.admin("POST", "/v1/clusters", { id, labels: { env: id.split("-")[0], "example.com/tier": "a" } });
 });
 
-afterAll(async () => {
-  await worker?.stop();
-  await sandbox.close();
-});
+afterAll(() => worker?.stop());
 
 const issue = async (name, more = {}) => (await worker.admin("POST", "/v1/tokens", { name, ...more })).token;
 const send = (token, method, path, body?) =>

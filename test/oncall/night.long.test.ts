@@ -10,7 +10,7 @@ import { startRelay } from "../../src/relay/relay.ts";
 import { startCluster } from "../../src/testing/cluster.ts";
 import { createSandbox } from "../../src/testing/processes.ts";
 import { COMPATIBILITY_DATE, readProject } from "../../src/testing/project.ts";
-import { randomSecret } from "../../src/testing/worker.ts";
+import { PATIENT, randomSecret } from "../../src/testing/worker.ts";
 import { bundleWithWrangler, launchChromium, signIn } from "../dashboard/chromium.ts";
 import { commandLine } from "../support/command-line.ts";
 import { eventually } from "../support/eventually.ts";
@@ -86,7 +86,7 @@ beforeAll(async () => {
     OUTRIGGER_SECRET: randomSecret(),
     OUTRIGGER_ADMIN_TOKEN: worker.adminToken,
     OUTRIGGER_READ_TOKEN: "reader",
-    OUTRIGGER_TEST_TIMING: { glance: 30_000 },
+    OUTRIGGER_TEST_TIMING: PATIENT,
     OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${collector.address().port}`,
     OTEL_EXPORTER_OTLP_HEADERS: "x-key=a%20b=",
   };

@@ -1,10 +1,11 @@
 // What a placement's Durable Object decides before any cluster is involved.
+
 import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { placementMethods } from "../../src/testing/fleet.ts";
 import { WORKER_NAME } from "../../src/testing/worker.ts";
-import { workerAlone } from "../fleet/support.ts";
 import { commandLine } from "../support/command-line.ts";
+import { workerAlone } from "../support/worker-alone.ts";
 import { applying, map, PROD, WORKER } from "./support.ts";
 
 async function start(entry) {

@@ -1,14 +1,13 @@
-import { execFile } from "node:child_process";
 import { once } from "node:events";
-import { mkdtemp, readFile, rm } from "node:fs/promises";
+import { mkdtemp, rm } from "node:fs/promises";
 import { createServer } from "node:https";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { promisify } from "node:util";
 import { afterAll, expect, test } from "vitest";
 import { createOutside } from "../../src/relay/run/outside.ts";
 import { Widget } from "../fixtures/kinds.ts";
+import { selfSigned } from "../support/self-signed.ts";
 import { useStage } from "../support/stage.ts";
 
 const servers = [];
@@ -19,12 +18,7 @@ afterAll(() => {
 /** A TLS server on loopback with a private CA of its own. */
 async function privateEndpoint() {
   const directory = await mkdtemp(join(tmpdir(), "outrigger-tls-"));
-  const request =
-    "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=test -keyout key -out cert";
-  await promisify(execFile)("openssl", [...request.split(" "), "-addext", "subjectAltName=IP:127.0.0.1"], {
-    cwd: directory,
-  });
-  const [key, cert] = await Promise.all(["key", "cert"].map((name) => readFile(join(directory, name), "utf8")));
+  const { key, cert } = selfSigned(directory, "test");
   await rm(directory, { recursive: true });
   const requests = [];
   const server = createServer({ key, cert }, async (incoming, response) => {

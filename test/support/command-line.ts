@@ -4,9 +4,9 @@ import { runProgram } from "../../src/cli/program.ts";
 let queue = Promise.resolve();
 
 /**
- * Runs the command in this process, which takes milliseconds where a new one takes a third of a second. It sees only
- * these variables. Commands take turns, since they share the process's streams and exit code, so one that must go on
- * while the test gives another needs a process of its own.
+ * Runs the command in this process, which takes milliseconds where a new one takes a third of a second. Its environment
+ * is PATH and `variables`. Commands run one at a time, because they share the process's streams and exit code. A command
+ * that must keep running, such as `logs -f`, needs a process of its own.
  */
 export function runCommand(args, variables = {}) {
   const result = queue.then(() => runAlone(args, variables));

@@ -2,11 +2,11 @@ import { type Assertion, expect } from "vitest";
 import { waitFor } from "../../src/testing/wait.ts";
 
 /**
- * The tests' one way to wait. Unlike `expect.poll` it belongs to no test, so helpers and concurrent tests may use it.
+ * Calls `read` again and again until its result fits the matcher that follows, and gives that result. With no matcher,
+ * it waits until `read` stops throwing, so `read` must make assertions of its own. It gives up after a minute; pass a
+ * longer `timeout` only for work that really takes longer.
  *
- * Follow it with a matcher for what `read` gives; the result is the value that matched. With no matcher, `read` must
- * make assertions of its own. Either way it is called again whenever it throws. The limit only ends a hang, so pass a
- * `timeout` only for work that really takes minutes.
+ * Unlike `expect.poll`, it is not tied to the running test, so helpers and concurrent tests may use it.
  */
 export function eventually(
   read: () => unknown,

@@ -1,6 +1,6 @@
 import { systemClock } from "../../src/relay/clock.ts";
 
-/** A real clock for a relay, which a test can also move forward. A short delay would not do: it could end too early. */
+/** A real clock for a relay, which a test can also move forward, so that a long delay ends just when the test says. */
 export function skippingClock() {
   const timers = new Set();
   let skipped = 0;

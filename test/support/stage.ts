@@ -21,8 +21,6 @@ export function step(path, ...args) {
 export function useStage(options = {}) {
   const held = new Map();
   const runs = new Map();
-  // A test takes several steps with an aborted run before it ends that.
-  const timing = { glance: 30_000, abortGrace: 600_000 };
   const stage = { env: undefined, link: undefined, namespace: "", started: [] };
 
   const server = serverForWorker(async (request, response) => {
@@ -44,7 +42,8 @@ export function useStage(options = {}) {
       worker: "test/fixtures/puppets.ts",
       crds: kinds,
       ...given,
-      timing: Object.assign(timing, given.timing),
+      // A test may go on giving orders to an aborted run, so its Durable Object must not reset meanwhile.
+      timing: { abortGrace: 600_000, ...given.timing },
       vars: { STAGE: `http://127.0.0.1:${server.address().port}`, ...given.vars },
       // Timers must come from alarms.
       relay: { ...given.relay, timing: { backstop: 3_600_000, ...given.relay?.timing } },
@@ -98,11 +97,11 @@ export function useStage(options = {}) {
     },
     /** Deploys the Worker with other settings or delays for the rest of this test. */
     async useWorker(changes) {
-      async function deploy({ settings, timing: other }) {
+      async function deploy({ settings, timing }) {
         const { worker, restartRelay } = stage.env;
-        // A relay that is still connected hands over at once, and the next one starts with the new manifest.
+        // Stopped before the deploy cuts its tunnel, the relay can tell the hub, and the next one need not wait out a lease.
         await stage.env.relay.stop();
-        await worker.deploy({ vars: { OUTRIGGER_SETTINGS: settings, OUTRIGGER_TEST_TIMING: { ...timing, ...other } } });
+        await worker.deploy({ vars: { OUTRIGGER_SETTINGS: settings }, timing });
         await restartRelay();
       }
       await deploy(changes);

@@ -1,8 +1,10 @@
 // What the Worker hands out to register its webhooks with, and which of those addresses it then accepts.
+
 import { afterAll, beforeEach, describe, expect, test } from "vitest";
-import { enrol, workerAlone } from "../fleet/support.ts";
+import { enrol } from "../fleet/support.ts";
 import { commandLine } from "../support/command-line.ts";
 import { eventually } from "../support/eventually.ts";
+import { workerAlone } from "../support/worker-alone.ts";
 
 /** Nothing calls it. */
 const WEBHOOK_URL = "https://127.0.0.1:0";
