@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { NODE_FLAGS } from "../scripts/bundle-relay.ts";
-import { DEFAULTS } from "../src/runtime/controller.ts";
+import { DEFAULTS } from "../src/runtime/declare/controller.ts";
 import { reservePort } from "../src/testing/ports.ts";
 import type { Deployment } from "./deployment.ts";
 import type { Population } from "./population.ts";

@@ -2,19 +2,19 @@ import { once } from "node:events";
 import { WebSocket } from "ws";
 import { formatKey, type KubeObject } from "../src/kube/object.ts";
 import { meetsAll } from "../src/kube/selector.ts";
-import type { Assignment } from "../src/protocol/assignments.ts";
+import type { Assignment } from "../src/placements/protocol/assignments.ts";
+import { ASSIGNMENTS, PLACEMENT_CONTROLLER } from "../src/placements/protocol/names.ts";
+import { Answer } from "../src/protocol/batch.ts";
 import { Call } from "../src/protocol/calls.ts";
 import { cut, decodeFrame, encodeFrame, linesOf } from "../src/protocol/frames.ts";
 import { PROTOCOL } from "../src/protocol/limits.ts";
 import type { Manifest } from "../src/protocol/manifest.ts";
-import { ASSIGNMENTS, PLACEMENT_CONTROLLER } from "../src/protocol/placements.ts";
 import { type Query, queryId } from "../src/protocol/query.ts";
 import { parseCredential, signChallenge, signedHeaders, TUNNEL_BODY } from "../src/protocol/signing.ts";
 import { TIMING } from "../src/protocol/timing.ts";
 import { FromHub, PING, PONG } from "../src/protocol/tunnel.ts";
-import { Answer } from "../src/protocol/webhook.ts";
+import { virtualEntry } from "../src/relay/cache/virtual-objects.ts";
 import type { Found } from "../src/relay/controller/sources.ts";
-import { virtualEntry } from "../src/relay/placements/virtual-objects.ts";
 import { encodeSnapshot } from "../src/relay/run/snapshot.ts";
 
 export interface StandInOptions {

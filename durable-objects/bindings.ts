@@ -1,13 +1,13 @@
 import type { ClusterRecord } from "../src/protocol/cluster.ts";
 import type { TimingBinding } from "../src/protocol/timing.ts";
-import type { FleetBinding } from "./fleet-binding.ts";
-import type { HubBinding } from "./hub-binding.ts";
-import type { PlacementBinding } from "./placement-binding.ts";
-import type { Reconciler } from "./reconciler.ts";
+import type { FleetBinding } from "./fleet/binding.ts";
+import type { HubBinding } from "./hub/binding.ts";
+import type { PlacementBinding } from "./placement/binding.ts";
+import type { Reconciler } from "./reconciler/reconciler.ts";
 
-export { fleetOf } from "./fleet-binding.ts";
-export { hubOf } from "./hub-binding.ts";
-export { parseReconcilerName, reconcilerName } from "./reconciler-name.ts";
+export { fleetOf } from "./fleet/binding.ts";
+export { hubOf } from "./hub/binding.ts";
+export { parseReconcilerName, reconcilerName } from "./reconciler/name.ts";
 
 /**
  * What wrangler.toml and the Worker's secrets provide. Only the Worker sees all of it: each Durable Object declares

@@ -1,8 +1,8 @@
 // Rewrites the chart's default permissions. Run it after changing what a shipped controller declares.
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { manifestsFor } from "../src/cli/install/manifests.ts";
-import { NAME } from "../src/cli/install/objects.ts";
+import { manifestsFor } from "../src/cli/manifests/manifests.ts";
+import { NAME } from "../src/cli/manifests/objects.ts";
 
 export const GRANTS_FILE = join(import.meta.dirname, "../deploy/chart/grants.yaml");
 

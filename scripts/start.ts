@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { Command, Option } from "commander";
-import { print } from "../src/cli/fleet/output.ts";
+import { print } from "../src/cli/output.ts";
 import { port } from "../src/cli/project/commands.ts";
 import { startLocal, stopOnSignal } from "../src/cli/project/local.ts";
 import { messageOf } from "../src/kube/errors.ts";

@@ -3,7 +3,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { Command } from "commander";
-import { table } from "../src/cli/fleet/output.ts";
+import { table } from "../src/cli/output.ts";
 import { messageOf } from "../src/kube/errors.ts";
 import { SUITES, type Suite } from "./test-full/suites.ts";
 

@@ -18,15 +18,15 @@ export { controllerOf, ownerReference } from "./kube/owner.ts";
 export { formatQuantity, parseQuantity } from "./kube/quantity.ts";
 export { schemas } from "./kube/schemas.ts";
 export { type LabelSelector, matchesSelector, type Selector } from "./kube/selector.ts";
+export type { Placed } from "./placements/client/types.ts";
+export type { PlacementSpec } from "./placements/model/spec.ts";
 export type { ObjectManifest } from "./runtime/apply-set/manifest.ts";
 export { type AppliedSet, ApplySetError } from "./runtime/apply-set/types.ts";
-export type { Client } from "./runtime/client-types.ts";
-export type { Context, Env } from "./runtime/context.ts";
-export { type Controller, defineController, type Permission } from "./runtime/controller.ts";
-export { deletionGuard } from "./runtime/guard.ts";
-export { counter, gauge, histogram, type Metrics } from "./runtime/metrics.ts";
-export type { Placed } from "./runtime/placements/fleet-types.ts";
-export type { PlacementSpec } from "./runtime/placements/spec.ts";
+export { retryOnConflict } from "./runtime/client/retry.ts";
+export type { Client } from "./runtime/client/types.ts";
+export type { Context, Env } from "./runtime/declare/context.ts";
+export { type Controller, defineController, type Permission } from "./runtime/declare/controller.ts";
+export { deletionGuard } from "./runtime/declare/guard.ts";
 export {
   awaitChange,
   continueNow,
@@ -35,10 +35,10 @@ export {
   requeue,
   requeueAfter,
   TerminalError,
-} from "./runtime/result.ts";
-export { retryOnConflict } from "./runtime/retry.ts";
-export { type Source, type Watch, type WatchEvent, watch } from "./runtime/source.ts";
-export { ThisCluster } from "./runtime/this-cluster.ts";
+} from "./runtime/declare/result.ts";
+export { type Source, type Watch, type WatchEvent, watch } from "./runtime/declare/source.ts";
+export { ThisCluster } from "./runtime/declare/this-cluster.ts";
+export { counter, gauge, histogram, type Metrics } from "./runtime/observe/metrics.ts";
 export { type AdmissionContext, defineMutatingWebhook, defineValidatingWebhook } from "./runtime/webhooks/admission.ts";
 export { defineConversionWebhook } from "./runtime/webhooks/conversion.ts";
 export type { Webhook } from "./runtime/webhooks/webhook.ts";

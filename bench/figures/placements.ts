@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pMap from "p-map";
-import type { PlacementSummary } from "../../src/runtime/placements/status.ts";
+import type { PlacementSummary } from "../../src/placements/model/status.ts";
 import { waitFor } from "../../src/testing/wait.ts";
 import { type Deployment, deploy } from "../deployment.ts";
 import { startHelper } from "../processes/children.ts";

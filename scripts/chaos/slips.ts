@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ConfigMap } from "../../src/kinds.ts";
-import type { PlacementStatus } from "../../src/runtime/placements/status.ts";
+import type { PlacementStatus } from "../../src/placements/model/status.ts";
 import { directClient } from "../../src/testing/direct-client.ts";
 import { placementMethods } from "../../src/testing/fleet.ts";
 import { patiently } from "./patience.ts";

@@ -1,6 +1,6 @@
 import { delimiter, dirname } from "node:path";
 import { connect } from "../../src/apiserver/api-server.ts";
-import { print } from "../../src/cli/fleet/output.ts";
+import { print } from "../../src/cli/output.ts";
 import { Secret } from "../../src/kinds.ts";
 import { findBinaries } from "../../src/testing/binaries.ts";
 import { startControlPlane } from "../../src/testing/control-plane.ts";

@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
-import { print } from "../../src/cli/fleet/output.ts";
-import { clusterTable, headline, waveBars } from "../../src/cli/placement/display.ts";
+import { print } from "../../src/cli/output.ts";
+import { clusterTable, headline, waveBars } from "../../src/placements/command/display.ts";
 import { findBinaries } from "../../src/testing/binaries.ts";
 import { startFleet, type TestFleet } from "../../src/testing/fleet.ts";
 import { waitFor } from "../../src/testing/wait.ts";

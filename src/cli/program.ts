@@ -1,12 +1,26 @@
 import { Command, CommanderError } from "commander";
 import { messageOf } from "../kube/errors.ts";
+import { placementCommand } from "../placements/command/command.ts";
+import { relayCommand } from "../relay/command/command.ts";
 import { VERSION } from "../relay/version.ts";
-import { crdsCommand } from "./crds.ts";
-import { fleetCommands } from "./fleet/commands.ts";
-import { importCommand } from "./import.ts";
-import { installCommands } from "./install/commands.ts";
+import { auditCommand } from "./access/audit.ts";
+import { tokenCommand } from "./access/token.ts";
+import { clusterCommand } from "./cluster/command.ts";
+import { doctorCommand } from "./doctor/doctor.ts";
+import { importCommand } from "./import/command.ts";
+import { findCommand } from "./inspect/find.ts";
+import { getCommand } from "./inspect/get.ts";
+import { logsCommand } from "./inspect/logs.ts";
+import { statusCommand } from "./inspect/status.ts";
+import { whyCommand } from "./inspect/why.ts";
+import { manifestsCommand } from "./manifests/command.ts";
 import { projectCommands } from "./project/commands.ts";
-import { webhooksCommand } from "./webhooks.ts";
+import { crdsCommand } from "./project/crds.ts";
+import { sourceMapCommand } from "./project/source-map.ts";
+import { webhooksCommand } from "./project/webhooks.ts";
+import { releaseCommand } from "./release/command.ts";
+import { pauseCommand, reconcileCommand, resumeCommand } from "./steer/steer.ts";
+import { triggerCommand } from "./steer/trigger.ts";
 
 export function createProgram(): Command {
   const program = new Command("outrigger")
@@ -15,8 +29,25 @@ export function createProgram(): Command {
     .showHelpAfterError("(add --help for usage)");
   const groups = {
     "Write an operator:": [...projectCommands(), crdsCommand(), importCommand()],
-    "Put a relay in a cluster:": [...installCommands(), webhooksCommand()],
-    "Run a fleet:": fleetCommands(),
+    "Put a relay in a cluster:": [relayCommand(), manifestsCommand(), webhooksCommand()],
+    "Run a fleet:": [
+      clusterCommand(),
+      placementCommand(),
+      statusCommand(),
+      findCommand(),
+      whyCommand(),
+      logsCommand(),
+      getCommand(),
+      doctorCommand(),
+      pauseCommand(),
+      resumeCommand(),
+      reconcileCommand(),
+      triggerCommand(),
+      releaseCommand(),
+      tokenCommand(),
+      auditCommand(),
+      sourceMapCommand(),
+    ],
   };
   for (const [heading, commands] of Object.entries(groups)) {
     for (const command of commands) program.addCommand(command.helpGroup(heading));

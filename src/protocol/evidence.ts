@@ -17,6 +17,12 @@ export const Evidence = z.object({
 });
 export type Evidence = z.infer<typeof Evidence>;
 
+export interface MappedStack {
+  stack: string;
+  /** The innermost frame outside `node_modules`, with its line of source if the map has that. */
+  source?: { place: string; text: string } | undefined;
+}
+
 /** A hub's note that a key is failing. Reconcilers cannot be listed, so this is how their evidence is found. */
 export const FailingKey = Key.extend({ error: z.string().optional() });
 export type FailingKey = z.infer<typeof FailingKey>;

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { AssignmentNews } from "./assignments.ts";
+import { AssignmentNews } from "../placements/protocol/assignments.ts";
 import { FailingKey } from "./evidence.ts";
 import { FinalizerUse } from "./finalizer-use.ts";
 import { LogRequest, ObjectQuery, ObjectSearch } from "./lookups.ts";

@@ -1,10 +1,10 @@
 import type { ApiServer } from "../apiserver/api-server.ts";
 import type { Kind } from "../kube/kind.ts";
 import { answerDirectly } from "../relay/run/direct.ts";
-import { createClient } from "../runtime/client.ts";
-import type { Client } from "../runtime/client-types.ts";
-import { createSession } from "../runtime/session.ts";
-import { createTransport } from "../runtime/transport.ts";
+import { createClient } from "../runtime/client/client.ts";
+import { createSession } from "../runtime/client/session.ts";
+import type { Client } from "../runtime/client/types.ts";
+import { createTransport } from "../runtime/run/transport.ts";
 
 /** The controllers' client, straight to the API server, with no budget and no namespace of its own. */
 export function directClient(api: ApiServer, kinds: readonly Kind[] = []): Client {

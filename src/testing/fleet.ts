@@ -1,7 +1,7 @@
 import { tmpdir } from "node:os";
-import { ADMIN_SOURCE } from "../protocol/placements.ts";
-import type { PlacementSpec } from "../runtime/placements/spec.ts";
-import type { PlacementStatus } from "../runtime/placements/status.ts";
+import type { PlacementSpec } from "../placements/model/spec.ts";
+import type { PlacementStatus } from "../placements/model/status.ts";
+import { ADMIN_SOURCE } from "../placements/protocol/names.ts";
 import { type Environment, type EnvironmentOptions, startEnvironment, startOperator } from "./environment.ts";
 import { createSandbox } from "./processes.ts";
 import { waitFor } from "./wait.ts";

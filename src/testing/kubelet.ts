@@ -5,7 +5,7 @@ import { findCondition, setCondition } from "../kube/conditions.ts";
 import { isApiError, messageOf } from "../kube/errors.ts";
 import { deepEqual } from "../kube/object.ts";
 import type { Selector } from "../kube/selector.ts";
-import type { Client } from "../runtime/client-types.ts";
+import type { Client } from "../runtime/client/types.ts";
 
 export interface KubeletOptions {
   /** Default: every namespace. */

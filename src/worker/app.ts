@@ -4,14 +4,14 @@ import { routePath } from "hono/route";
 import type { Bindings } from "../../durable-objects/bindings.ts";
 import { messageOf } from "../kube/errors.ts";
 import { ProtocolError } from "../protocol/frames.ts";
-import type { Registry } from "../runtime/registry.ts";
-import { createLogger } from "../runtime/reporting.ts";
+import type { Registry } from "../runtime/declare/registry.ts";
+import { createLogger } from "../runtime/observe/reporting.ts";
 import type { Webhook } from "../runtime/webhooks/webhook.ts";
 import { probeRoutes } from "./admin/probes.ts";
 import { adminRoutes } from "./admin/routes.ts";
 import { dashboardRoutes } from "./dashboard/routes.ts";
 import { type AppEnv, refuse } from "./http.ts";
-import { relayRoutes } from "./relay-routes.ts";
+import { relayRoutes } from "./relays/routes.ts";
 import { webhookRoutes } from "./webhooks/routes.ts";
 
 export function createApp(registry: Registry, webhooks: ReadonlyMap<string, Webhook>): Hono<AppEnv> {

@@ -1,4 +1,4 @@
-import type { Registry } from "../runtime/registry.ts";
+import type { Registry } from "../runtime/declare/registry.ts";
 import type { Webhook } from "../runtime/webhooks/webhook.ts";
 import type { Hosted } from "./hosted.ts";
 

@@ -1,13 +1,13 @@
 import type { Bindings } from "../../durable-objects/bindings.ts";
-import { ClusterHub } from "../../durable-objects/cluster-hub.ts";
-import { Fleet } from "../../durable-objects/fleet.ts";
-import { Placement } from "../../durable-objects/placement.ts";
-import { Reconciler } from "../../durable-objects/reconciler.ts";
-import type { Registry } from "../runtime/registry.ts";
+import { Fleet } from "../../durable-objects/fleet/fleet.ts";
+import { ClusterHub } from "../../durable-objects/hub/cluster-hub.ts";
+import { Placement } from "../../durable-objects/placement/placement.ts";
+import { Reconciler } from "../../durable-objects/reconciler/reconciler.ts";
+import { operatorFleet } from "../placements/routes/operator-fleet.ts";
+import type { Registry } from "../runtime/declare/registry.ts";
 import type { Webhook } from "../runtime/webhooks/webhook.ts";
 import { createApp } from "./app.ts";
 import type { Hosted } from "./hosted.ts";
-import { operatorFleet } from "./placements/operator-fleet.ts";
 
 /** The parts of an operator that exist only in workerd. package.json picks this or its stand-in as `#host`. */
 export function host(registry: Registry, webhooks: ReadonlyMap<string, Webhook>): Hosted {

@@ -1,4 +1,4 @@
-import type { OperatorFleet } from "../runtime/placements/fleet-types.ts";
+import type { OperatorFleet } from "../placements/client/types.ts";
 
 /** The parts of an operator that workerd runs. */
 export interface Hosted {

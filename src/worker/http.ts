@@ -4,7 +4,7 @@ import { HTTPException } from "hono/http-exception";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import type { Bindings } from "../../durable-objects/bindings.ts";
 import type { AuditEntry } from "../protocol/access.ts";
-import type { Caller } from "./admin/views.ts";
+import type { Caller } from "../protocol/admin/views.ts";
 
 export type AppEnv = {
   Bindings: Bindings;

@@ -1,6 +1,6 @@
 import { host } from "#host";
-import type { Controller } from "../runtime/controller.ts";
-import { createRegistry } from "../runtime/registry.ts";
+import type { Controller } from "../runtime/declare/controller.ts";
+import { createRegistry } from "../runtime/declare/registry.ts";
 import { type Webhook, webhooksByName } from "../runtime/webhooks/webhook.ts";
 import type { Hosted } from "./hosted.ts";
 

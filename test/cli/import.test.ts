@@ -4,7 +4,7 @@ import { build } from "esbuild";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { readFiles } from "../../src/cli/import/read-files.ts";
-import { loadModules } from "../../src/cli/load-module.ts";
+import { loadModules } from "../../src/cli/project/load-module.ts";
 import { Namespace } from "../../src/kinds.ts";
 import { messageOf } from "../../src/kube/errors.ts";
 import { parseJson } from "../../src/kube/json.ts";

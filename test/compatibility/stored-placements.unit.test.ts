@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { differences } from "../../src/runtime/placements/changes.ts";
-import { describeHistory, describePlacement } from "../../src/runtime/placements/describe.ts";
-import { Member } from "../../src/runtime/placements/members.ts";
-import { termsFor } from "../../src/runtime/placements/orders.ts";
-import { openState, rowOf } from "../../src/runtime/placements/state.ts";
+import { differences } from "../../src/placements/model/changes.ts";
+import { describeHistory, describePlacement } from "../../src/placements/model/describe.ts";
+import { Member } from "../../src/placements/model/members.ts";
+import { termsFor } from "../../src/placements/model/orders.ts";
+import { openState, rowOf } from "../../src/placements/model/state.ts";
 
 const golden = JSON.parse(readFileSync("test/golden/fleet-1.json", "utf8"));
 

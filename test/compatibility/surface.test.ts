@@ -26,7 +26,7 @@ function usages(command, parent = "") {
 }
 
 function routes() {
-  const source = globSync("src/worker/**/*.ts").map((file) => readFileSync(file, "utf8"));
+  const source = globSync("src/{worker,placements/routes}/**/*.ts").map((file) => readFileSync(file, "utf8"));
   const found = source.join("").matchAll(/\.(get|post|put|patch|delete|all)\(\s*["`](\/[^"`]*)["`]/g);
   return [...found].map(([, method, path]) => `${method.toUpperCase()} ${path}`).sort();
 }

@@ -1,7 +1,7 @@
 import { globSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
-import { loadModules } from "../../src/cli/load-module.ts";
+import { loadModules } from "../../src/cli/project/load-module.ts";
 import { installedProject, ROOT } from "../project/installed.ts";
 import { MISTAKES, moduleWith } from "./mistakes.ts";
 

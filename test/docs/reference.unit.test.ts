@@ -4,8 +4,8 @@ import { projectCommands } from "../../src/cli/project/commands.ts";
 import { defineController, parseDuration } from "../../src/index.ts";
 import { ConfigMap } from "../../src/kinds.ts";
 import { LIMITS } from "../../src/protocol/limits.ts";
-import { DEFAULTS } from "../../src/runtime/controller.ts";
-import { resolveSettings } from "../../src/runtime/settings.ts";
+import { DEFAULTS } from "../../src/runtime/declare/controller.ts";
+import { resolveSettings } from "../../src/runtime/declare/settings.ts";
 import * as testing from "../../src/testing/index.ts";
 
 const read = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), "utf8");
@@ -50,11 +50,11 @@ test("the test kit's page names every function", () => {
 });
 
 test.for([
-  ["ControllerOptions", "src/runtime/controller.ts", section(api, "Controllers")],
-  ["FinalizerOptions", "src/runtime/controller.ts", section(api, "Finalizers")],
-  ["WatchOptions", "src/runtime/source.ts", section(api, "Sources")],
-  ["Context", "src/runtime/context.ts", section(api, "Context")],
-  ["Client", "src/runtime/client-types.ts", section(api, "Client")],
+  ["ControllerOptions", "src/runtime/declare/controller.ts", section(api, "Controllers")],
+  ["FinalizerOptions", "src/runtime/declare/controller.ts", section(api, "Finalizers")],
+  ["WatchOptions", "src/runtime/declare/source.ts", section(api, "Sources")],
+  ["Context", "src/runtime/declare/context.ts", section(api, "Context")],
+  ["Client", "src/runtime/client/types.ts", section(api, "Client")],
   ["EnvironmentOptions", "src/testing/environment.ts", section(kit, "The whole operator").split("| Member")[0]],
   ["Environment", "src/testing/environment.ts", section(kit, "The whole operator").split("| Member")[1]],
   ["Reconciled", "src/testing/reconcile-once.ts", section(kit, "One reconcile")],
@@ -76,7 +76,7 @@ test("the defaults are the code's", () => {
 });
 
 test("the settings are those that every controller has", () => {
-  const [, common] = /const Common = z.object\(\{([\s\S]*?)^\}/m.exec(read("src/runtime/settings.ts"));
+  const [, common] = /const Common = z.object\(\{([\s\S]*?)^\}/m.exec(read("src/runtime/declare/settings.ts"));
   expect(firstColumn(section(api, "Settings")).sort()).toEqual(captures(common, /^ {2}(\w+):/gm).sort());
 });
 

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { release } from "../../src/cli/fleet/release-objects.ts";
+import { release } from "../../src/cli/release/release.ts";
 import { ApiError } from "../../src/index.ts";
 
 /** Releases one ConfigMap on an API server that goes on calling a webhook for the first `refusals` patches. */

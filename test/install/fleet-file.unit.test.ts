@@ -2,8 +2,8 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { pendingOf } from "../../src/cli/install/await-relay.ts";
-import { parseFleet, patchFor, readFleet } from "../../src/cli/install/fleet-file.ts";
+import { parseFleet, patchFor, readFleet } from "../../src/cli/cluster/fleet-file.ts";
+import { pendingOf } from "../../src/cli/join/await-relay.ts";
 
 const parse = (text, encoding = "utf8") => parseFleet("fleet.yaml", Buffer.from(text, encoding));
 const FILE = "clusters:\n  - id: a\n    location: weur\n    labels: { env: prod }\n";

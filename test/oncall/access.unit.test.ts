@@ -1,14 +1,14 @@
 import { expect, test } from "vitest";
-import { AuditLog, MAX_AUDIT_ENTRIES } from "../../durable-objects/audit-log.ts";
+import { AuditLog, MAX_AUDIT_ENTRIES } from "../../durable-objects/fleet/audit-log.ts";
 import { defineController } from "../../src/index.ts";
 import { ConfigMap } from "../../src/kinds.ts";
 import { formatSelector } from "../../src/kube/selector.ts";
 import { parseSelector } from "../../src/kube/selector-text.ts";
-import { createRegistry } from "../../src/runtime/registry.ts";
-import { checkMayActAsRelay, checkMayConfigure } from "../../src/worker/admin/coverage.ts";
+import { createRegistry } from "../../src/runtime/declare/registry.ts";
+import { checkMayActAsRelay, checkMayConfigure } from "../../src/worker/access/coverage.ts";
+import { ruleFor } from "../../src/worker/access/route-rules.ts";
 import { Exposition } from "../../src/worker/admin/exposition.ts";
 import { endedBy, withPause } from "../../src/worker/admin/pause-rules.ts";
-import { ruleFor } from "../../src/worker/admin/route-rules.ts";
 
 test.for([
   ["env=prod", "env=prod"],

@@ -1,8 +1,8 @@
 import { TraceMap } from "@jridgewell/trace-mapping";
 import { transformSync } from "esbuild";
 import { expect, test } from "vitest";
-import { FailingKeys } from "../../durable-objects/failing-keys.ts";
-import { SourceMaps } from "../../durable-objects/source-maps.ts";
+import { SourceMaps } from "../../durable-objects/fleet/source-maps.ts";
+import { FailingKeys } from "../../durable-objects/hub/failing-keys.ts";
 import { ConfigMap } from "../../src/kinds.ts";
 import { EVIDENCE_LIMITS } from "../../src/protocol/evidence.ts";
 import { nextEvidence } from "../../src/runtime/observe/evidence.ts";

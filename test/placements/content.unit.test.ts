@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { healthOf } from "../../src/kube/health.ts";
 import { stringifyJson } from "../../src/kube/json.ts";
-import { PLACEMENT_LIMITS } from "../../src/protocol/placements.ts";
-import { canonicalJson, checkDocument, checkPlacement } from "../../src/runtime/placements/check.ts";
-import { diffFor } from "../../src/runtime/placements/diff.ts";
-import { render } from "../../src/runtime/placements/render.ts";
+import { canonicalJson, checkDocument, checkPlacement } from "../../src/placements/model/check.ts";
+import { diffFor } from "../../src/placements/model/diff.ts";
+import { render } from "../../src/placements/model/render.ts";
+import { PLACEMENT_LIMITS } from "../../src/placements/protocol/names.ts";
 
 const map = (name, data = {}) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { namespace: "shop", name }, data });
 const contentOf = (spec) => checkPlacement("web", { clusters: {}, ...spec }).content;

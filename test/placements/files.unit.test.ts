@@ -2,7 +2,7 @@ import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { readPlacements } from "../../src/cli/placement/read.ts";
+import { readPlacements } from "../../src/placements/command/read.ts";
 
 const PLACEMENT = `apiVersion: outrigger.dev/v1
 kind: Placement

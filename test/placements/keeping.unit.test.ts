@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { checkPlacement } from "../../src/runtime/placements/check.ts";
-import { keepingAfter, keepingFor } from "../../src/runtime/placements/keeping.ts";
+import { checkPlacement } from "../../src/placements/model/check.ts";
+import { keepingAfter, keepingFor } from "../../src/placements/model/keeping.ts";
 
 const KEEP = { annotations: { "helm.sh/resource-policy": "keep" } };
 const map = (name, more) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { name, ...more } });

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { parseInput } from "../../src/files/manifest-files.ts";
-import { checkPlacement } from "../../src/runtime/placements/check.ts";
-import { render } from "../../src/runtime/placements/render.ts";
+import { checkPlacement } from "../../src/placements/model/check.ts";
+import { render } from "../../src/placements/model/render.ts";
 
 // Most of these inputs would take gigabytes if they were expanded before they were refused.
 

@@ -1,8 +1,8 @@
 // An owner may have more placements than one run has calls for. Each run must then get some of them done.
 import { expect, test } from "vitest";
-import { createRunFleet } from "../../src/runtime/placements/fleet.ts";
-import { createStore } from "../../src/runtime/store.ts";
-import { createTransport } from "../../src/runtime/transport.ts";
+import { createRunFleet } from "../../src/placements/client/run-fleet.ts";
+import { createStore } from "../../src/runtime/run/store.ts";
+import { createTransport } from "../../src/runtime/run/transport.ts";
 
 const NAMES = Array.from({ length: 2000 }, (_, i) => `p${i}`);
 

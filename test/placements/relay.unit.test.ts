@@ -2,12 +2,12 @@ import { describe, expect, test } from "vitest";
 import { Discovery } from "../../src/apiserver/discovery.ts";
 import { ConfigMap, Secret } from "../../src/kinds.ts";
 import { ApiError } from "../../src/kube/errors.ts";
-import { ASSIGNMENTS } from "../../src/protocol/placements.ts";
+import { ASSIGNMENTS } from "../../src/placements/protocol/names.ts";
+import { checkConsent } from "../../src/placements/relay/consent.ts";
+import { VirtualKeys } from "../../src/placements/relay/virtual-keys.ts";
+import { VirtualObjects } from "../../src/relay/cache/virtual-objects.ts";
 import { systemClock } from "../../src/relay/clock.ts";
 import { RunWatches } from "../../src/relay/controller/run-watches.ts";
-import { checkConsent } from "../../src/relay/placements/consent.ts";
-import { VirtualKeys } from "../../src/relay/placements/virtual-keys.ts";
-import { VirtualObjects } from "../../src/relay/placements/virtual-objects.ts";
 
 describe("the target's owner consents, whatever the Worker sends", () => {
   const write = (resource, namespace, name) => ({ op: "write", resource, namespace, name });

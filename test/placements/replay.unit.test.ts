@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { ConfigMap } from "../../src/kinds.ts";
-import { ASSIGNMENTS } from "../../src/protocol/placements.ts";
-import { virtualEntry } from "../../src/relay/placements/virtual-objects.ts";
+import { placementController } from "../../src/placements/controller/controller.ts";
+import { ASSIGNMENTS } from "../../src/placements/protocol/names.ts";
+import { virtualEntry } from "../../src/relay/cache/virtual-objects.ts";
 import { encodeSnapshot } from "../../src/relay/run/snapshot.ts";
-import { placementController } from "../../src/runtime/placements/controller.ts";
 import { runAlone } from "../runtime/fake-relay.ts";
 
 const content = JSON.stringify({ objects: [], patches: [], statusKinds: [] });

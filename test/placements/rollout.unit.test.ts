@@ -1,11 +1,11 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { OwnerWakes } from "../../durable-objects/owner-wakes.ts";
-import { advance } from "../../src/runtime/placements/advance.ts";
-import { afterCommand } from "../../src/runtime/placements/changes.ts";
-import { afterSending, hasFailed } from "../../src/runtime/placements/members.ts";
-import { withAdded } from "../../src/runtime/placements/revisions.ts";
-import { deleting } from "../../src/runtime/placements/rollout.ts";
+import { OwnerWakes } from "../../durable-objects/placement/owner-wakes.ts";
+import { advance } from "../../src/placements/model/advance.ts";
+import { afterCommand } from "../../src/placements/model/changes.ts";
+import { afterSending, hasFailed } from "../../src/placements/model/members.ts";
+import { withAdded } from "../../src/placements/model/revisions.ts";
+import { deleting } from "../../src/placements/model/rollout.ts";
 import { Simulation } from "./simulation.ts";
 
 const MINUTE = 60_000;

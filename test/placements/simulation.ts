@@ -1,15 +1,9 @@
-import { advance } from "../../src/runtime/placements/advance.ts";
-import { checkPlacement } from "../../src/runtime/placements/check.ts";
-import { describePlacement } from "../../src/runtime/placements/describe.ts";
-import { afterSending } from "../../src/runtime/placements/members.ts";
-import {
-  newRollout,
-  withMember,
-  withReport,
-  withRevision,
-  withSettings,
-} from "../../src/runtime/placements/rollout.ts";
-import { withClusters } from "../../src/runtime/placements/selection.ts";
+import { advance } from "../../src/placements/model/advance.ts";
+import { checkPlacement } from "../../src/placements/model/check.ts";
+import { describePlacement } from "../../src/placements/model/describe.ts";
+import { afterSending } from "../../src/placements/model/members.ts";
+import { newRollout, withMember, withReport, withRevision, withSettings } from "../../src/placements/model/rollout.ts";
+import { withClusters } from "../../src/placements/model/selection.ts";
 
 /** A rollout on a virtual clock, with hubs and clusters that do only what the test tells them to. */
 export class Simulation {

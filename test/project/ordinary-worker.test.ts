@@ -1,6 +1,6 @@
 import { createServer } from "node:https";
 import { afterAll, expect, test } from "vitest";
-import { manifestsFor } from "../../src/cli/install/manifests.ts";
+import { manifestsFor } from "../../src/cli/manifests/manifests.ts";
 import { Pod } from "../../src/kinds.ts";
 import { exploreFaults, startEnvironment } from "../../src/testing/index.ts";
 import { listening, privateTls } from "../install/servers.ts";

@@ -3,12 +3,12 @@ import { expect, test } from "vitest";
 import { readLines } from "../../src/apiserver/lines.ts";
 import { pathOf } from "../../src/apiserver/paths.ts";
 import { ConfigMap } from "../../src/kinds.ts";
+import { Answer, BatchHead, BatchItem } from "../../src/protocol/batch.ts";
 import { Call } from "../../src/protocol/calls.ts";
 import { decodeFrame, encodeFrame, linesOf, ProtocolError, textsOf } from "../../src/protocol/frames.ts";
 import { FromHub, FromRelay } from "../../src/protocol/tunnel.ts";
-import { Answer, BatchHead, BatchItem } from "../../src/protocol/webhook.ts";
 import { answerMessage } from "../../src/relay/run/messages.ts";
-import { nextTimer } from "../../src/runtime/schedule.ts";
+import { nextTimer } from "../../src/runtime/run/schedule.ts";
 import released from "../golden/messages-1.json" with { type: "json" };
 
 const seeded = { seed: 20_261_225, numRuns: 500 };

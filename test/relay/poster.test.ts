@@ -2,8 +2,8 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
+import { KEEPALIVE_HEADER, STREAM_TYPE } from "../../src/protocol/batch.ts";
 import { deriveCredential } from "../../src/protocol/signing.ts";
-import { KEEPALIVE_HEADER, STREAM_TYPE } from "../../src/protocol/webhook.ts";
 import { Poster } from "../../src/relay/link/poster.ts";
 import { Silence } from "../../src/relay/link/silence.ts";
 import { createUplink } from "../../src/relay/link/uplink.ts";

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { globSync, readFileSync } from "node:fs";
 import { build } from "esbuild";
 import { expect, test } from "vitest";
 
@@ -7,8 +7,9 @@ const bindings = [...readFileSync("wrangler.toml", "utf8").matchAll(/name = "(\w
 /** The classes whose bindings appear in the code that this class can reach, or in what its context exports. */
 async function calleesOf(className) {
   const file = className.replace(/\B[A-Z]/g, "-$&").toLowerCase();
+  const [path] = globSync(`durable-objects/*/${file}.ts`);
   const { outputFiles } = await build({
-    stdin: { contents: `export { ${className} } from "./durable-objects/${file}.ts";`, resolveDir: "." },
+    stdin: { contents: `export { ${className} } from "./${path}";`, resolveDir: "." },
     external: ["cloudflare:*"],
     packages: "external",
     format: "esm",

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { counter, createOperator, defineController, metadataOf, watch } from "../../src/index.ts";
 import { ConfigMap, Secret } from "../../src/kinds.ts";
-import { describeController } from "../../src/runtime/manifest.ts";
+import { describeController } from "../../src/runtime/declare/manifest.ts";
 import { Widget } from "../fixtures/kinds.ts";
 
 const define = (options) => defineController({ name: "a", for: Widget, reconcile() {}, ...options });

@@ -1,8 +1,8 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { deepEqual, isRecord } from "../../src/kube/object.ts";
-import { affectedPart, isApplied } from "../../src/runtime/drift.ts";
-import { fieldSetOf, hasPath, mergeFieldSets, withoutPath } from "../../src/runtime/field-sets.ts";
+import { affectedPart, isApplied } from "../../src/runtime/client/drift.ts";
+import { fieldSetOf, hasPath, mergeFieldSets, withoutPath } from "../../src/runtime/client/field-sets.ts";
 
 /** What the API server records for a value whose maps are merged by key and whose lists are atomic. */
 const ownedBy = (value) =>

@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { decideClaim } from "../../durable-objects/election.ts";
+import { decideClaim } from "../../durable-objects/hub/election.ts";
 import { TIMING } from "../../src/protocol/timing.ts";
 
 const START = 1_000_000;

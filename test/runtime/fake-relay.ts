@@ -1,7 +1,7 @@
 import { cut, encodeFrame, linesOf } from "../../src/protocol/frames.ts";
-import { defineController } from "../../src/runtime/controller.ts";
-import { startRun } from "../../src/runtime/run.ts";
-import { resolveSettings } from "../../src/runtime/settings.ts";
+import { defineController } from "../../src/runtime/declare/controller.ts";
+import { resolveSettings } from "../../src/runtime/declare/settings.ts";
+import { startRun } from "../../src/runtime/run/run.ts";
 import { Widget } from "../fixtures/kinds.ts";
 
 export const widget = {

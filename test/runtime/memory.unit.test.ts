@@ -1,12 +1,12 @@
 import * as fc from "fast-check";
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
-import { createExchanges } from "../../durable-objects/exchanges.ts";
+import { createExchanges } from "../../durable-objects/hub/exchanges.ts";
 import { ConfigMap } from "../../src/kinds.ts";
 import { encodeFrame } from "../../src/protocol/frames.ts";
 import { LIMITS } from "../../src/protocol/limits.ts";
 import { refOf } from "../../src/protocol/query.ts";
-import { createMemoryBudget, LAPSE_MS, POOL_SIZE, UNCOUNTED_SIZE } from "../../src/runtime/memory-budget.ts";
-import { readPages } from "../../src/runtime/paged-read.ts";
+import { readPages } from "../../src/runtime/client/paged-read.ts";
+import { createMemoryBudget, LAPSE_MS, POOL_SIZE, UNCOUNTED_SIZE } from "../../src/runtime/run/memory-budget.ts";
 import { runAlone } from "./fake-relay.ts";
 
 const MIB = 1024 * 1024;

@@ -3,7 +3,7 @@ import { ApiError, counter, defineController, SchemaError } from "../../src/inde
 import { ConfigMap } from "../../src/kinds.ts";
 import { decodeFrame, encodeFrame } from "../../src/protocol/frames.ts";
 import { Ack } from "../../src/protocol/run.ts";
-import { grantsOf } from "../../src/runtime/manifest.ts";
+import { grantsOf } from "../../src/runtime/declare/manifest.ts";
 import { Strict, Widget } from "../fixtures/kinds.ts";
 import { runAlone, widget } from "./fake-relay.ts";
 

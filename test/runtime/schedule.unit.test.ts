@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { nextTimer } from "../../src/runtime/schedule.ts";
+import { nextTimer } from "../../src/runtime/run/schedule.ts";
 
 const NOW = 1_000_000;
 const at = (now, timerFired = false, random = 0) => ({ now, timerFired, random });

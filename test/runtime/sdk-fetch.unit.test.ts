@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { createFetch } from "../../src/runtime/outside.ts";
+import { createFetch } from "../../src/runtime/run/outside.ts";
 
 test("fetch takes a Request, as an SDK may pass, and honours its signal", async () => {
   const calls = [];

@@ -4,7 +4,7 @@ import { connect } from "../../src/apiserver/api-server.ts";
 import { ApiError } from "../../src/kube/errors.ts";
 import { resourceName } from "../../src/kube/kind.ts";
 import { BASE_RULES, rulesOf } from "../../src/protocol/rbac.ts";
-import { describeController } from "../../src/runtime/manifest.ts";
+import { describeController } from "../../src/runtime/declare/manifest.ts";
 import { resourceAt } from "../../src/testing/faults.ts";
 import { startCluster, startEnvironment } from "../../src/testing/index.ts";
 import { reconcileOnce } from "../../src/testing/reconcile-once.ts";

@@ -1,4 +1,4 @@
-{{- /* Gives the same object as src/cli/install/objects.ts. */}}
+{{- /* Gives the same object as src/cli/manifests/objects.ts. */}}
 {{- if not .Values.image.repository }}
 apiVersion: v1
 kind: ConfigMap

@@ -1,4 +1,4 @@
-{{- /* Gives the same object as src/cli/install/objects.ts. */}}
+{{- /* Gives the same object as src/cli/manifests/objects.ts. */}}
 {{- $worker := .Values.worker }}
 {{- $args := list
   (printf "--worker-url=%s" (required "set worker.url to the Worker's address" $worker.url))

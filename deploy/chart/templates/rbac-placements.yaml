@@ -1,4 +1,4 @@
-{{- /* Gives the same objects as accountObjects in src/cli/install/objects.ts. */}}
+{{- /* Gives the same objects as accountObjects in src/cli/manifests/objects.ts. */}}
 {{- $given := .Values.placements | default dict }}
 {{- if and .Values.rbac.create $given.acceptFrom }}
 {{- $verbs := ternary (list "get" "list" "watch") (list "create" "delete" "get" "list" "patch" "watch") .Values.readOnly }}

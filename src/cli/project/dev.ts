@@ -8,8 +8,8 @@ import { type Cluster, startBareCluster } from "../../testing/cluster.ts";
 import { type Edge, startEdge } from "../../testing/edge.ts";
 import { type Project, readProject } from "../../testing/project.ts";
 import { registerWebhooks } from "../../testing/webhooks.ts";
-import { print } from "../fleet/output.ts";
-import { configurationHere, declaredKinds, loadOperator } from "../load-operator.ts";
+import { print } from "../output.ts";
+import { configurationHere, declaredKinds, loadOperator } from "./load-operator.ts";
 import { LOCAL_CLUSTER, type Local, startLocal, stopOnSignal } from "./local.ts";
 import { watchProject } from "./watch.ts";
 

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
-import { print } from "../fleet/output.ts";
+import { print } from "../output.ts";
 import { packageRoot } from "../package-root.ts";
 import { originOf } from "./origin.ts";
 

@@ -1,8 +1,8 @@
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { ADMIN_SOURCE } from "../../placements/protocol/names.ts";
 import type { ClusterRecord } from "../../protocol/cluster.ts";
-import { ADMIN_SOURCE } from "../../protocol/placements.ts";
 import type { RunRecord } from "../../protocol/reports.ts";
 import { deriveCredential } from "../../protocol/signing.ts";
 import type { RelayOptions } from "../../relay/options.ts";
@@ -10,7 +10,7 @@ import { type Relay, startRelay } from "../../relay/relay.ts";
 import { createSandbox } from "../../testing/processes.ts";
 import { waitFor } from "../../testing/wait.ts";
 import { type LocalWorker, type LogLine, randomSecret, startWorker } from "../../testing/worker.ts";
-import { count, print, span } from "../fleet/output.ts";
+import { count, print, span } from "../output.ts";
 
 export interface LocalOptions extends Pick<RelayOptions, "context" | "origins"> {
   /** The module that exports the operator. */

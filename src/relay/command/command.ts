@@ -1,6 +1,6 @@
 import { Command, Option } from "commander";
+import { withPlacementOptions } from "../../placements/relay/flags.ts";
 import { commaList, repeated } from "./flags.ts";
-import { withPlacementOptions } from "./placement-flags.ts";
 import type { RelayFlags } from "./settings.ts";
 
 const ENVIRONMENT = `

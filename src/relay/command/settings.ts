@@ -2,9 +2,9 @@ import { readdirSync, statSync } from "node:fs";
 import { validateHeaderName, validateHeaderValue } from "node:http";
 import { join } from "node:path";
 import { readText } from "../../files/text.ts";
+import { checkPlacementFlags, type PlacementFlags } from "../../placements/relay/flags.ts";
 import { cut } from "../../protocol/frames.ts";
 import type { RelayOptions } from "../options.ts";
-import { checkPlacementFlags, type PlacementFlags } from "./placement-flags.ts";
 import { proxyFor } from "./proxy.ts";
 
 export interface RelayFlags extends PlacementFlags {

@@ -1,8 +1,8 @@
 import { resourceName } from "../../kube/kind.ts";
 import { formatKey } from "../../kube/object.ts";
+import { PLACEMENT_CONTROLLER } from "../../placements/protocol/names.ts";
 import type { FailingKey } from "../../protocol/evidence.ts";
 import type { ControllerSpec, Manifest } from "../../protocol/manifest.ts";
-import { PLACEMENT_CONTROLLER } from "../../protocol/placements.ts";
 import { remember } from "../collections.ts";
 import { type ControllerOptions, ControllerState } from "./controller.ts";
 

@@ -1,8 +1,8 @@
 import type { Resource } from "../../kube/kind.ts";
 import { formatKey, type ObjectKey } from "../../kube/object.ts";
+import type { Answer } from "../../protocol/batch.ts";
 import type { ControllerSpec } from "../../protocol/manifest.ts";
 import type { Cause } from "../../protocol/run.ts";
-import type { Answer } from "../../protocol/webhook.ts";
 import { type Echoes, eventId } from "../cache/echoes.ts";
 import type { Demand } from "../queue/pending-work.ts";
 import { isInProgress, type WorkQueue } from "../queue/work-queue.ts";

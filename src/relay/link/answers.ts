@@ -1,6 +1,6 @@
 import { messageOf } from "../../kube/errors.ts";
+import { Answer } from "../../protocol/batch.ts";
 import { decodeFrame } from "../../protocol/frames.ts";
-import { Answer } from "../../protocol/webhook.ts";
 
 const Position = Answer.pick({ item: true }).required();
 

@@ -1,8 +1,8 @@
 import { messageOf } from "../../kube/errors.ts";
+import type { Answer, BatchHead, BatchItem } from "../../protocol/batch.ts";
 import { encodeFrame } from "../../protocol/frames.ts";
 import { LIMITS, PROTOCOL } from "../../protocol/limits.ts";
 import type { Manifest } from "../../protocol/manifest.ts";
-import type { Answer, BatchHead, BatchItem } from "../../protocol/webhook.ts";
 import type { Clock } from "../clock.ts";
 import { remember } from "../collections.ts";
 import type { Log } from "../log.ts";

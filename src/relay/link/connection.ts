@@ -2,7 +2,7 @@ import type { Socket } from "node:net";
 import { text as readText } from "node:stream/consumers";
 import { HttpProxyAgent, HttpsProxyAgent } from "hpagent";
 import { WebSocket } from "ws";
-import type { AssignmentNews } from "../../protocol/assignments.ts";
+import type { AssignmentNews } from "../../placements/protocol/assignments.ts";
 import { cut, decodeFrame, encodeFrame } from "../../protocol/frames.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { RunId } from "../../protocol/run.ts";

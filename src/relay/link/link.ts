@@ -1,6 +1,6 @@
+import type { Answer } from "../../protocol/batch.ts";
 import type { Manifest } from "../../protocol/manifest.ts";
 import type { LinkTiming } from "../../protocol/timing.ts";
-import type { Answer } from "../../protocol/webhook.ts";
 import { type Cancel, type Clock, every } from "../clock.ts";
 import type { Log } from "../log.ts";
 import { Batches, type Item } from "./batches.ts";

@@ -1,7 +1,7 @@
 import { Agent, type Dispatcher, ProxyAgent } from "undici";
 import { readLines } from "../../apiserver/lines.ts";
+import { KEEPALIVE_HEADER, STREAM_TYPE } from "../../protocol/batch.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { KEEPALIVE_HEADER, STREAM_TYPE } from "../../protocol/webhook.ts";
 import type { Clock } from "../clock.ts";
 import type { Log } from "../log.ts";
 import { Rejection } from "./rejection.ts";

@@ -1,4 +1,4 @@
-import { KEEPALIVE_MS } from "../../protocol/webhook.ts";
+import { KEEPALIVE_MS } from "../../protocol/batch.ts";
 import type { Cancel, Clock } from "../clock.ts";
 
 /** A connection that carried nothing for so long that it is taken for dead. */

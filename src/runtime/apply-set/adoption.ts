@@ -1,8 +1,8 @@
 // A field stays as long as any manager owns it. So when a set adopts an object, the tools that deployed it give up the
 // fields that the manifest names, which a later manifest can then drop. They keep the others, which nothing then removes.
 import { type FieldSet, isRecord, type KubeObject, type ManagedFieldsEntry, own } from "../../kube/object.ts";
-import { identifies } from "../drift.ts";
-import { fieldSetOf, hasPath, mergeFieldSets, withoutPath } from "../field-sets.ts";
+import { identifies } from "../client/drift.ts";
+import { fieldSetOf, hasPath, mergeFieldSets, withoutPath } from "../client/field-sets.ts";
 import type { ObjectManifest } from "./manifest.ts";
 import { POLICY, PRUNE, SET, type SetIdentity } from "./membership.ts";
 

@@ -4,9 +4,9 @@
  */
 import { ApiError } from "../../kube/errors.ts";
 import { stringifyJson } from "../../kube/json.ts";
+import { PLACEMENT_LIMITS } from "../../placements/protocol/names.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { PLACEMENT_LIMITS } from "../../protocol/placements.ts";
-import type { ClientSession } from "../session.ts";
+import type { ClientSession } from "../client/session.ts";
 import { applyMember } from "./apply-member.ts";
 import { assess } from "./assess.ts";
 import { ClusterView } from "./cluster-view.ts";

@@ -6,8 +6,8 @@ import { groupOf } from "../../kube/owner.ts";
 import type { LabelRequirement } from "../../kube/selector.ts";
 import type { DiscoverCall } from "../../protocol/calls.ts";
 import { type Query, queryId, ResourceRef, refOf } from "../../protocol/query.ts";
-import { readPages } from "../paged-read.ts";
-import type { ClientSession } from "../session.ts";
+import { readPages } from "../client/paged-read.ts";
+import type { ClientSession } from "../client/session.ts";
 import { groupKindOf, type KindName, type ObjectRef } from "./manifest.ts";
 import { PART_OF, SET_ID, type SetIdentity, WATCHED } from "./membership.ts";
 

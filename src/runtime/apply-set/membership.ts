@@ -5,9 +5,9 @@
 import { ApiError } from "../../kube/errors.ts";
 import { type KubeObject, own } from "../../kube/object.ts";
 import type { LabelRequirement } from "../../kube/selector.ts";
-import { RECORD_PREFIX } from "../../protocol/placements.ts";
+import { RECORD_PREFIX } from "../../placements/protocol/names.ts";
 import { toBase64 } from "../../protocol/signing.ts";
-import { fieldsAt } from "../field-sets.ts";
+import { fieldsAt } from "../client/field-sets.ts";
 import {
   describeRef,
   groupKindOf,

@@ -1,7 +1,7 @@
 import { isApiError } from "../../kube/errors.ts";
 import { type Kind, metadataOf } from "../../kube/kind.ts";
 import { type KubeObject, own } from "../../kube/object.ts";
-import { retryOnConflict } from "../retry.ts";
+import { retryOnConflict } from "../client/retry.ts";
 import { blocks, restricts } from "./blockers.ts";
 import { seenAs } from "./cluster-view.ts";
 import { heirOf, letGo, withdrawWish } from "./hand-over.ts";

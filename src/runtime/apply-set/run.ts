@@ -1,5 +1,5 @@
 import type { Kind } from "../../kube/kind.ts";
-import type { ClientSession } from "../session.ts";
+import type { ClientSession } from "../client/session.ts";
 import type { ClusterView } from "./cluster-view.ts";
 import type { ObjectManifest, ObjectRef } from "./manifest.ts";
 import type { SetIdentity } from "./membership.ts";

@@ -1,8 +1,8 @@
 import { isApiError } from "../../kube/errors.ts";
 import { resource } from "../../kube/kind.ts";
 import { deepEqual } from "../../kube/object.ts";
-import { apply } from "../apply.ts";
-import { type ClientSession, NO_SUCH_VERSION } from "../session.ts";
+import { apply } from "../client/apply.ts";
+import { type ClientSession, NO_SUCH_VERSION } from "../client/session.ts";
 import { identityOf, type ObjectRef } from "./manifest.ts";
 import { checkClaim, type SetIdentity } from "./membership.ts";
 import { type Listed, noteIn, objectsIn, type RecordObject, recordOf } from "./record.ts";

@@ -2,8 +2,8 @@ import { Call, type Passed, Reply } from "../../protocol/calls.ts";
 import { EVIDENCE_LIMITS, type Evidence } from "../../protocol/evidence.ts";
 import { decodeFrame, linesOf } from "../../protocol/frames.ts";
 import { formatRunId, type RunLogLine } from "../../protocol/run.ts";
-import type { LogFields, Logger } from "../context.ts";
-import { formatFields } from "../reporting.ts";
+import type { LogFields, Logger } from "../declare/context.ts";
+import { formatFields } from "./reporting.ts";
 import { type ObservedCall, postSpans, type TracedRun, type TracingBindings, tracesEndpoint } from "./spans.ts";
 
 type ObservedRun = Pick<TracedRun, "cluster" | "delivery" | "code">;

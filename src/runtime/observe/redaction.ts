@@ -1,11 +1,11 @@
 // Keeps the values that `SecretValues` knows out of what a run or a webhook hands on.
 import { messageOf } from "../../kube/errors.ts";
 import type { HealthVerdict } from "../../kube/health.ts";
+import type { FleetClient } from "../../placements/client/types.ts";
 import { SecretValues } from "../../protocol/secret-values.ts";
 import { type AppliedSet, ApplySetError } from "../apply-set/types.ts";
-import type { LogFields, Logger } from "../context.ts";
-import type { FleetClient } from "../placements/fleet-types.ts";
-import { formatFields } from "../reporting.ts";
+import type { LogFields, Logger } from "../declare/context.ts";
+import { formatFields } from "./reporting.ts";
 
 const OWN_SECRETS = ["OUTRIGGER_SECRET", "OUTRIGGER_ADMIN_TOKEN", "OUTRIGGER_READ_TOKEN"];
 /** A shorter token is a word such as `admin` on somebody's own machine, and would blot out unrelated text. */

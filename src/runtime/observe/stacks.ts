@@ -1,15 +1,10 @@
 import { originalPositionFor, sourceContentFor, type TraceMap, traceSegment } from "@jridgewell/trace-mapping";
 import * as z from "zod";
+import type { MappedStack } from "../../protocol/evidence.ts";
 
 /** The end of a line of a V8 stack that names a place in a bundled script. */
 const FRAME = /^( +at (?:.*\()?)[^\s()]+\.[cm]?js:(\d+):(\d+)(\)?)$/gm;
 const MAX_SOURCE_LENGTH = 300;
-
-export interface MappedStack {
-  stack: string;
-  /** The innermost frame outside `node_modules`, with its line of source if the map has that. */
-  source?: { place: string; text: string } | undefined;
-}
 
 /** Rewrites the frames of a stack so that they name the sources instead of the bundle. */
 export function mapStack(map: TraceMap, stack: string): MappedStack {

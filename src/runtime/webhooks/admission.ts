@@ -2,7 +2,7 @@ import { type Duration, parseDuration } from "../../kube/duration.ts";
 import { isSecret, type Kind } from "../../kube/kind.ts";
 import type { KubeObject, ObjectMeta } from "../../kube/object.ts";
 import { type LabelRequirement, requirementsOf, type Selector } from "../../kube/selector.ts";
-import { declaring, need } from "../declaration.ts";
+import { declaring, need } from "../declare/declaration.ts";
 import type { AdmissionContext, Operation } from "./admission-context.ts";
 import { type Handler, reviewAdmission } from "./admission-review.ts";
 import type { Placement, Webhook } from "./webhook.ts";

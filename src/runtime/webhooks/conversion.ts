@@ -3,7 +3,7 @@ import { messageOf } from "../../kube/errors.ts";
 import { stringifyJson } from "../../kube/json.ts";
 import { type Kind, resourceName } from "../../kube/kind.ts";
 import { type Draft, formatKey, isRecord, type KubeObject } from "../../kube/object.ts";
-import { declaring, need } from "../declaration.ts";
+import { declaring, need } from "../declare/declaration.ts";
 import { redactingLogger, secretsOf } from "../observe/redaction.ts";
 import { readReview, reviewedObject } from "./review.ts";
 import type { Webhook, WebhookContext } from "./webhook.ts";

@@ -1,7 +1,7 @@
 import type { MutatingWebhook, WebhookClientConfig } from "../../kube/api-types.ts";
 import type { Kind } from "../../kube/kind.ts";
 import type { Selector } from "../../kube/selector.ts";
-import type { Context } from "../context.ts";
+import type { Context } from "../declare/context.ts";
 
 /** What every webhook's handler is given. */
 export type WebhookContext = Pick<Context, "cluster" | "env" | "log">;

@@ -1,6 +1,6 @@
 import type { Duration } from "../../kube/duration.ts";
 import type { KubeObject } from "../../kube/object.ts";
-import type { Client } from "../../runtime/client-types.ts";
+import type { Client } from "../../runtime/client/types.ts";
 import type { Manifests } from "../manifests.ts";
 
 export const FAULT_KINDS = [

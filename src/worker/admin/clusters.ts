@@ -2,17 +2,17 @@ import { Hono } from "hono";
 import * as z from "zod";
 import { fleetOf, hubOf } from "../../../durable-objects/bindings.ts";
 import { parseDuration } from "../../kube/duration.ts";
+import { announceLabels } from "../../placements/routes/labels.ts";
+import type { IssuedCredential } from "../../protocol/admin/views.ts";
 import { acceptsGeneration, ClusterId, LocationHint, SettingsByController } from "../../protocol/cluster.ts";
 import { deriveCredential } from "../../protocol/signing.ts";
-import type { Registry } from "../../runtime/registry.ts";
+import type { Registry } from "../../runtime/declare/registry.ts";
+import { checkMayActAsRelay, checkMayConfigure } from "../access/coverage.ts";
 import { type AppEnv, refuse } from "../http.ts";
-import { announceLabels } from "../placements/labels.ts";
-import { checkMayActAsRelay, checkMayConfigure } from "./coverage.ts";
 import { heldFinalizers } from "./finalizers.ts";
 import { findCluster, updateCluster } from "./hubs.ts";
 import { jsonBody, Milliseconds } from "./input.ts";
 import { ConfigurationPatch, checkChange, describeChange, Labels, patched } from "./overrides.ts";
-import type { IssuedCredential } from "./views.ts";
 
 const Enrolment = z.strictObject({
   id: ClusterId,

@@ -1,10 +1,10 @@
 import { type Bindings, fleetOf, hubOf, reconcilerName, reconcilerOf } from "../../../durable-objects/bindings.ts";
+import type { ClusterView, Failure, StoredFailures } from "../../protocol/admin/views.ts";
 import type { KeyReport } from "../../protocol/reports.ts";
 import type { Key } from "../../protocol/run.ts";
 import { timingOf } from "../../protocol/timing.ts";
-import type { Registry } from "../../runtime/registry.ts";
+import type { Registry } from "../../runtime/declare/registry.ts";
 import { within } from "./hubs.ts";
-import type { ClusterView, Failure, StoredFailures } from "./views.ts";
 
 // What is known of failures without asking a relay.
 

@@ -1,8 +1,8 @@
 import { type Bindings, fleetOf } from "../../../durable-objects/bindings.ts";
+import type { ClusterView } from "../../protocol/admin/views.ts";
 import type { HeldFinalizers } from "../../protocol/reports.ts";
-import type { Registry } from "../../runtime/registry.ts";
+import type { Registry } from "../../runtime/declare/registry.ts";
 import { type Asked, finalizersInUse, tryAsking } from "./hubs.ts";
-import type { ClusterView } from "./views.ts";
 
 /**
  * The finalizers, of present and former controllers, that objects hold or might hold. With `tidy`, which only the

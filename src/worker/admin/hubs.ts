@@ -1,15 +1,15 @@
 import { type Bindings, fleetOf, hubOf } from "../../../durable-objects/bindings.ts";
-import type { Listed } from "../../../durable-objects/fleet.ts";
+import type { Listed } from "../../../durable-objects/fleet/fleet.ts";
 import { messageOf } from "../../kube/errors.ts";
+import type { ClusterView } from "../../protocol/admin/views.ts";
 import { ClusterId, type ClusterRecord, type RelayView } from "../../protocol/cluster.ts";
 import { type FinalizerUse, finalizerUses, sameUse } from "../../protocol/finalizer-use.ts";
 import { decodeFrame, linesOf } from "../../protocol/frames.ts";
 import { REPORTS, type Report, Reported } from "../../protocol/reports.ts";
 import { timingOf } from "../../protocol/timing.ts";
 import type { Question } from "../../protocol/tunnel.ts";
-import type { Registry } from "../../runtime/registry.ts";
+import type { Registry } from "../../runtime/declare/registry.ts";
 import { refuse } from "../http.ts";
-import type { ClusterView } from "./views.ts";
 
 const UPDATE_TRIES = 10;
 

@@ -2,16 +2,16 @@ import { Hono } from "hono";
 import * as z from "zod";
 import type { Bindings } from "../../../durable-objects/bindings.ts";
 import { formatKey } from "../../kube/object.ts";
+import type { ClusterObjects, ClusterView } from "../../protocol/admin/views.ts";
 import { FieldTest, type ObjectSearch } from "../../protocol/lookups.ts";
 import { timingOf } from "../../protocol/timing.ts";
-import type { Registry } from "../../runtime/registry.ts";
+import type { Registry } from "../../runtime/declare/registry.ts";
 import { type AppEnv, refuse } from "../http.ts";
 import { storedFailures } from "./failures.ts";
 import { ask, findCluster, tryAsking } from "./hubs.ts";
 import { Name, query, SelectorText } from "./input.ts";
 import { Paging, pageOfClusters } from "./paging.ts";
 import { resolveScope } from "./steering.ts";
-import type { ClusterObjects, ClusterView } from "./views.ts";
 
 const wholeNumber = (most: number, usual: number) => z.coerce.number().int().min(0).max(most).default(usual);
 const Text = z.string().max(512);

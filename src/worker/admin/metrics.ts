@@ -3,18 +3,18 @@ import { stream } from "hono/streaming";
 import pMap from "p-map";
 import * as z from "zod";
 import { type Bindings, fleetOf } from "../../../durable-objects/bindings.ts";
+import { placementFamilies } from "../../placements/routes/metrics.ts";
+import type { ClusterView } from "../../protocol/admin/views.ts";
 import type { MetricFamilies } from "../../protocol/reports.ts";
 import { timingOf } from "../../protocol/timing.ts";
-import type { Registry } from "../../runtime/registry.ts";
+import type { Registry } from "../../runtime/declare/registry.ts";
+import { coversCluster, coversFleet } from "../access/callers.ts";
+import { coveredIds } from "../access/coverage.ts";
 import { type AppEnv, refuse } from "../http.ts";
-import { placementFamilies } from "../placements/metrics.ts";
-import { coversCluster, coversFleet } from "./callers.ts";
-import { coveredIds } from "./coverage.ts";
 import { Exposition } from "./exposition.ts";
 import { storedFailures } from "./failures.ts";
 import { tryAsking, viewOf, within } from "./hubs.ts";
 import { query } from "./input.ts";
-import type { ClusterView } from "./views.ts";
 
 /** Each takes two of a request's 1,000 subrequests. */
 const MAX_CLUSTERS = 400;

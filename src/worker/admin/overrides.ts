@@ -3,7 +3,7 @@ import type { Bindings } from "../../../durable-objects/bindings.ts";
 import { deepEqual, own } from "../../kube/object.ts";
 import { isQualifiedName } from "../../kube/selector.ts";
 import { type ClusterRecord, SettingsByController } from "../../protocol/cluster.ts";
-import type { Registry } from "../../runtime/registry.ts";
+import type { Registry } from "../../runtime/declare/registry.ts";
 import { refuse } from "../http.ts";
 
 type Configuration = Pick<ClusterRecord, "labels" | "settings">;

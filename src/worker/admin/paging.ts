@@ -3,14 +3,14 @@ import * as z from "zod";
 import { fleetOf } from "../../../durable-objects/bindings.ts";
 import { messageOf } from "../../kube/errors.ts";
 import { meetsAll } from "../../kube/selector.ts";
+import type { ClusterPage, ClusterView } from "../../protocol/admin/views.ts";
 import { timingOf } from "../../protocol/timing.ts";
-import type { Registry } from "../../runtime/registry.ts";
+import type { Registry } from "../../runtime/declare/registry.ts";
+import { coversCluster } from "../access/callers.ts";
+import { coveredIds } from "../access/coverage.ts";
 import type { AppEnv } from "../http.ts";
-import { coversCluster } from "./callers.ts";
-import { coveredIds } from "./coverage.ts";
 import { viewOf, within } from "./hubs.ts";
 import { SelectorText } from "./input.ts";
-import type { ClusterPage, ClusterView } from "./views.ts";
 
 export const Paging = z.object({
   after: z.string().optional(),

@@ -5,15 +5,15 @@
 import { type Context, Hono } from "hono";
 import * as z from "zod";
 import { type Bindings, hubOf, reconcilerOf } from "../../../durable-objects/bindings.ts";
+import type { ClusterView } from "../../protocol/admin/views.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { ProbeAnswers } from "../../protocol/probes.ts";
-import type { Registry } from "../../runtime/registry.ts";
-import { streamAnswers } from "../answer-stream.ts";
+import type { Registry } from "../../runtime/declare/registry.ts";
+import { requireToken } from "../access/auth.ts";
 import { type AppEnv, refuse } from "../http.ts";
-import { requireToken } from "./auth.ts";
+import { streamAnswers } from "../relays/answer-stream.ts";
 import { ask, findCluster } from "./hubs.ts";
 import { checked } from "./input.ts";
-import type { ClusterView } from "./views.ts";
 
 const MAX_WAIT_MS = 45_000;
 const ROUND_TRIPS = 5;

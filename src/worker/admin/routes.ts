@@ -1,9 +1,9 @@
 import { Hono } from "hono";
-import type { Registry } from "../../runtime/registry.ts";
+import { placementRoutes } from "../../placements/routes/routes.ts";
+import type { Registry } from "../../runtime/declare/registry.ts";
+import { requireToken } from "../access/auth.ts";
+import { accessRoutes } from "../access/routes.ts";
 import type { AppEnv } from "../http.ts";
-import { placementRoutes } from "../placements/routes.ts";
-import { accessRoutes } from "./access.ts";
-import { requireToken } from "./auth.ts";
 import { clusterRoutes } from "./clusters.ts";
 import { lookupRoutes } from "./lookups.ts";
 import { metricsRoutes } from "./metrics.ts";

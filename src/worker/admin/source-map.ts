@@ -1,6 +1,6 @@
 import { Hono } from "hono";
 import { fleetOf } from "../../../durable-objects/bindings.ts";
-import type { Registry } from "../../runtime/registry.ts";
+import type { Registry } from "../../runtime/declare/registry.ts";
 import { type AppEnv, readBody, refuse } from "../http.ts";
 
 /** A row may have 8 MB. */

@@ -1,20 +1,6 @@
 import { Hono } from "hono";
 import * as z from "zod";
 import type { Bindings } from "../../../durable-objects/bindings.ts";
-import { covers } from "../../protocol/pauses.ts";
-import { timingOf } from "../../protocol/timing.ts";
-import { describeController } from "../../runtime/manifest.ts";
-import type { Registry } from "../../runtime/registry.ts";
-import { type AppEnv, refuse } from "../http.ts";
-import { checkCovered } from "./coverage.ts";
-import { failureOf, storedFailures, unreachedKey } from "./failures.ts";
-import { heldFinalizers } from "./finalizers.ts";
-import { ask, findCluster, tryAsking } from "./hubs.ts";
-import { Name, query } from "./input.ts";
-import { noSuchController } from "./overrides.ts";
-import { Paging, pageOfClusters } from "./paging.ts";
-import { checkNamespace, controllersCalled } from "./steering.ts";
-import { summarise } from "./summary.ts";
 import type {
   ClusterStatus,
   ClusterView,
@@ -23,7 +9,21 @@ import type {
   FinalizerList,
   PermissionList,
   Why,
-} from "./views.ts";
+} from "../../protocol/admin/views.ts";
+import { covers } from "../../protocol/pauses.ts";
+import { timingOf } from "../../protocol/timing.ts";
+import { describeController } from "../../runtime/declare/manifest.ts";
+import type { Registry } from "../../runtime/declare/registry.ts";
+import { checkCovered } from "../access/coverage.ts";
+import { type AppEnv, refuse } from "../http.ts";
+import { failureOf, storedFailures, unreachedKey } from "./failures.ts";
+import { heldFinalizers } from "./finalizers.ts";
+import { ask, findCluster, tryAsking } from "./hubs.ts";
+import { Name, query } from "./input.ts";
+import { noSuchController } from "./overrides.ts";
+import { Paging, pageOfClusters } from "./paging.ts";
+import { checkNamespace, controllersCalled } from "./steering.ts";
+import { summarise } from "./summary.ts";
 
 /** A request may make 1,000 subrequests. A record takes one; a status takes up to three, and about 100 KB of memory. */
 const PAGE = { records: 500, statuses: 100 };

@@ -3,21 +3,21 @@ import * as z from "zod";
 import type { Bindings } from "../../../durable-objects/bindings.ts";
 import { resourceName } from "../../kube/kind.ts";
 import { formatKey } from "../../kube/object.ts";
+import { placementController } from "../../placements/controller/controller.ts";
+import type { ClusterView, Queued, Steered } from "../../protocol/admin/views.ts";
+import { pauseNotes } from "../../protocol/admin/wording.ts";
 import type { PauseRecord } from "../../protocol/cluster.ts";
 import type { Pause } from "../../protocol/manifest.ts";
 import { covers, formatPause, sameScope } from "../../protocol/pauses.ts";
 import { timingOf } from "../../protocol/timing.ts";
-import type { Controller } from "../../runtime/controller.ts";
-import { controllersFor } from "../../runtime/manifest.ts";
-import { placementController } from "../../runtime/placements/controller.ts";
-import type { Registry } from "../../runtime/registry.ts";
+import type { Controller } from "../../runtime/declare/controller.ts";
+import { controllersFor } from "../../runtime/declare/manifest.ts";
+import type { Registry } from "../../runtime/declare/registry.ts";
 import { type AppEnv, refuse } from "../http.ts";
 import { ask, findCluster, tryAsking, updateCluster } from "./hubs.ts";
 import { jsonBody, Name, PositiveDuration } from "./input.ts";
 import { noSuchController } from "./overrides.ts";
 import { endedBy, withPause } from "./pause-rules.ts";
-import type { ClusterView, Queued, Steered } from "./views.ts";
-import { pauseNotes } from "./wording.ts";
 
 const MAX_PAUSES = 1000;
 

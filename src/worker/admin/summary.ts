@@ -1,8 +1,8 @@
 import { own } from "../../kube/object.ts";
+import type { ClusterPage, ClusterStatus, ClusterSummary, FleetSummary } from "../../protocol/admin/views.ts";
+import { type Activity, activityOf, totalActivity, totalWork, workOf } from "../../protocol/admin/work.ts";
 import { sameScope } from "../../protocol/pauses.ts";
 import type { ControllerStatus, Problem } from "../../protocol/reports.ts";
-import type { ClusterPage, ClusterStatus, ClusterSummary, FleetSummary } from "./views.ts";
-import { type Activity, activityOf, totalActivity, totalWork, workOf } from "./work.ts";
 
 const TROUBLED_KEYS = 5;
 const NOUNS = new Map([

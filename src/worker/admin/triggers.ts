@@ -1,13 +1,13 @@
 import { Hono } from "hono";
 import * as z from "zod";
 import { type Bindings, fleetOf } from "../../../durable-objects/bindings.ts";
+import type { IssuedTrigger } from "../../protocol/admin/views.ts";
 import { deriveSecret, parseCredential, signatureProblem } from "../../protocol/signing.ts";
-import type { Registry } from "../../runtime/registry.ts";
+import type { Registry } from "../../runtime/declare/registry.ts";
 import { type AppEnv, readBody, refuse } from "../http.ts";
 import { updateCluster, viewOf } from "./hubs.ts";
 import { checked, MAX_BODY, Name, parseBody } from "./input.ts";
 import { queue, resolveScope } from "./steering.ts";
-import type { IssuedTrigger } from "./views.ts";
 
 const MAX_SECRETS = 100;
 const Subject = z.object({ namespace: Name.optional(), name: Name });

@@ -1,6 +1,6 @@
 import { Hono } from "hono";
 import { secureHeaders } from "hono/secure-headers";
-import { sessionOf, signIn, signOut } from "../admin/sessions.ts";
+import { sessionOf, signIn, signOut } from "../access/sessions.ts";
 import type { AppEnv } from "../http.ts";
 import { SCRIPT, STYLES } from "./bundle.generated.ts";
 

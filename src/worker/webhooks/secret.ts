@@ -1,7 +1,7 @@
 import { type Bindings, fleetOf } from "../../../durable-objects/bindings.ts";
 import { acceptsGeneration, type ClusterRecord } from "../../protocol/cluster.ts";
 import { deriveSecret, sameSecret } from "../../protocol/signing.ts";
-import type { Registry } from "../../runtime/registry.ts";
+import type { Registry } from "../../runtime/declare/registry.ts";
 import { findCluster, updateCluster } from "../admin/hubs.ts";
 import { refuse } from "../http.ts";
 import { cachedRecord } from "../record-cache.ts";

@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { addExternalNetwork } from "../../../scripts/openstack/external-network.ts";
-import { controllerTable } from "../../../src/cli/fleet/status.ts";
+import { controllerTable } from "../../../src/cli/inspect/status.ts";
 import * as orc from "../../../src/controllers/orc/index.ts";
 import { Secret } from "../../../src/kinds.ts";
 import { eventually } from "../../support/eventually.ts";

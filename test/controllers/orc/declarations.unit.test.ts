@@ -3,13 +3,13 @@ import { join } from "node:path";
 import { buildSync } from "esbuild";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { grantsByController } from "../../../src/cli/install/grants.ts";
+import { grantsByController } from "../../../src/cli/manifests/grants.ts";
 import { allKinds, allOrc, kinds, orc } from "../../../src/controllers/orc/index.ts";
 import { namesIn } from "../../../src/controllers/orc/lifecycle/dependencies.ts";
 import { NeutronRule, planRules } from "../../../src/controllers/orc/resources/security-group/rules.ts";
 import { crds, defineController } from "../../../src/index.ts";
-import { grantsOf } from "../../../src/runtime/manifest.ts";
-import { createRegistry } from "../../../src/runtime/registry.ts";
+import { grantsOf } from "../../../src/runtime/declare/manifest.ts";
+import { createRegistry } from "../../../src/runtime/declare/registry.ts";
 
 const names = (controllers) => controllers.map(({ name }) => name);
 

@@ -6,15 +6,15 @@ import {
   afterSurvey,
   differences,
   settle,
-} from "../../../src/runtime/placements/changes.ts";
-import { canonicalJson, checkPlacement } from "../../../src/runtime/placements/check.ts";
-import { describePlacement } from "../../../src/runtime/placements/describe.ts";
-import { afterSending, Member } from "../../../src/runtime/placements/members.ts";
-import { orderFor, termsFor } from "../../../src/runtime/placements/orders.ts";
-import { withMember, withReport } from "../../../src/runtime/placements/rollout.ts";
-import { openState, rowOf } from "../../../src/runtime/placements/state.ts";
-import { checkNote, inheriting, noteFor } from "../../../src/runtime/placements/terms.ts";
-import { afterUndo } from "../../../src/runtime/placements/undo.ts";
+} from "../../../src/placements/model/changes.ts";
+import { canonicalJson, checkPlacement } from "../../../src/placements/model/check.ts";
+import { describePlacement } from "../../../src/placements/model/describe.ts";
+import { afterSending, Member } from "../../../src/placements/model/members.ts";
+import { orderFor, termsFor } from "../../../src/placements/model/orders.ts";
+import { withMember, withReport } from "../../../src/placements/model/rollout.ts";
+import { openState, rowOf } from "../../../src/placements/model/state.ts";
+import { checkNote, inheriting, noteFor } from "../../../src/placements/model/terms.ts";
+import { afterUndo } from "../../../src/placements/model/undo.ts";
 
 /** A revision's text stands in for its digest, so no store of contents is needed. */
 const read = (digest) => JSON.parse(digest);

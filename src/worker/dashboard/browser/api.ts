@@ -1,5 +1,5 @@
 import pMap from "p-map";
-import type { ClusterPage, Session } from "../../admin/views.ts";
+import type { ClusterPage, Session } from "../../../protocol/admin/views.ts";
 
 /** Above the longest that the Worker waits for a relay. The page warns of a slow answer long before this. */
 const TIMEOUT_MS = 45_000;

@@ -1,5 +1,5 @@
 import { useEffect, useLayoutEffect, useState } from "hono/jsx/dom";
-import type { Session } from "../../admin/views.ts";
+import type { Session } from "../../../protocol/admin/views.ts";
 import { readSession, type Send, senderFor } from "./api.ts";
 import { ConfirmDialog } from "./confirm.tsx";
 import { type Confirmation, type Frame, FrameContext } from "./frame.ts";

@@ -1,7 +1,7 @@
 import { meetsAll } from "../../../kube/selector.ts";
 import { parseSelector } from "../../../kube/selector-text.ts";
-import type { ClusterSummary } from "../../admin/views.ts";
-import type { Work } from "../../admin/work.ts";
+import type { ClusterSummary } from "../../../protocol/admin/views.ts";
+import type { Work } from "../../../protocol/admin/work.ts";
 import { sumOf } from "./format.ts";
 
 export const total = ({ controllers }: ClusterSummary, field: keyof Work): number =>

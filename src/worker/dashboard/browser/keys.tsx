@@ -1,7 +1,7 @@
 import { formatKey } from "../../../kube/object.ts";
+import { errorOf, formatWaiting, statesOf } from "../../../protocol/admin/wording.ts";
 import type { KeyReport, RunRecord } from "../../../protocol/reports.ts";
 import type { Key } from "../../../protocol/run.ts";
-import { errorOf, formatWaiting, statesOf } from "../../admin/wording.ts";
 import { formatWhen } from "./format.ts";
 import { Pill, Table } from "./parts.tsx";
 import { linkTo } from "./place.ts";

@@ -5,7 +5,7 @@ import type {
   PlacementPhase,
   PlacementStatus,
   PlacementSummary,
-} from "../../../runtime/placements/status.ts";
+} from "../../../placements/model/status.ts";
 import type { Send } from "./api.ts";
 import { useFrame } from "./frame.ts";
 import { Pill, type Tone } from "./parts.tsx";

@@ -1,10 +1,10 @@
 import pMap from "p-map";
 import { formatKey } from "../../../kube/object.ts";
+import type { Queued, Steered } from "../../../protocol/admin/views.ts";
 import type { PauseRecord } from "../../../protocol/cluster.ts";
 import type { Pause } from "../../../protocol/manifest.ts";
 import { formatPause } from "../../../protocol/pauses.ts";
 import type { Key } from "../../../protocol/run.ts";
-import type { Queued, Steered } from "../../admin/views.ts";
 import { clusterPath, type Send } from "./api.ts";
 import { countOf, formatDate } from "./format.ts";
 import { useFrame } from "./frame.ts";

@@ -1,4 +1,4 @@
-import { type Activity, totalActivity, type Work } from "../../admin/work.ts";
+import { type Activity, totalActivity, type Work } from "../../../protocol/admin/work.ts";
 import { countOf, formatCount, formatSpan, sumOf } from "./format.ts";
 import { type Column, Figure, Tile, type Tone } from "./parts.tsx";
 

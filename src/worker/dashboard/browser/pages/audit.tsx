@@ -1,5 +1,5 @@
-import type { AuditPage } from "../../../admin/views.ts";
-import { auditResult } from "../../../admin/wording.ts";
+import type { AuditPage } from "../../../../protocol/admin/views.ts";
+import { auditResult } from "../../../../protocol/admin/wording.ts";
 import { read } from "../api.ts";
 import { formatDate } from "../format.ts";
 import { useFrame } from "../frame.ts";

@@ -1,8 +1,8 @@
 import { useEffect, useState } from "hono/jsx/dom";
+import type { ClusterStatus, PermissionList } from "../../../../protocol/admin/views.ts";
+import { activityOf, workOf } from "../../../../protocol/admin/work.ts";
 import { sameScope } from "../../../../protocol/pauses.ts";
 import type { KeyReport, MissingPermissions, RelayStatus } from "../../../../protocol/reports.ts";
-import type { ClusterStatus, PermissionList } from "../../../admin/views.ts";
-import { activityOf, workOf } from "../../../admin/work.ts";
 import { clusterPath, read } from "../api.ts";
 import { countOf, formatClock, formatCount, formatDate, formatSpan, formatWhen, sumOf } from "../format.ts";
 import { causesOf, KeyLink, KeyTable } from "../keys.tsx";

@@ -1,6 +1,6 @@
+import type { ClusterSummary, FleetSummary } from "../../../../protocol/admin/views.ts";
+import { totalActivity } from "../../../../protocol/admin/work.ts";
 import { sameScope } from "../../../../protocol/pauses.ts";
-import type { ClusterSummary, FleetSummary } from "../../../admin/views.ts";
-import { totalActivity } from "../../../admin/work.ts";
 import { readPages } from "../api.ts";
 import { clustersMatching, severity, sortedClusters, total } from "../cluster-filter.ts";
 import { countOf, formatCount, formatWhen, sumOf } from "../format.ts";

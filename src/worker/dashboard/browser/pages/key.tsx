@@ -1,8 +1,5 @@
 import { formatKey } from "../../../../kube/object.ts";
-import { covers, formatPause, sameScope } from "../../../../protocol/pauses.ts";
-import type { RunRecord, WriteRecord } from "../../../../protocol/reports.ts";
-import type { Key } from "../../../../protocol/run.ts";
-import type { Failure, Why } from "../../../admin/views.ts";
+import type { Failure, Why } from "../../../../protocol/admin/views.ts";
 import {
   changedFields,
   formatLogLine,
@@ -10,7 +7,10 @@ import {
   formatWrite,
   isUnknown,
   UNMAPPED_STACK,
-} from "../../../admin/wording.ts";
+} from "../../../../protocol/admin/wording.ts";
+import { covers, formatPause, sameScope } from "../../../../protocol/pauses.ts";
+import type { RunRecord, WriteRecord } from "../../../../protocol/reports.ts";
+import type { Key } from "../../../../protocol/run.ts";
 import { clusterPath, read } from "../api.ts";
 import { countOf, formatClock, formatDate, formatSpan, formatWhen } from "../format.ts";
 import { causesOf, KeyStates, nextRun } from "../keys.tsx";

@@ -1,4 +1,4 @@
-import type { ClusterObjects, ClusterPage } from "../../../admin/views.ts";
+import type { ClusterObjects, ClusterPage } from "../../../../protocol/admin/views.ts";
 import { clusterPath, read, readPages } from "../api.ts";
 import { countOf, sumOf } from "../format.ts";
 import { useFrame } from "../frame.ts";

@@ -1,6 +1,6 @@
 import { useState } from "hono/jsx/dom";
-import { assignmentName, PLACEMENT_CONTROLLER } from "../../../../protocol/placements.ts";
-import type { PlacedCluster, PlacementHistory, PlacementStatus } from "../../../../runtime/placements/status.ts";
+import type { PlacedCluster, PlacementHistory, PlacementStatus } from "../../../../placements/model/status.ts";
+import { assignmentName, PLACEMENT_CONTROLLER } from "../../../../placements/protocol/names.ts";
 import { read } from "../api.ts";
 import { countOf, formatDate } from "../format.ts";
 import { Live } from "../live.tsx";

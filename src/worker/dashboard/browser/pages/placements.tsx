@@ -1,5 +1,5 @@
-import type { PlacementSummary } from "../../../../runtime/placements/status.ts";
-import type { PlacementPage } from "../../../placements/views.ts";
+import type { PlacementSummary } from "../../../../placements/model/status.ts";
+import type { PlacementPage } from "../../../../placements/routes/views.ts";
 import { read } from "../api.ts";
 import { Live } from "../live.tsx";
 import { Figure, Pill, Section, Table } from "../parts.tsx";

@@ -1,0 +1,151 @@
+import { ApiError } from "../../src/kube/errors.ts";
+import type { FleetSurvey, Submission } from "../../src/placements/model/changes.ts";
+import { type CheckedPlacement, canonicalJson } from "../../src/placements/model/check.ts";
+import type { Heir } from "../../src/placements/model/heirs.ts";
+import type { Claim, Observation, PlacementHost, Refused } from "../../src/placements/model/host.ts";
+import { sourceOf } from "../../src/placements/model/owner.ts";
+import type { PlacementPreview } from "../../src/placements/model/preview.ts";
+import type { PlacementStatus, UndoneStatus } from "../../src/placements/model/status.ts";
+import { PLACEMENT_LIMITS, parseAssignmentName } from "../../src/placements/protocol/names.ts";
+import { deriveSecret, toBase64 } from "../../src/protocol/signing.ts";
+import { type FleetBinding, fleetOf } from "../fleet/binding.ts";
+import { type HubBinding, hubOf } from "../hub/binding.ts";
+import { type PlacementBinding, placementOf } from "./binding.ts";
+
+export type PlacementBindings = HubBinding & FleetBinding & PlacementBinding & { OUTRIGGER_SECRET: string };
+
+/** Enough for the labels of 20,000 clusters to be read from their hubs, or for as many relabellings during one call. */
+const MAX_TRIES = 50;
+
+/** Carries the calls of runs, handlers and admin routes to the Durable Objects. */
+export class Placements implements PlacementHost {
+  readonly #env: PlacementBindings;
+  readonly #spend: () => void;
+  #identity: Promise<string> | undefined;
+
+  /** `spend` hears of each call to a placement or to Fleet, since one change can take several. */
+  constructor(env: PlacementBindings, spend: () => void = () => {}) {
+    this.#env = env;
+    this.#spend = spend;
+  }
+
+  async submit(placement: CheckedPlacement, claim: Claim, beforeWrite?: () => Promise<void>): Promise<Observation> {
+    const { content, ...brief } = await submissionOf(placement);
+    // A controller mostly finds that nothing differs, so it sends only the digest at first.
+    let submission: Submission = beforeWrite ? brief : { ...brief, content };
+    for (let tries = 0; tries < MAX_TRIES; tries++) {
+      const answer = unlessRefused(await this.#placement(placement.name).submit(claim, submission));
+      if ("inquiry" in answer) {
+        submission = { ...submission, heirs: await this.#fleet().findHeirs(placement.name, answer.inquiry) };
+        await beforeWrite?.();
+        continue;
+      }
+      if (!("needs" in answer)) return answer;
+      if (answer.needs.survey) await this.#register(placement.name, claim);
+      submission = { ...brief, content, survey: answer.needs.survey ? await this.#survey() : submission.survey };
+      await beforeWrite?.();
+    }
+    throw keepsChanging();
+  }
+
+  async rehearse(placement: CheckedPlacement, claim: Claim): Promise<Observation & { preview: PlacementPreview }> {
+    return unlessRefused(
+      await this.#placement(placement.name).rehearse(claim, {
+        ...(await submissionOf(placement)),
+        survey: await this.#survey(),
+      }),
+    );
+  }
+
+  async remove(name: string, claim: Claim): Promise<boolean> {
+    const answer = await this.delete(name, claim);
+    if (!answer || ("refused" in answer && answer.refused.reason === "NotOwned")) return true;
+    return unlessRefused(answer).clusters.length === 0;
+  }
+
+  /** Gives `undefined` if there is no such placement. */
+  async delete(name: string, claim: Claim, force = false): Promise<Refused | PlacementStatus | undefined> {
+    let heirs: Heir[] | undefined;
+    for (;;) {
+      const answer = await this.#placement(name).remove(claim, force, heirs);
+      if (!answer || !("inquiry" in answer)) return answer;
+      heirs = await this.#fleet().findHeirs(name, answer.inquiry);
+    }
+  }
+
+  /** Going back can change which clusters are selected, so it needs their labels. */
+  async undo(name: string, to?: number, seen?: number): Promise<Refused | UndoneStatus | undefined> {
+    return this.#placement(name).undo(await this.#survey(), to, seen);
+  }
+
+  disown: PlacementHost["disown"] = (name, claim) => this.#placement(name).disown(claim);
+
+  identity(): Promise<string> {
+    this.#identity ??= deriveSecret(this.#env.OUTRIGGER_SECRET, "identity").then((text) => text.slice(0, 16));
+    return this.#identity;
+  }
+
+  checkIn: PlacementHost["checkIn"] = async (assignment, cluster, refuses) => {
+    const { placement, source } = parseAssignmentName(assignment);
+    return this.#placement(placement).checkIn(source, cluster, refuses, await this.identity());
+  };
+
+  content: PlacementHost["content"] = async (assignment, cluster, revision) => {
+    const { placement, source } = parseAssignmentName(assignment);
+    const text = await this.#placement(placement).content(source, cluster, revision);
+    if (text === undefined) throw new Error(`revision ${revision} of ${placement} is no longer due to this cluster`);
+    return text;
+  };
+
+  report: PlacementHost["report"] = (assignment, cluster, report) => {
+    const { placement, source } = parseAssignmentName(assignment);
+    return this.#placement(placement).report(source, cluster, report);
+  };
+
+  pendingRemoval: PlacementHost["pendingRemoval"] = (assignment, id) =>
+    hubOf(this.#env, { id }).pendingRemoval(assignment);
+
+  cancelRemoval: PlacementHost["cancelRemoval"] = (assignment, id, stamp) =>
+    hubOf(this.#env, { id }).cancelRemoval(assignment, stamp);
+
+  unassign: PlacementHost["unassign"] = (assignment, id, stamp) => hubOf(this.#env, { id }).unassign(assignment, stamp);
+
+  #placement(name: string): ReturnType<typeof placementOf> {
+    this.#spend();
+    return placementOf(this.#env, name);
+  }
+
+  #fleet(): ReturnType<typeof fleetOf> {
+    this.#spend();
+    return fleetOf(this.#env);
+  }
+
+  async #register(name: string, { owner }: Claim): Promise<void> {
+    if (await this.#fleet().registerPlacement(name, sourceOf(owner))) return;
+    const message = `${sourceOf(owner)} may have ${PLACEMENT_LIMITS.perSource} placements; delete one`;
+    throw new ApiError({ code: 409, reason: "Conflict", message });
+  }
+
+  async #survey(): Promise<FleetSurvey> {
+    for (let tries = 0; tries < MAX_TRIES; tries++) {
+      const survey = await this.#fleet().survey();
+      if (survey) return survey;
+    }
+    throw keepsChanging();
+  }
+}
+
+function keepsChanging(): ApiError {
+  return new ApiError({ code: 409, reason: "Conflict", message: "the fleet's clusters keep changing; try again" });
+}
+
+export function unlessRefused<T extends object>(answer: T): Exclude<T, Refused> {
+  if ("refused" in answer) throw new ApiError((answer as Refused).refused);
+  return answer as Exclude<T, Refused>;
+}
+
+async function submissionOf({ settings, content }: CheckedPlacement): Promise<Submission> {
+  const text = canonicalJson(content);
+  const digest = toBase64(new Uint8Array(await crypto.subtle.digest("SHA-256", new TextEncoder().encode(text))));
+  return { settings, content: text, digest, size: text.length, objects: content.objects.length };
+}

@@ -1,0 +1,351 @@
+import { DurableObject } from "cloudflare:workers";
+import { parseJson } from "../../src/kube/json.ts";
+import type { Standing } from "../../src/placements/model/advance.ts";
+import {
+  afterCommand,
+  afterDeletion,
+  afterSubmission,
+  afterSurvey,
+  type Command,
+  differences,
+  type FleetSurvey,
+  type Submission,
+  settle,
+  unlessCurrent,
+} from "../../src/placements/model/changes.ts";
+import { describeHistory, describePlacement } from "../../src/placements/model/describe.ts";
+import { type Heir, type HeirInquiry, inquiryFor } from "../../src/placements/model/heirs.ts";
+import {
+  type Claim,
+  conflict,
+  type Observation,
+  type Order,
+  type Refused,
+  refuse,
+} from "../../src/placements/model/host.ts";
+import type { Member, MemberReport } from "../../src/placements/model/members.ts";
+import { orderFor } from "../../src/placements/model/orders.ts";
+import { describeOwner, type PlacementOwner, sameOwner, sourceOf } from "../../src/placements/model/owner.ts";
+import { type PlacementPreview, preview } from "../../src/placements/model/preview.ts";
+import type { Content } from "../../src/placements/model/render.ts";
+import { findRevision } from "../../src/placements/model/revisions.ts";
+import { hasCurrent, type Rollout, withMember, withReport } from "../../src/placements/model/rollout.ts";
+import type { PlacementState } from "../../src/placements/model/state.ts";
+import type {
+  PlacementHistory,
+  PlacementStatus,
+  PlacementSummary,
+  UndoneStatus,
+} from "../../src/placements/model/status.ts";
+import { afterUndo } from "../../src/placements/model/undo.ts";
+import { isNewer, type RunId } from "../../src/protocol/run.ts";
+import { type TimingBinding, timingOf } from "../../src/protocol/timing.ts";
+import { type HubBinding, hubOf } from "../hub/binding.ts";
+import { isNews, OwnerWakes } from "./owner-wakes.ts";
+import { PlacementSender } from "./sender.ts";
+import { PlacementStorage } from "./storage.ts";
+
+/** The caller must put this to Fleet, and repeat its request with Fleet's answer as `heirs`. */
+interface Inquiring {
+  inquiry: HeirInquiry;
+}
+
+/** Content up to this size comes with an order, which saves the run a request. */
+const INLINE_SIZE = 64 * 1024;
+
+/**
+ * One for each placement. It holds the revisions and each cluster's state, and calls nothing but hubs, from its alarm.
+ * Every method changes the state with no `await` in between, so requests need no lock. A settled placement has no alarm.
+ */
+export class Placement extends DurableObject<HubBinding & TimingBinding> {
+  readonly #name = this.ctx.id.name ?? "";
+  readonly #timing = timingOf(this.env);
+  readonly #storage = new PlacementStorage(this.ctx.storage);
+  readonly #sender = new PlacementSender(this.env, this.#name);
+  readonly #wakes = new OwnerWakes();
+  /** The newest run that has asked anything, even if it changed nothing and so was not stored. */
+  #newestRun: RunId | undefined;
+  #surveyVersion = 0;
+  #standing: Standing | undefined;
+  /** When the alarm is set for: `null` if there is none, and `undefined` if this instance does not know. */
+  #alarmAt: number | null | undefined;
+
+  submit(
+    claim: Claim,
+    submission: Submission,
+  ): Refused | Observation | { needs: { content: boolean; survey: boolean } } | Inquiring {
+    const state = this.#storage.state;
+    const refused = this.#refusalOf(claim) ?? this.#unlessOpen(claim.seen);
+    if (refused) return refused;
+    const differs = differences(state, submission);
+    if (state && !differs.content && !differs.settings && !state.ownerless) return this.#observe(state, false);
+
+    const { content, survey } = submission;
+    const outdated = !survey || survey.version < this.#surveyVersion;
+    const needs = { content: differs.content && content === undefined, survey: differs.settings && outdated };
+    if (needs.content || needs.survey) return { needs };
+    const inquiry = submission.heirs ? undefined : this.#inquiryFor(submission);
+    if (inquiry) return { inquiry };
+    if (content !== undefined && differs.content) this.#storage.putContent(submission.digest, content);
+    if (survey && !outdated) this.#surveyVersion = survey.version;
+    const next = afterSubmission(
+      state,
+      claim,
+      outdated ? { ...submission, survey: undefined } : submission,
+      this.#storage.read,
+      Date.now(),
+    );
+    return this.#observe(this.#commit(next, { ownerKnows: true }), true);
+  }
+
+  /** What `submit` would do. The submission must be whole. */
+  rehearse(claim: Claim, submission: Submission): Refused | (Observation & { preview: PlacementPreview }) {
+    const state = this.#storage.state;
+    const refused = this.#refusalOf({ owner: claim.owner }) ?? unlessCurrent(this.#name, state, claim.seen);
+    if (refused) return refused;
+    const content = parseJson(submission.content ?? "") as Content;
+    const parsed = new Map([[submission.digest, content]]);
+    const read = (digest: string): Content => {
+      if (!parsed.has(digest)) parsed.set(digest, this.#storage.read(digest));
+      return parsed.get(digest) as Content;
+    };
+    const next = afterSubmission(state, claim, submission, read, Date.now());
+    const differs = differences(state, submission);
+    return {
+      ...this.#observe(next, differs.content || differs.settings),
+      preview: preview(state?.rollout.members ?? [], next.rollout, content, (number) => read(this.#digestOf(number))),
+    };
+  }
+
+  /** Gives `undefined` if there is no such placement. A person may delete one that is ownerless, or `force` any. */
+  remove(claim: Claim, force: boolean, heirs?: Heir[]): Refused | PlacementStatus | Inquiring | undefined {
+    const state = this.#storage.state;
+    if (!state) return undefined;
+    const overrules = force || (state.ownerless && claim.owner.by === "person");
+    const refused = (overrules ? undefined : this.#refusalOf(claim)) ?? unlessCurrent(this.#name, state, claim.seen);
+    if (refused) return refused;
+    const inquiry = heirs || state.rollout.deleting ? undefined : this.#inquiryFor(undefined);
+    if (inquiry) return { inquiry };
+    return this.#describe(this.#commit(afterDeletion(state, heirs, Date.now()), { ownerKnows: !overrules }));
+  }
+
+  disown(claim: Claim): void {
+    const state = this.#storage.state;
+    if (state && !this.#refusalOf(claim)) this.#commit({ ...state, ownerless: true }, { ownerKnows: true });
+  }
+
+  /** With `seen`, a command is refused unless that is the current revision. Its sender may have looked long ago. */
+  steer(command: Command, seen?: number): Refused | PlacementStatus | undefined {
+    const state = this.#storage.state;
+    if (!state) return undefined;
+    const next = this.#unlessOpen(seen) ?? afterCommand(this.#name, state, command, Date.now());
+    return "refused" in next ? next : this.#describe(this.#commit(next));
+  }
+
+  undo(survey: FleetSurvey, to?: number, seen?: number): Refused | UndoneStatus | undefined {
+    const state = this.#storage.state;
+    if (!state) return undefined;
+    if (survey.version < this.#surveyVersion) return conflict("the fleet's clusters have just changed; try again");
+    const done = this.#unlessOpen(seen) ?? afterUndo(this.#name, state, { to, survey }, this.#storage.read, Date.now());
+    if ("refused" in done) return done;
+    this.#surveyVersion = survey.version;
+    const { plan, ...next } = done;
+    return { ...this.#describe(this.#commit(next)), undo: { to: plan.target.revision, atOnce: plan.atOnce } };
+  }
+
+  status(): PlacementStatus | undefined {
+    const state = this.#storage.state;
+    return state && this.#describe(state);
+  }
+
+  summary(): PlacementSummary | undefined {
+    const status = this.status();
+    if (!status) return undefined;
+    const { waves, clusters, ...summary } = status;
+    return summary;
+  }
+
+  history(): PlacementHistory | undefined {
+    const state = this.#storage.state;
+    return state && describeHistory(this.#name, state);
+  }
+
+  /** Fleet's news of the clusters. Gives whether there is such a placement. */
+  survey(survey: FleetSurvey): boolean {
+    const state = this.#storage.state;
+    if (survey.version >= this.#surveyVersion) {
+      this.#surveyVersion = survey.version;
+      if (state) this.#commit(afterSurvey(state, survey, Date.now()));
+    }
+    return state !== undefined;
+  }
+
+  /** `writer` identifies the Worker. */
+  checkIn(source: string, cluster: string, refuses: boolean, writer: string): Order {
+    const known = this.#memberOf(source, cluster);
+    if (known?.away) this.#change((rollout) => withMember(rollout, cluster, { ...known, away: false }));
+    this.#sender.noteCheckIn(cluster);
+    const [state, member] = [this.#storage.state, this.#memberOf(source, cluster)];
+    if (!state || !member) return { to: "forget" };
+    if (state.writer === undefined) this.#storage.write({ ...state, writer });
+    const order = orderFor(state, member);
+    if (order.to !== "apply" || refuses) return order;
+
+    // This skips `#change`, which looks at every member. Noting a fetch cannot advance the rollout or need an earlier alarm.
+    if (member.taken !== member.revision) this.#storage.writeMember({ ...member, taken: member.revision });
+    const isSmall = (findRevision(state.revisions, member.revision)?.size ?? 0) <= INLINE_SIZE;
+    return isSmall ? { ...order, content: this.#storage.content(order.digest) } : order;
+  }
+
+  /** A revision's content, for the selected cluster that has taken it and for no other. */
+  content(source: string, cluster: string, revision: number): string | undefined {
+    const member = this.#memberOf(source, cluster);
+    return member?.selected && member.taken === revision ? this.#storage.content(this.#digestOf(revision)) : undefined;
+  }
+
+  report(source: string, cluster: string, report: MemberReport): void {
+    if (this.#memberOf(source, cluster)?.ticket !== report.ticket) return;
+    this.#change((rollout) => withReport(rollout, cluster, report, Date.now()));
+  }
+
+  override async alarm(): Promise<void> {
+    // Whatever is stored while this runs sets no alarm of its own, since the end of this sets the next.
+    this.#alarmAt = 0;
+    try {
+      this.#change((rollout) => rollout);
+      await this.#sendToHubs();
+      await this.#wakeOwner();
+    } finally {
+      this.#alarmAt = null;
+      this.#change((rollout) => rollout);
+    }
+    const state = this.#storage.state;
+    if (!state || !isOver(state.rollout)) return;
+    this.#alarmAt = null;
+    this.#newestRun = undefined;
+    await this.#storage.clear();
+    // The owner looks again by itself if this does not reach it.
+    await this.#trigger(state.owner);
+  }
+
+  async #sendToHubs(): Promise<void> {
+    const state = this.#storage.state;
+    if (!state) return;
+    await this.#sender.send(state, (answered) =>
+      this.#change((rollout) => ({ ...rollout, members: rollout.members.map(answered) })),
+    );
+  }
+
+  async #wakeOwner(): Promise<void> {
+    const state = this.#storage.state;
+    if (!state?.ownerBehind || Date.now() < this.#wakes.nextAt || isOver(state.rollout)) return;
+    const before = state.rollout;
+    const reached = await this.#trigger(state.owner);
+    if (reached) this.#wakes.woke(Date.now());
+    else this.#wakes.failed(Date.now());
+    const after = this.#storage.state;
+    if (after && reached && !isNews(before, after.rollout)) this.#storage.write({ ...after, ownerBehind: false });
+  }
+
+  /** Gives `false` if it is worth trying again. */
+  async #trigger(owner: PlacementOwner): Promise<boolean> {
+    if (owner.by !== "controller") return true;
+    try {
+      const question = { about: "trigger", key: owner.key, cause: "placement" } as const;
+      const answer = await hubOf(this.env, { id: owner.cluster }).ask(question, this.#timing.hubAnswer);
+      return "text" in answer || answer.failure === "removed";
+    } catch {
+      return false;
+    }
+  }
+
+  #change(change: (rollout: Rollout) => Rollout): void {
+    const state = this.#storage.state;
+    if (state) this.#commit({ ...state, rollout: change(state.rollout) });
+  }
+
+  /** Advances the rollout, stores what has changed and sets the alarm for whatever comes next. */
+  #commit(given: PlacementState, { ownerKnows = false } = {}): PlacementState {
+    const now = Date.now();
+    const last = this.#storage.state;
+    const { state: settled, standing } = settle(given, now, this.#timing.probe);
+    const { rollout } = settled;
+    const moved = this.#standing !== undefined && this.#standing.phase !== standing.phase;
+    const news =
+      !ownerKnows && given.owner.by === "controller" && last !== undefined && (moved || isNews(last.rollout, rollout));
+    const state = { ...settled, ownerBehind: given.ownerBehind || news };
+    this.#storage.write(state);
+    this.#standing = standing;
+    if (moved && (standing.phase === "complete" || standing.phase === "halted")) this.#wakes.hurry();
+
+    let due = isOver(rollout) ? now : (standing.wakeAt ?? Number.POSITIVE_INFINITY);
+    if (state.ownerBehind) due = Math.min(due, this.#wakes.nextAt);
+    due = Math.min(due, this.#sender.nextAt(rollout.members, now));
+    this.#arm(Number.isFinite(due) ? Math.max(due, now) : null);
+    return state;
+  }
+
+  /** Each change of the alarm is billed as a row, so one that is too early is left to find nothing to do. */
+  #arm(at: number | null): void {
+    const set = this.#alarmAt;
+    if (at === null ? !set : typeof set === "number" && set <= at) return;
+    this.#alarmAt = at;
+    void (at === null ? this.ctx.storage.deleteAlarm() : this.ctx.storage.setAlarm(at));
+  }
+
+  /** What to ask Fleet before a submission is stored or, if there is none, before the placement is deleted. */
+  #inquiryFor(submission: Submission | undefined): HeirInquiry | undefined {
+    const rollout = this.#storage.state?.rollout;
+    const before = rollout && this.#storage.read(this.#digestOf(rollout.current));
+    if (!submission) return inquiryFor(before);
+    const content = submission.content === undefined ? before : (parseJson(submission.content) as Content);
+    return inquiryFor(before, content && { content, clusters: submission.settings.clusters });
+  }
+
+  #unlessOpen(seen: number | undefined): Refused | undefined {
+    const state = this.#storage.state;
+    return state?.rollout.deleting
+      ? conflict(`${this.#name} is still being deleted`)
+      : unlessCurrent(this.#name, state, seen);
+  }
+
+  #refusalOf({ owner, run }: Claim): Refused | undefined {
+    const state = this.#storage.state;
+    if (!state) return undefined;
+    if (!sameOwner(state.owner, owner))
+      return refuse(409, "NotOwned", `placement ${this.#name} belongs to ${describeOwner(state.owner)}`);
+    if (!run) return undefined;
+    if ([state.run, this.#newestRun].some((other) => other && isNewer(other, run))) {
+      return conflict(`a newer run has already placed ${this.#name}`);
+    }
+    this.#newestRun = run;
+    return undefined;
+  }
+
+  /** An assignment from another source is left over from an earlier placement of this name, and is none of our business. */
+  #memberOf(source: string, cluster: string): Member | undefined {
+    const state = this.#storage.state;
+    return state && sourceOf(state.owner) === source
+      ? state.rollout.members.find(({ id }) => id === cluster)
+      : undefined;
+  }
+
+  #digestOf(revision: number): string {
+    return findRevision(this.#storage.state?.revisions ?? [], revision)?.digest ?? "";
+  }
+
+  #describe(state: PlacementState): PlacementStatus {
+    return describePlacement(this.#name, state, Date.now());
+  }
+
+  #observe(state: PlacementState, changed: boolean): Observation {
+    const statuses = state.rollout.members.flatMap((member) =>
+      hasCurrent(member, state.rollout) && member.statuses ? [[member.id, member.statuses] as const] : [],
+    );
+    return { status: this.#describe(state), statuses: Object.fromEntries(statuses), changed };
+  }
+}
+
+function isOver({ deleting, members }: Rollout): boolean {
+  return deleting && members.length === 0;
+}

@@ -1,0 +1,79 @@
+import { messageOf } from "../../src/kube/errors.ts";
+import { afterSending, type Member, type Presence } from "../../src/placements/model/members.ts";
+import { termsFor } from "../../src/placements/model/orders.ts";
+import { sourceOf } from "../../src/placements/model/owner.ts";
+import type { PlacementState } from "../../src/placements/model/state.ts";
+import { assignmentName } from "../../src/placements/protocol/names.ts";
+import { type TimingBinding, timingOf } from "../../src/protocol/timing.ts";
+import { createLogger } from "../../src/runtime/observe/reporting.ts";
+import { untilAborted } from "../../src/runtime/run/abort.ts";
+import { type HubBinding, hubOf } from "../hub/binding.ts";
+
+/** The platform allows an invocation 1,000 subrequests. What is left over is sent by the next alarm. */
+const SENDS_PER_ALARM = 200;
+
+/** Sends a placement's orders and probes to the clusters' hubs, and remembers which hubs to try again. */
+export class PlacementSender {
+  readonly #env: HubBinding & TimingBinding;
+  readonly #name: string;
+  /** The clusters whose hubs are being asked now, and whether each has checked in meanwhile. */
+  readonly #sending = new Map<string, { checkedIn: boolean }>();
+  /** When to try again the hubs that failed. */
+  readonly #retryAt = new Map<string, number>();
+
+  constructor(env: HubBinding & TimingBinding, name: string) {
+    this.#env = env;
+    this.#name = name;
+  }
+
+  noteCheckIn(cluster: string): void {
+    const sending = this.#sending.get(cluster);
+    if (sending) sending.checkedIn = true;
+  }
+
+  /** When the next send is due, or infinity if no member has anything to send. */
+  nextAt(members: readonly Member[], now: number): number {
+    let due = Number.POSITIVE_INFINITY;
+    for (const { id, send } of members) if (send) due = Math.min(due, this.#retryAt.get(id) ?? now);
+    return due;
+  }
+
+  /**
+   * Sends what is due. The members may change while the hubs answer, so `store` is given a function that applies a
+   * hub's answer to a member as it is by then.
+   */
+  async send(state: PlacementState, store: (answered: (member: Member) => Member) => void): Promise<void> {
+    const name = assignmentName(this.#name, sourceOf(state.owner));
+    const due = state.rollout.members.filter(({ id, send }) => send && (this.#retryAt.get(id) ?? 0) <= Date.now());
+    const { hubAnswer, hubRetry } = timingOf(this.#env);
+    const timeout = new AbortController();
+    const timer = setTimeout(() => timeout.abort(new Error("it did not answer in time")), hubAnswer);
+    const answers = new Map<string, { sent: Member; presence: Presence }>();
+    await Promise.all(
+      due.slice(0, SENDS_PER_ALARM).map(async (sent) => {
+        const { id, revision, send } = sent;
+        const removal = state.rollout.deleting ? termsFor(state, sent) : undefined;
+        this.#sending.set(id, { checkedIn: false });
+        try {
+          const answer = hubOf(this.#env, { id }).assign({ name, revision, removal }, send === "order");
+          answers.set(id, { sent, presence: await untilAborted(answer, timeout.signal) });
+          this.#retryAt.delete(id);
+        } catch (error) {
+          createLogger({ placement: this.#name, cluster: id }).warn("a hub did not take a placement", {
+            error: messageOf(error),
+          });
+          this.#retryAt.set(id, Date.now() + hubRetry);
+        }
+      }),
+    );
+    clearTimeout(timer);
+    store((member) => {
+      const answer = answers.get(member.id);
+      if (!answer) return member;
+      // A run that began after the hub answered knows better.
+      const presence = this.#sending.get(member.id)?.checkedIn ? "connected" : answer.presence;
+      return afterSending(member, answer.sent, presence, Date.now());
+    });
+    this.#sending.clear();
+  }
+}

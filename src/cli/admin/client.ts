@@ -1,0 +1,160 @@
+import { Command, Option } from "commander";
+import { messageOf } from "../../kube/errors.ts";
+import { stringifyJson } from "../../kube/json.ts";
+import { isRecord } from "../../kube/object.ts";
+import type { ClusterPage } from "../../protocol/admin/views.ts";
+import { repeated } from "../../relay/command/flags.ts";
+import { proxyFor } from "../../relay/command/proxy.ts";
+import { parseHeader } from "../../relay/command/settings.ts";
+import { printable } from "../output.ts";
+
+export interface AdminFlags {
+  url?: string;
+  header?: string[];
+}
+
+export interface AdminClient {
+  /** The Worker's address, with no slash at the end. */
+  readonly url: string;
+  /** Calls a route and gives its JSON. Throws a `Refusal` if the Worker says no. */
+  request<T>(method: string, path: string, body?: unknown, headers?: Record<string, string>): Promise<T>;
+  /** Sends a request with the token and the extra headers, and gives the response, whatever it is. */
+  send(method: string, path: string, body?: string, headers?: Record<string, string>): Promise<Response>;
+  /** Every page of a list of clusters, as one. */
+  pages<T>(path: string, query?: QueryFields): Promise<ClusterPage<T>>;
+}
+
+/** The Worker's own answer to a request that it did not carry out. */
+export class Refusal extends Error {
+  readonly status: number;
+  readonly body: Record<string, unknown>;
+
+  constructor(status: number, body: Record<string, unknown>) {
+    const fix = status === 401 ? "; check OUTRIGGER_ADMIN_TOKEN" : "";
+    super(printable(String(body.error)) + fix);
+    this.status = status;
+    this.body = body;
+  }
+}
+
+/** Above the longest that the Worker waits for a relay. */
+const TIMEOUT_MS = 60_000;
+
+/** Adds the options that say how to reach the Worker. A token is never a flag, where `ps` would show it. */
+export function withAdminOptions(command: Command): Command {
+  return command
+    .addOption(
+      new Option("--url <url>", "the Worker's address; its token is OUTRIGGER_ADMIN_TOKEN").env("OUTRIGGER_URL"),
+    )
+    .option(
+      "--header <line>",
+      '"Name: value" to send too, as for Cloudflare Access (env: OUTRIGGER_HEADERS)',
+      repeated,
+    );
+}
+
+export interface CommonFlags extends AdminFlags {
+  json?: boolean;
+}
+
+/** A command that talks to the Worker. */
+export function adminCommand(name: string, description: string): Command {
+  return withAdminOptions(new Command(name).description(description)).option("--json", "print the result as JSON");
+}
+
+export function adminClient(flags: AdminFlags, env: NodeJS.ProcessEnv = process.env): AdminClient {
+  const url = checkedUrl(flags.url);
+  const token = (env.OUTRIGGER_ADMIN_TOKEN || env.OUTRIGGER_READ_TOKEN)?.trim();
+  if (!token)
+    throw new Error("no token: set OUTRIGGER_ADMIN_TOKEN to the Worker's secret of that name, or to a named token");
+  const lines = (env.OUTRIGGER_HEADERS ?? "").split("\n").filter((line) => !/^\s*(#|$)/.test(line));
+  const always = Object.fromEntries([
+    ...lines.map((line) => parseHeader(line, "OUTRIGGER_HEADERS")),
+    ...(flags.header ?? []).map((line) => parseHeader(line, "--header")),
+    parseHeader(`authorization: Bearer ${token}`, "OUTRIGGER_ADMIN_TOKEN"),
+    ["content-type", "application/json"],
+  ]);
+  const proxy = proxyFor(url, env);
+
+  async function send(method: string, path: string, body: string | undefined, more = {}): Promise<Response> {
+    const headers = { ...always, ...more };
+    // A redirect is not followed, as it would carry the headers elsewhere.
+    const init = { method, headers, body, redirect: "manual", signal: AbortSignal.timeout(TIMEOUT_MS) } as const;
+    const undici = proxy ? await import("undici") : undefined;
+    const sent =
+      proxy && undici
+        ? undici.fetch(url + path, { ...init, dispatcher: new undici.ProxyAgent(proxy) })
+        : fetch(url + path, init);
+    return (sent as Promise<Response>).catch(unreachable);
+  }
+
+  function unreachable(error: Error): never {
+    throw new Error(
+      `cannot reach the Worker at ${url}: ${messageOf(error.cause ?? error)}; check --url or OUTRIGGER_URL`,
+    );
+  }
+
+  async function request<T>(method: string, path: string, body?: unknown, more?: object): Promise<T> {
+    const response = await send(method, path, stringifyJson(body), more);
+    const { status } = response;
+    const json = parseObject(await response.text().catch(unreachable));
+    if (status < 300 && json) return json as T;
+    if (typeof json?.error === "string") throw new Refusal(status, json);
+    const guarded = (status >= 300 && status < 400) || status === 401 || status === 403;
+    const fix = guarded
+      ? "if Cloudflare Access is in front, pass a service token with --header or OUTRIGGER_HEADERS"
+      : "check --url or OUTRIGGER_URL";
+    throw new Error(`${url} answered ${status}, and not as an Outrigger Worker does; ${fix}`);
+  }
+
+  async function pages<T>(path: string, query: QueryFields = {}): Promise<ClusterPage<T>> {
+    const all: ClusterPage<T> = { now: 0, clusters: [], unreadable: [] };
+    for (let after: string | undefined = ""; after !== undefined; ) {
+      const page: ClusterPage<T> = await request("GET", withQuery(path, { ...query, after }));
+      all.now = page.now;
+      all.clusters.push(...page.clusters);
+      all.unreadable.push(...page.unreadable);
+      after = page.next;
+    }
+    return all;
+  }
+
+  return { url, request, send, pages };
+}
+
+/** The route of a cluster, or of something under it. */
+export function clusterPath(id: string, ...rest: string[]): string {
+  const parts = [id, ...rest];
+  // Otherwise an unset shell variable, or a dot, would turn one route into another.
+  const bad = parts.find((part) => /^\.{0,2}$/.test(part));
+  if (bad !== undefined) throw new Error(`"${bad}" is not a valid name`);
+  return `/v1/clusters/${parts.map(encodeURIComponent).join("/")}`;
+}
+
+type QueryFields = Record<string, string | number | boolean | undefined | string[]>;
+
+/** A path with those of the fields that have a value. */
+export function withQuery(path: string, fields: QueryFields): string {
+  const given = Object.entries(fields).flatMap(([name, value]) =>
+    [value ?? []].flat().map((one): [string, string] => [name, String(one)]),
+  );
+  return `${path}?${new URLSearchParams(given)}`;
+}
+
+function checkedUrl(text: string | undefined): string {
+  if (!text) throw new Error("no Worker: give its address with --url, or set OUTRIGGER_URL");
+  const url = URL.parse(text);
+  const local = url?.protocol === "http:" && /^(localhost|127(\.\d+){3}|\[::1\])$/.test(url.hostname);
+  if (!url || (url.protocol !== "https:" && !local))
+    throw new Error(`the Worker's address must begin with https://, unless it is on this machine: ${text}`);
+  return url.origin + url.pathname.replace(/\/+$/, "");
+}
+
+export function parseObject(text: string): Record<string, unknown> | undefined {
+  try {
+    const json: unknown = JSON.parse(text);
+    return isRecord(json) ? json : undefined;
+  } catch {
+    return undefined;
+  }
+}

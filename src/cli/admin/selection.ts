@@ -1,0 +1,63 @@
+import { Option } from "commander";
+import pMap from "p-map";
+import { messageOf } from "../../kube/errors.ts";
+import { meetsAll } from "../../kube/selector.ts";
+import { parseSelector } from "../../kube/selector-text.ts";
+import type { ClusterPage, ClusterView } from "../../protocol/admin/views.ts";
+import { count, show, TROUBLE } from "../output.ts";
+import type { AdminClient, CommonFlags } from "./client.ts";
+
+export interface Selecting {
+  clusters?: string;
+}
+
+/** Selects every cluster. It cannot be mistaken for a label, and an empty selector is refused. */
+const EVERY_CLUSTER = "*";
+const AT_ONCE = 32;
+
+export function clustersOption(): Option {
+  return new Option("--clusters <selector>", `the clusters with these labels, such as env=prod; '*' for all`);
+}
+
+/** The selector as the Worker takes it. */
+export function selectorOf({ clusters }: Selecting): string | undefined {
+  return clusters === EVERY_CLUSTER ? undefined : clusters;
+}
+
+/** The clusters that `--clusters` selects, or all. A selector that matches none is an error: it is likely mistyped. */
+export async function selectClusters<T = ClusterView>(
+  client: AdminClient,
+  flags: Selecting,
+  path = "/v1/clusters",
+  query: Record<string, string | number | undefined> = {},
+): Promise<ClusterPage<T>> {
+  const page = await client.pages<T>(path, { ...query, clusters: selectorOf(flags) });
+  if (flags.clusters !== undefined && page.clusters.length + page.unreadable.length === 0)
+    throw new Error(`no cluster matches ${flags.clusters}; \`outrigger cluster list\` shows their labels`);
+  return page;
+}
+
+/** Changes each selected cluster. One that fails is named, and stops no other. */
+export async function changeClusters<T>(
+  client: AdminClient,
+  flags: CommonFlags & Selecting,
+  change: (id: string) => Promise<T>,
+  describe: (changed: T) => string[],
+): Promise<void> {
+  const { clusters, unreadable: failed } = await selectClusters(client, flags);
+  // A Worker from before selectors ignores one and lists every cluster, so the selector is applied here as well.
+  const selector = selectorOf(flags);
+  const wanted = clusters.filter(({ labels }) => selector === undefined || meetsAll(parseSelector(selector), labels));
+  const results = await pMap(
+    wanted,
+    ({ id }) => change(id).catch((error: unknown) => void failed.push({ id, error: messageOf(error) })),
+    { concurrency: AT_ONCE },
+  );
+  const changed = results.filter((result) => result !== undefined);
+  show(flags, { clusters: changed, failed }, () => [
+    ...changed.flatMap(describe),
+    ...failed.map(({ id, error }) => `Not changed in ${id}: ${error}`),
+    `Done in ${changed.length} of ${count(changed.length + failed.length, "cluster")}.`,
+  ]);
+  if (failed.length > 0) process.exitCode = TROUBLE;
+}

@@ -1,0 +1,54 @@
+import { InvalidArgumentError } from "commander";
+import { nestsDeeperThan } from "../kube/json.ts";
+import type { ObjectKey } from "../kube/object.ts";
+import { cut } from "../protocol/frames.ts";
+import { LIMITS } from "../protocol/limits.ts";
+
+export type SettingChanges = Record<string, Record<string, unknown> | null>;
+
+export function objectKey(text: string): ObjectKey {
+  const [, namespace, name] = /^(?:([^/]+)\/)?([^/]+)$/.exec(text) ?? [];
+  if (!name) throw new InvalidArgumentError("Write namespace/name, or only the name if its kind has no namespace.");
+  return { namespace, name };
+}
+
+export function label(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  if (!text.includes("=")) throw new InvalidArgumentError("Write key=value.");
+  const [key, value] = cut(text, "=");
+  return { ...earlier, [key]: value };
+}
+
+/** `controller.setting=value` to set, and `controller.setting` or `controller.*` to unset. */
+export function settingChanges(set: readonly string[] = [], unset: readonly string[] = []): SettingChanges {
+  const changes = new Map<string, Record<string, unknown> | null>();
+  function change(path: string, value: unknown, form: string): void {
+    // A controller's name may hold dots, and a setting is replaced whole.
+    const [, controller, setting] = /^(.+)\.([^.]+)$/.exec(path) ?? [];
+    if (!controller || !setting) throw new Error(`write ${form}, unlike "${path}"`);
+    if (changes.get(controller) === null) throw new Error(`--unset ${controller}.* must be its only change`);
+    const all = setting === "*" && value === null;
+    changes.set(controller, all ? null : { ...changes.get(controller), [setting]: value });
+  }
+  for (const path of unset) change(path, null, "--unset controller.setting");
+  for (const text of set) {
+    if (!text.includes("=")) throw new Error(`write --set controller.setting=value, unlike "${text}"`);
+    const [path, value] = cut(text, "=");
+    if (nestsDeeperThan(value, LIMITS.jsonDepth))
+      throw new Error(`${path} nests deeper than ${LIMITS.jsonDepth} levels`);
+    change(path, jsonOrText(value), "--set controller.setting=value");
+  }
+  return Object.fromEntries(changes);
+}
+
+function jsonOrText(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
+export function positiveInteger(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Write a whole number above zero.");
+  return Number(text);
+}

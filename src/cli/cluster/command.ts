@@ -1,0 +1,157 @@
+import { Command, Option } from "commander";
+import type { ClusterView, FinalizerList, IssuedCredential } from "../../protocol/admin/views.ts";
+import { LocationHint } from "../../protocol/cluster.ts";
+import type { HeldFinalizers } from "../../protocol/reports.ts";
+import { repeated } from "../../relay/command/flags.ts";
+import { adminClient, adminCommand, type CommonFlags, clusterPath, Refusal } from "../admin/client.ts";
+import { changeClusters, clustersOption, type Selecting } from "../admin/selection.ts";
+import { label, settingChanges } from "../arguments.ts";
+import { clusterTable, configurationLines, finalizerTable } from "../inspect/descriptions.ts";
+import { joinCommand, leaveCommand } from "../join/command.ts";
+import { print, show, TROUBLE } from "../output.ts";
+import { applyCommand } from "./apply-fleet.ts";
+import { installInstructions, rotationInstructions, withoutLocation } from "./instructions.ts";
+
+interface Changes extends CommonFlags {
+  label?: Record<string, string>;
+  set?: string[];
+}
+
+interface Issuing extends CommonFlags {
+  credentialOnly?: boolean;
+}
+
+const credentialOnly = (): Option =>
+  new Option("--credential-only", "print nothing but the credential, for a pipe").conflicts("json");
+
+export function clusterCommand(): Command {
+  const command = new Command("cluster").description("enrol, configure and remove clusters");
+  for (const make of [joinCommand, leaveCommand, applyCommand, add, list, set, rotate, rebind, forget, remove])
+    command.addCommand(make());
+  return command;
+}
+
+function withChanges(command: Command): Command {
+  return command
+    .option("--label <key=value>", "a label, which a controller's `clusters` selector can match", label)
+    .option("--set <controller.setting=value>", "override a setting; the value is JSON, or else text", repeated);
+}
+
+function add(): Command {
+  return withChanges(adminCommand("add", "enrol a cluster, and print its credential and how to install its relay"))
+    .argument("<cluster>", "an id of lower-case letters, digits and dashes")
+    .addOption(new Option("--location <hint>", "the region nearest to the cluster").choices(LocationHint.options))
+    .addOption(credentialOnly())
+    .action(async (id: string, flags: Changes & Issuing & { location?: string }) => {
+      const client = adminClient(flags);
+      const enrolment = { id, labels: flags.label, settings: settingChanges(flags.set), locationHint: flags.location };
+      const issued = await client.request<IssuedCredential>("POST", "/v1/clusters", enrolment);
+      show(flags, issued, () => (flags.credentialOnly ? [issued.credential] : installInstructions(client.url, issued)));
+      if (!flags.location) print(withoutLocation(id), process.stderr);
+    });
+}
+
+function list(): Command {
+  return adminCommand("list", "list the clusters and their relays").action(async (flags: CommonFlags) => {
+    const page = await adminClient(flags).pages<ClusterView>("/v1/clusters");
+    show(flags, page, () => clusterTable(page));
+    if (page.unreadable.length > 0) process.exitCode = TROUBLE;
+  });
+}
+
+function set(): Command {
+  return withChanges(adminCommand("set", "change a cluster's labels, or override its controllers' settings"))
+    .argument("[cluster]")
+    .addOption(clustersOption())
+    .option("--unlabel <key>", "remove a label", repeated)
+    .option("--unset <controller.setting>", "go back to the Worker's setting; controller.* does so for all", repeated)
+    .action(async (id: string | undefined, flags: Changes & Selecting & { unlabel?: string[]; unset?: string[] }) => {
+      const labels = { ...Object.fromEntries((flags.unlabel ?? []).map((key) => [key, null])), ...flags.label };
+      const settings = settingChanges(flags.set, flags.unset);
+      if (Object.keys({ ...labels, ...settings }).length === 0)
+        throw new Error("nothing to change: give --label, --unlabel, --set or --unset");
+      const client = adminClient(flags);
+      async function change(id: string): Promise<ClusterView> {
+        const cluster = await client.request<ClusterView>("PATCH", clusterPath(id), { labels, settings });
+        const warnings = cluster.retired.map(
+          ({ finalizer }) =>
+            `Nothing in ${id} releases ${finalizer} now. \`outrigger status ${id}\` shows what holds it.`,
+        );
+        print(warnings, process.stderr);
+        return cluster;
+      }
+      if ((id === undefined) === (flags.clusters === undefined)) throw new Error("give either a cluster or --clusters");
+      if (id === undefined)
+        return changeClusters(client, flags, change, (cluster) => [
+          cluster.id,
+          ...configurationLines(cluster).map((line) => `  ${line}`),
+        ]);
+      const cluster = await change(id);
+      show(flags, cluster, () => configurationLines(cluster));
+    });
+}
+
+function rotate(): Command {
+  return adminCommand("rotate", "issue a new credential, while the old one works on for a time")
+    .argument("<cluster>")
+    .option("--overlap <duration>", "how long the old one still works; 0 revokes it now", "24h")
+    .option("--force", "although the last rotation has not reached the relays")
+    .addOption(credentialOnly())
+    .action(async (id: string, flags: Issuing & { overlap: string; force?: boolean }) => {
+      const body = { overlap: flags.overlap, force: flags.force };
+      const issued = await adminClient(flags).request<IssuedCredential>("POST", clusterPath(id, "rotate"), body);
+      show(flags, issued, () => (flags.credentialOnly ? [issued.credential] : rotationInstructions(issued)));
+    });
+}
+
+function rebind(): Command {
+  return adminCommand("rebind", "let a rebuilt or restored cluster take over an id")
+    .argument("<cluster>")
+    .option("--uid <uid>", "that of its kube-system namespace (default: the first relay to connect decides)")
+    .action(async (id: string, flags: CommonFlags & { uid?: string }) => {
+      const body = { uid: flags.uid };
+      const cluster = await adminClient(flags).request<ClusterView>("POST", clusterPath(id, "rebind"), body);
+      show(flags, cluster, () => [
+        flags.uid
+          ? `${id} is now bound to the cluster whose kube-system has the uid ${flags.uid}.`
+          : `${id} will be bound to the first cluster that connects, so make sure that the old one's relay is stopped.`,
+        "A relay that was refused tries again within five minutes, or at once if you restart it.",
+      ]);
+    });
+}
+
+function forget(): Command {
+  return adminCommand("forget", "stop reporting a former controller's finalizers, once another operator owns them")
+    .argument("<cluster>")
+    .argument("<controller>")
+    .action(async (id: string, controller: string, flags: CommonFlags) => {
+      const cluster = await adminClient(flags).request("POST", clusterPath(id, "forget"), { controller });
+      show(flags, cluster, () => [`The finalizers of ${controller} in ${id} are no longer reported.`]);
+    });
+}
+
+function remove(): Command {
+  return adminCommand("remove", "shut a cluster out, and free what is stored for it")
+    .argument("<cluster>")
+    .option("--force", "although objects hold finalizers, or the relay cannot be asked")
+    .action(async (id: string, flags: CommonFlags & { force?: boolean }) => {
+      const client = adminClient(flags);
+      const release = "run `outrigger release --kubeconfig FILE`, or objects that hold a finalizer cannot be deleted";
+      // This is the last chance to ask what is left behind, but a relay that is gone must not prevent the removal.
+      const left = flags.force
+        ? await client.request<FinalizerList>("GET", clusterPath(id, "finalizers")).catch(() => undefined)
+        : { finalizers: [] };
+      try {
+        await client.request("DELETE", clusterPath(id) + (flags.force ? "?force=true" : ""));
+      } catch (error) {
+        if (!(error instanceof Refusal) || error.status !== 409) throw error;
+        const finalizers = error.body.finalizers as HeldFinalizers | undefined;
+        show(flags, { id, removed: false, finalizers }, () => (finalizers ? finalizerTable(finalizers) : []));
+        throw new Error(`${error.message}. To remove it anyway, add --force; then ${release}`);
+      }
+      show(flags, { id, removed: true, finalizers: left?.finalizers }, () => [
+        ...(left?.finalizers.length ? [...finalizerTable(left.finalizers), ""] : []),
+        `Removed ${id}. Uninstall its relay${left?.finalizers.length === 0 ? "" : `, and then ${release}`}.`,
+      ]);
+    });
+}

@@ -1,0 +1,168 @@
+// What `doctor --operator` checks: whether a cluster is ready for an operator that may not be deployed yet.
+import pMap from "p-map";
+import { pathOf } from "../../apiserver/paths.ts";
+import { resourceName } from "../../kube/kind.ts";
+import { matchesSelector } from "../../kube/selector.ts";
+import type { ClusterRecord } from "../../protocol/cluster.ts";
+import { acceptsGeneration } from "../../protocol/cluster.ts";
+import { relayRules } from "../../protocol/rbac.ts";
+import type { Webhook } from "../../runtime/webhooks/webhook.ts";
+import type { Finding } from "../inspect/findings.ts";
+import { deploymentIn, type RelayWorkload } from "../join/installed.ts";
+import { openTarget, type Target, unlessMissing } from "../join/target.ts";
+import { declarationsOf } from "../manifests/grants.ts";
+import { declaredKinds, type LoadedOperator, loadOperator } from "../project/load-operator.ts";
+
+interface Asked {
+  operator: string;
+  kubeconfig: string;
+  context?: string | undefined;
+  /** Where the relay runs. */
+  namespace: string;
+}
+
+const AT_ONCE = 8;
+
+export async function checkOperator(cluster: ClusterRecord, asked: Asked): Promise<Finding[]> {
+  const loaded = await loadOperator(asked.operator);
+  const target = await openTarget(asked);
+  const fix = `\`outrigger cluster join ${cluster.id} --kubeconfig FILE --operator ${asked.operator}\``;
+  const verdict = (check: string, passed: string, problems: string[], otherwise: string): Finding[] =>
+    problems.length === 0
+      ? [{ level: "ok", check, message: passed }]
+      : problems.map((message) => ({ level: "fail", check, message, fix: `${fix}, or ${otherwise}` }));
+  try {
+    const permissions = await missingPermissions(target, loaded, cluster, asked.namespace);
+    const kinds = await missingKinds(target, loaded);
+    const webhooks = await missingWebhooks(target, loaded.operator.webhooks ?? [], cluster);
+    return [
+      ...verdict(
+        "operator-rbac",
+        `the relay has every permission that ${asked.operator} declares`,
+        permissions,
+        "`outrigger manifests --operator` for a relay that it did not install",
+      ),
+      ...verdict(
+        "operator-crds",
+        "each of its kinds is served",
+        kinds,
+        "install the CRD of the project that owns the kind",
+      ),
+      ...verdict(
+        "webhooks",
+        "each of its webhooks is registered",
+        webhooks,
+        `\`outrigger webhooks ${cluster.id}\`; deploy first, since only a deployed webhook can be registered`,
+      ),
+    ];
+  } finally {
+    await target.api.close();
+  }
+}
+
+/** Asks the API server about the relay's account, within the limits that the relay's own arguments set. */
+async function missingPermissions(
+  target: Target,
+  { operator }: LoadedOperator,
+  cluster: ClusterRecord,
+  home: string,
+): Promise<string[]> {
+  const deployment = await target.get<RelayWorkload>(deploymentIn(home));
+  if (!deployment)
+    return [`there is no Deployment named outrigger-relay in ${home}; --secret names the relay's namespace`];
+  const { containers, serviceAccountName } = deployment.spec.template.spec;
+  const args = containers.flatMap((container) => container.args ?? []);
+  const valuesOf = (flag: string): string[] =>
+    args.filter((arg) => arg.startsWith(`${flag}=`)).flatMap((arg) => arg.slice(flag.length + 1).split(","));
+  const [namespaces, chosen] = [valuesOf("--namespace"), valuesOf("--controller")];
+  const limits = { scoped: namespaces.length > 0, readOnly: args.includes("--read-only") };
+  const account = {
+    user: `system:serviceaccount:${home}:${serviceAccountName}`,
+    groups: ["system:serviceaccounts", `system:serviceaccounts:${home}`, "system:authenticated"],
+  };
+
+  const controllers = operator.controllers.filter(({ options }) =>
+    matchesSelector(options.clusters ?? {}, cluster.labels),
+  );
+  const needs = declarationsOf({ ...operator, controllers })
+    .filter(({ name, partOf }) => chosen.length === 0 || chosen.includes(name) || chosen.includes(partOf ?? name))
+    .flatMap(({ name, grants }) => {
+      const rules = relayRules(grants, limits);
+      return [
+        ...rules.cluster.filter(({ resourceNames }) => !resourceNames).map((rule) => ({ name, rule, namespace: "" })),
+        ...namespaces.flatMap((namespace) => rules.namespace.map((rule) => ({ name, rule, namespace }))),
+      ];
+    });
+  const problems = await pMap(
+    needs,
+    async ({
+      name,
+      rule: {
+        apiGroups: [group = ""],
+        resources: [path = ""],
+        verbs,
+      },
+      namespace,
+    }) => {
+      const [resource, subresource] = path.split("/");
+      const denied: string[] = [];
+      for (const verb of verbs) {
+        const resourceAttributes = { group, resource, subresource, namespace, verb };
+        const { text } = await target.api.request({
+          method: "POST",
+          path: "/apis/authorization.k8s.io/v1/subjectaccessreviews",
+          body: JSON.stringify({ spec: { ...account, resourceAttributes } }),
+        });
+        if (!JSON.parse(text).status.allowed) denied.push(verb);
+      }
+      const where = `${resourceName({ group, plural: path })}${namespace ? ` in ${namespace}` : ""}`;
+      return denied.length > 0 ? [`${name} may not ${denied.join(", ")} ${where}`] : [];
+    },
+    { concurrency: AT_ONCE },
+  );
+  return problems.flat();
+}
+
+async function missingKinds({ api }: Target, loaded: LoadedOperator): Promise<string[]> {
+  const missing: string[] = [];
+  for (const resource of declaredKinds(loaded)) {
+    const served = await api.request({ path: pathOf({ resource }), query: { limit: "1" } }).catch(unlessMissing);
+    if (!served) missing.push(`the cluster does not serve ${resourceName(resource)} in ${resource.version}`);
+  }
+  return missing;
+}
+
+interface Caller {
+  clientConfig?: { url?: string };
+}
+
+async function missingWebhooks(
+  target: Target,
+  webhooks: readonly Webhook[],
+  cluster: ClusterRecord,
+): Promise<string[]> {
+  const callers: (Caller | undefined)[] = [];
+  for (const kind of ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"]) {
+    const found = await target.list<{ webhooks?: Caller[] }>(
+      { apiVersion: "admissionregistration.k8s.io/v1", kind },
+      {},
+    );
+    callers.push(...found.flatMap((configuration) => configuration.webhooks ?? []));
+  }
+  for (const { name } of webhooks.filter(({ versions }) => versions)) {
+    const crd = { apiVersion: "apiextensions.k8s.io/v1", kind: "CustomResourceDefinition", metadata: { name } };
+    callers.push((await target.get<{ spec: { conversion?: { webhook?: Caller } } }>(crd))?.spec.conversion?.webhook);
+  }
+  return webhooks
+    .filter(({ clusters }) => matchesSelector(clusters ?? {}, cluster.labels))
+    .flatMap(({ name }) => {
+      // The URL ends in a secret, which begins with its generation.
+      const secrets = callers.flatMap(
+        (one) => one?.clientConfig?.url?.split(`/v1/clusters/${cluster.id}/webhooks/${name}/`)[1] ?? [],
+      );
+      if (secrets.length === 0) return [`${name} is not registered, so the API server never calls it`];
+      const valid = (secret: string): boolean =>
+        cluster.webhooks !== undefined && acceptsGeneration(cluster.webhooks, Number.parseInt(secret, 10), Date.now());
+      return secrets.every(valid) ? [] : [`${name} is registered with a secret that has been revoked`];
+    });
+}

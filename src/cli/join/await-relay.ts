@@ -1,0 +1,88 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../../kube/errors.ts";
+import type { KubeObject } from "../../kube/object.ts";
+import type { ClusterView } from "../../protocol/admin/views.ts";
+import { type AdminClient, clusterPath } from "../admin/client.ts";
+import { labels } from "../manifests/objects.ts";
+import { print, span } from "../output.ts";
+import { deploymentIn, type RelayWorkload } from "./installed.ts";
+import type { Target } from "./target.ts";
+
+const POLL_MS = 1000;
+/** The same news is repeated this often, to show that the wait goes on. */
+const REMINDER_MS = 15_000;
+
+interface Explained {
+  reason?: string;
+  message?: string;
+}
+
+export interface RelayPod extends KubeObject {
+  status?: {
+    conditions?: (Explained & { type: string; status: string })[];
+    containerStatuses?: { ready: boolean; state?: { waiting?: Explained }; lastState?: { terminated?: Explained } }[];
+  };
+}
+
+export interface Rollout {
+  cluster: Pick<ClusterView, "connection" | "relays">;
+  deployment: RelayWorkload | undefined;
+  pods: readonly RelayPod[];
+  /** The relays that were connected before their Deployment changed. */
+  outdated: readonly string[];
+}
+
+/** What the rollout still waits for, or `undefined` once a relay of the new Deployment has connected. */
+export function pendingOf({ cluster, deployment, pods, outdated }: Rollout): string | undefined {
+  const { replicas = 0, updatedReplicas = 0, conditions = [] } = deployment?.status ?? {};
+  const connected =
+    cluster.connection === "connected" && cluster.relays.some((one) => !outdated.includes(one.instance));
+  if (connected && replicas <= updatedReplicas) return undefined;
+  const refused = conditions.find(({ type }) => type === "ReplicaFailure");
+  if (refused) return `the Pods cannot be made: ${refused.message}`;
+  if (pods.length === 0) return "there is no Pod yet";
+  return pods.map((pod) => `${pod.metadata.name}: ${stateOf(pod)}`).join("; ");
+}
+
+function stateOf({ status }: RelayPod): string {
+  const [container] = status?.containerStatuses ?? [];
+  const unscheduled = status?.conditions?.find((one) => one.type === "PodScheduled" && one.status === "False");
+  const hindrance = unscheduled ?? container?.state?.waiting;
+  if (!hindrance) return !container ? "pending" : container.ready ? "ready" : "running, and not yet ready";
+  const detail = container?.lastState?.terminated?.message ?? hindrance.message;
+  return `${hindrance.reason}${detail ? ` (${detail.trim().slice(-300)})` : ""}`;
+}
+
+interface Awaited {
+  id: string;
+  namespace: string;
+  outdated: readonly string[];
+  timeoutMs: number;
+}
+
+/** Prints a line whenever the rollout moves, and tells whether the relay connected in time. */
+export async function awaitRelay(admin: AdminClient, target: Target, wanted: Awaited): Promise<boolean> {
+  const { id, namespace, outdated, timeoutMs } = wanted;
+  async function look(): Promise<string | undefined> {
+    const [cluster, deployment, pods] = await Promise.all([
+      admin.request<ClusterView>("GET", clusterPath(id)),
+      target.get<RelayWorkload>(deploymentIn(namespace)),
+      target.list<RelayPod>({ apiVersion: "v1", kind: "Pod" }, labels, { namespace }),
+    ]);
+    return pendingOf({ cluster, deployment, pods, outdated });
+  }
+
+  const startedAt = Date.now();
+  let shown = { pending: "", at: startedAt };
+  for (;;) {
+    const pending = await look().catch(messageOf);
+    if (pending === undefined) return true;
+    const now = Date.now();
+    if (pending !== shown.pending || now - shown.at >= REMINDER_MS) {
+      print([`waiting for the relay (${span(now - startedAt)}): ${pending}`]);
+      shown = { pending, at: now };
+    }
+    if (now - startedAt >= timeoutMs) return false;
+    await sleep(POLL_MS);
+  }
+}

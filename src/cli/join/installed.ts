@@ -1,0 +1,139 @@
+// What `join` and `leave` find of an earlier installation, in the cluster and in the Worker.
+import type { KubeObject } from "../../kube/object.ts";
+import { recordNamespaceOf } from "../../placements/relay/consent.ts";
+import type { ClusterView } from "../../protocol/admin/views.ts";
+import { type AdminClient, clusterPath, Refusal } from "../admin/client.ts";
+import type { ManifestFlags } from "../manifests/manifests.ts";
+import { labels, NAME } from "../manifests/objects.ts";
+import { ownConfigurations, plainAddress, type WebhookConfiguration } from "./registered-webhooks.ts";
+import type { Named, Target } from "./target.ts";
+
+/** The annotation of the relay's Deployment that holds its `JoinSettings`, as JSON. */
+export const SETTINGS = "outrigger.dev/join-settings";
+export const MANAGED = { "app.kubernetes.io/managed-by": "outrigger" };
+
+/** What was given to `join`, and is kept for the next time. */
+export interface JoinSettings extends Partial<ManifestFlags> {
+  noCrds?: boolean;
+  webhookUrl?: string;
+  webhookCaBundle?: string;
+}
+
+export function mergedSettings(earlier: JoinSettings, given: JoinSettings): JoinSettings {
+  // An image of the relay would otherwise win over the Node image that is asked for now.
+  const { image, ...withoutImage } = earlier;
+  const merged = { ...(given.nodeImage ? withoutImage : earlier), ...given };
+  if (!earlier.acceptPlacementsFrom || merged.placementNamespace !== undefined) return merged;
+  // The placements' records are in the relay's first namespace, and it is granted ConfigMaps only there.
+  const [before, after] = [earlier, merged].map(({ watchNamespace }) =>
+    recordNamespaceOf({ namespaces: watchNamespace }),
+  );
+  const staysInReach = merged.watchNamespace?.includes(before as string) ?? true;
+  return before !== after && staysInReach ? { ...merged, placementNamespace: before } : merged;
+}
+
+export interface RelayWorkload extends KubeObject {
+  spec: {
+    template: {
+      spec: {
+        serviceAccountName?: string;
+        containers: { args?: string[] }[];
+        volumes?: { name: string; configMap?: { name: string }; secret?: { secretName: string } }[];
+      };
+    };
+  };
+  status?: {
+    replicas?: number;
+    updatedReplicas?: number;
+    conditions?: { type: string; message?: string }[];
+  };
+}
+
+export function deploymentIn(namespace: string): Named {
+  return { apiVersion: "apps/v1", kind: "Deployment", metadata: { namespace, name: NAME } };
+}
+
+export interface Installed {
+  enrolled: ClusterView | undefined;
+  deployment: RelayWorkload | undefined;
+}
+
+/** Throws unless the id and the kubeconfig mean the same cluster, so that a slip in either changes nothing. */
+export async function findInstalled(
+  admin: AdminClient,
+  target: Target,
+  id: string,
+  namespace: string,
+): Promise<Installed> {
+  const enrolled = await findEnrolled(admin, id);
+  const system = await target.get({ apiVersion: "v1", kind: "Namespace", metadata: { name: "kube-system" } });
+  const uid = system?.metadata.uid;
+  if (enrolled?.uid !== undefined && enrolled.uid !== uid) {
+    throw new Error(
+      `${id} is bound to another cluster than the one in this kubeconfig. Check the id and the context; if this cluster replaces that one, run \`outrigger cluster rebind ${id} --uid ${uid}\` first`,
+    );
+  }
+
+  const deployment = await target.get<RelayWorkload>(deploymentIn(namespace));
+  const release = deployment?.metadata.annotations?.["meta.helm.sh/release-name"];
+  if (release) throw new Error(`the relay in ${namespace} belongs to the Helm release ${release}: use helm for it`);
+  const other = deployment && argumentOf(deployment, "--cluster");
+  if (deployment && other !== id) {
+    throw new Error(
+      `the relay in the namespace ${namespace} is that of ${other}, not of ${id}. Check the id and the context; a second relay needs a --namespace of its own`,
+    );
+  }
+  return { enrolled, deployment };
+}
+
+export function argumentOf({ spec }: RelayWorkload, flag: string): string | undefined {
+  const args = spec.template.spec.containers.flatMap((container) => container.args ?? []);
+  return args.find((arg) => arg.startsWith(`${flag}=`))?.slice(flag.length + 1);
+}
+
+export async function findEnrolled(admin: AdminClient, id: string): Promise<ClusterView | undefined> {
+  return admin.request<ClusterView>("GET", clusterPath(id)).catch((error: unknown) => {
+    if (error instanceof Refusal && error.status === 404) return undefined;
+    throw error;
+  });
+}
+
+/** The roles, bindings and bundles of the relay in `namespace`. These are the objects whose names vary. */
+export async function rolesAndBundles(target: Target, namespace: string): Promise<Named[]> {
+  const lists = await Promise.all(
+    ["ClusterRoleBinding", "RoleBinding", "ClusterRole", "Role"].map((kind) =>
+      target.list({ apiVersion: "rbac.authorization.k8s.io/v1", kind }, labels, { metadataOnly: true }),
+    ),
+  );
+  const bundles = await target.list({ apiVersion: "v1", kind: "ConfigMap" }, labels, { namespace, metadataOnly: true });
+  // A relay in another namespace has the same labels.
+  const roles = lists.flat().filter(({ metadata }) => metadata.name.split(":")[1] === namespace);
+  return [...roles, ...bundles];
+}
+
+/** What was given to the `join` that made this Deployment, if one did. */
+export function settingsOf(deployment: RelayWorkload): JoinSettings | undefined {
+  const text = deployment.metadata.annotations?.[SETTINGS];
+  return text === undefined ? undefined : (JSON.parse(text) as JoinSettings);
+}
+
+/** Where the webhooks that were registered with this relay may call its Worker. */
+export function addressesIn(deployment: RelayWorkload | undefined): (string | undefined)[] {
+  return deployment ? [argumentOf(deployment, "--worker-url"), settingsOf(deployment)?.webhookUrl] : [];
+}
+
+/** Outrigger's webhook configurations: those that call one of these addresses as this cluster, and the others. */
+export async function webhookConfigurations(
+  target: Target,
+  id: string,
+  addresses: readonly (string | undefined)[],
+): Promise<Record<"own" | "others", (Named & WebhookConfiguration)[]>> {
+  const lists = await Promise.all(
+    ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"].map((kind) =>
+      target.list<WebhookConfiguration>({ apiVersion: "admissionregistration.k8s.io/v1", kind }, MANAGED),
+    ),
+  );
+  const known = addresses.flatMap((url) => (url ? plainAddress(url) : []));
+  const own = ownConfigurations(lists.flat(), ({ address = "", cluster }) => cluster === id && known.includes(address));
+  return { own, others: lists.flat().filter((one) => one.webhooks?.length && !own.includes(one)) };
+}

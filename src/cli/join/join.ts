@@ -1,0 +1,241 @@
+import { parseDuration } from "../../kube/duration.ts";
+import type { Kind } from "../../kube/kind.ts";
+import type { KubeObject } from "../../kube/object.ts";
+import { ClusterId } from "../../protocol/cluster.ts";
+import { checkedNamespace } from "../../relay/command/settings.ts";
+import { type AdminClient, type AdminFlags, adminClient, clusterPath } from "../admin/client.ts";
+import { settingChanges } from "../arguments.ts";
+import { withoutLocation } from "../cluster/instructions.ts";
+import { type Declared, declarationsOf, grantsByController } from "../manifests/grants.ts";
+import { checkComplete, installationOf, toDocuments } from "../manifests/manifests.ts";
+import { accountObjects, type Installation, labels, NAME, workloadObjects } from "../manifests/objects.ts";
+import { print, TROUBLE } from "../output.ts";
+import { configurationHere, loadOperator, ownKinds } from "../project/load-operator.ts";
+import { readCertificates } from "../project/webhooks.ts";
+import { awaitRelay } from "./await-relay.ts";
+import { planCrds } from "./crds.ts";
+import { enrol } from "./enrolment.ts";
+import {
+  addressesIn,
+  argumentOf,
+  deploymentIn,
+  findInstalled,
+  type Installed,
+  type JoinSettings,
+  mergedSettings,
+  type RelayWorkload,
+  rolesAndBundles,
+  SETTINGS,
+  settingsOf,
+  webhookConfigurations,
+} from "./installed.ts";
+import { addressesOf } from "./registered-webhooks.ts";
+import { type Named, nameOf, openTarget, type Target } from "./target.ts";
+
+export interface JoinFlags extends AdminFlags {
+  kubeconfig?: string;
+  context?: string;
+  operator?: string;
+  crds: boolean;
+  label?: Record<string, string>;
+  set?: string[];
+  location?: string;
+  dryRun?: boolean;
+  wait: boolean;
+  timeout: string;
+  reset?: boolean;
+  webhookUrl?: string;
+  webhookCaFile?: string;
+  namespace: string;
+  secret: string;
+}
+
+/** All that is known before anything changes. */
+interface Plan extends Partial<Installed> {
+  settings: JoinSettings;
+  installation: Installation;
+  /** The namespace, the CRDs and the permissions, which come before the credential. */
+  groundwork: Named[];
+  workload: Named[];
+  notes: string[];
+}
+
+/** Each step is safe to repeat, so a join that was cut short is finished by running it again. */
+export async function join(id: string, flags: JoinFlags, given: JoinSettings): Promise<void> {
+  const [problem] = ClusterId.safeParse(id).error?.issues ?? [];
+  if (problem) throw new Error(`"${id}": ${problem.message}`);
+  const { kubeconfig, context } = flags;
+  if (kubeconfig === undefined && !flags.dryRun) throw new Error("name the cluster with --kubeconfig FILE");
+  const timeoutMs = parseDuration(flags.timeout);
+  const enrolment = { id, labels: flags.label, settings: settingChanges(flags.set), locationHint: flags.location };
+  const admin = adminClient(flags);
+  const target = kubeconfig === undefined ? undefined : await openTarget({ kubeconfig, context });
+  try {
+    const plan = await planOf(admin, target, id, flags, given);
+    const { enrolled, installation } = plan;
+    const { namespace } = installation;
+    print(plan.notes, process.stderr);
+    if (flags.dryRun || !target) {
+      process.stdout.write(toDocuments([...plan.groundwork, ...plan.workload]));
+      return print(leftOutOfDryRun(id, installation), process.stderr);
+    }
+
+    await applyAll(target, plan.groundwork);
+    const secret = { apiVersion: "v1", kind: "Secret", metadata: { namespace, name: installation.secret } };
+    const stored = (await target.get<KubeObject & { data?: { credential?: string } }>(secret))?.data?.credential;
+    const credential = await enrol(admin, enrolment, enrolled, stored && atob(stored));
+    if (!enrolled) print([`enrolled ${id}`]);
+    if (!enrolled && !flags.location) print(withoutLocation(id), process.stderr);
+    const filled = { ...secret, data: { credential: btoa(credential) } };
+    await applyAll(target, [filled, ...plan.workload]);
+    await registerWebhooks(admin, target, plan);
+    await prune(target, plan);
+
+    if (!flags.wait)
+      return print([`${id} is installed. \`outrigger status ${id}\` says when its relay has connected.`]);
+    const applied = await target.get<RelayWorkload>(deploymentIn(namespace));
+    const rolls = JSON.stringify(applied?.spec.template) !== JSON.stringify(plan.deployment?.spec.template);
+    const outdated = rolls ? (enrolled?.relays.map(({ instance }) => instance) ?? []) : [];
+    if (await awaitRelay(admin, target, { id, namespace, outdated, timeoutMs })) return print([`${id} is connected.`]);
+    print(
+      [
+        `The relay of ${id} has not connected within ${flags.timeout}. It stays installed, and keeps trying.`,
+        `Its log names the cause: kubectl logs --namespace ${namespace} deployment/${NAME}`,
+      ],
+      process.stderr,
+    );
+    process.exitCode = TROUBLE;
+  } finally {
+    await target?.api.close();
+  }
+}
+
+async function planOf(
+  admin: AdminClient,
+  target: Target | undefined,
+  id: string,
+  flags: JoinFlags,
+  given: JoinSettings,
+): Promise<Plan> {
+  const namespace = checkedNamespace(flags.namespace);
+  const installed = target && (await findInstalled(admin, target, id, namespace));
+  const settings = mergedSettings(flags.reset ? {} : earlierSettings(installed?.deployment, admin.url), given);
+  if (!flags.crds) settings.noCrds = true;
+  if (flags.webhookUrl !== undefined) settings.webhookUrl = flags.webhookUrl;
+  if (flags.webhookCaFile !== undefined) settings.webhookCaBundle = readCertificates(flags.webhookCaFile);
+  const installation = installationOf({ secret: flags.secret, ...settings, namespace, cluster: id, url: admin.url });
+  checkComplete(installation);
+
+  const { declared, kinds } = await declarations(admin, flags.operator);
+  const grants = Object.values(grantsByController(declared, installation.controllers)).flat();
+  const crds = await planCrds(settings.noCrds ? [] : (kinds ?? []), target);
+  const groundwork = [
+    { apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } },
+    ...crds.install,
+    ...(accountObjects(installation, grants) as Named[]),
+  ];
+  const annotations = { [SETTINGS]: JSON.stringify(settings) };
+  const workload = ((await workloadObjects(installation)) as Named[]).map((object) =>
+    object.kind === "Deployment" ? { ...object, metadata: { ...object.metadata, annotations } } : object,
+  );
+  const noSource = "no CRDs are installed: run this in the operator's project, or name it with --operator";
+  const notes = kinds || settings.noCrds ? crds.notes : [noSource];
+  return { ...installed, settings, installation, groundwork, workload, notes };
+}
+
+/** An upgrade must not lift a limit such as --read-only merely because it was not typed again. */
+function earlierSettings(deployment: RelayWorkload | undefined, url: string): JoinSettings {
+  if (!deployment) return {};
+  const settings = settingsOf(deployment);
+  const earlierUrl = argumentOf(deployment, "--worker-url");
+  const again = "add --reset, and give all of the relay's settings again";
+  if (!settings) throw new Error(`this relay was not installed by join. To take it over, ${again}`);
+  if (earlierUrl !== url) throw new Error(`this relay connects to ${earlierUrl}. To move it to ${url}, ${again}`);
+  return settings;
+}
+
+/**
+ * The permissions are those of the source and of the deployed Worker together. So a join before a deploy grants what
+ * the new code needs, and takes nothing from the code that still runs.
+ */
+async function declarations(
+  admin: AdminClient,
+  named: string | undefined,
+): Promise<{ declared: Declared[]; kinds?: Kind[] }> {
+  const { controllers: deployed } = await admin.request<{ controllers: Declared[] }>("GET", "/v1/controllers");
+  const entry = named ?? configurationHere();
+  if (entry === undefined) return { declared: deployed };
+  const loaded = await loadOperator(entry);
+  const local = declarationsOf(loaded.operator);
+  const related = deployed.length === 0 || deployed.some(({ name }) => local.some((one) => one.name === name));
+  if (named === undefined && !related) {
+    throw new Error(
+      `the operator in ${entry} has no controller in common with the Worker at ${admin.url}. Deploy it first, or name the right one with --operator`,
+    );
+  }
+  return { declared: [...deployed, ...local], kinds: ownKinds(loaded) };
+}
+
+async function applyAll(target: Target, objects: readonly Named[], fieldManager?: string): Promise<void> {
+  for (const object of objects) print([`${await target.apply(object, fieldManager)} ${nameOf(object)}`]);
+}
+
+async function registerWebhooks(admin: AdminClient, target: Target, plan: Plan): Promise<void> {
+  const { installation, settings, deployment } = plan;
+  const { cluster, namespace } = installation;
+  const { items } = await admin.request<{ items: (Named & { webhooks?: object[] })[] }>(
+    "POST",
+    clusterPath(cluster, "webhooks"),
+    {
+      url: settings.webhookUrl ?? admin.url,
+      name: namespace,
+      relayNamespace: namespace,
+      caBundle: settings.webhookCaBundle,
+    },
+  );
+  const wanted = items.filter(({ webhooks }) => webhooks?.length !== 0);
+  const addresses = [admin.url, settings.webhookUrl, ...addressesIn(deployment)];
+  const { own, others } = await webhookConfigurations(target, cluster, addresses);
+  const taken = others.find((other) => wanted.some((one) => nameOf(one) === nameOf(other)));
+  if (taken) {
+    throw new Error(
+      `the webhooks are not registered, because ${nameOf(taken)} calls ${addressesOf([taken]).join(", ")}. If that is this Worker, delete it and join again; another Worker's needs another name`,
+    );
+  }
+  // The same manager as `outrigger webhooks` names, so that either can follow the other.
+  await applyAll(target, wanted, "outrigger-webhooks");
+  // They are named for the relay's namespace. One with another name was registered by hand.
+  await deleteOthers(
+    target,
+    own.filter(({ metadata }) => metadata.name === namespace),
+    wanted,
+  );
+}
+
+/** Takes away the roles that are no longer wanted, and the bundles that no rollback can return to. */
+async function prune(target: Target, { installation: { namespace }, groundwork, workload }: Plan): Promise<void> {
+  const revisions = await target.list<RelayWorkload>({ apiVersion: "apps/v1", kind: "ReplicaSet" }, labels, {
+    namespace,
+  });
+  const mounted = revisions
+    .flatMap(({ spec }) => spec.template.spec.volumes ?? [])
+    .flatMap(({ configMap }) => configMap ?? [])
+    .map(({ name }) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { namespace, name } }));
+  await deleteOthers(target, await rolesAndBundles(target, namespace), [...groundwork, ...workload, ...mounted]);
+}
+
+async function deleteOthers(target: Target, found: readonly Named[], wanted: readonly Named[]): Promise<void> {
+  const names = new Set(wanted.map(nameOf));
+  for (const object of found.filter((one) => !names.has(nameOf(one)))) {
+    await target.delete(object);
+    print([`deleted ${nameOf(object)}`]);
+  }
+}
+
+function leftOutOfDryRun(id: string, { namespace, secret }: Installation): string[] {
+  return [
+    "Nothing was changed. Apply these objects server-side. Two things are left out, because they are secret:",
+    `  the key \`credential\` of the Secret ${namespace}/${secret}, from \`outrigger cluster add ${id} --credential-only\``,
+    `  the registrations of the operator's webhooks, if it has any, from \`outrigger webhooks ${id}\``,
+  ];
+}

@@ -1,0 +1,31 @@
+import { Command } from "commander";
+import { stringify } from "yaml";
+import { crds } from "../../kube/crd.ts";
+import { stringifyJson } from "../../kube/json.ts";
+import type { Kind } from "../../kube/kind.ts";
+import { isRecord } from "../../kube/object.ts";
+import { loadModules } from "./load-module.ts";
+
+export function crdsCommand(): Command {
+  return new Command("crds")
+    .description("print the CRDs of the kinds that TypeScript modules export")
+    .argument("<module...>", "files that export kinds made by defineKind")
+    .option("--json", "print one JSON List instead of YAML")
+    .action(async (paths: string[], { json }: { json?: boolean }) => {
+      const kinds = (await loadModules(paths)).flatMap((exports) => Object.values(exports).filter(isCustomKind));
+      if (kinds.length === 0)
+        throw new Error(`no kind is exported by ${paths.join(", ")}: export what defineKind returns`);
+      const items = crds(kinds);
+      process.stdout.write(json ? `${stringifyJson({ apiVersion: "v1", kind: "List", items })}\n` : toYaml(items));
+    });
+}
+
+function isCustomKind(value: unknown): value is Kind {
+  return isRecord(value) && typeof value.plural === "string" && isRecord(value.fields);
+}
+
+function toYaml(documents: object[]): string {
+  // kubectl reads YAML 1.1, where an unquoted `on` or `no` is a boolean.
+  const options = { compat: "yaml-1.1", aliasDuplicateObjects: false, lineWidth: 120 } as const;
+  return documents.map((document) => `---\n${stringify(document, options)}`).join("");
+}

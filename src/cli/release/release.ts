@@ -1,0 +1,162 @@
+import type { ApiServer } from "../../apiserver/api-server.ts";
+import { type Entry, objectOf } from "../../apiserver/entry.ts";
+import { listAll } from "../../apiserver/listing.ts";
+import { acceptFor, pathOf } from "../../apiserver/paths.ts";
+import { isApiError, messageOf } from "../../kube/errors.ts";
+import { type Resource, resourceName } from "../../kube/kind.ts";
+import type { KubeObject } from "../../kube/object.ts";
+import { requirementsOf } from "../../kube/selector.ts";
+import { retryOnConflict } from "../../runtime/client/retry.ts";
+import { addressesOf, type Callee, ownConfigurations, type WebhookConfiguration } from "../join/registered-webhooks.ts";
+import { discover } from "./discovery.ts";
+
+export interface Wanted {
+  finalizers: string[];
+  /** The resources that the controllers watch, if those are known. Failing to read any other is then no failure. */
+  likely: string[] | undefined;
+  namespaces: string[] | undefined;
+  /** Whether to delete the Worker's webhook configurations. */
+  webhooks: boolean;
+  /** Whether a registered webhook is that Worker's. */
+  isOurs(callee: Callee): boolean;
+  dryRun: boolean;
+}
+
+export interface Released {
+  objects: { resource: string; key: string; finalizers: string[]; terminating: boolean }[];
+  webhooks: string[];
+  keptWebhooks: string[];
+  /** Those that are not known to be the Worker's, with the addresses that they call. */
+  otherWebhooks: { name: string; calls: string[] }[];
+  failures: string[];
+}
+
+const MANAGED = requirementsOf({ "app.kubernetes.io/managed-by": "outrigger" });
+const WEBHOOK_KINDS = ["ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"].map((kind): Resource => {
+  const plural = `${kind.toLowerCase()}s`;
+  return { group: "admissionregistration.k8s.io", version: "v1", kind, plural, namespaced: false };
+});
+const AT_ONCE = 16;
+/** How long to allow for an API server, which calls a deleted webhook until its own watch shows the deletion. */
+const WEBHOOK_LINGERS_MS = 5000;
+const RETRY_MS = 250;
+
+/** Goes on past each failure, so that one bad object or kind keeps nothing else from being released. */
+export async function release(api: ApiServer, wanted: Wanted): Promise<Released> {
+  const { resources, failed } = await discover(api);
+  const result: Released = { objects: [], webhooks: [], keptWebhooks: [], otherWebhooks: [], failures: [] };
+  // These go first: with nothing behind them, they may refuse the patches below.
+  await deleteWebhooks(api, wanted, result);
+  if (wanted.finalizers.length === 0) return result;
+  const patient = result.webhooks.length > 0 ? retryingPatches(api, performance.now() + WEBHOOK_LINGERS_MS) : api;
+
+  for (const { group, error } of failed) {
+    if (wanted.likely?.some((name) => name.endsWith(`.${group}`)) ?? true)
+      result.failures.push(`the API group ${group}: ${error}`);
+  }
+  // Every kind is searched, since a controller may put its finalizer on any object.
+  for (const resource of resources.filter(({ kind }) => kind !== "Event")) {
+    const name = resourceName(resource);
+    for (const namespace of wanted.namespaces ? (resource.namespaced ? wanted.namespaces : []) : [undefined]) {
+      await releaseKind(patient, resource, namespace, wanted, result).catch((error: unknown) => {
+        if (wanted.likely?.includes(name) ?? true) result.failures.push(`${name}: ${messageOf(error)}`);
+      });
+    }
+  }
+  return result;
+}
+
+/** Repeats a patch that fails with a 500, as it does when a webhook cannot be reached. `until` is the deadline. */
+function retryingPatches(api: ApiServer, until: number): ApiServer {
+  return {
+    ...api,
+    async request(request) {
+      for (;;) {
+        try {
+          return await api.request(request);
+        } catch (error) {
+          const refused = request.method === "PATCH" && isApiError(error) && error.code === 500;
+          if (!refused || performance.now() > until) throw error;
+        }
+        await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+      }
+    },
+  };
+}
+
+async function deleteWebhooks(api: ApiServer, wanted: Wanted, result: Released): Promise<void> {
+  const all: (WebhookConfiguration & { resource: Resource; name: string })[] = [];
+  for (const resource of WEBHOOK_KINDS) {
+    try {
+      const { entries } = await listAll(api, { resource, labels: MANAGED, managers: [] });
+      all.push(...entries.map((entry) => ({ ...objectOf(entry), resource, name: `${resource.plural}/${entry.name}` })));
+    } catch (error) {
+      if (wanted.webhooks) result.failures.push(`${resource.plural}: ${messageOf(error)}`);
+    }
+  }
+  const own = ownConfigurations(all, wanted.isOurs);
+  const others = all.filter((one) => one.webhooks?.length && !own.includes(one));
+  result.otherWebhooks = others.map((one) => ({ name: one.name, calls: addressesOf([one]) }));
+  if (!wanted.webhooks) return void result.keptWebhooks.push(...own.map(({ name }) => name));
+  const addresses = addressesOf(own);
+  if (addresses.length > 1) {
+    throw new Error(
+      `the operator's webhooks are registered for ${addresses.join(" and ")}. Nothing was changed: name the Worker with --webhook-url`,
+    );
+  }
+  for (const { resource, metadata, name } of own) {
+    try {
+      const path = pathOf({ resource, name: metadata.name });
+      if (!wanted.dryRun) await api.request({ method: "DELETE", path }).catch(unlessGone);
+      result.webhooks.push(name);
+    } catch (error) {
+      result.failures.push(`${name}: ${messageOf(error)}`);
+    }
+  }
+}
+
+async function releaseKind(
+  api: ApiServer,
+  resource: Resource,
+  namespace: string | undefined,
+  wanted: Wanted,
+  result: Released,
+): Promise<void> {
+  const held = ({ finalizers = [] }: Entry): string[] => finalizers.filter((name) => wanted.finalizers.includes(name));
+  const { entries } = await listAll(api, { resource, namespace, metadataOnly: true, managers: [] }, (entry) =>
+    held(entry).length > 0 ? entry : undefined,
+  );
+  const waiting = entries.values();
+  async function work(): Promise<void> {
+    for (const entry of waiting) {
+      const { key, terminating } = entry;
+      try {
+        if (!wanted.dryRun) await removeFinalizers(api, resource, entry, wanted.finalizers).catch(unlessGone);
+        result.objects.push({ resource: resourceName(resource), key, finalizers: held(entry), terminating });
+      } catch (error) {
+        result.failures.push(`${resourceName(resource)} ${key}: ${messageOf(error)}`);
+      }
+    }
+  }
+  await Promise.all(Array.from({ length: AT_ONCE }, work));
+}
+
+function removeFinalizers(
+  api: ApiServer,
+  resource: Resource,
+  { namespace, name }: Entry,
+  names: string[],
+): Promise<void> {
+  const target = { path: pathOf({ resource, namespace, name }), accept: acceptFor(true) };
+  return retryOnConflict(async () => {
+    const { resourceVersion, finalizers = [] } = (JSON.parse((await api.request(target)).text) as KubeObject).metadata;
+    // The patch replaces the whole list, so it must fail if anybody has changed the object since.
+    const metadata = { resourceVersion, finalizers: finalizers.filter((finalizer) => !names.includes(finalizer)) };
+    const patch = { contentType: "application/merge-patch+json", body: JSON.stringify({ metadata }) };
+    await api.request({ ...target, ...patch, method: "PATCH", query: { fieldManager: "outrigger-release" } });
+  }, 10);
+}
+
+function unlessGone(error: unknown): void {
+  if (!isApiError(error, "NotFound")) throw error;
+}

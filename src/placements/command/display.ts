@@ -1,0 +1,176 @@
+import { count, table } from "../../cli/output.ts";
+import { describeRef } from "../../runtime/apply-set/manifest.ts";
+import type { ObjectChange } from "../model/diff.ts";
+import type { PlacementPreview } from "../model/preview.ts";
+import type {
+  PlacedCluster,
+  PlacementHistory,
+  PlacementStatus,
+  PlacementSummary,
+  UndoneStatus,
+} from "../model/status.ts";
+
+const BAR_WIDTH = 20;
+const IDS_SHOWN = 10;
+
+export function headline(summary: PlacementSummary): string {
+  const { name, revision, phase, healthy, total, failed, away, deselected } = summary;
+  const trouble = Object.entries({ failed, away, deselected }).flatMap(([word, n]) => (n > 0 ? `${n} ${word}` : []));
+  const counts = phase === "deleting" ? "" : `, ${[`${healthy} of ${total} healthy`, ...trouble].join(", ")}`;
+  return `${name}: revision ${revision}, ${phase === "approval" ? "awaiting approval" : phase}${counts}`;
+}
+
+/** Whether only a person, or a change to the clusters, can make the rollout go on. */
+export function isStuck({ phase, waves }: PlacementStatus): boolean {
+  return phase === "halted" || waves.some(({ lost }) => lost);
+}
+
+/** What a person can do about the phase that a rollout is in. */
+export function advice({
+  name,
+  phase,
+  revision,
+  completedRevision = revision,
+  waves,
+  clusters,
+}: PlacementStatus): string[] {
+  if (phase === "approval") return [`To go on: outrigger placement approve ${name}`];
+  if (phase === "paused") return [`To go on: outrigger placement resume ${name}`];
+  if (waves.some(({ lost }) => lost)) {
+    return [`Label a cluster into the wave, or go on without it: outrigger placement approve ${name} --skip-wave`];
+  }
+  if (phase !== "halted" || clusters.some(({ state }) => state === "ahead")) return [];
+  const back = completedRevision === revision ? "" : `, or go back with \`outrigger placement undo ${name}\``;
+  return [`Apply a fix, or try the failed clusters again with \`outrigger placement retry ${name}\`${back}.`];
+}
+
+/** What needs a person whatever the phase, with what to do about each. */
+export function concerns({ name, owner, ownerless, phase, clusters }: PlacementStatus): string[] {
+  if (phase === "deleting") return [];
+  const about = (state: PlacedCluster["state"], lines: (ids: string) => string[]): string[] => {
+    const ids = clusters.flatMap((cluster) => (cluster.state === state ? cluster.id : []));
+    return ids.length > 0 ? lines(someOf(ids)) : [];
+  };
+  return [
+    ...about("deselected", (ids) => [
+      `No longer selected, and still holding its objects: ${ids}.`,
+      `Select them again, or remove the objects there: outrigger placement approve ${name} --removal`,
+    ]),
+    ...about("unremoved", (ids) => [
+      `The removal from ${ids} has failed. To try again: outrigger placement retry ${name}`,
+    ]),
+    ...(ownerless
+      ? [
+          `It is ownerless: ${owner} is gone or out of its controller's scope.`,
+          `Bring that object back, or delete the placement: outrigger placement delete ${name}`,
+        ]
+      : []),
+  ];
+}
+
+export function undoLine({ name, revision }: PlacementStatus, { to, atOnce }: UndoneStatus["undo"]): string {
+  return `${name} goes back to revision ${to}, ${atOnce ? "in every cluster at once" : `in waves, as revision ${revision}`}.`;
+}
+
+export function clusterTable({ waves }: PlacementStatus, clusters: readonly PlacedCluster[]): string[] {
+  const rows = clusters.map(({ id, wave, revision, state, message }) => [
+    id,
+    waves[wave - 1]?.name ?? wave,
+    revision ?? "-",
+    state,
+    message ?? "",
+  ]);
+  return rows.length > 0 ? table(["CLUSTER", "WAVE", "REVISION", "STATE", "MESSAGE"], rows) : [];
+}
+
+export function statusLines(status: PlacementStatus): string[] {
+  const clusters = clusterTable(status, status.clusters);
+  return [
+    headline(status),
+    status.message,
+    `It belongs to ${status.owner}.`,
+    ...advice(status),
+    ...concerns(status),
+    ...(clusters.length > 0 ? ["", ...clusters] : []),
+  ];
+}
+
+/** A line for each wave that has clusters. */
+export function waveBars({ waves, clusters }: PlacementStatus): string[] {
+  const width = Math.max(...waves.map(({ name }) => name.length));
+  return waves.flatMap(({ number, name }) => {
+    const states = clusters.filter(({ wave }) => wave === number).map(({ state }) => state);
+    if (states.length === 0) return [];
+    const tally = Map.groupBy(states, (state) => state);
+    const filled = Math.floor((BAR_WIDTH * (tally.get("healthy")?.length ?? 0)) / states.length);
+    const counts = [...tally].map(([state, { length }]) => `${length} ${state}`).join(", ");
+    return `  wave ${name.padEnd(width)} [${"#".repeat(filled).padEnd(BAR_WIDTH, ".")}] ${counts}`;
+  });
+}
+
+export function listLines(placements: readonly PlacementSummary[]): string[] {
+  if (placements.length === 0) return ["There are no placements. `outrigger placement apply -f FILE` makes one."];
+  return table(
+    ["NAME", "REVISION", "PHASE", "HEALTHY", "FAILED", "AWAY", "DESELECTED", "OWNER"],
+    placements.map((one) => [
+      one.name,
+      one.revision,
+      one.phase,
+      `${one.healthy}/${one.total}`,
+      one.failed,
+      one.away,
+      one.deselected,
+      one.ownerless ? `none (was ${one.owner})` : one.owner,
+    ]),
+  );
+}
+
+export function historyLines({ current, revisions }: PlacementHistory): string[] {
+  return table(
+    ["REVISION", "CREATED", "OBJECTS", "NOTES"],
+    revisions.map(({ revision, createdAt, objects, healthy, undone, restores }) => {
+      const notes = [
+        revision === current && "current",
+        healthy && "was healthy everywhere",
+        undone && "undone",
+        restores && `restores ${restores}`,
+      ];
+      return [
+        revision,
+        new Date(createdAt).toISOString().replace(/\.\d+Z/, "Z"),
+        objects,
+        notes.filter(Boolean).join(", "),
+      ];
+    }),
+  );
+}
+
+export function previewLines(name: string, changed: boolean, preview: PlacementPreview): string[] {
+  const { entering, leaving, removal, groups, moreClusters } = preview;
+  const fate = removal === "confirm" ? " (they keep their objects until the removal is confirmed)" : "";
+  return [
+    `${name}: ${changed ? "this would change it" : "unchanged"} (dry run)`,
+    ...(entering.length > 0 ? [`Entering: ${entering.join(", ")}`] : []),
+    ...(leaving.length > 0 ? [`Leaving: ${leaving.join(", ")}${fate}`] : []),
+    ...groups.flatMap(({ clusters, changes, error }) => [
+      "",
+      `In ${someOf(clusters)}:`,
+      ...(error ? [`  it would fail: ${error}`] : changes.flatMap(changeLines)),
+    ]),
+    ...(moreClusters > 0 ? ["", `The changes in ${count(moreClusters, "more cluster")} are not shown.`] : []),
+  ];
+}
+
+function changeLines(object: ObjectChange): string[] {
+  const { change, fields, moreFields } = object;
+  return [
+    `  ${{ add: "+", change: "~", remove: "-" }[change]} ${describeRef(object)}`,
+    ...fields.map(({ path, before = "(absent)", after = "(absent)" }) => `      ${path}: ${before} -> ${after}`),
+    ...(moreFields > 0 ? [`      and ${count(moreFields, "more field")}`] : []),
+  ];
+}
+
+function someOf(ids: readonly string[]): string {
+  const more = ids.length - IDS_SHOWN;
+  return ids.slice(0, IDS_SHOWN).join(", ") + (more > 0 ? ` and ${more} more` : "");
+}

@@ -1,0 +1,90 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type AdminClient, Refusal } from "../../cli/admin/client.ts";
+import { print, printable, TROUBLE } from "../../cli/output.ts";
+import { deepEqual } from "../../kube/object.ts";
+import type { PlacementStatus } from "../model/status.ts";
+import { advice, clusterTable, concerns, headline, isStuck, waveBars } from "./display.ts";
+
+/** Each look is a billed request, so the pace slows while nothing changes. */
+const PACE_MS = { quickest: 100, slowest: 5000 };
+/** A rollout can take hours, and a deploy or a flaky network should not end the wait for it. */
+const FAILURES_TOLERATED = 5;
+
+export function placementPath(name: string, ...rest: string[]): string {
+  // Otherwise an unset shell variable, or a dot, would turn one route into another.
+  if (/^\.{0,2}$/.test(name)) throw new Error(`"${name}" is not a valid name`);
+  return ["/v1/placements", encodeURIComponent(name), ...rest].join("/");
+}
+
+/**
+ * Shows a rollout or a deletion until it ends, and gives the last status: `undefined` if the placement is gone. It sets
+ * the exit code if the rollout halts, is replaced or ends with something left for a person, or if `timeoutMs` passes.
+ */
+export async function follow(
+  client: AdminClient,
+  first: PlacementStatus,
+  { timeoutMs = Number.POSITIVE_INFINITY, quiet }: { timeoutMs?: number | undefined; quiet?: boolean | undefined },
+): Promise<PlacementStatus | undefined> {
+  const { name, revision } = first;
+  const show = quiet ? () => {} : createDisplay();
+  const until = Date.now() + timeoutMs;
+  const giveUp = (lines: string[]): void => {
+    print(lines, process.stderr);
+    process.exitCode = TROUBLE;
+  };
+  let status: PlacementStatus | undefined = first;
+  let paceMs = PACE_MS.quickest;
+  while (status) {
+    show([headline(status), ...waveBars(status), `  ${status.message}`, ...(isStuck(status) ? [] : advice(status))]);
+    const failed = status.clusters.filter(({ state }) => ["failed", "refused", "ahead", "unremoved"].includes(state));
+    const left = [
+      ...(failed.some(({ untried }) => untried) ? ["A newly selected cluster has failed."] : []),
+      ...concerns(status),
+    ];
+    if (status.revision !== revision)
+      giveUp([`Revision ${revision} of ${name} has been replaced by ${status.revision}.`]);
+    else if (isStuck(status)) giveUp([...clusterTable(status, failed), ...advice(status), ...concerns(status)]);
+    else if (status.phase === "complete" && left.length > 0) giveUp([...clusterTable(status, failed), ...left]);
+    else if (status.phase === "complete") print(quiet ? [] : clusterTable(status, failed));
+    else if (Date.now() >= until) giveUp([`The wait for ${name} has timed out. It goes on without this command.`]);
+    else {
+      await sleep(Math.min(paceMs, until - Date.now()));
+      const next = await look(client, name);
+      paceMs = deepEqual(next, status)
+        ? Math.min(PACE_MS.slowest, paceMs * 1.3)
+        : Math.max(PACE_MS.quickest, paceMs / 2);
+      status = next;
+      continue;
+    }
+    return status;
+  }
+  if (first.phase !== "deleting") giveUp([`${name} has been deleted.`]);
+  return undefined;
+}
+
+async function look(client: AdminClient, name: string): Promise<PlacementStatus | undefined> {
+  for (let failures = 0; ; failures++) {
+    try {
+      return await client.request<PlacementStatus>("GET", placementPath(name));
+    } catch (error) {
+      if (error instanceof Refusal && error.status === 404) return undefined;
+      if ((error instanceof Refusal && error.status < 500) || failures === FAILURES_TOLERATED) throw error;
+      await sleep(1000 * 2 ** failures);
+    }
+  }
+}
+
+/** On a terminal each frame replaces the last. In a log, each new one is added. */
+function createDisplay(): (lines: string[]) => void {
+  const { stdout } = process;
+  let last: string[] = [];
+  return (lines) => {
+    if (deepEqual(lines, last)) return;
+    if (stdout.isTTY) {
+      stdout.moveCursor(0, -last.reduce((rows, line) => rows + Math.ceil(printable(line).length / stdout.columns), 0));
+      stdout.clearScreenDown();
+    }
+    print(lines);
+    last = lines;
+  };
+}

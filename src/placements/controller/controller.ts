@@ -1,0 +1,207 @@
+/** The built-in controller. It has a key in each cluster for each placement that the cluster's hub has been told of. */
+import { isApiError } from "../../kube/errors.ts";
+import type { HealthVerdict } from "../../kube/health.ts";
+import { stringifyJson } from "../../kube/json.ts";
+import { resource } from "../../kube/kind.ts";
+import { deepEqual, type KubeObject } from "../../kube/object.ts";
+import { groupKindOf } from "../../runtime/apply-set/manifest.ts";
+import { isLasting } from "../../runtime/apply-set/results.ts";
+import { CONFIG_MAP } from "../../runtime/apply-set/stored-record.ts";
+import {
+  type AppliedObject,
+  type AppliedSet,
+  ApplySetError,
+  type ApplySetOptions,
+} from "../../runtime/apply-set/types.ts";
+import type { Context } from "../../runtime/declare/context.ts";
+import { type Controller, defineController } from "../../runtime/declare/controller.ts";
+import { type Result, requeueAfter, TerminalError } from "../../runtime/declare/result.ts";
+import type { Order, ReportedStatus } from "../model/host.ts";
+import type { MemberReport } from "../model/members.ts";
+import { RenderError, render } from "../model/render.ts";
+import { checkNote, inheriting, noteFor, Overruled, type RevisionMark, type Terms } from "../model/terms.ts";
+import type { AssignmentSpec } from "../protocol/assignments.ts";
+import { ASSIGNMENTS, PLACEMENT_CONTROLLER, PLACEMENT_LIMITS, RECORD_PREFIX, setNameOf } from "../protocol/names.ts";
+import { contentOf } from "./contents.ts";
+
+type AssignmentObject = KubeObject & { spec: AssignmentSpec };
+
+const MESSAGE_LENGTH = 1000;
+const DRY_RUN: HealthVerdict = { health: "progressing", message: "placements are a dry run in this cluster" };
+
+async function reconcile(assignment: AssignmentObject, context: Context): Promise<Result | undefined> {
+  const { name } = assignment.metadata;
+  const { refusal, remove, stamp } = assignment.spec;
+  const { id } = context.cluster;
+  const host = context.placementHost();
+  if (refusal !== undefined) await confirmRefusal(assignment, context);
+  const [order, pending] = await Promise.all([
+    host.checkIn(name, id, refusal !== undefined),
+    remove ? host.pendingRemoval(name, id) : undefined,
+  ]);
+  if (order.to === "apply") return carryOut(assignment, { ...order, terms: inheriting(order.terms, pending) }, context);
+  // A placement that is merely unknown to the Worker is left as it is. Only an order removes anything.
+  if (order.to === "remove") await withdraw(assignment, inheriting(order.terms, pending), order, context);
+  else if (pending) await withdraw(assignment, pending, undefined, context);
+  else if (order.to === "forget") await host.unassign(name, id, stamp);
+  return undefined;
+}
+
+/** The options with which an apply set obeys an order. */
+async function optionsFor(
+  { spec: { recordNamespace, recordSearch } }: AssignmentObject,
+  context: Context,
+  terms: Terms,
+  revision?: RevisionMark,
+): Promise<ApplySetOptions> {
+  const worker = await context.placementHost().identity();
+  const order = {
+    admit: (note: string | undefined) => checkNote(note, terms, worker, revision),
+    note: noteFor(terms, worker, revision),
+    revision: revision?.createdAt,
+    undone: terms.undone,
+    keep: terms.keep,
+  };
+  return { recordNamespace, recordSearch, prune: terms.prune, order };
+}
+
+/** A delivery can be a replay, and a false refusal would halt a rollout. So the relay is asked to refuse a call now. */
+async function confirmRefusal({ metadata, spec }: AssignmentObject, { client }: Context): Promise<void> {
+  try {
+    await client.get(CONFIG_MAP, { namespace: spec.recordNamespace, name: RECORD_PREFIX + setNameOf(metadata.name) });
+  } catch (error) {
+    if (isApiError(error, "Refused")) return;
+    throw error;
+  }
+  throw new Error("the delivery says that the relay refuses this placement, and the relay does not");
+}
+
+/**
+ * Checks with the relay that the delivery is no replay. A run that found every object in its delivery has made no call
+ * that would have shown this, and must not report a health that may be out of date.
+ */
+async function confirmRun({ spec }: AssignmentObject, context: Context): Promise<void> {
+  // A relay that refuses a placement refuses this call too, and `confirmRefusal` has asked it already.
+  if (spec.refusal === undefined) await context.confirm();
+}
+
+async function carryOut(
+  assignment: AssignmentObject,
+  order: Order & { to: "apply" },
+  context: Context,
+): Promise<Result | undefined> {
+  const { name } = assignment.metadata;
+  const { refusal, remove, stamp } = assignment.spec;
+  const { id } = context.cluster;
+  const host = context.placementHost();
+  async function report({ health, message, statuses }: Omit<MemberReport, "ticket">): Promise<void> {
+    const next = { ticket: order.known.ticket, health, message: message?.slice(0, MESSAGE_LENGTH), statuses };
+    context.signal.throwIfAborted();
+    if (deepEqual(next, order.known)) return;
+    await confirmRun(assignment, context);
+    await host.report(name, id, next);
+  }
+  if (refusal !== undefined) return void (await report({ health: "refused", message: refusal }));
+
+  const content = await contentOf(
+    context,
+    order.digest,
+    order.content ?? (() => host.content(name, id, order.revision.number)),
+  );
+  const { namespace, adopt, statusKinds } = content;
+  // This may be an older revision than the newest. The newest `none` applies to it, but the newest `all` does not.
+  const prune = order.terms.prune === "none" ? "none" : content.prune;
+  const options = { ...(await optionsFor(assignment, context, order.terms, order.revision)), namespace, adopt, prune };
+  try {
+    const objects = render(content, { id, labels: order.labels });
+    const set = await context.client.applySet(setNameOf(name), objects, options);
+    await report(context.dryRun ? DRY_RUN : { ...set, statuses: statusesOf(set.objects, statusKinds) });
+    if (remove && set.health === "healthy" && !context.dryRun) await host.cancelRemoval(name, id, stamp);
+    return set.recheckAfterMs === undefined ? undefined : requeueAfter(set.recheckAfterMs);
+  } catch (error) {
+    const verdict = verdictOn(error);
+    if (verdict) await report(verdict);
+    throw error instanceof RenderError || error instanceof Overruled ? new TerminalError(error.message) : error;
+  }
+}
+
+async function withdraw(
+  assignment: AssignmentObject,
+  terms: Terms,
+  order: (Order & { to: "remove" }) | undefined,
+  context: Context,
+): Promise<void> {
+  const { name } = assignment.metadata;
+  const { refusal, stamp } = assignment.spec;
+  const { id } = context.cluster;
+  const host = context.placementHost();
+  const report = async ({ health, message }: Omit<MemberReport, "ticket">): Promise<void> => {
+    await confirmRun(assignment, context);
+    if (order)
+      await host.report(name, id, { ticket: order.ticket, health, message: message?.slice(0, MESSAGE_LENGTH) });
+  };
+  if (refusal !== undefined) {
+    // If there are objects, the order stays in the hub until the cluster's owner consents again.
+    if (order && !order.touched) await host.unassign(name, id, stamp);
+    return report({ health: "refused", message: refusal });
+  }
+  let set: AppliedSet;
+  try {
+    set = await context.client.applySet(setNameOf(name), [], await optionsFor(assignment, context, terms));
+  } catch (error) {
+    if (!(error instanceof Overruled)) {
+      const verdict = verdictOn(error);
+      if (verdict) await report(verdict);
+      throw error;
+    }
+    if (order && error.by === "a newer order") return report({ health: "ahead", message: error.message });
+    // The objects are another Worker's, or a later placement's of this name, so this order has nothing to remove.
+    set = { health: "healthy", objects: [] };
+  }
+  if (context.dryRun) return report(DRY_RUN);
+  await report(set);
+  if (set.health === "healthy") await host.unassign(name, id, stamp);
+}
+
+/** What a failure says about the placement in this cluster. One of the link or the Worker says nothing. */
+function verdictOn(error: unknown): Omit<MemberReport, "ticket"> | undefined {
+  if (error instanceof Overruled) {
+    return { health: error.by === "a newer order" ? "ahead" : "failed", message: error.message };
+  }
+  if (error instanceof ApplySetError) return error.set;
+  const lasting = error instanceof RenderError || error instanceof TypeError || (isApiError(error) && isLasting(error));
+  return lasting ? { health: "failed", message: error.message } : undefined;
+}
+
+/** Those that do not fit the limit are left out. */
+function statusesOf(objects: readonly AppliedObject[], kinds: readonly string[]): string | undefined {
+  if (kinds.length === 0) return undefined;
+  let room: number = PLACEMENT_LIMITS.statusSize;
+  const texts = objects.flatMap(({ live, namespace, name }) => {
+    if (!live || !kinds.includes(groupKindOf(live))) return [];
+    const { status } = live as { status?: unknown };
+    const text = stringifyJson({ groupKind: groupKindOf(live), namespace, name, status } satisfies ReportedStatus);
+    if (text.length > room) return [];
+    room -= text.length;
+    return text;
+  });
+  return `[${texts.join(",")}]`;
+}
+
+const { group, version, kind, plural } = ASSIGNMENTS;
+
+export const placementController: Controller = {
+  ...defineController({
+    name: "placement",
+    for: resource<AssignmentObject>(group, version, kind, plural, false),
+    fieldManager: "outrigger-placement",
+    // A run can hold megabytes of objects, and they all pass through the cluster's one hub.
+    concurrency: 8,
+    timeout: "2m",
+    backoff: { max: "1m" },
+    // `applySet` judges an object by the reply to its apply, so the watch event for that reply is no news.
+    ignoreOwnWrites: true,
+    reconcile,
+  }),
+  name: PLACEMENT_CONTROLLER,
+};

@@ -1,0 +1,16 @@
+import { type Bindings, fleetOf } from "../../../durable-objects/bindings.ts";
+import { placementOf } from "../../../durable-objects/placement/binding.ts";
+import type { PlacementPage } from "./views.ts";
+
+/** Each placement takes one of the request's 1,000 subrequests. */
+const PAGE = 200;
+
+/** A page of placements, in the order of their names. A Worker that lacks the binding has none. */
+export async function pageOfPlacements(env: Bindings, after?: string): Promise<PlacementPage> {
+  const names = env.PLACEMENT ? await fleetOf(env).listPlacements({ after, limit: PAGE + 1 }) : [];
+  const summaries = await Promise.all(names.slice(0, PAGE).map((name) => placementOf(env, name).summary()));
+  return {
+    placements: summaries.filter((summary) => summary !== undefined),
+    next: names.length > PAGE ? names[PAGE - 1] : undefined,
+  };
+}

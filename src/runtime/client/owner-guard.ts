@@ -1,0 +1,132 @@
+// Keeps a run from giving a child to an owner that is being deleted. A new child would hold up a foreground deletion.
+// A child that an orphaning deletion has just let go would, if it were adopted again, be collected after all.
+//
+// Each kind has its own watch, so a run can see a child go before it sees its owner's deletion. The guard therefore
+// asks the API server about the owner, just before each write that would add a link.
+import { ApiError, isApiError } from "../../kube/errors.ts";
+import { referencesAddedBy } from "../../kube/json-patch.ts";
+import { formatKey, type KubeObject, type ObjectMeta } from "../../kube/object.ts";
+import type { Owner } from "../../kube/owner.ts";
+import { ownersOf } from "../../kube/owner.ts";
+import type { Controller } from "../declare/controller.ts";
+import { hasPath } from "./field-sets.ts";
+import { type ClientSession, NO_SUCH_VERSION, type Write } from "./session.ts";
+
+/** The finalizers with which the garbage collector holds an owner while it deletes or releases the children. */
+const COLLECTOR_FINALIZERS = ["foregroundDeletion", "orphan"];
+
+/**
+ * Each check may cost the run one of its calls. After this many, a check vouches for the creations of the next second,
+ * so that a run which creates hundreds of children one by one stays within its budget.
+ */
+const EXACT_CHECKS = 32;
+const REUSE_MS = 1000;
+
+export class OwnerDeletedError extends ApiError {
+  readonly ownerUid: string;
+  /** Whether the owner is waiting for this controller to remove a finalizer. */
+  readonly awaitsCleanup: boolean;
+
+  constructor(write: Write, owner: Owner, awaitsCleanup: boolean) {
+    const child = `${write.kind.kind} ${write.key.name ?? "with a generated name"}`;
+    const message = `${owner.kind} ${formatKey(owner)} is being deleted or is gone, so ${child} cannot become its child`;
+    super({ code: 409, reason: "OwnerDeleted", message });
+    this.ownerUid = owner.uid;
+    this.awaitsCleanup = awaitsCleanup;
+  }
+}
+
+export interface OwnerGuardOptions {
+  session: ClientSession;
+  controller: Controller;
+  /** The object being reconciled, as it was delivered. */
+  subject: Pick<ObjectMeta, "namespace" | "uid" | "deletionTimestamp"> | undefined;
+  dryRun: boolean;
+}
+
+/** Gives a function that rejects if a write must not be sent, and returns nothing if the write adds no owner. */
+export function createOwnerGuard(options: OwnerGuardOptions): (write: Write) => Promise<unknown> | undefined {
+  const { session, controller, subject, dryRun } = options;
+  /** By uid, the latest read of each owner. */
+  const latest = new Map<string, { owner: Promise<KubeObject | undefined>; sentAt: number; pending: boolean }>();
+  let checks = 0;
+
+  function readOwner(link: Owner, read: () => Promise<KubeObject | undefined>, mayShare: boolean) {
+    const last = latest.get(link.uid);
+    const isRecent = last && (last.pending || (checks >= EXACT_CHECKS && Date.now() - last.sentAt < REUSE_MS));
+    if (mayShare && isRecent) return last.owner;
+    checks++;
+    const check = { owner: read(), sentAt: Date.now(), pending: true };
+    check.owner.then(
+      () => Object.assign(check, { pending: false }),
+      () => latest.delete(link.uid),
+    );
+    latest.set(link.uid, check);
+    return check.owner;
+  }
+
+  async function check(write: Write, link: Owner): Promise<void> {
+    const isSubject = link.uid === subject?.uid;
+    // Without the kind, there is no plural to ask the API server with.
+    const kind = isSubject ? controller.kind : session.findKind(link);
+    if (!kind) return;
+    const key = { namespace: kind.namespaced ? (isSubject ? subject : link).namespace : undefined, name: link.name };
+    const version = metadataIn(write).resourceVersion;
+    // An adoption always gets a read of its own, which surely follows the read that found the child without an owner.
+    const creates = write.verb === "create" || version === NO_SUCH_VERSION;
+    let found: KubeObject | undefined;
+    try {
+      found = await readOwner(link, () => session.peek(kind, key), creates);
+    } catch (error) {
+      if (!isSubject && isApiError(error, "Forbidden", "Refused")) return;
+      throw error;
+    }
+    const owner = found?.metadata.uid === link.uid ? found.metadata : undefined;
+    // In a dry run, an owner that the run has just created does not exist.
+    if (owner ? !owner.deletionTimestamp : dryRun && !isSubject) return;
+
+    const finalizers = owner?.finalizers ?? [];
+    const child = write.verb === "create" ? undefined : await session.peek(write.kind, write.key);
+    const isChildAlready = ownersOf(child?.metadata).some(({ uid }) => uid === link.uid);
+    // Restating a link is harmless, unless the collector may remove it before an unconditional write arrives.
+    if (isChildAlready && (version || !finalizers.includes("orphan"))) return;
+
+    // A handler that cleans up after its object may need a child for that, such as a Job.
+    const awaitsCleanup = Boolean(isSubject && subject.deletionTimestamp && owner && isHeldBy(controller, owner));
+    if (awaitsCleanup && !child && !finalizers.some((name) => COLLECTOR_FINALIZERS.includes(name))) return;
+    throw new OwnerDeletedError(write, link, awaitsCleanup);
+  }
+
+  return (write) => {
+    const links = addedOwners(write);
+    return links.length > 0 ? Promise.all(links.map((link) => check(write, link))) : undefined;
+  };
+}
+
+/** The owners that a write names, less those that the object surely has already. */
+function addedOwners(write: Write): Owner[] {
+  if (write.subresource || write.verb === "delete") return [];
+  const metadata = metadataIn(write);
+  const before = write.before?.metadata;
+  const kept = before && before.resourceVersion === metadata.resourceVersion ? ownersOf(before) : [];
+  const named = ownersOf({ ...metadata, namespace: write.key.namespace });
+  return named.filter(({ uid }) => !kept.some((owner) => owner.uid === uid));
+}
+
+function metadataIn({ body }: Write): Partial<ObjectMeta> {
+  return Array.isArray(body) ? { ownerReferences: referencesAddedBy(body) } : ((body as KubeObject).metadata ?? {});
+}
+
+/** Whether an object has a finalizer that the controller declares, or that it added by hand. */
+function isHeldBy({ finalizer, options, fieldManager }: Controller, { finalizers = [], managedFields }: ObjectMeta) {
+  const declared = [finalizer?.name, ...(finalizer?.formerly ?? []), ...(options.releases ?? [])];
+  return finalizers.some((name) => {
+    // `client.addFinalizer` uses the finalizer's name as its field manager.
+    const managers = [name.slice(-128), fieldManager.name, ...fieldManager.formerly];
+    const path = ["f:metadata", "f:finalizers", `v:${JSON.stringify(name)}`];
+    return (
+      declared.includes(name) ||
+      managedFields?.some(({ manager = "", fieldsV1 = {} }) => managers.includes(manager) && hasPath(fieldsV1, path))
+    );
+  });
+}

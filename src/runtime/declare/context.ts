@@ -1,0 +1,98 @@
+import type { KubeObject, ObjectKey } from "../../kube/object.ts";
+import type { FleetClient } from "../../placements/client/types.ts";
+import type { PlacementHost } from "../../placements/model/host.ts";
+import type { Cause } from "../../protocol/run.ts";
+import type { Client } from "../client/types.ts";
+import type { MetricDeclarations, Metrics } from "../observe/metrics.ts";
+import type { MemoryShare } from "../run/memory-budget.ts";
+
+export type LogFields = Readonly<Record<string, unknown>>;
+
+/** Writes JSON lines that carry the cluster, the controller, the key and the run. */
+export interface Logger {
+  info(message: string, fields?: LogFields): void;
+  warn(message: string, fields?: LogFields): void;
+  error(message: string, fields?: LogFields): void;
+}
+
+/** Records Kubernetes Events, by default about the object being reconciled. The relay writes them after the run. */
+export interface Events {
+  normal(reason: string, message: string, about?: KubeObject): void;
+  warning(reason: string, message: string, about?: KubeObject): void;
+}
+
+/** One small value that outlives runs, evictions and deploys, and goes with the object's uid. */
+export interface Store<State> {
+  /** `undefined` until something is set. */
+  get(): State | undefined;
+  /** Durable once it resolves, even if the run then fails. An equal value writes nothing, and `undefined` clears. */
+  set(value: State | undefined): Promise<void>;
+}
+
+export interface Budget {
+  /** Tunnel messages and outside calls left to this run. API calls made together share a message. */
+  readonly calls: number;
+  /** Milliseconds until the run times out. */
+  readonly time: number;
+  /** Whether either is nearly spent: time to record progress and `return continueNow()`. */
+  readonly low: boolean;
+}
+
+export interface FetchInit extends Omit<RequestInit, "body"> {
+  body?: RequestInit["body"] | Uint8Array;
+  /** PEM certificates to trust instead of the usual ones. Only an origin reached through the relay can take them. */
+  ca?: string;
+  /** Says that the call changes nothing, whatever its method: a login, say. GET and HEAD need no such mark. */
+  safe?: boolean;
+}
+
+/** The Worker's bindings. Add your own by declaration merging. */
+export interface Env {
+  readonly [binding: string]: unknown;
+}
+
+/** What a run has to work with. Its members can be destructured. */
+export interface Context<Settings = unknown, State = unknown, M extends MetricDeclarations = MetricDeclarations> {
+  readonly client: Client;
+  /** Places objects in other clusters. */
+  readonly fleet: FleetClient;
+  /** @internal For the built-in controller of placements. */
+  placementHost(): PlacementHost;
+  /** @internal Resolves once the relay has shown that this run is its key's current one, and no replay. */
+  confirm(): Promise<void>;
+  /** @internal What the run holds of the isolate's memory. */
+  readonly memory: MemoryShare;
+  readonly key: ObjectKey;
+  readonly cluster: { readonly id: string; readonly labels: Readonly<Record<string, string>> };
+  readonly settings: Settings;
+  readonly env: Env;
+  /** Why this run happens. For people: a reconcile should decide from what it reads. */
+  readonly causes: readonly Cause[];
+  /** 1, plus the number of backoffs since the last success. */
+  readonly attempt: number;
+  /**
+   * Whether the controller is in a dry run. `client`, `store`, `events` and `fetch` then change nothing. A binding in
+   * `env`, such as KV or D1, and the global `fetch` still do, so check this before writing through them.
+   */
+  readonly dryRun: boolean;
+  readonly budget: Budget;
+  /** Aborted when the run times out, is superseded or ends. It can write nothing after that. */
+  readonly signal: AbortSignal;
+  readonly log: Logger;
+  readonly events: Events;
+  readonly metrics: Metrics<M>;
+  readonly store: Store<State>;
+  /**
+   * Calls an outside API: through the relay for origins that it lists, and directly otherwise. Redirects are returned,
+   * not followed. A direct call that gets no answer throws an `ApiError`: `UnknownOutcome`, or `Unavailable` if the
+   * call is safe. Cloudflare's statuses 520 to 530 count as no answer. It fits the `fetch` option of an SDK.
+   */
+  fetch(url: string | URL | Request, init?: FetchInit): Promise<Response>;
+  /** Adds the controller's `lazy` finalizer now, ahead of the first side effect. */
+  addFinalizer(): Promise<void>;
+  /**
+   * A key for an outside create named `name`. It is stored before it is returned, and is the same in every run of
+   * this object until `forget` is called.
+   */
+  idempotencyKey(name: string): Promise<{ readonly key: string; forget(): Promise<void> }>;
+}

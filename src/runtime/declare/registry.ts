@@ -1,0 +1,108 @@
+import { own } from "../../kube/object.ts";
+import { disjoint, requirementsOf } from "../../kube/selector.ts";
+import { placementController } from "../../placements/controller/controller.ts";
+import type { ClusterRecord, SettingsByController } from "../../protocol/cluster.ts";
+import type { Manifest } from "../../protocol/manifest.ts";
+import type { Controller } from "./controller.ts";
+import { codeVersion, controllersFor, describeController } from "./manifest.ts";
+import { givenSettings, type ResolvedSettings, readSettingsVar, resolveSettings } from "./settings.ts";
+
+/** The bindings that say which deploy this is. */
+export type DeployBindings = {
+  CF_VERSION_METADATA?: { id: string };
+  OUTRIGGER_SETTINGS?: unknown;
+  PLACEMENT?: unknown;
+};
+
+type ClusterConfiguration = Pick<ClusterRecord, "labels" | "settings">;
+
+/** The controllers of one deploy, as the Worker and its Durable Objects look them up. */
+export interface Registry {
+  readonly controllers: readonly Controller[];
+  /** The names of the controllers that are `partOf` this name. */
+  partsOf(name: string): string[];
+  code(env: DeployBindings): string;
+  /** The Worker's own settings. Throws if they are malformed or name no controller. */
+  settings(env: DeployBindings): SettingsByController;
+  find(
+    env: DeployBindings,
+    cluster: ClusterConfiguration,
+    name: string,
+  ): { controller: Controller; settings: ResolvedSettings } | undefined;
+  manifest(env: DeployBindings, cluster: ClusterConfiguration & Pick<ClusterRecord, "revision" | "paused">): Manifest;
+}
+
+export function createRegistry(controllers: readonly Controller[]): Registry {
+  const byName = Map.groupBy([...controllers, placementController], ({ name }) => name);
+  for (const [name, sharing] of byName) {
+    const selectors = sharing.map(({ options }) => requirementsOf(options.clusters));
+    if (selectors.some((a, i) => selectors.slice(0, i).some((b) => !disjoint(a, b)))) {
+      throw new TypeError(
+        `two controllers are named "${name}": give them \`clusters\` selectors that cannot both match`,
+      );
+    }
+  }
+
+  // A controller's own name keeps its meaning, even if others say that they are part of it.
+  const wholeOf = ({ options: { partOf } }: Controller): string | undefined =>
+    partOf && !byName.has(partOf) ? partOf : undefined;
+  const partsOf = (name: string): string[] => [
+    ...new Set(controllers.filter((one) => wholeOf(one) === name).map((one) => one.name)),
+  ];
+
+  // Secrets and variables can change under a running isolate, which then gets a new `env`.
+  const known = new WeakMap<
+    DeployBindings,
+    { code: string; settings: SettingsByController; resolved: Map<Controller, ResolvedSettings> }
+  >();
+  function of(env: DeployBindings): NonNullable<ReturnType<typeof known.get>> {
+    let entry = known.get(env);
+    if (!entry) {
+      const settings = readSettingsVar(env.OUTRIGGER_SETTINGS);
+      const stray = Object.keys(settings).find((name) => !byName.has(name) && partsOf(name).length === 0);
+      if (stray)
+        throw new TypeError(
+          `OUTRIGGER_SETTINGS names "${stray}", but the controllers are ${[...new Set(controllers.map(({ name }) => name))].join(", ")}`,
+        );
+      const code = codeVersion(
+        controllers,
+        JSON.stringify([env.CF_VERSION_METADATA?.id, settings, ...(env.PLACEMENT ? ["placements"] : [])]),
+      );
+      entry = { code, settings, resolved: new Map() };
+      known.set(env, entry);
+    }
+    return entry;
+  }
+
+  return {
+    controllers,
+    partsOf,
+    code: (env) => of(env).code,
+    settings: (env) => of(env).settings,
+
+    find(env, cluster, name) {
+      const [controller] = controllersFor(byName.get(name) ?? [], cluster.labels);
+      if (!controller) return undefined;
+      const { settings, resolved } = of(env);
+      const whole = wholeOf(controller);
+      const resolve = (): ResolvedSettings =>
+        resolveSettings(controller, givenSettings(controller, whole, settings, cluster.settings));
+      if (own(cluster.settings, name) || (whole && own(cluster.settings, whole)))
+        return { controller, settings: resolve() };
+      const shared = resolved.get(controller) ?? resolve();
+      resolved.set(controller, shared);
+      return { controller, settings: shared };
+    },
+
+    manifest(env, { labels, settings: overrides, revision, paused }) {
+      const { code, settings } = of(env);
+      const describe = (controller: Controller) =>
+        describeController(controller, givenSettings(controller, wholeOf(controller), settings, overrides), code);
+      const specs = controllersFor(controllers, labels).flatMap((controller) => describe(controller) ?? []);
+      const builtIn = env.PLACEMENT ? describe(placementController) : undefined;
+      // What placements may write is for each cluster's owner to grant.
+      const placements = builtIn && { ...builtIn, grants: [] };
+      return { code, revision, controllers: specs, paused, placements };
+    },
+  };
+}

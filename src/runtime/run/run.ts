@@ -1,0 +1,229 @@
+import { createRunFleet } from "../../placements/client/run-fleet.ts";
+import type { PlacementHost } from "../../placements/model/host.ts";
+import { VIRTUAL_GROUP } from "../../placements/protocol/names.ts";
+import type { Passed } from "../../protocol/calls.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { refOf, sameResource } from "../../protocol/query.ts";
+import type { Delivery, EventRecord, Sample } from "../../protocol/run.ts";
+import { createClient } from "../client/client.ts";
+import { addFinalizer } from "../client/finalizers.ts";
+import { createOwnerGuard } from "../client/owner-guard.ts";
+import { type ClientSession, createSession } from "../client/session.ts";
+import type { Context, Env, Logger } from "../declare/context.ts";
+import type { Controller } from "../declare/controller.ts";
+import { asWatched } from "../declare/manifest.ts";
+import { TerminalError } from "../declare/result.ts";
+import type { ResolvedSettings } from "../declare/settings.ts";
+import { createMetrics } from "../observe/metrics.ts";
+import { learningFleet, redactingLogger, secretsOf } from "../observe/redaction.ts";
+import { createEvents } from "../observe/reporting.ts";
+import { untilAborted } from "./abort.ts";
+import { handle } from "./lifecycle.ts";
+import { createMemoryBudget } from "./memory-budget.ts";
+import { createFetch } from "./outside.ts";
+import {
+  boundedReads,
+  decodable,
+  type RunReport,
+  RunTimeout,
+  reportFailure,
+  reportResult,
+  SHORT_OF_MEMORY,
+  SUPERSEDED,
+} from "./report.ts";
+import { openSnapshot } from "./snapshot.ts";
+import { createStore, type Kept } from "./store.ts";
+import { createTransport } from "./transport.ts";
+
+/** All that one run needs from its host. */
+export interface RunInput {
+  controller: Controller;
+  delivery: Delivery;
+  snapshot: string;
+  cluster: Context["cluster"];
+  origins: readonly string[];
+  settings: ResolvedSettings;
+  env: Env;
+  log: Logger;
+  send(message: string): Promise<Passed>;
+  /** Absent outside a Worker. The host counts its subrequests with `spend`. */
+  placementHost?(spend?: () => void): PlacementHost;
+  /** Gives what earlier runs left for the object with this uid, or for the one that is gone. */
+  open(uid: string | undefined): { kept: Kept; attempt: number };
+  save(kept: Kept): Promise<void>;
+}
+
+/** A run in progress, as its host sees it. */
+export interface RunHandle {
+  /** Resolves when the handler ends or is aborted. Never rejects. */
+  ended: Promise<RunReport>;
+  /** Resolves when the handler itself has returned, which a hung one never does. */
+  settled: Promise<unknown>;
+  supersede(): void;
+  /** Hides the values of the Secrets that the run has handled. Its report and its log are redacted already. */
+  redact(text: string): string;
+}
+
+/** Why a run's signal is aborted once it has ended. All runs share this one, because making an Error is slow. */
+const OVER = new Error("this run is over; await every call before returning");
+
+/** The Durable Objects of one isolate share its modules, and so this budget. */
+const ISOLATE_MEMORY = createMemoryBudget();
+
+export function startRun(input: RunInput): RunHandle {
+  const { controller, delivery, settings } = input;
+  const secrets = secretsOf(input.env);
+  const log = redactingLogger(input.log, secrets);
+  const { namespace, name } = delivery.key;
+  const kind = asWatched(controller.kind);
+  const snapshot = openSnapshot(input.snapshot, {
+    resource: refOf(kind),
+    metadataOnly: kind.metadataOnly,
+    namespace,
+    name,
+  });
+  const abort = new AbortController();
+  const { signal } = abort;
+  const transport = createTransport(input.send, signal, { secrets });
+
+  // The relay expects an answer within the timeout, so the clock cannot stop while the run waits for memory.
+  const memory = ISOLATE_MEMORY.open(() => {
+    if (memory.waitedMs > settings.timeoutMs / 2) abort.abort(SHORT_OF_MEMORY);
+  });
+
+  const session: ClientSession = createSession({
+    transport,
+    memory,
+    snapshot,
+    secrets,
+    namespace,
+    sources: controller.sources,
+    fieldManager: controller.fieldManager,
+    beforeWrite(write): Promise<unknown> | undefined {
+      const isToSubject =
+        sameResource(write.kind, kind) && write.key.name === name && write.key.namespace === namespace;
+      const adding = isToSubject ? undefined : ensureFinalizer();
+      return adding ? adding.then(() => guardOwners(write)) : guardOwners(write);
+    },
+  });
+  const object = snapshot.object === undefined ? undefined : session.receive(kind, snapshot.object);
+  const { kept, attempt } = input.open(object?.metadata.uid);
+  // A copy, because the handler may change its object.
+  const subject = object && { ...object.metadata };
+  const guardOwners = createOwnerGuard({ session, controller, subject, dryRun: settings.dryRun });
+
+  let adding: Promise<void> | undefined;
+  let lacksFinalizer =
+    controller.finalizer?.lazy && snapshot.subject === "present" && !object?.metadata.deletionTimestamp;
+  function ensureFinalizer(): Promise<void> | undefined {
+    const { finalizer } = controller;
+    if (!lacksFinalizer || !finalizer || !object) return undefined;
+    adding ??= addFinalizer(session, object, finalizer.name, finalizer.fieldManager).then(() => {
+      lacksFinalizer = false;
+    });
+    return adding;
+  }
+
+  const { store, idempotencyKey, placements } = createStore({
+    schema: controller.options.store,
+    kept,
+    async save(next) {
+      await transport.confirm();
+      signal.throwIfAborted();
+      if (!settings.dryRun) await input.save(next);
+    },
+  });
+
+  function openHost(spend?: () => void): PlacementHost {
+    if (input.placementHost) return input.placementHost(spend);
+    throw new TerminalError("placements live in the Worker: test this controller with startFleet");
+  }
+  // One for the run, since it remembers the Worker's identity once it has derived that.
+  let host: PlacementHost | undefined;
+  const placementHost = (): PlacementHost => (host ??= openHost());
+  const client = createClient(session);
+  const { fleet, ...ownership } = createRunFleet({
+    host: () => openHost(transport.spend),
+    scope: controller.options.places,
+    cluster: input.cluster.id,
+    delivery,
+    object,
+    client,
+    transport,
+    dryRun: settings.dryRun,
+    log,
+    kept: placements,
+    ensureFinalizer,
+  });
+
+  const samples: Sample[] = [];
+  const events: EventRecord[] = [];
+  const deadline = Date.now() + settings.timeoutMs;
+  const context: Context = {
+    client,
+    fleet: learningFleet(fleet, secrets),
+    placementHost,
+    confirm: transport.confirm,
+    memory,
+    key: { namespace, name },
+    cluster: input.cluster,
+    settings: settings.own,
+    env: input.env,
+    causes: delivery.causes,
+    attempt,
+    dryRun: settings.dryRun,
+    signal,
+    log,
+    budget: {
+      get calls() {
+        return LIMITS.callsPerRun - transport.spent;
+      },
+      get time() {
+        return Math.max(0, deadline - Date.now());
+      },
+      get low() {
+        return this.calls < LIMITS.callsPerRun / 5 || this.time < settings.timeoutMs / 3;
+      },
+    },
+    events: createEvents(kind.group === VIRTUAL_GROUP ? undefined : object, events, secrets.redact),
+    metrics: createMetrics(controller.options.metrics ?? {}, samples, secrets.redact),
+    fetch: createFetch({
+      transport,
+      origins: input.origins,
+      signal,
+      dryRun: settings.dryRun,
+      beforeSideEffect: ensureFinalizer,
+    }),
+    addFinalizer: async () => ensureFinalizer(),
+    store,
+    idempotencyKey,
+  };
+
+  const timer = setTimeout(
+    // A run that spent some of its time waiting for memory has not had its chance.
+    () => abort.abort(memory.waitedMs > 0 ? SHORT_OF_MEMORY : new RunTimeout(settings.timeoutMs)),
+    settings.timeoutMs,
+  );
+  const handler = handle(controller, session, object, context, ownership);
+  const ended = untilAborted(handler, signal)
+    .then(reportResult)
+    .catch((error: unknown) => reportFailure(error, object, secrets.redact))
+    .then((ending) => {
+      clearTimeout(timer);
+      abort.abort(OVER);
+      memory.close();
+      // The handler may have caught the failure of the link, and gone on to a conclusion that it had no grounds for.
+      const { lost } = transport;
+      return decodable({
+        ...(lost ? { outcome: "lost" as const, error: lost.message, fault: lost.fault } : ending),
+        attempt,
+        calls: transport.spent,
+        reads: boundedReads([...session.reads.values()]),
+        watched: snapshot.usedWatches.size > 0 ? [...snapshot.usedWatches] : undefined,
+        applied: [...session.applied].slice(0, LIMITS.readsPerKind),
+        samples,
+        events,
+      });
+    });
+  return { ended, settled: handler.catch(() => {}), supersede: () => abort.abort(SUPERSEDED), redact: secrets.redact };
+}

@@ -1,0 +1,87 @@
+import { Hono } from "hono";
+import { type Bindings, fleetOf, hubOf, reconcilerName, reconcilerOf } from "../../../durable-objects/bindings.ts";
+import { messageOf } from "../../kube/errors.ts";
+import { type Answer, BatchHead, BatchItem } from "../../protocol/batch.ts";
+import type { ClusterRecord } from "../../protocol/cluster.ts";
+import { finalizerUses } from "../../protocol/finalizer-use.ts";
+import { decodeFrame, linesOf } from "../../protocol/frames.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { isPathSegment } from "../../protocol/query.ts";
+import type { Ack, Delivery } from "../../protocol/run.ts";
+import { TUNNEL_BODY } from "../../protocol/signing.ts";
+import type { Registry } from "../../runtime/declare/registry.ts";
+import { runMapping } from "../../runtime/run/mapping.ts";
+import { type AppEnv, readBody, refuse } from "../http.ts";
+import { streamAnswers } from "./answer-stream.ts";
+import { authenticateRelay } from "./auth.ts";
+
+const encoder = new TextEncoder();
+
+export function relayRoutes(registry: Registry): Hono<AppEnv> {
+  const routes = new Hono<AppEnv>();
+
+  routes.get("/v1/clusters/:id/tunnel", async (c) => {
+    const cluster = await authenticateRelay(c.env, c.req.raw, c.req.param("id"), async () => TUNNEL_BODY);
+    if (c.req.header("upgrade")?.toLowerCase() !== "websocket") refuse(426, "the tunnel is a WebSocket");
+    return hubOf(c.env, cluster).fetch(c.req.raw);
+  });
+
+  routes.post("/v1/clusters/:id/events", async (c) => {
+    let text = "";
+    const body = async (): Promise<string> => {
+      text = await readBody(c, LIMITS.bodyBytes);
+      return text;
+    };
+    const head = (): BatchHead => decodeFrame(BatchHead, text.slice(0, Math.max(0, text.indexOf("\n")))).head;
+    const cluster = await authenticateRelay(c.env, c.req.raw, c.req.param("id"), body, () => head().revision ?? 0);
+    const { code, revision, origins } = head();
+    const lines = linesOf(text).slice(1);
+    if (lines.length > LIMITS.batchItems) refuse(413, `a batch may hold ${LIMITS.batchItems} items`);
+
+    if (code !== registry.code(c.env) || revision !== cluster.revision) {
+      const manifest = registry.manifest(c.env, cluster);
+      const uses = finalizerUses(manifest.controllers.filter(({ dryRun }) => !dryRun));
+      if (uses.length > 0) c.executionCtx.waitUntil(fleetOf(c.env).rememberFinalizers(cluster.id, uses));
+      return streamAnswers([{ manifest }]);
+    }
+
+    const batch = { env: c.env, registry, cluster, origins };
+    return streamAnswers(lines.map(async (line, item) => ({ item, ...(await answerItem(batch, line)) })));
+  });
+
+  return routes;
+}
+
+interface Batch {
+  env: Bindings;
+  registry: Registry;
+  cluster: ClusterRecord;
+  origins: string[];
+}
+
+/** Never throws, so that one bad item harms no other. */
+async function answerItem(batch: Batch, line: string): Promise<Answer> {
+  try {
+    const { head, body } = decodeFrame(BatchItem, line);
+    if (head.delivery) return { ack: await deliver(batch, head.delivery, body) };
+    const found = head.mapping && batch.registry.find(batch.env, batch.cluster, head.mapping.controller);
+    return head.mapping && found ? { mapped: runMapping(found.controller, head.mapping, body) } : {};
+  } catch (error) {
+    const fault = (error as { overloaded?: boolean } | undefined)?.overloaded ? "overloaded" : undefined;
+    return { ack: { outcome: "lost", error: messageOf(error).slice(0, LIMITS.errorLength), fault } };
+  }
+}
+
+async function deliver({ env, cluster, origins }: Batch, delivery: Delivery, snapshot: string): Promise<Ack> {
+  const { controller, namespace = "-", name } = delivery.key;
+  const objectName = reconcilerName(cluster.id, delivery.key);
+  if (![controller, namespace, name].every(isPathSegment))
+    return { outcome: "terminal", error: "the key is not a valid name" };
+  if (encoder.encode(objectName).length > LIMITS.keyBytes) {
+    return { outcome: "terminal", error: `the key is over ${LIMITS.keyBytes} bytes` };
+  }
+  // An epoch is the hub's time of granting it. One from the future would lock the true relay out of this key.
+  if (delivery.run.epoch > Date.now() + LIMITS.clockSkewMs) return { outcome: "lost", error: "no hub gave this epoch" };
+  const { id, labels, settings } = cluster;
+  return reconcilerOf(env, cluster, objectName).run({ delivery, snapshot, origins, cluster: { id, labels, settings } });
+}
