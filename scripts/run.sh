@@ -109,6 +109,7 @@ if ! usable_node node; then
   export PATH
 fi
 have_dependencies || install_dependencies
+node scripts/bundle-dashboard.js
 
 case $1 in
   node | npm | npx) exec "$@" ;;

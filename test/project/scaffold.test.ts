@@ -20,7 +20,8 @@ describe("a new project", () => {
     const settings = (text) => text.split("\n").filter((line) => !/^(#|name = "(hello|outrigger)")/.test(line));
     const own = await read(project.directory, "wrangler.toml");
     expect(own).toMatch(/^name = "hello"$/m);
-    expect(settings(own)).toEqual(settings(await read(ROOT, "wrangler.toml")));
+    // The package holds the dashboard ready built.
+    expect(settings(own)).toEqual(settings((await read(ROOT, "wrangler.toml")).replace(/\[build\]\n.*\n\n/, "")));
   });
 
   test("bundles only what it imports", async () => {

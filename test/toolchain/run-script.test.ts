@@ -14,6 +14,7 @@ function setUp() {
   const { at, program, env } = machine;
   cpSync(new URL("../../scripts/run.sh", import.meta.url), at("repo/scripts/run.sh"));
   writeFileSync(at("repo/package-lock.json"), "{}");
+  writeFileSync(at("repo/scripts/bundle-dashboard.js"), `require("fs").appendFileSync("${at("bundles")}", "made\\n");`);
   writeFileSync(at("repo/main.ts"), "const args: string[] = process.argv.slice(2); console.log(args.join('|'));");
   program("bin/node", `[ "$1" = --version ] && echo v20.0.0`);
   program(
@@ -32,6 +33,7 @@ test("concurrent runs fetch Node and dependencies once, and print only the scrip
   expect(results.map(({ stdout }) => stdout)).toEqual(["a b|c\n", "d\n"]);
   expect(calls("conda-calls")).toHaveLength(1);
   expect(calls("npm-calls")).toEqual(["ci"]);
+  expect(calls("bundles")).toEqual(["made", "made"]);
 });
 
 test("a newer lockfile installs again", async () => {
