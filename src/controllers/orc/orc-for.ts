@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Controller } from "../../index.ts";
-import type { AnyLifecycleOptions } from "./lifecycle/contract.ts";
-import { defineLifecycles, withOwnGuards } from "./lifecycle/define.ts";
+import type { AnyLifecycleOptions } from "../../lifecycle/contract.ts";
+import { defineLifecycles, withOwnGuards } from "../../lifecycle/define.ts";
 import { settings } from "./openstack/connect.ts";
 
 /**

@@ -5,9 +5,9 @@ import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { grantsByController } from "../../../src/cli/manifests/grants.ts";
 import { allKinds, allOrc, kinds, orc } from "../../../src/controllers/orc/index.ts";
-import { namesIn } from "../../../src/controllers/orc/lifecycle/dependencies.ts";
 import { NeutronRule, planRules } from "../../../src/controllers/orc/resources/security-group/rules.ts";
 import { crds, defineController } from "../../../src/index.ts";
+import { namesIn } from "../../../src/lifecycle/dependencies.ts";
 import { grantsOf } from "../../../src/runtime/declare/manifest.ts";
 import { createRegistry } from "../../../src/runtime/declare/registry.ts";
 

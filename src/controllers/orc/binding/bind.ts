@@ -1,6 +1,13 @@
 import type { Kind } from "../../../index.ts";
 import type { Secret } from "../../../kinds.ts";
-import type { Actuator, Dependency, LifecycleObject, LifecycleOptions, Pass, Updater } from "../lifecycle/contract.ts";
+import type {
+  Actuator,
+  Dependency,
+  LifecycleObject,
+  LifecycleOptions,
+  Pass,
+  Updater,
+} from "../../../lifecycle/contract.ts";
 import type { Api } from "../openstack/api.ts";
 import type { ServiceType } from "../openstack/clouds/endpoints.ts";
 import {

@@ -1,8 +1,8 @@
 import { defineKind, type Kind, type KubeObject } from "../../../index.ts";
 import { Secret } from "../../../kinds.ts";
-import type { Condition, Dependency, Pass } from "../lifecycle/contract.ts";
-import { namesIn } from "../lifecycle/dependencies.ts";
-import { isAvailable } from "../lifecycle/status.ts";
+import type { Condition, Dependency, Pass } from "../../../lifecycle/contract.ts";
+import { namesIn } from "../../../lifecycle/dependencies.ts";
+import { isAvailable } from "../../../lifecycle/status.ts";
 import { bytesOf } from "../openstack/connect.ts";
 import { API } from "./schemas.ts";
 

@@ -1,6 +1,6 @@
+import type { AnyLifecycleOptions } from "../../../../lifecycle/contract.ts";
 import { bind } from "../../binding/bind.ts";
 import { filterProject, ifChanged, neutronFields, neutronQuery, project, projectOf } from "../../binding/fields.ts";
-import type { AnyLifecycleOptions } from "../../lifecycle/contract.ts";
 import { count, flag, NeutronResource } from "../../openstack/answers.ts";
 import { AddressScope } from "./kind.ts";
 

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { TerminalError } from "../../../../index.ts";
+import type { Actuator, AnyLifecycleOptions } from "../../../../lifecycle/contract.ts";
 import { commonOptions, connect, type OpenStackLifecycle, type OpenStackPass } from "../../binding/bind.ts";
 import { atMost, nonEmpty, reportName } from "../../binding/fields.ts";
 import {
@@ -14,7 +15,6 @@ import {
   unlessUnknown,
   uses,
 } from "../../binding/references.ts";
-import type { Actuator, AnyLifecycleOptions } from "../../lifecycle/contract.ts";
 import { flag, KeystoneResource, many, text, time } from "../../openstack/answers.ts";
 import type { Api } from "../../openstack/api.ts";
 import { collectionOf, type Fields } from "../../openstack/collection.ts";

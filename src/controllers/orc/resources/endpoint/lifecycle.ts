@@ -1,7 +1,7 @@
+import type { AnyLifecycleOptions } from "../../../../lifecycle/contract.ts";
 import { bind } from "../../binding/bind.ts";
 import { ifChanged, nonEmpty } from "../../binding/fields.ts";
 import { filtersBy, type Referents, Service, uses } from "../../binding/references.ts";
-import type { AnyLifecycleOptions } from "../../lifecycle/contract.ts";
 import { flag, KeystoneResource, text } from "../../openstack/answers.ts";
 import type { Fields } from "../../openstack/collection.ts";
 import { Endpoint } from "./kind.ts";

@@ -1,3 +1,4 @@
+import type { AnyLifecycleOptions } from "../../../../lifecycle/contract.ts";
 import { bind, type Wanted } from "../../binding/bind.ts";
 import {
   filterProject,
@@ -20,7 +21,6 @@ import {
   UnknownId,
   uses,
 } from "../../binding/references.ts";
-import type { AnyLifecycleOptions } from "../../lifecycle/contract.ts";
 import { NeutronResource, text } from "../../openstack/answers.ts";
 import { FloatingIP } from "./kind.ts";
 

@@ -1,3 +1,4 @@
+import type { AnyLifecycleOptions } from "../../../../lifecycle/contract.ts";
 import { bind } from "../../binding/bind.ts";
 import {
   domain,
@@ -8,7 +9,6 @@ import {
   renaming,
   reportName,
 } from "../../binding/fields.ts";
-import type { AnyLifecycleOptions } from "../../lifecycle/contract.ts";
 import { KeystoneResource, text } from "../../openstack/answers.ts";
 import { Group } from "./kind.ts";
 

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { AnyLifecycleOptions } from "../../../../lifecycle/contract.ts";
 import { bind } from "../../binding/bind.ts";
 import {
   atMost,
@@ -14,7 +15,6 @@ import {
   reportRevision,
   updateTags,
 } from "../../binding/fields.ts";
-import type { AnyLifecycleOptions } from "../../lifecycle/contract.ts";
 import { count, flag, NeutronResource, text, texts } from "../../openstack/answers.ts";
 import { Network } from "./kind.ts";
 

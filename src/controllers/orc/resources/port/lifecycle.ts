@@ -1,5 +1,7 @@
 import * as z from "zod";
 import { TerminalError } from "../../../../index.ts";
+import type { AnyLifecycleOptions, Dependency } from "../../../../lifecycle/contract.ts";
+import { isAvailable } from "../../../../lifecycle/status.ts";
 import { bind } from "../../binding/bind.ts";
 import {
   atMost,
@@ -27,8 +29,6 @@ import {
   Subnet,
   uses,
 } from "../../binding/references.ts";
-import type { AnyLifecycleOptions, Dependency } from "../../lifecycle/contract.ts";
-import { isAvailable } from "../../lifecycle/status.ts";
 import { canonical } from "../../openstack/addresses.ts";
 import { flag, many, NeutronResource, text, texts } from "../../openstack/answers.ts";
 import type { Fields } from "../../openstack/collection.ts";

@@ -1,3 +1,4 @@
+import type { AnyLifecycleOptions } from "../../../../lifecycle/contract.ts";
 import { bind } from "../../binding/bind.ts";
 import {
   atMost,
@@ -13,7 +14,6 @@ import {
   sameSet,
   tagQuery,
 } from "../../binding/fields.ts";
-import type { AnyLifecycleOptions } from "../../lifecycle/contract.ts";
 import { flag, KeystoneResource, text, texts } from "../../openstack/answers.ts";
 import { Project } from "./kind.ts";
 

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { Actuator, AnyLifecycleOptions } from "../../../../lifecycle/contract.ts";
 import { commonOptions, connect, type OpenStackLifecycle, type OpenStackPass } from "../../binding/bind.ts";
 import {
   credentials,
@@ -13,7 +14,6 @@ import {
   unlessUnknown,
   uses,
 } from "../../binding/references.ts";
-import type { Actuator, AnyLifecycleOptions } from "../../lifecycle/contract.ts";
 import { text } from "../../openstack/answers.ts";
 import { type Api, expectStatus, expectWritten } from "../../openstack/api.ts";
 import { collectionOf } from "../../openstack/collection.ts";

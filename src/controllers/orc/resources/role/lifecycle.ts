@@ -1,7 +1,7 @@
+import type { AnyLifecycleOptions } from "../../../../lifecycle/contract.ts";
 import { bind } from "../../binding/bind.ts";
 import { domain, filterDomain, keystoneFields, keystoneQuery, renaming, reportName } from "../../binding/fields.ts";
 import { Domain } from "../../binding/references.ts";
-import type { AnyLifecycleOptions } from "../../lifecycle/contract.ts";
 import { KeystoneResource, text } from "../../openstack/answers.ts";
 import { Role } from "./kind.ts";
 

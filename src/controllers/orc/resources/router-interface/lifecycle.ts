@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { TerminalError } from "../../../../index.ts";
 import { Secret } from "../../../../kinds.ts";
+import type { Actuator, AnyLifecycleOptions } from "../../../../lifecycle/contract.ts";
 import { commonOptions, type OpenStackLifecycle, type OpenStackPass } from "../../binding/bind.ts";
 import { Router, resolve, Subnet, unlessUnknown, uses } from "../../binding/references.ts";
-import type { Actuator, AnyLifecycleOptions } from "../../lifecycle/contract.ts";
 import { many, NeutronResource, text } from "../../openstack/answers.ts";
 import { expectStatus } from "../../openstack/api.ts";
 import { collectionOf } from "../../openstack/collection.ts";

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { AnyLifecycleOptions } from "../../../../lifecycle/contract.ts";
 import { bind } from "../../binding/bind.ts";
 import {
   filterProject,
@@ -13,7 +14,6 @@ import {
   updateTags,
 } from "../../binding/fields.ts";
 import { Network, uses } from "../../binding/references.ts";
-import type { AnyLifecycleOptions } from "../../lifecycle/contract.ts";
 import { flag, NeutronResource, text, texts } from "../../openstack/answers.ts";
 import { Router } from "./kind.ts";
 

@@ -1,5 +1,6 @@
 import type * as z from "zod";
 import { TerminalError } from "../../../../index.ts";
+import type { AnyLifecycleOptions } from "../../../../lifecycle/contract.ts";
 import { bind, type Updating } from "../../binding/bind.ts";
 import {
   atMost,
@@ -13,7 +14,6 @@ import {
   reportRevision,
   updateTags,
 } from "../../binding/fields.ts";
-import type { AnyLifecycleOptions } from "../../lifecycle/contract.ts";
 import { flag, many, NeutronResource } from "../../openstack/answers.ts";
 import { expectWritten } from "../../openstack/api.ts";
 import { collectionOf } from "../../openstack/collection.ts";

@@ -1,6 +1,6 @@
+import type { AnyLifecycleOptions } from "../../../../lifecycle/contract.ts";
 import { bind } from "../../binding/bind.ts";
 import { ifChanged, renaming, reportName } from "../../binding/fields.ts";
-import type { AnyLifecycleOptions } from "../../lifecycle/contract.ts";
 import { flag, KeystoneResource, text } from "../../openstack/answers.ts";
 import { Service } from "./kind.ts";
 

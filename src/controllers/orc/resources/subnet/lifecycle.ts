@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { deepEqual, watch } from "../../../../index.ts";
+import type { AnyLifecycleOptions } from "../../../../lifecycle/contract.ts";
 import { bind } from "../../binding/bind.ts";
 import {
   filterProject,
@@ -14,7 +15,6 @@ import {
   updateTags,
 } from "../../binding/fields.ts";
 import { filtersBy, Network, Project, Router, RouterInterface, uses } from "../../binding/references.ts";
-import type { AnyLifecycleOptions } from "../../lifecycle/contract.ts";
 import { canonical } from "../../openstack/addresses.ts";
 import { count, flag, many, NeutronResource, text, texts } from "../../openstack/answers.ts";
 import { Subnet } from "./kind.ts";

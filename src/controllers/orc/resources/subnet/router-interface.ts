@@ -1,6 +1,6 @@
 import { deepEqual, type KubeObject } from "../../../../index.ts";
+import type { Pass } from "../../../../lifecycle/contract.ts";
 import { RouterInterface } from "../../binding/references.ts";
-import type { Pass } from "../../lifecycle/contract.ts";
 import type { Subnet } from "./kind.ts";
 
 const nameFor = ({ metadata }: Subnet): string => `${metadata.name}-subnet`;

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { deepEqual } from "../../../../index.ts";
+import type { AnyLifecycleOptions } from "../../../../lifecycle/contract.ts";
 import { bind, type Updating } from "../../binding/bind.ts";
 import {
   atMost,
@@ -15,7 +16,6 @@ import {
   updateTags,
 } from "../../binding/fields.ts";
 import { filtersBy, Port, Project, type Referents, resolve, uses } from "../../binding/references.ts";
-import type { AnyLifecycleOptions } from "../../lifecycle/contract.ts";
 import { count, flag, many, NeutronResource, text } from "../../openstack/answers.ts";
 import { expectWritten } from "../../openstack/api.ts";
 import { Trunk } from "./kind.ts";

@@ -1,4 +1,6 @@
 import type * as z from "zod";
+import type { AnyLifecycleOptions } from "../../../../lifecycle/contract.ts";
+import { patchObject } from "../../../../lifecycle/patch.ts";
 import { bind, type Updating } from "../../binding/bind.ts";
 import {
   domain,
@@ -12,8 +14,6 @@ import {
   reportName,
 } from "../../binding/fields.ts";
 import { Project, type Referents, readsSecret, resolve, uses } from "../../binding/references.ts";
-import type { AnyLifecycleOptions } from "../../lifecycle/contract.ts";
-import { patchObject } from "../../lifecycle/patch.ts";
 import { flag, KeystoneResource, text, time } from "../../openstack/answers.ts";
 import { User } from "./kind.ts";
 

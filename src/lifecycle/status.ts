@@ -1,4 +1,4 @@
-import { findCondition, messageOf, setCondition, timestamp } from "../../../index.ts";
+import { findCondition, messageOf, setCondition, timestamp } from "../index.ts";
 import type { Condition, LifecycleObject } from "./contract.ts";
 import { blocks, errorText, type StepOutcome, terminalError, UnrecoverableError } from "./outcome.ts";
 import { ADOPTED, MANAGE_ADOPTED, withholdsSpec } from "./ownership.ts";

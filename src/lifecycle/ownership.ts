@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { findCondition, removeCondition, setCondition } from "../../../index.ts";
+import { findCondition, removeCondition, setCondition } from "../index.ts";
 import type { Condition, LifecycleObject } from "./contract.ts";
 
 /**

@@ -1,4 +1,4 @@
-import { type Controller, deletionGuard } from "../../../index.ts";
+import { type Controller, deletionGuard } from "../index.ts";
 import type { AnyLifecycleOptions, LifecycleObject, LifecycleOptions } from "./contract.ts";
 import { lifecycleController } from "./controller.ts";
 import { byFinalizer, guardedKinds, referrerOf } from "./dependencies.ts";

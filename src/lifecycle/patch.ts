@@ -1,4 +1,4 @@
-import { type Client, type Kind, retryOnConflict } from "../../../index.ts";
+import { type Client, type Kind, retryOnConflict } from "../index.ts";
 import type { LifecycleObject } from "./contract.ts";
 
 type Patch = { status: object } | { annotations: Record<string, string | null> };

@@ -1,4 +1,4 @@
-import { type Context, parseDuration, TerminalError } from "../../../index.ts";
+import { type Context, parseDuration, TerminalError } from "../index.ts";
 import type { DeleteActuator, LifecycleObject, LifecycleOptions, Pass, Targets } from "./contract.ts";
 import { referrerOf, requireDependencies } from "./dependencies.ts";
 import { Blocked, wait } from "./outcome.ts";

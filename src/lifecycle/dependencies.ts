@@ -1,4 +1,4 @@
-import { type Client, type Kind, type KubeObject, type Permission, type Source, watch } from "../../../index.ts";
+import { type Client, type Kind, type KubeObject, type Permission, type Source, watch } from "../index.ts";
 import type { AnyLifecycleOptions, Dependency, TargetLists } from "./contract.ts";
 import { attempt, Blocked, blocks, DONE, merge, type StepOutcome, wait } from "./outcome.ts";
 import type { Recorded } from "./status.ts";

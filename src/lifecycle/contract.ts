@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import type { Context, Duration, Kind, KubeObject, Permission, Source, schemas } from "../../../index.ts";
+import type { Context, Duration, Kind, KubeObject, Permission, Source, schemas } from "../index.ts";
 
 export type Condition = z.output<ReturnType<typeof schemas.conditions>>[number];
 

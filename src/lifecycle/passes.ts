@@ -1,4 +1,4 @@
-import { deepEqual, TerminalError } from "../../../index.ts";
+import { deepEqual, TerminalError } from "../index.ts";
 import type { Actuator, DeleteActuator, Matches } from "./contract.ts";
 import { attempt, Blocked, DONE, merge, type StepOutcome, UnrecoverableError, wait, waitsFor } from "./outcome.ts";
 import { type CreateNote, createNoteOf, isManaged, leavesAlone } from "./ownership.ts";

@@ -11,7 +11,7 @@ import {
   requeueAfter,
   schemas,
   TerminalError,
-} from "../../../index.ts";
+} from "../index.ts";
 import type { AnyLifecycleOptions, LifecycleObject, LifecycleOptions } from "./contract.ts";
 import { declareDependencies, referrerOf } from "./dependencies.ts";
 import { attempt, conclude, DONE, merge, type StepOutcome, waitsFor } from "./outcome.ts";

@@ -1,4 +1,4 @@
-import { awaitChange, messageOf, type Result, requeueAfter, TerminalError } from "../../../index.ts";
+import { awaitChange, messageOf, type Result, requeueAfter, TerminalError } from "../index.ts";
 
 /** How a step ended. */
 export interface StepOutcome {
