@@ -71,14 +71,6 @@ rbac:
       - {group: openstack.k-orc.cloud, resource: networks, verbs: [get, list, patch, watch], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: networks/status, verbs: [patch, update], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: projects, verbs: [get, list, patch, watch], clusterScoped: false}
-    network-project-guard:
-      - {group: "", resource: events, verbs: [create, patch], clusterScoped: false}
-      - {group: openstack.k-orc.cloud, resource: networks, verbs: [get, list, watch], clusterScoped: false}
-      - {group: openstack.k-orc.cloud, resource: projects, verbs: [get, list, patch, watch], clusterScoped: false}
-    network-secret-guard:
-      - {group: "", resource: events, verbs: [create, patch], clusterScoped: false}
-      - {group: "", resource: secrets, verbs: [get, list, patch, watch], clusterScoped: false}
-      - {group: openstack.k-orc.cloud, resource: networks, verbs: [get, list, watch], clusterScoped: false}
     orc:
       - {group: "", resource: events, verbs: [create, patch], clusterScoped: false}
       - {group: "", resource: secrets, verbs: [get, list, patch, watch], clusterScoped: false}
@@ -138,6 +130,7 @@ rbac:
       - {group: openstack.k-orc.cloud, resource: networks, verbs: [get, list, patch, watch], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: ports, verbs: [get, list, watch], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: routers, verbs: [get, list, watch], clusterScoped: false}
+      - {group: openstack.k-orc.cloud, resource: subnets, verbs: [get, list, watch], clusterScoped: false}
     orc-port-guard:
       - {group: "", resource: events, verbs: [create, patch], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: floatingips, verbs: [get, list, watch], clusterScoped: false}
@@ -147,11 +140,13 @@ rbac:
       - {group: "", resource: events, verbs: [create, patch], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: addressscopes, verbs: [get, list, watch], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: floatingips, verbs: [get, list, watch], clusterScoped: false}
+      - {group: openstack.k-orc.cloud, resource: networks, verbs: [get, list, watch], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: ports, verbs: [get, list, watch], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: projects, verbs: [get, list, patch, watch], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: roleassignments, verbs: [get, list, watch], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: routers, verbs: [get, list, watch], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: securitygroups, verbs: [get, list, watch], clusterScoped: false}
+      - {group: openstack.k-orc.cloud, resource: subnets, verbs: [get, list, watch], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: trunks, verbs: [get, list, watch], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: users, verbs: [get, list, watch], clusterScoped: false}
     orc-role-guard:
@@ -163,6 +158,7 @@ rbac:
       - {group: "", resource: events, verbs: [create, patch], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: routerinterfaces, verbs: [get, list, watch], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: routers, verbs: [get, list, patch, watch], clusterScoped: false}
+      - {group: openstack.k-orc.cloud, resource: subnets, verbs: [get, list, watch], clusterScoped: false}
     orc-secret-guard:
       - {group: "", resource: events, verbs: [create, patch], clusterScoped: false}
       - {group: "", resource: secrets, verbs: [get, list, patch, watch], clusterScoped: false}
@@ -172,6 +168,7 @@ rbac:
       - {group: openstack.k-orc.cloud, resource: endpoints, verbs: [get, list, watch], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: floatingips, verbs: [get, list, watch], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: groups, verbs: [get, list, watch], clusterScoped: false}
+      - {group: openstack.k-orc.cloud, resource: networks, verbs: [get, list, watch], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: ports, verbs: [get, list, watch], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: projects, verbs: [get, list, watch], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: roleassignments, verbs: [get, list, watch], clusterScoped: false}
@@ -179,6 +176,7 @@ rbac:
       - {group: openstack.k-orc.cloud, resource: routers, verbs: [get, list, watch], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: securitygroups, verbs: [get, list, watch], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: services, verbs: [get, list, watch], clusterScoped: false}
+      - {group: openstack.k-orc.cloud, resource: subnets, verbs: [get, list, watch], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: trunks, verbs: [get, list, watch], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: users, verbs: [get, list, watch], clusterScoped: false}
     orc-securitygroup-guard:
@@ -297,22 +295,6 @@ rbac:
       - {group: openstack.k-orc.cloud, resource: subnets, verbs: [get, list, patch, watch], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: subnets/finalizers, verbs: [update], clusterScoped: false}
       - {group: openstack.k-orc.cloud, resource: subnets/status, verbs: [patch, update], clusterScoped: false}
-    subnet-network-guard:
-      - {group: "", resource: events, verbs: [create, patch], clusterScoped: false}
-      - {group: openstack.k-orc.cloud, resource: networks, verbs: [get, list, patch, watch], clusterScoped: false}
-      - {group: openstack.k-orc.cloud, resource: subnets, verbs: [get, list, watch], clusterScoped: false}
-    subnet-project-guard:
-      - {group: "", resource: events, verbs: [create, patch], clusterScoped: false}
-      - {group: openstack.k-orc.cloud, resource: projects, verbs: [get, list, patch, watch], clusterScoped: false}
-      - {group: openstack.k-orc.cloud, resource: subnets, verbs: [get, list, watch], clusterScoped: false}
-    subnet-router-guard:
-      - {group: "", resource: events, verbs: [create, patch], clusterScoped: false}
-      - {group: openstack.k-orc.cloud, resource: routers, verbs: [get, list, patch, watch], clusterScoped: false}
-      - {group: openstack.k-orc.cloud, resource: subnets, verbs: [get, list, watch], clusterScoped: false}
-    subnet-secret-guard:
-      - {group: "", resource: events, verbs: [create, patch], clusterScoped: false}
-      - {group: "", resource: secrets, verbs: [get, list, patch, watch], clusterScoped: false}
-      - {group: openstack.k-orc.cloud, resource: subnets, verbs: [get, list, watch], clusterScoped: false}
     trunk:
       - {group: "", resource: events, verbs: [create, patch], clusterScoped: false}
       - {group: "", resource: secrets, verbs: [get, list, patch, watch], clusterScoped: false}

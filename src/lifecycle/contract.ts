@@ -26,7 +26,7 @@ export interface Dependency<Target extends KubeObject = KubeObject> {
   guarded?: boolean;
   /** Start even if the cluster does not serve this kind. */
   optional?: boolean;
-  /** @internal Guards the targets in place of the lifecycle's own finalizer. Only `defineLifecycles` releases it. */
+  /** @internal Guards the targets in place of the lifecycle's own finalizer. */
   finalizer?: string;
 }
 

@@ -24,7 +24,7 @@ const commonSettings = z.object({ resyncPeriod: schemas.duration().default("0") 
 /** The controller of a lifecycle, without its deletion guards. */
 export function lifecycleController<T extends LifecycleObject, Resource extends object, Settings, State>(
   options: LifecycleOptions<T, Resource, Settings, State>,
-  partOf: string | undefined,
+  partOf: string,
 ): Controller {
   const { name, system } = options;
   const kind: Kind<LifecycleObject> = options.kind;

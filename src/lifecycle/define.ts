@@ -4,37 +4,24 @@ import { lifecycleController } from "./controller.ts";
 import { byFinalizer, guardedKinds, referrerOf } from "./dependencies.ts";
 
 /**
- * Binds a kind to a resource in an outside API: created, found again after a crash, imported, updated, resynced and
- * deleted as OpenStack Resource Controller does it. Gives the controller, followed by its deletion guards.
+ * Binds each kind to a resource in an outside API: created, found again after a crash, imported, updated, resynced and
+ * deleted as OpenStack Resource Controller does it. Gives a controller for each, and one guard, `<name>-<target>-guard`,
+ * for each kind that any of them guards. All are `partOf` the given name.
  */
-export function defineLifecycle<T extends LifecycleObject, Resource extends object, Settings = unknown, State = never>(
-  options: LifecycleOptions<T, Resource, Settings, State>,
-): Controller[] {
-  return withOwnGuards(options, undefined);
-}
-
-/** A lifecycle's controller, and a guard named `<lifecycle>-<target>-guard` for each kind that it guards. */
-export function withOwnGuards(options: AnyLifecycleOptions, partOf: string | undefined): Controller[] {
-  const referrer = referrerOf(options);
-  const guards = guardedKinds(referrer).map(({ kind: target, optional, fields }) =>
-    deletionGuard({
-      name: `${options.name}-${target.kind.toLowerCase()}-guard`,
-      partOf,
-      finalizer: referrer.finalizer,
-      target,
-      referrer: referrer.kind,
-      fields,
-      optional,
-    }),
-  );
-  return [lifecycleController(options, partOf), ...guards];
-}
-
+export function defineLifecycles<T extends LifecycleObject, Resource extends object, Settings = unknown, State = never>(
+  name: string,
+  lifecycles: readonly [LifecycleOptions<T, Resource, Settings, State>],
+): Controller[];
 /**
- * `defineLifecycle` for several kinds of one API. Their controllers are `partOf` the given name, and they share one
- * guard, `<name>-<target>-guard`, for each kind that any of them guards.
+ * In a list of several, types are not inferred, so declare each member as a `LifecycleOptions`. That also shows where
+ * a list of one is wrong, which this signature refuses rather than let it pass unchecked.
  */
+export function defineLifecycles<const List extends readonly AnyLifecycleOptions[]>(
+  name: string,
+  lifecycles: List & { length: Exclude<List["length"], 1> },
+): Controller[];
 export function defineLifecycles(name: string, lifecycles: readonly AnyLifecycleOptions[]): Controller[] {
+  if (!Array.isArray(lifecycles)) throw new TypeError("write defineLifecycles(name, [options]), with a list");
   const uses = lifecycles
     .map(referrerOf)
     .flatMap(byFinalizer)

@@ -6,11 +6,15 @@ import { App, FINALIZER, Tier } from "./guard-kinds.ts";
 // Stricter than the CRD, so that a referrer can fail its schema.
 const StrictApp = defineKind({ ...App, spec: z.object({ secretName: z.string().max(8).optional() }) });
 
-const guard = { finalizer: FINALIZER, referrer: StrictApp };
+const referrers = (...fields) => [{ referrer: StrictApp, finalizer: FINALIZER, fields }];
 const operator = createOperator({
   controllers: [
-    deletionGuard({ ...guard, name: "secret-guard", target: Secret, fields: ["spec.secretName", "spec.mounts.name"] }),
-    deletionGuard({ ...guard, name: "tier-guard", target: Tier, fields: ["spec.tier"] }),
+    deletionGuard({
+      name: "secret-guard",
+      target: Secret,
+      referrers: referrers("spec.secretName", "spec.mounts.name"),
+    }),
+    deletionGuard({ name: "tier-guard", target: Tier, referrers: referrers("spec.tier") }),
   ],
 });
 export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;

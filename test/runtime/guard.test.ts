@@ -1,7 +1,8 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { deletionGuard, metadataOf, ownerReference } from "../../src/index.ts";
+import { defineKind, deletionGuard, metadataOf, ownerReference } from "../../src/index.ts";
 import { Secret } from "../../src/kinds.ts";
 import { type Environment, startEnvironment } from "../../src/testing/index.ts";
+import { reconcileOnce } from "../../src/testing/reconcile-once.ts";
 import { eventually } from "../support/eventually.ts";
 import { withDeclaredPermissions } from "../support/scenarios.ts";
 import { App, FINALIZER, Tier } from "./guard-kinds.ts";
@@ -116,12 +117,33 @@ test("a deletion guard holds on for a referrer that its cache has not seen yet",
   await s.released();
 });
 
+const use = { referrer: App, finalizer: FINALIZER, fields: ["spec.secretName"] };
+const guardOf = (...referrers) => deletionGuard({ name: "g", target: Secret, referrers });
+
+test("a kind of referrer that is not served holds a target only with `optional: false`", async () => {
+  const referrer = defineKind({ group: "example.com", version: "v1", kind: "Absent" });
+  const absent = { ...use, referrer, finalizer: "example.com/absent" };
+  const s = await guardedSecret({ finalizers: [absent.finalizer] });
+  await s.delete();
+  const runOnce = (guard) => reconcileOnce(env.api, new Map(), guard, s.key, {});
+  const run = await runOnce(guardOf({ ...absent, optional: false }));
+  expect(run).toMatchObject({ outcome: "error", error: expect.stringContaining("is its CRD installed?") });
+  expect(await s.current()).toEqual([absent.finalizer]);
+  await runOnce(guardOf(absent));
+  expect(await s.current()).toBeUndefined();
+});
+
 test.each([
   [{ fields: [] }, "must say where each App names its Secret"],
   [{ finalizer: "in-use" }, "domain/name"],
   [{ referrer: Tier }, "Tier has no namespace"],
   [{ referrer: metadataOf(App) }, "pass the whole App kind"],
 ])("a mistaken declaration is refused: %#", (mistake, message) => {
-  const options = { name: "g", finalizer: FINALIZER, target: Secret, referrer: App, fields: ["spec.secretName"] };
-  expect(() => deletionGuard({ ...options, ...mistake })).toThrow(message);
+  expect(() => guardOf({ ...use, ...mistake })).toThrow(message);
+});
+
+test.each([use, { ...use, referrers: [use] }, { referrers: [] }])("referrers must be listed: %#", (shape) => {
+  expect(() => deletionGuard({ name: "g", target: Secret, ...shape })).toThrow(
+    "`referrers: [{ referrer, finalizer, fields, optional: false }]`",
+  );
 });

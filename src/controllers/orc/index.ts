@@ -1,9 +1,8 @@
 // Only re-exports, so that a bundle holds just the kinds that a program names.
 
 export type { Actuator, Dependency, LifecycleObject, LifecycleOptions, Pass } from "../../lifecycle/contract.ts";
-export { defineLifecycle, defineLifecycles } from "../../lifecycle/define.ts";
+export { defineLifecycles } from "../../lifecycle/define.ts";
 export { allKinds, allOrc } from "./all.ts";
-export { kinds, orc } from "./network-and-subnet.ts";
 export { orcFor } from "./orc-for.ts";
 export { AddressScope } from "./resources/address-scope/kind.ts";
 export { addressScopes } from "./resources/address-scope/lifecycle.ts";

@@ -8,23 +8,23 @@ import { watch } from "./source.ts";
 export interface DeletionGuardOptions {
   /** The name of the guard's controller. */
   name: string;
-  /** The finalizer that referrers put on their target with `client.addFinalizer`. One guard releases each. */
-  finalizer: string;
   target: Kind;
-  referrer: Kind;
-  /** Dotted paths in the referrer that hold a target's name, such as `spec.secretName`. They may pass through lists. */
-  fields: readonly string[];
+  referrers: readonly GuardedUse[];
   /** Start even if the cluster does not serve the target's kind. */
   optional?: boolean;
   /** As in `defineController`. */
   partOf?: string;
 }
 
-type GuardedUse = Pick<DeletionGuardOptions, "finalizer" | "referrer" | "fields">;
-
-/** One guard for several kinds of referrer, each with a finalizer of its own. The cluster need not serve them all. */
-export interface SharedGuardOptions extends Omit<DeletionGuardOptions, keyof GuardedUse> {
-  referrers: readonly GuardedUse[];
+/** How one kind of referrer names and holds its targets. */
+interface GuardedUse {
+  referrer: Kind;
+  /** What its controller puts on a target with `client.addFinalizer`. One guard releases each. */
+  finalizer: string;
+  /** Dotted paths in the referrer that hold a target's name, such as `spec.secretName`. They may pass through lists. */
+  fields: readonly string[];
+  /** By default a kind that the cluster does not serve has no referrers. With `false` the guard waits for the kind. */
+  optional?: boolean;
 }
 
 /**
@@ -38,31 +38,29 @@ export interface SharedGuardOptions extends Omit<DeletionGuardOptions, keyof Gua
  * @example
  * const guard = deletionGuard({
  *   name: "database-secret-guard",
- *   finalizer: "example.com/database",
  *   target: Secret,
- *   referrer: Database,
- *   fields: ["spec.secretName"],
+ *   referrers: [{ referrer: Database, finalizer: "example.com/database", fields: ["spec.secretName"] }],
  * });
  */
-export function deletionGuard(options: DeletionGuardOptions | SharedGuardOptions): Controller {
-  const { name, target, optional, partOf } = options;
-  const shared = "referrers" in options;
-  const uses = (shared ? options.referrers : [options]).map(({ finalizer, referrer, fields }) => ({
-    finalizer,
-    // Without its schema, so that an invalid referrer counts like any other.
-    referrer: { ...referrer, fields: undefined },
-    fields,
-  }));
+export function deletionGuard(options: DeletionGuardOptions): Controller {
+  const { name, target, referrers, optional, partOf } = options;
   declaring(`deletion guard "${name}"`, () => {
-    need(new Set(uses.map(({ finalizer }) => finalizer)).size === uses.length, "each referrer needs its own finalizer");
-    for (const use of uses) check(target, use);
+    need(
+      !("referrer" in options) && referrers?.length > 0,
+      "list each kind of referrer, as in `referrers: [{ referrer, finalizer, fields, optional: false }]`",
+    );
+    const finalizers = new Set(referrers.map(({ finalizer }) => finalizer));
+    need(finalizers.size === referrers.length, "each referrer needs its own finalizer");
+    for (const use of referrers) check(target, use);
   });
+  // Without its schema, so that an invalid referrer counts like any other.
+  const uses = referrers.map((use) => ({ ...use, referrer: { ...use.referrer, fields: undefined } }));
 
   return defineController({
     name,
     partOf,
     for: watch(metadataOf(target), { terminating: true, optional }),
-    reads: uses.map(({ referrer, fields }) => watch(referrer, { index: fields, optional: shared })),
+    reads: uses.map((use) => watch(use.referrer, { index: use.fields, optional: use.optional ?? true })),
     releases: uses.map(({ finalizer }) => finalizer),
     async reconcile(object, { client }) {
       const { deletionTimestamp, finalizers } = object.metadata;

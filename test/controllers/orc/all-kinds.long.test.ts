@@ -18,7 +18,7 @@ beforeAll(async () => {
   world = await startWorld(() => ({
     worker: "test/controllers/orc/all-kinds-worker.ts",
     relay: { controllers: ["orc"] },
-    crds: orc.allKinds.filter((kind) => !orc.kinds.includes(kind)),
+    crds: orc.allKinds.filter((kind) => kind !== Network && kind !== Subnet),
     settings: { orc: { createGracePeriod: "1s" }, floatingip: { createGracePeriod: "10m" } },
   }));
   await addExternalNetwork(world.openstack);

@@ -3,42 +3,61 @@ import { join } from "node:path";
 import { buildSync } from "esbuild";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { grantsByController } from "../../../src/cli/manifests/grants.ts";
-import { allKinds, allOrc, kinds, orc } from "../../../src/controllers/orc/index.ts";
+import { declarationsOf, grantsByController } from "../../../src/cli/manifests/grants.ts";
+import * as exported from "../../../src/controllers/orc/index.ts";
 import { NeutronRule, planRules } from "../../../src/controllers/orc/resources/security-group/rules.ts";
 import { crds, defineController } from "../../../src/index.ts";
 import { namesIn } from "../../../src/lifecycle/dependencies.ts";
+import { finalizerUses, sameUse } from "../../../src/protocol/finalizer-use.ts";
 import { grantsOf } from "../../../src/runtime/declare/manifest.ts";
 import { createRegistry } from "../../../src/runtime/declare/registry.ts";
 
+const { allKinds, allOrc, defineLifecycles, Network, networks, orcFor, Subnet, subnets } = exported;
 const names = (controllers) => controllers.map(({ name }) => name);
+const twoKinds = orcFor([networks, subnets]);
+const declared = declarationsOf({ controllers: allOrc });
 
-describe("Network and Subnet", () => {
-  test("are all that `orc` manages, under the names that settings and relays know", () => {
-    expect(kinds.map(({ kind }) => kind)).toEqual(["Network", "Subnet"]);
-    expect(names(orc)).toEqual([
-      ...["network", "network-secret-guard", "network-project-guard"],
-      ...["subnet", "subnet-secret-guard", "subnet-network-guard", "subnet-router-guard", "subnet-project-guard"],
-    ]);
+test.each(["orc", "kinds", "defineLifecycle"])("%s is not exported, so a program that imports it fails", (name) => {
+  expect(exported).not.toHaveProperty(name);
+});
+
+test("defineLifecycles refuses options that are not in a list", () => {
+  for (const args of [[networks], ["mine", networks]])
+    expect(() => defineLifecycles(...args)).toThrow("write defineLifecycles(name, [options])");
+});
+
+test("Network and Subnet alone need no permission on a kind that they do not refer to", () => {
+  const resources = new Set(twoKinds.flatMap(grantsOf).map(({ resource }) => resource.split("/")[0]));
+  expect([...resources].sort()).toEqual("events networks projects routerinterfaces routers secrets subnets".split(" "));
+});
+
+// Clusters hold these finalizers, and Fleet remembers them under these names.
+describe.each([
+  ["network-secret-guard", "network", "", "secrets"],
+  ["network-project-guard", "network", Network.group, "projects"],
+  ["subnet-secret-guard", "subnet", "", "secrets"],
+  ["subnet-network-guard", "subnet", Network.group, "networks"],
+  ["subnet-router-guard", "subnet", Network.group, "routers"],
+  ["subnet-project-guard", "subnet", Network.group, "projects"],
+])("%s", (controller, referrer, group, plural) => {
+  test("has its finalizer released by exactly one shared guard", () => {
+    const stored = { controller, finalizer: `openstack.k-orc.cloud/${referrer}`, resource: { group, plural } };
+    for (const controllers of [twoKinds, allOrc]) {
+      const manifest = createRegistry(controllers).manifest({}, { labels: {}, settings: {} });
+      const uses = finalizerUses(manifest.controllers).filter((use) => sameUse(use, stored));
+      expect(uses).toMatchObject([{ controller: `orc-${plural.slice(0, -1)}-guard` }]);
+    }
   });
 
-  test("need no permission on a further kind, even among all the others", () => {
-    const grants = allOrc.filter(({ name }) => names(orc).includes(name)).flatMap(grantsOf);
-    const resources = new Set(grants.map(({ resource }) => resource.split("/")[0]));
-    expect([...resources].sort()).toEqual([
-      "events",
-      "networks",
-      "projects",
-      "routerinterfaces",
-      "routers",
-      "secrets",
-      "subnets",
-    ]);
+  test("is refused as a name in settings and in a choice of controllers", () => {
+    const env = { OUTRIGGER_SETTINGS: { [controller]: { enabled: false } } };
+    expect(() => createRegistry(allOrc).settings(env)).toThrow(`OUTRIGGER_SETTINGS names "${controller}"`);
+    expect(() => grantsByController(declared, [controller])).toThrow(`no controller is named "${controller}"`);
   });
 });
 
-test("the other kinds share one guard for each kind that they guard", () => {
-  const guards = names(allOrc).filter((name) => name.endsWith("-guard") && !names(orc).includes(name));
+test("all the kinds share one guard for each kind that they guard", () => {
+  const guards = names(allOrc).filter((name) => name.endsWith("-guard"));
   const targets = "domain group network port project role router secret securitygroup service subnet user".split(" ");
   expect(guards.sort()).toEqual(targets.map((target) => `orc-${target}-guard`).sort());
 });
@@ -63,20 +82,23 @@ describe("the name orc", () => {
     expect(settingsOf("orc-secret-guard", worker).problem).toBeUndefined();
   });
 
+  test.each(["network", "subnet", "port"])("passes no misspelt setting to %s", (name) => {
+    expect(settingsOf(name, { orc: { resyncperiod: "1m" } }).problem).toContain("resyncperiod");
+  });
+
   test("leaves the settings of a program's own controller of that name alone", () => {
-    const theirs = defineController({ name: "orc", for: kinds[0], reconcile() {} });
-    expect(settingsOf("network", { orc: { enabled: false } }, {}, [...orc, theirs]).enabled).toBe(true);
+    const theirs = defineController({ name: "orc", for: Network, reconcile() {} });
+    expect(settingsOf("network", { orc: { enabled: false } }, {}, [...twoKinds, theirs]).enabled).toBe(true);
   });
 
   test("chooses the permissions of every part", () => {
-    const declared = allOrc.map((one) => ({ name: one.name, partOf: one.options.partOf, grants: grantsOf(one) }));
     const resources = grantsByController(declared, ["orc"]).orc.map(({ resource }) => resource);
     expect(resources).toEqual(expect.arrayContaining(allKinds.map(({ plural }) => `${plural}/status`)));
   });
 });
 
 test.each([
-  ["orc", ["network", "subnet"]],
+  ["orcFor, networks, subnets", ["network", "subnet"]],
   ["orcFor, ports, users", ["port", "user"]],
 ])("a program that imports %s bundles only those kinds", (imported, wanted) => {
   const { metafile } = buildSync({
@@ -140,6 +162,6 @@ test.skipIf(!upstream)("the CRDs have the fields, types and bounds of upstream's
     return ["spec", "status"].flatMap((part) => fieldsOf(properties[part], `${metadata.name.split(".")[0]} ${part}`));
   };
   const theirs = readdirSync(upstream).map((file) => parse(readFileSync(join(upstream, file), "utf8")));
-  const ours = crds(allKinds.filter((kind) => !kinds.includes(kind)));
+  const ours = crds(allKinds.filter((kind) => kind !== Network && kind !== Subnet));
   expect(ours.flatMap(summary).sort()).toEqual(theirs.flatMap(summary).sort());
 });

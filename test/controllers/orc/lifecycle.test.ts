@@ -2,8 +2,9 @@
 import { readFile } from "node:fs/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import * as z from "zod";
-import { defineLifecycle, kinds, Network, orc, Subnet } from "../../../src/controllers/orc/index.ts";
+import { allOrc, defineLifecycles, Network, Subnet } from "../../../src/controllers/orc/index.ts";
 import { defineKind } from "../../../src/index.ts";
+import { Secret } from "../../../src/kinds.ts";
 import { scenarioCluster, serverError } from "../../support/scenarios.ts";
 import { Bucket, buckets } from "./bucket.ts";
 import { startBucketApi } from "./bucket-api.ts";
@@ -12,14 +13,18 @@ import { answer, dropReply, dropRequest } from "./proxy.ts";
 import { CREATE, createScene, GROUP, LOGIN, NEUTRON_WRITE, SECRET } from "./scene.ts";
 import { Stub, stubs } from "./stub.ts";
 
-const named = (name) => [...orc, ...buckets, ...stubs].find((controller) => controller.name === name);
+const named = (name) => [...allOrc, ...buckets, ...stubs].find((controller) => controller.name === name);
 let cloud;
 let cluster;
 let api;
 beforeAll(async () => {
   api = await startBucketApi();
   cloud = await startCloud();
-  cluster = await scenarioCluster("orc", { controller: named("network"), kinds, crds: [Bucket, Stub] });
+  cluster = await scenarioCluster("orc", {
+    controller: named("network"),
+    kinds: [Network, Subnet],
+    crds: [Bucket, Stub],
+  });
 });
 afterAll(() => Promise.all([cluster?.stop(), cloud?.stop(), api?.stop()]));
 
@@ -192,7 +197,7 @@ describe("creating", () => {
 
     for (const kind of [Subnet, Network]) {
       await s.delete(kind);
-      await cluster.reconcileOnce(named("subnet-network-guard"), s.key());
+      await cluster.reconcileOnce(named("orc-network-guard"), s.key());
       await runPastLosses(kind);
       await s.gone(kind);
     }
@@ -511,12 +516,27 @@ describe("updating", () => {
     // An import does not guard its Network.
     await Promise.all([s.delete(Network), s.delete(Subnet)]);
     await s.gone(Subnet);
-    await cluster.reconcileOnce(named("subnet-network-guard"), s.key());
+    await cluster.reconcileOnce(named("orc-network-guard"), s.key());
     await s.gone(Network);
   });
 });
 
 describe("deleting", () => {
+  test.concurrent("the shared guard takes each kind's finalizer off a Secret once that kind is done with it", async () => {
+    const s = await scene();
+    const [ofNetworks, ofSubnets] = [`${GROUP}/network`, `${GROUP}/subnet`];
+    await cluster.client.patch(Secret, s.key(SECRET), { metadata: { finalizers: [ofNetworks, ofSubnets] } });
+    await Promise.all([s.network(), s.subnet()]);
+    async function finalizersWithout(kind, name?) {
+      await s.delete(kind, name);
+      await cluster.reconcileOnce(named("orc-secret-guard"), s.key(SECRET));
+      return (await s.get(Secret, SECRET))?.metadata.finalizers;
+    }
+    expect(await finalizersWithout(Secret, SECRET)).toEqual([ofNetworks, ofSubnets]);
+    expect(await finalizersWithout(Subnet)).toEqual([ofNetworks]);
+    expect(await finalizersWithout(Network)).toBeUndefined();
+  });
+
   test.concurrent.each(["detach", "unmanaged"])("%s leaves the network in Neutron", async (policy) => {
     const s = await scene();
     if (policy === "detach") await s.network({}, { managedOptions: { onDelete: "detach" } });
@@ -642,7 +662,7 @@ describe("any actuator", () => {
       kind: "Bad",
       status: z.object({ resource: z.int() }),
     });
-    expect(() => defineLifecycle({ name: "bad", kind })).toThrow("must declare id, conditions, lastSyncTime");
+    expect(() => defineLifecycles("all", [{ name: "bad", kind }])).toThrow("must declare id, conditions, lastSyncTime");
   });
 });
 

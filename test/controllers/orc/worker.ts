@@ -1,8 +1,8 @@
-import { orc } from "../../../src/controllers/orc/index.ts";
+import { networks, orcFor, subnets } from "../../../src/controllers/orc/index.ts";
 import { createOperator } from "../../../src/index.ts";
 import { buckets } from "./bucket.ts";
 import { stubs } from "./stub.ts";
 
-const operator = createOperator({ controllers: [orc, buckets, stubs] });
+const operator = createOperator({ controllers: [orcFor([networks, subnets]), buckets, stubs] });
 export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
 export default operator;

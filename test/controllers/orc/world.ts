@@ -1,4 +1,4 @@
-import { kinds } from "../../../src/controllers/orc/index.ts";
+import { Network, Subnet } from "../../../src/controllers/orc/index.ts";
 import { eventually } from "../../support/eventually.ts";
 import { scenarioEnvironment } from "../../support/scenarios.ts";
 import { startCloud } from "./cloud.ts";
@@ -11,7 +11,11 @@ export type World = Awaited<ReturnType<typeof startWorld>>;
 /** A cloud, and a whole environment whose options `configure` gives. */
 export async function startWorld(configure, choice?) {
   const cloud = await startCloud(choice);
-  const options = { worker: "test/controllers/orc/worker.ts", kinds, ...(await configure(cloud.proxy)) };
+  const options = {
+    worker: "test/controllers/orc/worker.ts",
+    kinds: [Network, Subnet],
+    ...(await configure(cloud.proxy)),
+  };
   const env = await scenarioEnvironment("orc", options);
   // A wait may be behind the queue of the real Neutron.
   const until = (check) => eventually(check, { timeout: cloud.openstack.real ? 180_000 : undefined });
