@@ -7,12 +7,12 @@ import { ASSIGNMENTS, PLACEMENT_CONTROLLER } from "../src/placements/protocol/na
 import { Answer } from "../src/protocol/batch.ts";
 import { Call } from "../src/protocol/calls.ts";
 import { cut, decodeFrame, encodeFrame, linesOf } from "../src/protocol/frames.ts";
-import { PROTOCOL } from "../src/protocol/limits.ts";
 import type { Manifest } from "../src/protocol/manifest.ts";
 import { type Query, queryId } from "../src/protocol/query.ts";
 import { parseCredential, signChallenge, signedHeaders, TUNNEL_BODY } from "../src/protocol/signing.ts";
 import { TIMING } from "../src/protocol/timing.ts";
 import { FromHub, PING, PONG } from "../src/protocol/tunnel.ts";
+import { PROTOCOL } from "../src/protocol/versions.ts";
 import { virtualEntry } from "../src/relay/cache/virtual-objects.ts";
 import type { Found } from "../src/relay/controller/sources.ts";
 import { encodeSnapshot } from "../src/relay/run/snapshot.ts";

@@ -139,7 +139,7 @@ function asksForPage(message: string): boolean {
     const { head } = decodeFrame(Call, cut(calls, "\t")[0]);
     return head.op === "read" && head.query.name === undefined;
   } catch {
-    // It is for the relay to refuse, or a call from newer code.
+    // It is for the relay to refuse.
     return false;
   }
 }

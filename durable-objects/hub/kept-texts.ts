@@ -1,8 +1,10 @@
+import { remember } from "../../src/common/remember.ts";
 import { KeptTexts, REUSED_SIZE } from "../../src/protocol/reused-texts.ts";
 
 /** For all the hubs in one isolate, in characters. */
 const ISOLATE_SIZE = 2 * REUSED_SIZE;
-const MAX_HUBS = 1000;
+/** Even a hub that keeps nothing counts for this much, which bounds the number of hubs. */
+const LEAST_SIZE = REUSED_SIZE / 1000;
 
 /** By hub, the least recently used first. They are kept here because a hub's own memory goes whenever it hibernates. */
 const byHub = new Map<string, KeptTexts>();
@@ -10,15 +12,7 @@ const byHub = new Map<string, KeptTexts>();
 /** The texts that a hub keeps for its relay. Those of other hubs are dropped if the isolate has no room for them. */
 export function keptTextsOf(hub: string): KeptTexts {
   const texts = byHub.get(hub) ?? new KeptTexts();
-  byHub.delete(hub);
-  let others = 0;
-  for (const { size } of byHub.values()) others += size;
-  for (const [name, oldest] of byHub) {
-    if (others <= ISOLATE_SIZE - REUSED_SIZE && byHub.size < MAX_HUBS) break;
-    others -= oldest.size;
-    // A call that is in flight may still hold these texts and needs them, so they are left to the garbage collector.
-    byHub.delete(name);
-  }
-  byHub.set(hub, texts);
+  // This hub's may grow to the limit. A call in flight may still need those that are dropped, so they are not emptied.
+  remember(byHub, hub, texts, ISOLATE_SIZE, (one) => (one === texts ? REUSED_SIZE : Math.max(one.size, LEAST_SIZE)));
   return texts;
 }

@@ -1,5 +1,5 @@
 import { inheriting, Terms } from "../../src/placements/model/terms.ts";
-import { Assignment } from "../../src/placements/protocol/assignments.ts";
+import { Assignment, type AssignmentNews } from "../../src/placements/protocol/assignments.ts";
 import { STORAGE_FORMAT } from "../storage-format.ts";
 
 const PREFIX = "placement/";
@@ -15,12 +15,14 @@ export interface HubOrder extends Pick<Assignment, "name" | "revision"> {
   removal?: Terms | undefined;
 }
 
-/** The rows of a hub that say which placements concern its cluster. */
+/** The rows of a hub that say which placements concern its cluster. Each change is announced to its relays. */
 export class Assignments {
   readonly #kv: SyncKvStorage;
+  readonly #announce: (news: AssignmentNews) => void;
 
-  constructor(kv: SyncKvStorage) {
+  constructor(kv: SyncKvStorage, announce: (news: AssignmentNews) => void) {
     this.#kv = kv;
+    this.#announce = announce;
   }
 
   list(): Assignment[] {
@@ -40,26 +42,27 @@ export class Assignments {
    * Stores an assignment under a stamp that it has never had, which makes its key run. A removal that is pending stays,
    * because a new placement of that name must keep whatever the deleted one said to keep.
    */
-  renew({ name, revision, removal }: HubOrder): Assignment {
+  renew({ name, revision, removal }: HubOrder): void {
     const pending = this.removalOf(name);
-    return this.#put(name, revision, removal ? inheriting(removal, pending) : pending);
+    this.#put(name, revision, removal ? inheriting(removal, pending) : pending);
   }
 
-  /** Gives the renewed assignment, unless it has changed since `stamp`. */
-  cancelRemoval(name: string, stamp: number): Assignment | undefined {
+  /** An assignment that has been renewed since `stamp` is left as it is, here and in `delete`. */
+  cancelRemoval(name: string, stamp: number): void {
     const found = this.find(name);
-    return found?.stamp === stamp ? this.#put(name, found.revision, undefined) : undefined;
+    if (found?.stamp === stamp) this.#put(name, found.revision, undefined);
   }
 
-  /** Gives whether it was deleted. One that has been renewed since `stamp` stays. */
-  delete(name: string, stamp: number): boolean {
-    return this.find(name)?.stamp === stamp && this.#kv.delete(PREFIX + name);
+  delete(name: string, stamp: number): void {
+    if (this.find(name)?.stamp !== stamp) return;
+    this.#kv.delete(PREFIX + name);
+    this.#announce({ set: [], unset: [name] });
   }
 
-  #put(name: string, revision: number | undefined, terms: Terms | undefined): Assignment {
+  #put(name: string, revision: number | undefined, terms: Terms | undefined): void {
     const stamp = Math.max((this.find(name)?.stamp ?? 0) + 1, Date.now());
     const assignment = { name, revision, remove: terms && true, stamp };
     this.#kv.put(PREFIX + name, { version: STORAGE_FORMAT, ...assignment, terms });
-    return assignment;
+    this.#announce({ set: [assignment] });
   }
 }

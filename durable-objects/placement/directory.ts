@@ -188,7 +188,7 @@ export class Directory {
   }
 
   #startTelling(): void {
-    if (!this.#env.PLACEMENT || this.names({ limit: 1 }).length === 0) return;
+    if (this.names({ limit: 1 }).length === 0) return;
     this.#update(this.#row().tellAfter === undefined ? { tellAfter: "" } : { tellAgain: true });
   }
 

@@ -1,3 +1,4 @@
+import { withDeadline } from "../../src/common/deadline.ts";
 import { messageOf } from "../../src/kube/errors.ts";
 import { afterSending, type Member, type Presence } from "../../src/placements/model/members.ts";
 import { termsFor } from "../../src/placements/model/orders.ts";
@@ -6,7 +7,6 @@ import type { PlacementState } from "../../src/placements/model/state.ts";
 import { assignmentName } from "../../src/placements/protocol/names.ts";
 import { type TimingBinding, timingOf } from "../../src/protocol/timing.ts";
 import { createLogger } from "../../src/runtime/observe/reporting.ts";
-import { untilAborted } from "../../src/runtime/run/abort.ts";
 import { type HubBinding, hubOf } from "../hub/binding.ts";
 
 /** The platform allows an invocation 1,000 subrequests. What is left over is sent by the next alarm. */
@@ -46,8 +46,6 @@ export class PlacementSender {
     const name = assignmentName(this.#name, sourceOf(state.owner));
     const due = state.rollout.members.filter(({ id, send }) => send && (this.#retryAt.get(id) ?? 0) <= Date.now());
     const { hubAnswer, hubRetry } = timingOf(this.#env);
-    const timeout = new AbortController();
-    const timer = setTimeout(() => timeout.abort(new Error("it did not answer in time")), hubAnswer);
     const answers = new Map<string, { sent: Member; presence: Presence }>();
     await Promise.all(
       due.slice(0, SENDS_PER_ALARM).map(async (sent) => {
@@ -56,7 +54,7 @@ export class PlacementSender {
         this.#sending.set(id, { checkedIn: false });
         try {
           const answer = hubOf(this.#env, { id }).assign({ name, revision, removal }, send === "order");
-          answers.set(id, { sent, presence: await untilAborted(answer, timeout.signal) });
+          answers.set(id, { sent, presence: await withDeadline(answer, hubAnswer, "it") });
           this.#retryAt.delete(id);
         } catch (error) {
           createLogger({ placement: this.#name, cluster: id }).warn("a hub did not take a placement", {
@@ -66,7 +64,6 @@ export class PlacementSender {
         }
       }),
     );
-    clearTimeout(timer);
     store((member) => {
       const answer = answers.get(member.id);
       if (!answer) return member;

@@ -1,4 +1,5 @@
 // What a Reconciler does for `outrigger doctor --platform`. The objects that do it belong to no key, and keep nothing.
+import { withDeadline } from "../../src/common/deadline.ts";
 
 export interface Probe {
   /** Waits as a slow run would, and says whether the call arrived before that time. */
@@ -21,11 +22,10 @@ export function createProbe(storage: DurableObjectStorage): Probe {
 
     async timeAlarm(patienceMs) {
       const due = Date.now() + ALARM_DELAY_MS;
-      const { promise, resolve } = Promise.withResolvers<number | undefined>();
+      const { promise, resolve } = Promise.withResolvers<number>();
       onAlarm = () => resolve(Math.max(0, Date.now() - due));
       await storage.setAlarm(due);
-      const timer = setTimeout(() => resolve(undefined), ALARM_DELAY_MS + patienceMs);
-      return promise.finally(() => clearTimeout(timer));
+      return withDeadline(promise, ALARM_DELAY_MS + patienceMs, "the alarm").catch(() => undefined);
     },
 
     alarmFired: () => onAlarm?.(),

@@ -1,5 +1,6 @@
 import { DurableObject } from "cloudflare:workers";
 import * as z from "zod";
+import { withDeadline } from "../../src/common/deadline.ts";
 import { messageOf } from "../../src/kube/errors.ts";
 import type { Claim } from "../../src/placements/model/host.ts";
 import type { ClusterRecord } from "../../src/protocol/cluster.ts";
@@ -249,7 +250,7 @@ export class Reconciler extends DurableObject<ReconcilerBindings> {
       if ("failure" in answer && answer.failure === "removed") return await storage.clear();
       if (record.kept.placements && "text" in answer) await this.#disownUnlessRun(answer.text, cluster, key, record);
       // The run will most often set the alarm itself, and waiting for it costs far less than a row.
-      if (record.timer && "text" in answer) await within(RUN_WAIT_MS, ran);
+      if (record.timer && "text" in answer) await withDeadline(ran, RUN_WAIT_MS, "the relay").catch(() => {});
       await storage.rearm(
         record.timer && this.#mayBeOverlooked(key, record) ? askAgainIn(record.timer, Date.now()) : undefined,
       );
@@ -259,15 +260,4 @@ export class Reconciler extends DurableObject<ReconcilerBindings> {
       await storage.rearm(HUB_RETRY_MS);
     }
   }
-}
-
-/** Waits for `work`, but no longer than `ms`, and leaves no timer behind to keep the object awake. */
-function within(ms: number, work: Promise<void>): Promise<void> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, ms);
-    void work.then(() => {
-      clearTimeout(timer);
-      resolve();
-    });
-  });
 }

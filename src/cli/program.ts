@@ -1,8 +1,8 @@
 import { Command, CommanderError } from "commander";
 import { messageOf } from "../kube/errors.ts";
 import { placementCommand } from "../placements/command/command.ts";
+import { VERSION } from "../protocol/versions.ts";
 import { relayCommand } from "../relay/command/command.ts";
-import { VERSION } from "../relay/version.ts";
 import { auditCommand } from "./access/audit.ts";
 import { tokenCommand } from "./access/token.ts";
 import { clusterCommand } from "./cluster/command.ts";

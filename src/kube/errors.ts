@@ -39,7 +39,7 @@ export interface ApiFailure {
   reason: ApiReason;
   message: string;
   retryAfterMs?: number | undefined;
-  /** From the `details.causes` of the API server's Status. Relays of version 0.1.0 do not pass them on. */
+  /** From the `details.causes` of the API server's Status. */
   causes?: readonly FailureCause[] | undefined;
 }
 

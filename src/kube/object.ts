@@ -1,3 +1,6 @@
+/** What Kubernetes takes as the name of a namespace: up to 63 lower-case letters, digits and dashes. */
+export const DNS_LABEL = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
+
 export interface OwnerReference {
   apiVersion: string;
   kind: string;

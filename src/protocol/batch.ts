@@ -9,10 +9,8 @@ export const STREAM_HEADERS = { "content-type": STREAM_TYPE, "cache-control": "n
 
 /** The longest that a stream of acknowledgements is silent. Some proxies close a connection after 8 s of silence. */
 export const KEEPALIVE_MS = 4000;
-/** Set on every answer of a Worker whose streams have a blank line at their start, and another every `KEEPALIVE_MS`. */
-export const KEEPALIVE_HEADER = "outrigger-keepalive";
 
-/** The first frame of a webhook. If its versions are not the Worker's, the answer is the manifest and nothing runs. */
+/** The first frame of a batch. If its code and revision are not the Worker's, the answer is the manifest and nothing runs. */
 export const BatchHead = z.object({
   protocol: z.int(),
   code: z.string().optional(),
@@ -37,7 +35,7 @@ export const Mapped = z.object({
 });
 export type Mapped = z.infer<typeof Mapped>;
 
-/** Each later frame. One with neither field is from a newer relay, and is skipped. */
+/** Each later frame. It has one of the two. */
 export const BatchItem = z.object({ delivery: Delivery.optional(), mapping: Mapping.optional() });
 export type BatchItem = z.infer<typeof BatchItem>;
 

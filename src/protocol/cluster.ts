@@ -1,9 +1,9 @@
 import * as z from "zod";
+import { DNS_LABEL } from "../kube/object.ts";
 import { Pause } from "./manifest.ts";
+import type { Versions } from "./versions.ts";
 
-export const ClusterId = z
-  .string()
-  .regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, "a cluster id is up to 63 lower-case letters, digits and dashes");
+export const ClusterId = z.string().regex(DNS_LABEL, "a cluster id is up to 63 lower-case letters, digits and dashes");
 
 export const LocationHint = z.enum([
   "wnam",
@@ -66,6 +66,15 @@ export interface RelayView {
   active: boolean;
   connectedAt: number;
   heardAt: number;
+}
+
+/** What a hub knows of its relays. */
+export interface Relays {
+  relays: RelayView[];
+  /** While no relay is active: since when, if one ever was. */
+  awaySince?: number | undefined;
+  /** While no relay is active: the last one that was refused because it speaks another protocol than the Worker. */
+  turnedAway?: Versions | undefined;
 }
 
 export function acceptsGeneration(

@@ -1,11 +1,8 @@
 const MIB = 1024 * 1024;
 
-/** Sent with every request and stored row. Additions need no new version, as both sides ignore unknown fields. */
-export const PROTOCOL = 1;
-
 /** Every bound that one side relies on the other to keep. Sizes of text count UTF-16 units. */
 export const LIMITS = {
-  /** A webhook's body. A batch is sent when it reaches `batchTarget`, so only large objects come near this. */
+  /** A batch's body. It is sent when it reaches `batchTarget`, so only large objects come near this. */
   bodyBytes: 24 * MIB,
   batchTarget: MIB,
   batchItems: 100,

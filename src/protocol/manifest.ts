@@ -13,7 +13,10 @@ export const SourceSpec = z.object({
   namespaces: z.array(z.string()).readonly().optional(),
   optional: z.boolean(),
   index: z.array(z.string()).readonly(),
-  changes: z.array(z.string()).readonly().optional(),
+  changes: z
+    .array(z.enum(["generation", "labels", "annotations", "finalizers"]))
+    .readonly()
+    .optional(),
   terminating: z.boolean(),
   /** The source has a filter or a mapping that is a function. */
   inWorker: z.boolean(),

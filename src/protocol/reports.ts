@@ -14,9 +14,7 @@ export const WriteRecord = z.object({
   subresource: z.string().optional(),
   /** The HTTP status, or 0 where there was no answer. */
   code: z.number(),
-  /** In a dry run: what would have changed, as the start of a merge patch. */
-  change: z.string().optional(),
-  /** The same by field, each value as JSON. A side on which the field is not set has no value. */
+  /** In a dry run: what would have changed, each value as JSON. A side on which the field is not set has no value. */
   fields: z
     .array(z.object({ path: z.string(), before: z.string().optional(), after: z.string().optional() }))
     .optional(),
@@ -53,8 +51,8 @@ export type Waiting = z.infer<typeof Waiting>;
 export const KeyReport = Key.extend({
   kind: z.string(),
   exists: z.boolean(),
-  /** `idle`, `queued`, `running`, `paused`, or `slowed` because it loops. `unknown` if the relay is away. */
-  state: z.string(),
+  /** `slowed`: it loops. `held`: its kind is not served. `unknown`: the relay is away. */
+  state: z.enum(["idle", "queued", "running", "paused", "slowed", "held", "unknown"]),
   dueAt: z.number().optional(),
   /** Present while the key is failing, even if the run that failed was an earlier relay's. */
   lastError: z.string().optional(),
@@ -65,8 +63,7 @@ export const KeyReport = Key.extend({
 export type KeyReport = z.infer<typeof KeyReport>;
 
 export const Problem = z.object({
-  /** `missing-crd`, `forbidden`, `unreachable`, `settings` or `mapping`. */
-  type: z.string(),
+  type: z.enum(["missing-crd", "forbidden", "unreachable", "unserved", "settings", "mapping"]),
   message: z.string(),
 });
 export type Problem = z.infer<typeof Problem>;
@@ -74,8 +71,8 @@ export type Problem = z.infer<typeof Problem>;
 export const ControllerStatus = z.object({
   name: z.string(),
   kind: z.string(),
-  /** `running`, `waiting` for its kinds or settings, `paused`, or `excluded` by the relay's own configuration. */
-  state: z.string(),
+  /** `waiting`: for its kinds or settings. `excluded`: by the relay's own configuration. */
+  state: z.enum(["running", "waiting", "paused", "excluded"]),
   dryRun: z.boolean(),
   problems: z.array(Problem),
   objects: z.number(),
@@ -89,8 +86,8 @@ export const ControllerStatus = z.object({
   /** Some of the keys that fail or are slowed, each with its last run. */
   troubled: z.array(KeyReport),
   /** The objects that are not ready or not available and whose runs do not fail, and some of them. */
-  waitingCount: z.number().optional(),
-  waiting: z.array(KeyReport).optional(),
+  waitingCount: z.number(),
+  waiting: z.array(KeyReport),
   /** The last ten minutes in steps of ten seconds, oldest first. `totalMs` is the time that the runs took. */
   activity: z.array(z.object({ at: z.number(), runs: z.number(), errors: z.number(), totalMs: z.number() })),
 });
@@ -100,8 +97,8 @@ export const RelayStatus = z.object({
   now: z.number(),
   readOnly: z.boolean(),
   namespaces: z.array(z.string()).readonly().optional(),
-  /** Why webhooks are failing, if they are. */
-  webhookProblem: z.string().optional(),
+  /** Why its batches do not reach the Worker, if they do not. */
+  batchProblem: z.string().optional(),
   controllers: z.array(ControllerStatus),
   /** The newest runs of all keys. */
   recent: z.array(RunRecord),
@@ -142,6 +139,7 @@ export type MetricFamilies = z.infer<typeof MetricFamilies>;
 
 /** The answer to each `Question`. */
 export const REPORTS = {
+  nothing: z.boolean(),
   wake: z.boolean(),
   trigger: z.boolean(),
   status: RelayStatus,

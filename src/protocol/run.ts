@@ -73,9 +73,9 @@ export type EventRecord = z.infer<typeof EventRecord>;
 
 /**
  * `requeue` is backoff without an error. `lost` means that the run did not count, because the link or the Durable
- * Object failed under it; the relay delivers the key again. So does it for an outcome it does not know.
+ * Object failed under it; the relay delivers the key again.
  */
-export const Outcome = z.enum(["success", "requeue", "continue", "error", "terminal", "lost"]).catch("lost");
+export const Outcome = z.enum(["success", "requeue", "continue", "error", "terminal", "lost"]);
 export type Outcome = z.infer<typeof Outcome>;
 
 /** A line that a handler logged. `fields` is JSON, which may have been cut short. */
@@ -87,11 +87,18 @@ export const RunLogLine = z.object({
 });
 export type RunLogLine = z.infer<typeof RunLogLine>;
 
+/**
+ * What a lost run was lost to: one of its calls, or the isolate's `memory`. The relay adds `link`, when no batch gets
+ * through, and `refused`, when only this item does not.
+ */
+export const Fault = z.enum(["away", "busy", "unanswered", "fenced", "overloaded", "memory", "link", "refused"]);
+export type Fault = z.infer<typeof Fault>;
+
 export const Ack = z.object({
   outcome: Outcome,
   error: z.string().optional(),
   /** With `lost`: what failed, where the relay can do something about it. */
-  fault: z.string().optional(),
+  fault: Fault.optional(),
   /** With `error`: the run was ended because it passed its time limit. */
   timedOut: z.boolean().optional(),
   /** The version of the code that ran. */

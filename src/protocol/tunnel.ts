@@ -4,6 +4,7 @@ import { FailingKey } from "./evidence.ts";
 import { FinalizerUse } from "./finalizer-use.ts";
 import { LogRequest, ObjectQuery, ObjectSearch } from "./lookups.ts";
 import { Key, RunId } from "./run.ts";
+import { Versions } from "./versions.ts";
 
 /** The platform answers these for the hub, without waking it. */
 export const PING = "ping";
@@ -21,6 +22,8 @@ export const Question = z.discriminatedUnion("about", [
   /** `brief` leaves out recent runs, steps with no activity, and all but a few keys. */
   z.object({ about: z.literal("status"), brief: z.boolean().optional() }),
   z.object({ about: z.literal("metrics") }),
+  /** Times a round trip. */
+  z.object({ about: z.literal("nothing") }),
   z.object({ about: z.literal("finalizers"), uses: z.array(FinalizerUse) }),
   z.object({ about: z.literal("permissions") }),
   ObjectSearch.extend({ about: z.literal("objects") }),
@@ -38,30 +41,27 @@ export type Question = z.infer<typeof Question>;
 /** The first line of a message to the relay. It is about one thing, and a relay ignores the fields that it does not know. */
 export const FromHub = z.object({
   challenge: z.string().optional(),
-  /** Comes with the challenge, from a hub that takes a reply in parts. */
-  takesParts: z.boolean().optional(),
+  /** Comes with the challenge. */
+  worker: Versions.optional(),
   /** With an epoch the relay is the active one. Without, it stands by and claims again after `retryMs`. */
   role: z.object({ epoch: z.int().optional(), retryMs: z.number().optional() }).optional(),
   /** The cluster's record changed. */
   revision: z.number().optional(),
   /** One `Call` frame follows for each. `texts` is the id of the hub's `KeptTexts`. */
-  calls: z.object({ id: z.string(), run: RunId, texts: z.string().optional() }).optional(),
+  calls: z.object({ id: z.string(), run: RunId, texts: z.string() }).optional(),
   ask: z.object({ id: z.string(), question: z.unknown() }).optional(),
   placements: AssignmentNews.optional(),
 });
 export type FromHub = z.infer<typeof FromHub>;
 
-export const Hello = z.object({
-  protocol: z.int(),
+/** Its shape never changes, nor the challenge's, so that any two releases can tell each other that they differ. */
+export const Hello = Versions.extend({
   /** Of the challenge. */
   signature: z.string(),
   /** New for each process. */
   instance: z.string().max(128),
-  version: z.string().max(64),
   /** The uid of `kube-system`. */
   clusterUid: z.string().max(64),
-  /** The relay understands `placements`, whether or not its owner accepts any. */
-  placements: z.boolean().optional(),
 });
 export type Hello = z.infer<typeof Hello>;
 

@@ -24,10 +24,3 @@ export class MultiMap<K, V extends string | { readonly key: string }> {
     if (held instanceof Set ? held.size === 0 : held === value) this.#values.delete(key);
   }
 }
-
-/** Sets an entry, and drops the oldest one if the map has grown past `limit`. */
-export function remember<K, V>(map: Map<K, V>, key: K, value: V, limit: number): void {
-  map.delete(key);
-  map.set(key, value);
-  if (map.size > limit) map.delete(map.keys().next().value as K);
-}

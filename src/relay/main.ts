@@ -1,7 +1,8 @@
 // The image's program: `outrigger relay` without the rest of the command line.
+
 import { messageOf } from "../kube/errors.ts";
+import { VERSION } from "../protocol/versions.ts";
 import { relayCommand } from "./command/command.ts";
-import { VERSION } from "./version.ts";
 
 relayCommand()
   .version(VERSION)

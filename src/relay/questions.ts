@@ -16,20 +16,14 @@ export interface Respondents {
   stopping: boolean;
 }
 
-const UNKNOWN_QUESTION = "this relay does not understand the question; it may need an upgrade";
-
 /** Answers a question that a Reconciler or an administrator has sent through the hub. Never rejects. */
 export async function answerQuestion(respondents: Respondents, asked: unknown): Promise<string> {
-  const question = Question.safeParse(asked);
-  if (!question.success) {
-    return encodeFrame({ error: UNKNOWN_QUESTION });
-  }
-  // A relay that is stopping has forgotten its keys, so it would report that none is failing.
-  if (respondents.stopping && ["status", "metrics", "why", "objects"].includes(question.data.about)) {
-    return encodeFrame({ error: "the relay is stopping" });
-  }
   try {
-    return encodeFrame({ report: await reportOn(respondents, question.data) });
+    const question = Question.parse(asked);
+    // A relay that is stopping has forgotten its keys, so it would report that none is failing.
+    if (respondents.stopping && ["status", "metrics", "why", "objects"].includes(question.about))
+      throw new Error("the relay is stopping");
+    return encodeFrame({ report: await reportOn(respondents, question) });
   } catch (error) {
     return encodeFrame({ error: messageOf(error) });
   }
@@ -37,6 +31,8 @@ export async function answerQuestion(respondents: Respondents, asked: unknown): 
 
 function reportOn({ parts, controllers, observer }: Respondents, question: Question): unknown {
   switch (question.about) {
+    case "nothing":
+      return true;
     case "wake": {
       const { controller: name, ...key } = question.key;
       const controller = controllers.named(name);
@@ -70,8 +66,6 @@ function reportOn({ parts, controllers, observer }: Respondents, question: Quest
       return true;
     case "why":
       return observer.why(question);
-    default:
-      throw new Error(UNKNOWN_QUESTION);
   }
 }
 

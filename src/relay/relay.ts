@@ -180,7 +180,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     // A standby is ready too, or a rolling update would never proceed.
     if (link.connected && controllers.manifest)
       return { ready: true, text: link.epoch === undefined ? "standby" : "active" };
-    return { ready: false, text: link.problems.tunnel ?? link.problems.webhook ?? "connecting to the Worker" };
+    return { ready: false, text: link.problems.tunnel ?? link.problems.batches ?? "connecting to the Worker" };
   }
 
   try {

@@ -4,6 +4,7 @@ import { routePath } from "hono/route";
 import type { Bindings } from "../../durable-objects/bindings.ts";
 import { messageOf } from "../kube/errors.ts";
 import { ProtocolError } from "../protocol/frames.ts";
+import { OWN_VERSIONS, VERSION, VERSIONS_HEADER } from "../protocol/versions.ts";
 import type { Registry } from "../runtime/declare/registry.ts";
 import { createLogger } from "../runtime/observe/reporting.ts";
 import type { Webhook } from "../runtime/webhooks/webhook.ts";
@@ -17,6 +18,7 @@ import { webhookRoutes } from "./webhooks/routes.ts";
 export function createApp(registry: Registry, webhooks: ReadonlyMap<string, Webhook>): Hono<AppEnv> {
   const app = new Hono<AppEnv>();
   app.use(async (c, next) => {
+    c.header(VERSIONS_HEADER, JSON.stringify(OWN_VERSIONS));
     const problem = configurationProblem(c.env, registry);
     if (problem) refuse(503, `this Worker is not set up: ${problem}`);
     await next();
@@ -27,7 +29,7 @@ export function createApp(registry: Registry, webhooks: ReadonlyMap<string, Webh
   app.route("/", webhookRoutes(registry, webhooks));
   app.route("/", dashboardRoutes());
   app.route("/", adminRoutes(registry));
-  app.notFound((c) => c.json({ error: "no such route" }, 404));
+  app.notFound((c) => c.json({ error: `no such route in Outrigger ${VERSION}` }, 404));
   app.onError((error, c) => {
     if (error instanceof HTTPException) return c.json({ error: error.message }, error.status);
     if (error instanceof ProtocolError) return c.json({ error: error.message }, 400);

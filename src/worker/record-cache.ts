@@ -1,4 +1,5 @@
 import { type Bindings, hubOf } from "../../durable-objects/bindings.ts";
+import { remember } from "../common/remember.ts";
 import type { ClusterRecord } from "../protocol/cluster.ts";
 import { timingOf } from "../protocol/timing.ts";
 
@@ -21,8 +22,7 @@ export async function cachedRecord(
   if (!entry || entry.until < Date.now() || (entry.record && entry.record.revision < revision())) {
     const until = Date.now() + timingOf(env).clusterCache;
     entry = { until, record: (await hubOf(env, { id }).describe())?.record };
-    if (known.size >= MAX_KNOWN) known.clear();
-    known.set(key, entry);
+    remember(known, key, entry, MAX_KNOWN);
   }
   return entry.record;
 }

@@ -16,6 +16,7 @@ import { HeldFinalizers, MetricFamilies, MissingPermissions, RelayStatus } from 
 import { SnapshotIndex } from "../../src/protocol/run.ts";
 import { parseCredential, signChallenge, signedHeaders } from "../../src/protocol/signing.ts";
 import { FromHub, FromRelay, Question } from "../../src/protocol/tunnel.ts";
+import { OWN_VERSIONS, PROTOCOL } from "../../src/protocol/versions.ts";
 import { createSandbox } from "../../src/testing/processes.ts";
 import { startWorker } from "../../src/testing/worker.ts";
 import { eventually } from "../support/eventually.ts";
@@ -39,18 +40,6 @@ const golden = (prefix) =>
   readdirSync("test/golden")
     .filter((name) => name.startsWith(prefix))
     .map((name) => [name, JSON.parse(readFileSync(`test/golden/${name}`, "utf8"))]);
-
-test.for(golden("messages-"))(
-  "every message in %s is read whole, even beside a field from the future",
-  ([, messages]) => {
-    expect(Object.keys(WIRE)).toEqual(expect.arrayContaining(Object.keys(messages)));
-    for (const [name, examples] of Object.entries(messages)) {
-      for (const example of examples) {
-        expect(WIRE[name].parse(Array.isArray(example) ? example : { ...example, future: 1 })).toEqual(example);
-      }
-    }
-  },
-);
 
 test("the wire and storage schemas are those on record", async () => {
   const placements = { PlacementRecord, Member, LabelsRow, PlacementRow, DirectoryRow };
@@ -96,10 +85,9 @@ test.for(golden("storage-"))("what %s stored opens whole, and its credential sti
   socket.on("message", (data) => heard.push(JSON.parse(String(data))));
   await once(socket, "message");
   const hello = {
-    protocol: 1,
+    ...OWN_VERSIONS,
     signature: await signChallenge(credential, heard[0].challenge),
     instance: holder.instance,
-    version: "0.1.0",
     clusterUid: record.uid,
   };
   socket.send(`${JSON.stringify({ hello })}\t\n`);
@@ -111,7 +99,7 @@ test.for(golden("storage-"))("what %s stored opens whole, and its credential sti
         await fetch(`${url}/events`, { method: "POST", body, headers: await signedHeaders(credential, body) })
       ).text(),
     );
-  const { code, revision } = (await post('{"protocol":1,"origins":[]}\t\n')).manifest;
+  const { code, revision } = (await post(`{"protocol":${PROTOCOL},"origins":[]}\t\n`)).manifest;
   const { run, uid, timer, kept } = stored.objects.RECONCILER["golden/widget/golden/a"].key;
   const delivery = {
     key: { controller: "widget", namespace: "golden", name: "a" },
@@ -127,7 +115,7 @@ test.for(golden("storage-"))("what %s stored opens whole, and its credential sti
     JSON.stringify(part),
   );
   const { ack } = await post(
-    `${JSON.stringify({ protocol: 1, code, revision, origins: [] })}\t\n${parts.join("\t")}\n`,
+    `${JSON.stringify({ protocol: PROTOCOL, code, revision, origins: [] })}\t\n${parts.join("\t")}\n`,
   );
   expect(ack.error).toBe(
     `{"state":${kept.state},"attempt":${timer.failures + 1},"settings":{"colour":"green"},"key":"${kept.idempotencyKeys.create}"}`,

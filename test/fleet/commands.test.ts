@@ -1,4 +1,5 @@
 // The commands that act through a relay, or on its cluster.
+
 import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:http";
@@ -6,6 +7,7 @@ import { promisify } from "node:util";
 import { Webhook } from "standardwebhooks";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { ConfigMap } from "../../src/kinds.ts";
+import { VERSIONS_HEADER } from "../../src/protocol/versions.ts";
 import { findBinaries } from "../../src/testing/binaries.ts";
 import { startEnvironment } from "../../src/testing/environment.ts";
 import { Latch, Widget } from "../fixtures/kinds.ts";
@@ -63,6 +65,7 @@ test("extra headers get past a gate like Cloudflare Access, whose redirect is no
       return response.writeHead(302, { location: "/login" }).end();
     const answer = await fetch(env.worker.url + url, { headers: { authorization: headers.authorization } });
     const body = await answer.json();
+    response.setHeader(VERSIONS_HEADER, answer.headers.get(VERSIONS_HEADER));
     response.writeHead(answer.status).end(JSON.stringify({ ...body, now: body.now + 200_000 }));
   });
   await once(gate.listen(0, "127.0.0.1"), "listening");
@@ -128,7 +131,7 @@ describe("steering", () => {
     await put(Widget, "a", { text: "new" });
     await env.settle({ namespace });
     const why = await cli.ok("why", "test", "widget", `${namespace}/a`);
-    expect(why).toMatch(/dry run.*would: apply configmaps \S+\/a \(200\)\n +\{"data":\{"text":"test:new"\}/s);
+    expect(why).toMatch(/dry run.*would: apply configmaps \S+\/a \(200\)\n +data.text: "test:old" → "test:new"/s);
     expect((await get(ConfigMap, "a")).data.text).toBe("test:old");
   });
 

@@ -108,7 +108,7 @@ test("a relay whose clock was wrong is back once the clock is set", async () => 
   });
   wallOffset = 360_000;
   await create("a");
-  await eventually(() => env.relay.status().webhookProblem).toContain("check the clock");
+  await eventually(() => env.relay.status().batchProblem).toContain("check the clock");
   wallOffset = 0;
   await eventually(behind).toEqual([]);
 });

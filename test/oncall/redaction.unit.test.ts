@@ -123,7 +123,6 @@ test("a dry run shows neither the value that it would copy from a Secret nor the
   const after = { name: "m", text: JSON.stringify({ apiVersion: "v1", kind: "ConfigMap", ...map(PASSWORD, "b") }) };
   const call = { verb: "apply", resource: ConfigMap, namespace: "home" };
   expect(await describeChange(api, call, after, knowing(SECRET))).toEqual({
-    change: '{"data":{"password":"[redacted]","host":"b"}}',
     fields: [
       { path: "data.password", before: '"[redacted]"', after: '"[redacted]"' },
       { path: "data.host", before: '"a"', after: '"b"' },

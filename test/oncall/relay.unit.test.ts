@@ -1,10 +1,11 @@
 import { expect, test } from "vitest";
+import { SecretValues } from "../../src/protocol/secret-values.ts";
 import { problemsOf } from "../../src/relay/controller/sources.ts";
 import { LogBuffer, MAX_LOG_LINES } from "../../src/relay/observe/log-buffer.ts";
 import { queryObjects } from "../../src/relay/observe/query.ts";
 import { waitingOf } from "../../src/relay/observe/waiting.ts";
 import { answerQuestion } from "../../src/relay/questions.ts";
-import { fieldChanges } from "../../src/relay/run/dry-run.ts";
+import { redactedChanges } from "../../src/relay/run/dry-run.ts";
 
 const record = (name, run = "1.1") => ({
   controller: "c",
@@ -47,11 +48,21 @@ test.for([
 test("a dry run's change has each field's old and new value", () => {
   const before = { data: { a: "1", gone: "x" }, spec: { containers: [{ name: "m", image: "v1" }] } };
   const after = { data: { a: "2", added: "y" }, spec: { containers: [{ name: "m", image: "v2" }] } };
-  expect(fieldChanges(before, after)).toEqual([
+  expect(redactedChanges(before, after, new SecretValues())).toEqual([
     { path: "data.a", before: '"1"', after: '"2"' },
     { path: "data.gone", before: '"x"' },
     { path: "data.added", after: '"y"' },
     { path: "spec.containers[0].image", before: '"v1"', after: '"v2"' },
+  ]);
+});
+
+test("a dry run shows what a list gains, unless an earlier value of a Secret may have moved in it", () => {
+  const secrets = new SecretValues();
+  secrets.learnText("the new password");
+  const changes = (before, after) => redactedChanges({ args: before }, { args: after }, secrets);
+  expect(changes(["a"], ["a", "b"])).toEqual([{ path: "args[1]", after: '"b"' }]);
+  expect(changes(["the old password"], ["-v", "the new password"])).toEqual([
+    { path: "args", before: '"[redacted]"', after: '["-v","[redacted]"]' },
   ]);
 });
 

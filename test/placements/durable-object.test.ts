@@ -44,16 +44,12 @@ test("of two people who apply on top of one revision, the second is refused", as
   expect(await placementMethods(worker).placement("raced")).toMatchObject({ revision: 2, phase: "waiting" });
 });
 
-test("a Worker without the class says what to add, and once it has it selects the clusters that a release enrolled", async () => {
+test("a placement selects the clusters that a release enrolled", async () => {
   const stored = JSON.parse(readFileSync("test/golden/storage-1.json", "utf8"));
   const worker = await start("test/fixtures/seeder.ts");
   await worker.admin("POST", "/", stored.objects);
   const { place, reaches } = placementMethods(worker);
   const spec = { clusters: stored.objects.CLUSTER_HUB["golden/0"].cluster.labels, objects: [] };
-
-  await worker.deploy({ entry: "test/fixtures/recaller.ts" });
-  await expect(place("web", spec)).rejects.toThrow(/501.*export `Placement`.*binding named PLACEMENT/);
-  expect(await worker.admin("GET", "/v1/placements")).toEqual({ placements: [] });
 
   await worker.deploy({ entry: WORKER });
   await place("web", spec);

@@ -365,7 +365,10 @@ describe("a controller's placement", () => {
     onTestFinished(() => setDryRun(null));
     await own(canary, "rehearsal", { name: "rehearsed", objects: [map("rehearsed")] });
     const { outcome, writes } = await canary.reconcile("placer", at("rehearsal"));
-    expect([outcome, writes.at(-1).change]).toEqual(["success", expect.stringContaining("progressing 0/2")]);
+    expect([outcome, JSON.stringify(writes.at(-1).fields)]).toEqual([
+      "success",
+      expect.stringContaining("progressing 0/2"),
+    ]);
     expect(await fleet.placement("rehearsed")).toBeUndefined();
   });
 });

@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { OwnerWakes } from "../../durable-objects/placement/owner-wakes.ts";
 import { advance } from "../../src/placements/model/advance.ts";
 import { afterCommand } from "../../src/placements/model/changes.ts";
-import { afterSending, hasFailed } from "../../src/placements/model/members.ts";
+import { hasFailed } from "../../src/placements/model/members.ts";
 import { withAdded } from "../../src/placements/model/revisions.ts";
 import { deleting } from "../../src/placements/model/rollout.ts";
 import { Simulation } from "./simulation.ts";
@@ -231,11 +231,6 @@ describe("a cluster that is away holds up nothing else", () => {
     simulation.away.add("canary");
     simulation.wait(10_000);
     expect(simulation.revisions).toEqual({ canary: 1, a: 2, b: 1 });
-  });
-
-  test("a relay that is too old for placements is not away: it refuses", () => {
-    const member = new Simulation(undefined, FLEET).member("a");
-    expect(afterSending(member, member, "outdated", 0)).toMatchObject({ away: false, health: "refused" });
   });
 
   test("it does not get a revision that halted while it was away", () => {

@@ -37,7 +37,7 @@ describe("a new project", () => {
     });
     const inputs = Object.entries(Object.values(metafile.outputs)[0].inputs);
     const kept = inputs.filter(([, { bytesInOutput }]) => bytesInOutput > 0).map(([path]) => path);
-    expect(kept).toContain("node_modules/outrigger/dist/durable-objects/reconciler.js");
+    expect(kept).toContain("node_modules/outrigger/dist/durable-objects/reconciler/reconciler.js");
     const unwanted = /dist\/src\/(controllers|relay|cli|testing|kube\/crd|runtime\/guard)|locales\/(?!en\.)/;
     expect(kept.filter((path) => unwanted.test(path))).toEqual([]);
     expect(outputFiles[0].text).toContain('"configmaps"');

@@ -3,6 +3,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { WebSocketServer } from "ws";
 import { encodeFrame } from "../../src/protocol/frames.ts";
 import { TIMING } from "../../src/protocol/timing.ts";
+import { OWN_VERSIONS } from "../../src/protocol/versions.ts";
 import { Connection } from "../../src/relay/link/connection.ts";
 import { virtualClock } from "../support/virtual-clock.ts";
 
@@ -10,7 +11,7 @@ test("a connection gives up its lease when it is dropped, not when its socket re
   const hub = new WebSocketServer({ host: "127.0.0.1", port: 0 });
   onTestFinished(() => hub.close());
   hub.on("connection", (socket) => {
-    socket.send(encodeFrame({ challenge: "nonce" }));
+    socket.send(encodeFrame({ challenge: "nonce", worker: OWN_VERSIONS }));
     socket.once("message", () => socket.send(encodeFrame({ role: { epoch: 1 } })));
   });
   await once(hub, "listening");

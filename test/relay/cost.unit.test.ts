@@ -173,8 +173,4 @@ describe("texts that the hub keeps", () => {
   test("a short reply cannot expand past the size of a message", () => {
     expect(new KeptTexts().expand(`~s 1\n+1=${"x".repeat(1_000_000)}${"\t=1".repeat(40)}\n`)).toBeUndefined();
   });
-
-  test("a hub that says nothing of texts gets them as they are", () => {
-    expect(new SentTexts().shorten(reply([text(1, 3000)]))).toBe(reply([text(1, 3000)]));
-  });
 });

@@ -11,12 +11,11 @@ const KB = 1024;
 
 describe("batches", () => {
   /** `gateway` sees each post first, and may throw or take its time. `ackOf` gives the Worker's answer to an item. */
-  function setUp({ gateway = () => {}, ackOf = () => ({ outcome: "success" }), keepalive = true } = {}) {
+  function setUp({ gateway = () => {}, ackOf = () => ({ outcome: "success" }) } = {}) {
     const clock = virtualClock();
     const posts = [];
     const manifest = { code: "c", revision: 1 };
     const poster = {
-      keepalives: keepalive,
       async post(post) {
         const bodies = linesOf(post.body)
           .slice(1)
@@ -35,7 +34,7 @@ describe("batches", () => {
     }
     return { clock, posts, batches, send };
   }
-  const lostToLink = { outcome: "lost", fault: "webhook" };
+  const lostToLink = { outcome: "lost", fault: "link" };
   const success = { outcome: "success" };
 
   test.for([
@@ -91,26 +90,20 @@ describe("batches", () => {
     expect(posts.filter(({ bodies }) => bodies.length > 0).map(({ silences }) => silences)).toEqual([0, 1, 2]);
   });
 
-  test.for([
-    [true, 1],
-    [false, 5],
-  ])(
-    "large items wait for the link, if the Worker confirms batches (%s), and small ones pass them",
-    async ([keepalive, sent]) => {
-      const { clock, posts, batches } = setUp({ keepalive, gateway: () => new Promise(() => {}) });
-      const large = "x".repeat(200 * KB);
-      for (let i = 0; i < 5; i++) batches.send({ id: `${i}`, head: {}, body: large, timeoutMs: 1000 });
-      await clock.run();
-      batches.send({ id: "small", head: {}, body: "small", timeoutMs: 1000 });
-      await clock.run();
-      expect(posts.flatMap(({ bodies }) => bodies)).toEqual([...Array(sent).fill(large), "small"]);
-    },
-  );
+  test("large items wait for the link, and small ones pass them", async () => {
+    const { clock, posts, batches } = setUp({ gateway: () => new Promise(() => {}) });
+    const large = "x".repeat(200 * KB);
+    for (let i = 0; i < 5; i++) batches.send({ id: `${i}`, head: {}, body: large, timeoutMs: 1000 });
+    await clock.run();
+    batches.send({ id: "small", head: {}, body: "small", timeoutMs: 1000 });
+    await clock.run();
+    expect(posts.flatMap(({ bodies }) => bodies)).toEqual([large, "small"]);
+  });
 });
 
 describe("the outbox", () => {
   /** A link that carries messages in order at a fixed rate, to a hub that answers pings and joins parts. */
-  function setUp({ bitsPerSecond, roundTripMs = 40, parts = true }) {
+  function setUp({ bitsPerSecond, roundTripMs = 40 }) {
     const clock = virtualClock();
     const seen = { replies: new Map(), longestPingMs: 0, congested: 0, messages: 0 };
     const begun = new Map();
@@ -137,7 +130,6 @@ describe("the outbox", () => {
         if (reply) seen.replies.set(reply, { text: begun.get(reply), at: clock.now() });
       });
     const outbox = new Outbox({ clock, send, ping, onCongested: () => seen.congested++ });
-    if (parts) outbox.allowParts();
     return { clock, outbox, seen };
   }
   const large = "x".repeat(900 * KB);
@@ -171,13 +163,6 @@ describe("the outbox", () => {
     outbox.reply("r", { text, rank: 0 });
     clock.advance(10_000);
     expect([seen.replies.get("r").text === text, seen.messages > 1]).toEqual([true, true]);
-  });
-
-  test("a hub that takes no parts gets each reply whole", () => {
-    const { clock, outbox, seen } = setUp({ bitsPerSecond: 2_000_000, parts: false });
-    for (const id of ["a", "b"]) outbox.reply(id, { text: large, rank: 0 });
-    clock.advance(10_000);
-    expect([seen.messages, seen.replies.size]).toEqual([2, 2]);
   });
 
   test("replies that would come too late are given up before a byte of them is sent, unless they tell of a write", () => {

@@ -9,7 +9,6 @@ import { decodeFrame, encodeFrame, linesOf, ProtocolError, textsOf } from "../..
 import { FromHub, FromRelay } from "../../src/protocol/tunnel.ts";
 import { answerMessage } from "../../src/relay/run/messages.ts";
 import { nextTimer } from "../../src/runtime/run/schedule.ts";
-import released from "../golden/messages-1.json" with { type: "json" };
 
 const seeded = { seed: 20_261_225, numRuns: 500 };
 const anyText = fc.string({ unit: "binary" });
@@ -49,8 +48,15 @@ test("frames carry any text and any JSON unchanged", async () => {
 
 const DECODERS = { Call, FromHub, FromRelay, Answer, BatchHead, BatchItem };
 
-test("a decoder reads each released message whole, whatever its body and whatever else its head holds", async () => {
-  const examples = Object.keys(DECODERS).flatMap((name) => released[name].map((head) => [DECODERS[name], head]));
+test("a decoder reads a message whole, whatever its body and whatever else its head holds", async () => {
+  const examples = [
+    [Call, { op: "confirm" }],
+    [FromHub, { role: { epoch: 7 } }],
+    [FromRelay, { reply: "1" }],
+    [Answer, { item: 0, ack: { outcome: "success" } }],
+    [BatchHead, { protocol: 2, origins: [] }],
+    [BatchItem, { mapping: { controller: "a", source: 1, event: "create" } }],
+  ];
   const property = fc.property(
     fc.constantFrom(...examples),
     fc.jsonValue(),

@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
-import { KEEPALIVE_HEADER, STREAM_TYPE } from "../../src/protocol/batch.ts";
+import { STREAM_TYPE } from "../../src/protocol/batch.ts";
 import { deriveCredential } from "../../src/protocol/signing.ts";
 import { Poster } from "../../src/relay/link/poster.ts";
 import { Silence } from "../../src/relay/link/silence.ts";
@@ -26,7 +26,7 @@ async function setUp() {
   });
 
   /** Starts a post. `say` writes a line of the response, and resolves once the relay has read it. */
-  async function post({ keepalives = true, silences = 0 } = {}) {
+  async function post({ silences = 0 } = {}) {
     let heard;
     const onLine = () => heard.resolve();
     const ended = poster.post({ body: "x", timeoutMs: 600_000, silences, onArrived() {}, onLine }).then(
@@ -35,7 +35,6 @@ async function setUp() {
     );
     const [request, response] = await once(server, "request");
     response.setHeader("content-type", STREAM_TYPE);
-    if (keepalives) response.setHeader(KEEPALIVE_HEADER, "4000");
     const say = () => {
       heard = Promise.withResolvers();
       response.write("line\n");
@@ -69,20 +68,8 @@ test("a stream is given up after 10 s of silence, and not before", async () => {
   expect(await stream.ended).toBe("given up");
 });
 
-test("a Worker that sends no keepalives is never cut off, before its answer begins or after", async () => {
-  const { clock, post } = await setUp();
-  for (let i = 0; i < 2; i++) {
-    const stream = await post({ keepalives: false });
-    clock.advance(200_000);
-    await stream.say();
-    clock.advance(200_000);
-    expect(await stream.end()).toBe("answered");
-  }
-});
-
 test("behind a gateway that holds answers back, silence stops counting once a late answer has come", async () => {
   const { clock, post } = await setUp();
-  await (await post()).end();
   for (const [silences, heldMs, result] of [
     [0, 15_000, "given up"],
     [1, 15_000, "answered"],

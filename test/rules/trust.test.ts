@@ -10,6 +10,7 @@ import { Answer } from "../../src/protocol/batch.ts";
 import { decodeFrame, encodeFrame, linesOf } from "../../src/protocol/frames.ts";
 import { LIMITS } from "../../src/protocol/limits.ts";
 import { parseCredential, signChallenge, signedHeaders, TUNNEL_BODY } from "../../src/protocol/signing.ts";
+import { PROTOCOL } from "../../src/protocol/versions.ts";
 import { answerQuestion } from "../../src/relay/questions.ts";
 import { answerDirectly } from "../../src/relay/run/direct.ts";
 import { answerMessage } from "../../src/relay/run/messages.ts";
@@ -26,7 +27,7 @@ const enrol = async (id) => parseCredential((await stage.env.worker.admin("POST"
 const ours = async () => parseCredential(await stage.env.relayOptions.credential());
 const head = (more) => {
   const { code, revision } = stage.env.relay.manifest;
-  return encodeFrame({ protocol: 1, code, revision, origins: [], ...more });
+  return encodeFrame({ protocol: PROTOCOL, code, revision, origins: [], ...more });
 };
 async function post(body, { cluster = "test", credential, headers, signed = body } = {}) {
   const all = { ...(await signedHeaders(credential ?? (await ours()), signed)), ...headers };
@@ -52,7 +53,9 @@ async function dial(cluster, credential) {
   const closed = new Promise((resolve) => socket.on("close", (code, reason) => resolve([code, String(reason)])));
   const [challenge] = await once(socket, "message");
   const hello = (signature) =>
-    socket.send(encodeFrame({ hello: { protocol: 1, signature, instance: "i", version: "0", clusterUid: "u" } }));
+    socket.send(
+      encodeFrame({ hello: { protocol: PROTOCOL, signature, instance: "i", version: "0", clusterUid: "u" } }),
+    );
   return { socket, closed, hello, nonce: JSON.parse(String(challenge)).challenge };
 }
 
@@ -310,8 +313,8 @@ describe("rule 9: clusters are strangers to each other", () => {
   });
 });
 
-describe("rule 10: relay and Worker upgrade apart", () => {
-  test("unknown fields and unknown items are ignored, and a malformed item harms no other", async () => {
+describe("rule 10: what the other side does not know harms nothing", () => {
+  test("unknown fields are ignored, and a malformed item harms no other", async () => {
     const items = [
       delivery("a", { future: 1 }),
       encodeFrame({ future: {} }),
@@ -320,9 +323,9 @@ describe("rule 10: relay and Worker upgrade apart", () => {
       delivery("é".repeat(510)),
       encodeFrame({ delivery: { key: 5 } }),
     ];
-    expect(answers(await post(head({ protocol: 2, future: 1 }) + items.join("")))).toMatchObject([
+    expect(answers(await post(head({ future: 1 }) + items.join("")))).toMatchObject([
       { ack: { outcome: "success" } },
-      { item: 1 },
+      { ack: { error: "the item is neither a delivery nor a mapping" } },
       { ack: { error: "malformed message: its head is not JSON" } },
       { ack: { outcome: "terminal", error: "the key is not a valid name" } },
       { ack: { outcome: "terminal", error: "the key is over 1024 bytes" } },
@@ -351,7 +354,7 @@ describe("rule 10: relay and Worker upgrade apart", () => {
       })),
     );
     expect(replies).toEqual([expect.stringContaining("malformed message: op"), "{}\t"]);
-    expect(await answerQuestion({}, { about: "future" })).toContain("may need an upgrade");
+    expect(await answerQuestion({}, { about: "future" })).toContain("error");
   });
 
   test("with the Worker away, what the relay holds is bounded by objects, not events", async () => {

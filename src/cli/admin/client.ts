@@ -3,6 +3,14 @@ import { messageOf } from "../../kube/errors.ts";
 import { stringifyJson } from "../../kube/json.ts";
 import { isRecord } from "../../kube/object.ts";
 import type { ClusterPage } from "../../protocol/admin/views.ts";
+import {
+  describeMismatch,
+  type Mismatch,
+  mismatchOf,
+  OWN_VERSIONS,
+  VERSIONS_HEADER,
+  Versions,
+} from "../../protocol/versions.ts";
 import { repeated } from "../../relay/command/flags.ts";
 import { proxyFor } from "../../relay/command/proxy.ts";
 import { parseHeader } from "../../relay/command/settings.ts";
@@ -11,6 +19,8 @@ import { printable } from "../output.ts";
 export interface AdminFlags {
   url?: string;
   header?: string[];
+  /** For the commands that install a relay, which comes first in an upgrade: a Worker that is behind is accepted. */
+  beforeDeploy?: boolean;
 }
 
 export interface AdminClient {
@@ -22,6 +32,8 @@ export interface AdminClient {
   send(method: string, path: string, body?: string, headers?: Record<string, string>): Promise<Response>;
   /** Every page of a list of clusters, as one. */
   pages<T>(path: string, query?: QueryFields): Promise<ClusterPage<T>>;
+  /** Whether the Worker's last answer showed it to be behind. */
+  awaitsDeploy(): boolean;
 }
 
 /** The Worker's own answer to a request that it did not carry out. */
@@ -34,6 +46,16 @@ export class Refusal extends Error {
     super(printable(String(body.error)) + fix);
     this.status = status;
     this.body = body;
+  }
+}
+
+/** The Worker speaks another protocol. It might read a request in another way, as by ignoring a selector. */
+export class OtherWorker extends Error {
+  readonly mismatch: Mismatch;
+
+  constructor(mismatch: Mismatch) {
+    super(printable(describeMismatch(mismatch)));
+    this.mismatch = mismatch;
   }
 }
 
@@ -75,6 +97,8 @@ export function adminClient(flags: AdminFlags, env: NodeJS.ProcessEnv = process.
     ["content-type", "application/json"],
   ]);
   const proxy = proxyFor(url, env);
+  let hasMatched = false;
+  let awaitsDeploy = false;
 
   async function send(method: string, path: string, body: string | undefined, more = {}): Promise<Response> {
     const headers = { ...always, ...more };
@@ -95,9 +119,12 @@ export function adminClient(flags: AdminFlags, env: NodeJS.ProcessEnv = process.
   }
 
   async function request<T>(method: string, path: string, body?: unknown, more?: object): Promise<T> {
+    // The answer to a change would show another protocol too late.
+    if (method !== "GET" && !hasMatched) await request("GET", "/healthz");
     const response = await send(method, path, stringifyJson(body), more);
     const { status } = response;
     const json = parseObject(await response.text().catch(unreachable));
+    if (json && (status < 300 || typeof json.error === "string")) checkVersions(response);
     if (status < 300 && json) return json as T;
     if (typeof json?.error === "string") throw new Refusal(status, json);
     const guarded = (status >= 300 && status < 400) || status === 401 || status === 403;
@@ -105,6 +132,14 @@ export function adminClient(flags: AdminFlags, env: NodeJS.ProcessEnv = process.
       ? "if Cloudflare Access is in front, pass a service token with --header or OUTRIGGER_HEADERS"
       : "check --url or OUTRIGGER_URL";
     throw new Error(`${url} answered ${status}, and not as an Outrigger Worker does; ${fix}`);
+  }
+
+  function checkVersions({ headers }: Response): void {
+    const worker = Versions.safeParse(parseObject(headers.get(VERSIONS_HEADER) ?? "")).data;
+    const mismatch = mismatchOf("command", OWN_VERSIONS, worker);
+    if (mismatch && !(flags.beforeDeploy && mismatch.workerIsBehind)) throw new OtherWorker(mismatch);
+    hasMatched = true;
+    awaitsDeploy = mismatch !== undefined;
   }
 
   async function pages<T>(path: string, query: QueryFields = {}): Promise<ClusterPage<T>> {
@@ -119,7 +154,7 @@ export function adminClient(flags: AdminFlags, env: NodeJS.ProcessEnv = process.
     return all;
   }
 
-  return { url, request, send, pages };
+  return { url, request, send, pages, awaitsDeploy: () => awaitsDeploy };
 }
 
 /** The route of a cluster, or of something under it. */

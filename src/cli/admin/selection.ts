@@ -1,8 +1,6 @@
 import { Option } from "commander";
 import pMap from "p-map";
 import { messageOf } from "../../kube/errors.ts";
-import { meetsAll } from "../../kube/selector.ts";
-import { parseSelector } from "../../kube/selector-text.ts";
 import type { ClusterPage, ClusterView } from "../../protocol/admin/views.ts";
 import { count, show, TROUBLE } from "../output.ts";
 import type { AdminClient, CommonFlags } from "./client.ts";
@@ -45,11 +43,8 @@ export async function changeClusters<T>(
   describe: (changed: T) => string[],
 ): Promise<void> {
   const { clusters, unreadable: failed } = await selectClusters(client, flags);
-  // A Worker from before selectors ignores one and lists every cluster, so the selector is applied here as well.
-  const selector = selectorOf(flags);
-  const wanted = clusters.filter(({ labels }) => selector === undefined || meetsAll(parseSelector(selector), labels));
   const results = await pMap(
-    wanted,
+    clusters,
     ({ id }) => change(id).catch((error: unknown) => void failed.push({ id, error: messageOf(error) })),
     { concurrency: AT_ONCE },
   );

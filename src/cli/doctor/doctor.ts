@@ -1,7 +1,14 @@
 import type { Command } from "commander";
 import { messageOf } from "../../kube/errors.ts";
 import type { ClusterPage, ClusterStatus, ClusterView, PermissionList } from "../../protocol/admin/views.ts";
-import { type AdminClient, adminClient, adminCommand, type CommonFlags, clusterPath } from "../admin/client.ts";
+import {
+  type AdminClient,
+  adminClient,
+  adminCommand,
+  type CommonFlags,
+  clusterPath,
+  OtherWorker,
+} from "../admin/client.ts";
 import { objectKey } from "../arguments.ts";
 import { NO_CLUSTERS } from "../inspect/descriptions.ts";
 import {
@@ -77,7 +84,8 @@ async function examine(client: AdminClient, id: string | undefined, installation
     };
     found.push(...(await forEachCluster(ids, look)));
   } catch (error) {
-    found.push({ level: "fail", check, message: messageOf(error) });
+    const { problem, fix } = error instanceof OtherWorker ? error.mismatch : {};
+    found.push({ level: "fail", check: problem ? "version" : check, message: problem ?? messageOf(error), fix });
   }
   return found;
 }

@@ -68,7 +68,7 @@ async function checkBatches(prober: Prober): Promise<Verdict> {
     return { level: "ok", message: "a small one reaches the Worker" };
   } catch (error) {
     if (!(error instanceof Refusal) || ![401, 403].includes(error.status)) throw error;
-    const fix = "use a token that may reconcile, and deploy the Worker again if it is older than this command";
+    const fix = "use a token that may reconcile";
     return { level: "fail", message: `the Worker takes no probe: ${error.body.error}`, fix };
   }
 }

@@ -1,6 +1,6 @@
 import { STREAM_TYPE } from "../../protocol/batch.ts";
 import type { ProbeAnswers } from "../../protocol/probes.ts";
-import { VERSION } from "../../relay/version.ts";
+import { VERSION } from "../../protocol/versions.ts";
 import { type AdminClient, clusterPath, parseObject, Refusal, withQuery } from "../admin/client.ts";
 
 /** Sends requests that look like a relay's batches, to the route that takes those. */

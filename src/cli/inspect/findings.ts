@@ -5,6 +5,7 @@ import type { ClusterStatus, FinalizerList } from "../../protocol/admin/views.ts
 import { errorOf, formatWaiting, pauseNotes } from "../../protocol/admin/wording.ts";
 import { formatPause } from "../../protocol/pauses.ts";
 import type { ControllerStatus, HeldFinalizers } from "../../protocol/reports.ts";
+import { mismatchOf, OWN_VERSIONS } from "../../protocol/versions.ts";
 import { type AdminClient, clusterPath } from "../admin/client.ts";
 import { count } from "../output.ts";
 import { formatHolders } from "./descriptions.ts";
@@ -29,17 +30,19 @@ const AT_ONCE = 8;
 export function findingsOf(cluster: ClusterStatus): Finding[] {
   const { id, connection, status, unavailable = "" } = cluster;
   const found: Finding[] = [];
-  if (!status) {
+  const mismatch = cluster.turnedAway && mismatchOf("relay", cluster.turnedAway, OWN_VERSIONS);
+  if (mismatch) found.push({ level: "fail", check: "version", message: mismatch.problem, fix: mismatch.fix });
+  else if (!status) {
     const since = cluster.awaySince === undefined ? "" : `, since ${timestamp(cluster.awaySince)}`;
     const message = connection === "new" ? "no relay has connected yet" : unavailable + since;
     const fix = `${connection === "new" ? "install it, or " : ""}${RELAY_LOG}; \`outrigger doctor ${id} --kubeconfig FILE\` tests its credential`;
     found.push({ level: "fail", check: "relay", message, fix });
   }
-  if (status?.webhookProblem)
+  if (status?.batchProblem)
     found.push({
       level: "fail",
       check: "relay",
-      message: `its events are not getting through: ${status.webhookProblem}`,
+      message: `it cannot reach the Worker: ${status.batchProblem}`,
       fix: RELAY_LOG,
     });
   if (status?.readOnly) found.push({ level: "warn", check: "relay", message: "its owner has made it read-only" });
@@ -88,7 +91,7 @@ function keysOf(id: string, { name, troubled, failingCount, slowedCount = 0 }: T
 }
 
 /** Waiting is a normal part of most objects' lives, so it is a warning. */
-function waitingOf(id: string, { name, waiting = [], waitingCount = 0 }: ControllerStatus): Finding[] {
+function waitingOf(id: string, { name, waiting, waitingCount }: ControllerStatus): Finding[] {
   const found = waiting
     .slice(0, SHOWN_KEYS)
     .flatMap((key): Finding[] =>

@@ -85,7 +85,7 @@ function runLines(run: RunRecord, now: number): string[] {
     `  cause: ${run.causes.map(formatCause).join(", ")}`,
     ...writes.flatMap((write) => [
       `  ${dryRun ? "would" : "write"}: ${formatWrite(write)} (${write.code || "no answer"})`,
-      ...[write.change ?? [], write.fields ? changedFields(write) : []].flat().map((line) => `         ${line}`),
+      ...changedFields(write).map((line) => `         ${line}`),
     ]),
     ...(writeCount > writes.length ? [`         and ${count(writeCount - writes.length, "more write")}`] : []),
     ...(error === undefined ? [] : [`  error: ${error}`]),

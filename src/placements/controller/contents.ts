@@ -1,3 +1,4 @@
+import { remember } from "../../common/remember.ts";
 import { parseJson } from "../../kube/json.ts";
 import type { Context } from "../../runtime/declare/context.ts";
 import { createMemoryBudget } from "../../runtime/run/memory-budget.ts";
@@ -24,7 +25,7 @@ export async function contentOf(
   source: string | (() => Promise<string>),
 ): Promise<Content> {
   const entryOf = async (): Promise<Entry> =>
-    contents.get(digest) ?? (typeof source === "string" ? remember(digest, source) : load(digest, source, signal));
+    contents.get(digest) ?? (typeof source === "string" ? parsed(digest, source) : load(digest, source, signal));
   // A run that waits must not hold on to the content, which the cache may drop in the meantime.
   const contentOrSize = await entryOf().then(({ content, size }) => (memory.take(size) ? content : size));
   if (typeof contentOrSize !== "number") return contentOrSize;
@@ -39,20 +40,14 @@ async function load(digest: string, fetchText: () => Promise<string>, signal: Ab
   try {
     await share.wait(PLACEMENT_LIMITS.size);
     signal.throwIfAborted();
-    return contents.get(digest) ?? remember(digest, await fetchText());
+    return contents.get(digest) ?? parsed(digest, await fetchText());
   } finally {
     share.close();
   }
 }
 
-function remember(digest: string, text: string): Entry {
+function parsed(digest: string, text: string): Entry {
   const entry = contents.get(digest) ?? { content: parseJson(text) as Content, size: text.length };
-  contents.set(digest, entry);
-  let size = [...contents.values()].reduce((sum, one) => sum + one.size, 0);
-  for (const [oldest, one] of contents) {
-    if (size <= PLACEMENT_LIMITS.size) break;
-    contents.delete(oldest);
-    size -= one.size;
-  }
+  remember(contents, digest, entry, PLACEMENT_LIMITS.size, ({ size }) => size);
   return entry;
 }

@@ -7,9 +7,6 @@ import type { PlacementOwner } from "./owner.ts";
 import type { PlacementStatus } from "./status.ts";
 import type { RevisionMark, Terms } from "./terms.ts";
 
-export const MISSING_BINDING =
-  'this Worker has no placements yet: export `Placement` from `operator.durableObjects`, and add to wrangler.toml a Durable Object binding named PLACEMENT with class_name = "Placement", and [exports.Placement] like the other three';
-
 /** Who is asking. `run` orders the requests of a controller. */
 export interface Claim {
   owner: PlacementOwner;

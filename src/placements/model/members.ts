@@ -55,8 +55,8 @@ export interface EnrolledCluster extends LabelledCluster {
 /** What a cluster's run found. */
 export type MemberReport = Pick<Member, "ticket" | "health" | "message" | "statuses">;
 
-/** What a hub says of its relay. An `outdated` one is connected, but was built before placements existed. */
-export type Presence = "connected" | "away" | "outdated";
+/** What a hub says of its relay. */
+export type Presence = "connected" | "away";
 
 export function newMember({ id, labels, enrolledAt }: EnrolledCluster, wave: number, now: number): Member {
   return {
@@ -121,9 +121,6 @@ export function afterSending(member: Member, sent: Member, presence: Presence, n
   // Something newer is waiting to be sent, and its answer will be the one that counts.
   if (member.ticket !== sent.ticket && member.send) return member;
   const answered = { ...member, send: undefined, probedAt: now, away: presence === "away" };
-  if (presence === "outdated") {
-    return { ...answered, health: "refused", message: "its relay is too old for placements: upgrade it" };
-  }
   // What is due to it is decided again when it returns. By then this revision may have halted or been replaced.
   return answered.away && isUntaken(member) ? takenBack(answered, now) : answered;
 }

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { type Duration, parseDuration } from "../../kube/duration.ts";
 import { messageOf } from "../../kube/errors.ts";
-import { isRecord, type KubeObject } from "../../kube/object.ts";
+import { DNS_LABEL, isRecord, type KubeObject } from "../../kube/object.ts";
 import { type LabelSelector, meetsAll, requirementsOf, type Selector } from "../../kube/selector.ts";
 import { ClusterId } from "../../protocol/cluster.ts";
 import { isPathSegment, Requirements } from "../../protocol/query.ts";
@@ -90,7 +90,6 @@ export function anySelects(selectors: readonly ClusterMatch[], cluster: Labelled
   return selectors.some((selector) => selects(selector, cluster));
 }
 
-const DNS_LABEL = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
 export const PlacementName = z.string().regex(DNS_LABEL, "a name is up to 63 lower-case letters, digits and dashes");
 
 const Text = z.string("expected text; put a number or a word such as true or no in quotes");

@@ -7,7 +7,7 @@ const PAGE = 200;
 
 /** A page of placements, in the order of their names. A Worker that lacks the binding has none. */
 export async function pageOfPlacements(env: Bindings, after?: string): Promise<PlacementPage> {
-  const names = env.PLACEMENT ? await fleetOf(env).listPlacements({ after, limit: PAGE + 1 }) : [];
+  const names = await fleetOf(env).listPlacements({ after, limit: PAGE + 1 });
   const summaries = await Promise.all(names.slice(0, PAGE).map((name) => placementOf(env, name).summary()));
   return {
     placements: summaries.filter((summary) => summary !== undefined),

@@ -8,7 +8,7 @@ export async function placementFamilies(
   inShard: (name: string) => boolean,
   subrequests: number,
 ): Promise<MetricFamilies> {
-  const names = env.PLACEMENT ? (await fleetOf(env).listPlacements({})).filter(inShard) : [];
+  const names = (await fleetOf(env).listPlacements({})).filter(inShard);
   const answers = await Promise.allSettled(names.slice(0, subrequests).map((name) => placementOf(env, name).summary()));
   const answered = answers.filter((answer) => answer.status === "fulfilled");
   const placements = answered.flatMap(({ value }) => value ?? []);

@@ -1,5 +1,5 @@
 import type { AuditEntry, NamedToken } from "../access.ts";
-import type { ClusterRecord, PauseRecord, RelayView } from "../cluster.ts";
+import type { ClusterRecord, PauseRecord, Relays } from "../cluster.ts";
 import type { Evidence, MappedStack } from "../evidence.ts";
 import type { FinalizerUse } from "../finalizer-use.ts";
 import type { ControllerSpec } from "../manifest.ts";
@@ -10,12 +10,9 @@ import type { Activity, Work } from "./work.ts";
 // What the admin routes answer. Times are milliseconds since 1970. A failure is `{"error": "..."}`.
 
 /** `GET /v1/clusters/{id}`, and the answer to `PATCH`, `rebind`, `pause` and `resume`. It holds no secret. */
-export interface ClusterView extends ClusterRecord {
+export interface ClusterView extends ClusterRecord, Relays {
   /** `silent`: the active relay's socket is open, but its heartbeats have stopped. `new`: no relay has been bound. */
   connection: "connected" | "silent" | "away" | "new";
-  /** While it is `away` or `silent`: since when. */
-  awaySince?: number | undefined;
-  relays: RelayView[];
   /** Finalizers that a controller once used here and none now releases. The `finalizers` route counts their holders. */
   retired: FinalizerUse[];
 }

@@ -35,11 +35,10 @@ export function isUnknown(report: ExplainedKey): boolean {
   return !report.exists && report.runs.length === 0 && !report.failure;
 }
 
-/** Why a key is failing or slowed, if it is. An older relay gives no `lastError`, only the run. */
-export function errorOf({ lastError, runs: [last], state, failure }: ExplainedKey): string | undefined {
-  const failed = last?.outcome === "error" || last?.outcome === "terminal";
+/** Why a key is failing or slowed, if it is. */
+export function errorOf({ lastError, state, failure }: ExplainedKey): string | undefined {
   const looping = state === "slowed" ? "it keeps waking itself, and is being slowed" : undefined;
-  return (failed ? last.error : undefined) ?? failure?.error ?? lastError ?? looping;
+  return failure?.error ?? lastError ?? looping;
 }
 
 /** A key's states, the one that matters most first. `idle` is said only of a key with nothing else to say. */
@@ -69,9 +68,9 @@ export function formatWrite({
   return `${verb} ${resource}${subresource ? `/${subresource}` : ""} ${formatKey({ namespace, name })}`;
 }
 
-/** What a dry run's write would change, with a line for each field. An older relay gives only the merge patch. */
-export function changedFields({ fields, change }: WriteRecord): string[] {
-  if (!fields) return change === undefined ? [] : [change];
+/** What a dry run's write would change, with a line for each field. */
+export function changedFields({ fields }: WriteRecord): string[] {
+  if (!fields) return [];
   if (fields.length === 0) return ["no change"];
   return fields.map(({ path, before = "(not set)", after = "(removed)" }) => `${path}: ${before} → ${after}`);
 }

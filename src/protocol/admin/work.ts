@@ -17,7 +17,7 @@ const FIELDS = ["runs", "errors", "totalMs"] as const;
 const STEPS = 60;
 const STEP_MS = 10_000;
 
-export function workOf({ objects, failingCount, waitingCount = 0, queued, running }: ControllerStatus): Work {
+export function workOf({ objects, failingCount, waitingCount, queued, running }: ControllerStatus): Work {
   return { objects, failing: failingCount, waiting: waitingCount, queued, running };
 }
 

@@ -1,8 +1,9 @@
 // Only watches change the cache, so for a moment after a write the cache is older than what its writer knows. A
 // barrier records what a watch has yet to show of one writer's writes. While it stands, that writer reads live.
+
 import type { Effect } from "../../apiserver/writes.ts";
+import { remember } from "../../common/remember.ts";
 import { compareVersions } from "../../kube/object.ts";
-import { remember } from "../collections.ts";
 
 /** Enough for the deletions that a watch can show while one write awaits its reply. Past it, the writer reads live. */
 const MAX_DELETED = 256;

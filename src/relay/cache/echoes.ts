@@ -1,5 +1,5 @@
+import { remember } from "../../common/remember.ts";
 import { type Resource, resourceName } from "../../kube/kind.ts";
-import { remember } from "../collections.ts";
 
 const MAX_ECHOES = 5000;
 

@@ -328,7 +328,7 @@ export class ControllerState {
       return;
     }
     // The link has a backoff of its own for the faults that are no key's in particular.
-    this.#queue.done(key, { type: "lost", work, backOff: ack.fault !== "webhook" });
+    this.#queue.done(key, { type: "lost", work, backOff: ack.fault !== "link" });
     this.#keys.remember(key, afterLostRun(this.memoryOf(key), ack, record, this.#queue.lossesOf(key)));
   }
 

@@ -1,9 +1,10 @@
+import { remember } from "../../common/remember.ts";
 import { resourceName } from "../../kube/kind.ts";
 import { formatKey } from "../../kube/object.ts";
 import { PLACEMENT_CONTROLLER } from "../../placements/protocol/names.ts";
 import type { FailingKey } from "../../protocol/evidence.ts";
+import { answersTo } from "../../protocol/groups.ts";
 import type { ControllerSpec, Manifest } from "../../protocol/manifest.ts";
-import { remember } from "../collections.ts";
 import { type ControllerOptions, ControllerState } from "./controller.ts";
 
 export interface ControllersOptions extends ControllerOptions {
@@ -51,8 +52,8 @@ export class Controllers {
   isExcluded(name: string): boolean {
     // Placements have a consent of their own.
     if (name === PLACEMENT_CONTROLLER) return false;
-    const partOf = this.#manifest?.controllers.find((spec) => spec.name === name)?.partOf;
-    return this.#options.allowed?.some((allowed) => allowed === name || allowed === partOf) === false;
+    const spec = this.#manifest?.controllers.find((one) => one.name === name) ?? { name };
+    return this.#options.allowed?.some((word) => answersTo(spec, word)) === false;
   }
 
   /** Brings watches and queues in line with a manifest. Pending work is kept, as are the caches that are still needed. */
@@ -133,8 +134,7 @@ export class Controllers {
   }
 
   #warnOfUnknownNames(previous: Manifest | undefined, manifest: Manifest): void {
-    const has = ({ controllers }: Manifest, name: string): boolean =>
-      controllers.some((spec) => spec.name === name || spec.partOf === name);
+    const has = ({ controllers }: Manifest, name: string): boolean => controllers.some((spec) => answersTo(spec, name));
     for (const name of this.#options.allowed ?? []) {
       if (has(manifest, name) || (previous && !has(previous, name))) continue;
       this.#options.log("warn", `--controller names ${name}, which the Worker does not have for this cluster`);

@@ -12,10 +12,8 @@ export function passes({ changes, terminating }: SourceSpec, { type, entry, old 
   return changes.some((what) => !deepEqual(aspect(entry, what), aspect(old, what)));
 }
 
-function aspect(entry: Entry, what: string): unknown {
-  if (what === "generation" || what === "labels" || what === "finalizers") return entry[what];
-  // An aspect that only a newer Worker knows counts as changed.
-  return what === "annotations" ? objectOf(entry).metadata.annotations : entry.version;
+function aspect(entry: Entry, what: NonNullable<SourceSpec["changes"]>[number]): unknown {
+  return what === "annotations" ? objectOf(entry).metadata.annotations : entry[what];
 }
 
 /** The key of an object's controlling owner, if that is of the given kind. */

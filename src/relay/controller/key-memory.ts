@@ -72,7 +72,7 @@ const TOLERATED_LOSSES = 3;
 
 /** `losses` counts those in a row that may be the key's own fault, this one included. */
 export function afterLostRun(before: KeyMemory, ack: Ack, record: RunRecord, losses: number): KeyMemory {
-  const failing = ack.fault === "refused" || (ack.fault !== "webhook" && losses > TOLERATED_LOSSES);
+  const failing = ack.fault === "refused" || (ack.fault !== "link" && losses > TOLERATED_LOSSES);
   return {
     ...before,
     // The run may have stored something before it was lost.

@@ -70,7 +70,7 @@ export class Router {
     if (!this.#options.sources().includes(source)) {
       // A deploy has replaced the function that this change was meant for.
       this.#options.onUnmapped();
-    } else if (!mapped && ack?.fault === "webhook") {
+    } else if (!mapped && ack?.fault === "link") {
       this.#mappings.putBack(mapping);
     } else {
       if (mapped?.pass !== false) this.#wake(source, change, mapped?.keys);

@@ -1,10 +1,11 @@
+import { remember } from "../../common/remember.ts";
 import { messageOf } from "../../kube/errors.ts";
 import type { Answer, BatchHead, BatchItem } from "../../protocol/batch.ts";
 import { encodeFrame } from "../../protocol/frames.ts";
-import { LIMITS, PROTOCOL } from "../../protocol/limits.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import type { Manifest } from "../../protocol/manifest.ts";
+import { PROTOCOL } from "../../protocol/versions.ts";
 import type { Clock } from "../clock.ts";
-import { remember } from "../collections.ts";
 import type { Log } from "../log.ts";
 import { decodeAnswer } from "./answers.ts";
 import { type Poster, SLOWEST_UPLOAD } from "./poster.ts";
@@ -24,7 +25,7 @@ export interface Item {
 }
 
 export interface BatchesOptions {
-  poster: Pick<Poster, "post" | "keepalives">;
+  poster: Pick<Poster, "post">;
   clock: Clock;
   log: Log;
   /** The origin of the Worker, for messages. */
@@ -96,7 +97,7 @@ export class Batches {
 
   /**
    * Never rejects. An item that was not answered gets a `lost` acknowledgement, whose fault is `refused` if the item
-   * itself is to blame, and `webhook` otherwise.
+   * itself is to blame, and `link` otherwise.
    */
   send({ id, head, body, timeoutMs, onSent }: Item): Promise<Answer> {
     return new Promise((resolve) => {
@@ -154,16 +155,14 @@ export class Batches {
   }
 
   #nextBatch({ waiting, window }: Lane): Waiting[] {
-    // Only a Worker that sends keepalives confirms a batch before its first run has ended.
-    const paced = this.#options.poster.keepalives;
-    const target = paced ? Math.min(LIMITS.batchTarget, window.size) : LIMITS.batchTarget;
+    const target = Math.min(LIMITS.batchTarget, window.size);
     let count = 0;
     let length = 0;
     for (const { id, line } of waiting) {
       const alone = this.#suspects.has(id);
       length += line.length;
       if (count > 0 && (alone || length > target || count >= LIMITS.batchItems)) break;
-      if (paced && !window.fits(length)) break;
+      if (!window.fits(length)) break;
       count++;
       if (alone) break;
     }
@@ -280,7 +279,7 @@ export class Batches {
 
   #succeeded(): void {
     const { clock, log, onOpen } = this.#options;
-    if (this.#problem) log("info", "the Worker is taking webhooks again");
+    if (this.#problem) log("info", "the Worker is taking batches again");
     this.#problem = undefined;
     this.#answeredAt = clock.now();
     this.#failures = 0;
@@ -305,7 +304,7 @@ export class Batches {
   }
 
   #lose({ resolve }: Waiting): void {
-    resolve({ ack: { outcome: "lost", fault: "webhook", error: this.#problem } });
+    resolve({ ack: { outcome: "lost", fault: "link", error: this.#problem } });
   }
 }
 

@@ -8,9 +8,10 @@ import { LIMITS } from "../../protocol/limits.ts";
 import type { RunId } from "../../protocol/run.ts";
 import type { LinkTiming } from "../../protocol/timing.ts";
 import { CLOSE, FromHub, type FromRelay, type Hello, PING, PONG } from "../../protocol/tunnel.ts";
+import { mismatchOf, OWN_VERSIONS } from "../../protocol/versions.ts";
 import { type Cancel, type Clock, every } from "../clock.ts";
 import { Outbox, type TunnelReply } from "./outbox.ts";
-import { Rejection } from "./rejection.ts";
+import { OtherProtocol, Rejection } from "./rejection.ts";
 import {
   isLeased,
   type Moment,
@@ -92,7 +93,8 @@ export class Connection {
         stopHeartbeat();
         this.#cancelClaim?.();
         this.#step({ type: "closed" });
-        if (code === CLOSE.refused) resolve(new Rejection(401, JSON.stringify({ error: text.toString() })));
+        if (this.#reason instanceof OtherProtocol) resolve(this.#reason);
+        else if (code === CLOSE.refused) resolve(new Rejection(401, JSON.stringify({ error: text.toString() })));
         else resolve(this.#reason ?? new Error(`it closed with ${code} ${text}`.trim()));
       });
     });
@@ -110,10 +112,6 @@ export class Connection {
 
   get hasBacklog(): boolean {
     return this.connected && this.#outbox.hasBacklog;
-  }
-
-  get hubKeepsTexts(): boolean {
-    return this.#outbox.sentTexts.areKept;
   }
 
   leased(): boolean {
@@ -143,8 +141,11 @@ export class Connection {
       return this.#outbox.notePong();
     }
     const [first, rest] = cut(text, "\n");
-    const { challenge, takesParts, role, revision, calls, ask, placements } = decodeFrame(FromHub, first).head;
-    if (takesParts) this.#outbox.allowParts();
+    const { challenge, worker, role, revision, calls, ask, placements } = decodeFrame(FromHub, first).head;
+    const mismatch = challenge === undefined ? undefined : mismatchOf("relay", OWN_VERSIONS, worker);
+    if (mismatch) this.#reason = new OtherProtocol(mismatch);
+    // The hello lets the hub tell administrators, and it then closes. One that states no protocol would promote us.
+    if (mismatch && !worker) return this.drop(this.#reason);
     if (revision !== undefined) listener.onRevision(revision);
     if (placements) listener.onAssignments(placements);
     if (challenge !== undefined) this.#step({ type: "challenged", nonce: challenge });

@@ -1,5 +1,6 @@
 import type { Answer } from "../../protocol/batch.ts";
 import type { Manifest } from "../../protocol/manifest.ts";
+import type { Fault } from "../../protocol/run.ts";
 import type { LinkTiming } from "../../protocol/timing.ts";
 import { type Cancel, type Clock, every } from "../clock.ts";
 import type { Log } from "../log.ts";
@@ -98,13 +99,8 @@ export class Link {
     return this.#throttle.hasRoom;
   }
 
-  /** Whether the hub keeps the texts of replies, so that an object which has not changed is sent only once. */
-  get hubKeepsTexts(): boolean {
-    return this.#tunnel.hubKeepsTexts;
-  }
-
-  get problems(): { tunnel: string | undefined; webhook: string | undefined } {
-    return { tunnel: this.#tunnel.problem, webhook: this.#batches.problem };
+  get problems(): { tunnel: string | undefined; batches: string | undefined } {
+    return { tunnel: this.#tunnel.problem, batches: this.#batches.problem };
   }
 
   /** Whether this is the active relay, and the hub has been heard from too recently to have promoted another. */
@@ -122,7 +118,7 @@ export class Link {
   }
 
   /** Acts on the `fault` of a lost run that began at `startedAt`. */
-  noteFault(fault: string | undefined, startedAt: number): void {
+  noteFault(fault: Fault | undefined, startedAt: number): void {
     if (fault === "away") this.#tunnel.reconnectIfStale(startedAt);
     if (fault !== "overloaded" && fault !== "busy") return;
     this.#batches.backOff(OVERLOAD_REST_MS * (1 + this.#options.clock.random()));

@@ -59,7 +59,6 @@ export class Outbox {
   /** For each ping that has yet to be answered, the characters that were sent between it and the one before. */
   readonly #pings: { length: number; at: number }[] = [];
   #sincePing = 0;
-  #takesParts = false;
 
   constructor(options: OutboxOptions) {
     this.#options = options;
@@ -67,11 +66,6 @@ export class Outbox {
 
   get hasBacklog(): boolean {
     return this.#waiting.length > 0;
-  }
-
-  /** Without this, every reply goes as one message, which is all that a hub of version 0.1.0 takes. */
-  allowParts(): void {
-    this.#takesParts = true;
   }
 
   reply(id: string, reply: TunnelReply): void {
@@ -122,7 +116,7 @@ export class Outbox {
 
   #endOfPart({ text, sent }: Waiting): number {
     const end = sent + Math.max(PART, Math.floor(this.#window.size / 4));
-    if (!this.#takesParts || end >= text.length) return text.length;
+    if (end >= text.length) return text.length;
     // Half of a surrogate pair would not survive being encoded.
     return (text.codePointAt(end - 1) ?? 0) > 0xffff ? end - 1 : end;
   }

@@ -1,6 +1,6 @@
 import { Agent, type Dispatcher, ProxyAgent } from "undici";
 import { readLines } from "../../apiserver/lines.ts";
-import { KEEPALIVE_HEADER, STREAM_TYPE } from "../../protocol/batch.ts";
+import { STREAM_TYPE } from "../../protocol/batch.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Clock } from "../clock.ts";
 import type { Log } from "../log.ts";
@@ -33,7 +33,6 @@ export class Poster {
   #pool: Dispatcher;
   /** A gateway holds responses back until they end, so silence says nothing about a connection. */
   #buffered = false;
-  #keepalives = false;
   #closed = false;
 
   constructor(uplink: Uplink, clock: Clock, log: Log) {
@@ -41,11 +40,6 @@ export class Poster {
     this.#clock = clock;
     this.#log = log;
     this.#pool = createPool(uplink);
-  }
-
-  /** Whether the Worker that answered last sends keepalives, and so begins its response as soon as it has a batch. */
-  get keepalives(): boolean {
-    return this.#keepalives;
   }
 
   /** Resolves when the response has ended. It throws a `Rejection`, a `Silence` or the network's own error. */
@@ -88,21 +82,17 @@ export class Poster {
     const { body } = post;
     const { origin, pathname: path } = this.#uplink.urlOf("events");
     const headers = { ...(await this.#uplink.headersFor(body)), "content-type": STREAM_TYPE };
-    if (this.#keepalives) watch.heard(body.length / SLOWEST_UPLOAD);
+    watch.heard(body.length / SLOWEST_UPLOAD);
     const response = await this.#pool.request({ origin, path, method: "POST", headers, body, signal });
     // A login page answers 200 too.
     if (response.statusCode !== 200 || response.headers["content-type"] !== STREAM_TYPE) {
       throw new Rejection(response.statusCode, await response.body.text(), response.headers);
     }
     post.onArrived();
-    // During a gradual deploy this answer may come from a version that sends no keepalives.
-    const keptAlive = KEEPALIVE_HEADER in response.headers;
-    this.#keepalives = keptAlive;
-    if (keptAlive) watch.heard();
-    else watch.stop();
+    watch.heard();
     async function* chunks(): AsyncIterable<Uint8Array> {
       for await (const chunk of response.body) {
-        if (keptAlive) watch.heard();
+        watch.heard();
         yield chunk;
       }
     }

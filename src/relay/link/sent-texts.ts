@@ -13,13 +13,8 @@ export class SentTexts {
   #count = 0;
   #size = 0;
 
-  /** Whether the hub has said that it keeps texts. It does so with the first call on a connection. */
-  get areKept(): boolean {
-    return this.#hubTexts !== undefined;
-  }
-
-  /** Takes the id of the hub's kept texts, from its latest message. A hub that keeps none gives none. */
-  noteHubTexts(id: string | undefined): void {
+  /** Takes the id of the hub's kept texts, from its latest message. */
+  noteHubTexts(id: string): void {
     if (id === this.#hubTexts) return;
     this.#hubTexts = id;
     this.#kept.clear();
@@ -28,7 +23,6 @@ export class SentTexts {
 
   /** The hub must get the results of this method in the order of the calls. */
   shorten(reply: string): string {
-    if (this.#hubTexts === undefined) return reply;
     const shortened = mapTexts(reply, (text) => {
       if (text.length < MIN_LENGTH) return text;
       const digest = hash("sha256", text, "base64");

@@ -1,12 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import { messageOf } from "../../kube/errors.ts";
-import { PROTOCOL } from "../../protocol/limits.ts";
 import { type Credential, signChallenge, TUNNEL_BODY } from "../../protocol/signing.ts";
 import type { LinkTiming } from "../../protocol/timing.ts";
+import { OWN_VERSIONS } from "../../protocol/versions.ts";
 import { type Clock, every, sleep } from "../clock.ts";
 import type { Log } from "../log.ts";
-import { VERSION } from "../version.ts";
 import { Connection, type HubListener } from "./connection.ts";
 import { Rejection, retryDelay, waitToRetry } from "./rejection.ts";
 import type { Uplink } from "./uplink.ts";
@@ -52,10 +51,6 @@ export class Tunnel {
   /** Replies are waiting for the link. */
   get hasBacklog(): boolean {
     return this.#connection?.hasBacklog ?? false;
-  }
-
-  get hubKeepsTexts(): boolean {
-    return this.#connection?.hubKeepsTexts ?? false;
   }
 
   leased(): boolean {
@@ -104,7 +99,7 @@ export class Tunnel {
       const clusterUid = await this.#options.clusterUid();
       const headers = await uplink.headersFor(TUNNEL_BODY);
       this.#stop.signal.throwIfAborted();
-      const identity = { protocol: PROTOCOL, instance: this.#instance, version: VERSION, clusterUid, placements: true };
+      const identity = { ...OWN_VERSIONS, instance: this.#instance, clusterUid };
       const hello = async (nonce: string) => ({ ...identity, signature: await signChallenge(credential, nonce) });
       const connection = new Connection({ uplink, clock, timing, headers, hello, listener });
       this.#connection = connection;

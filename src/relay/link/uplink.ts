@@ -3,11 +3,11 @@ import { rootCertificates } from "node:tls";
 import { checkedBundle } from "../../apiserver/certificates.ts";
 import { ClusterId } from "../../protocol/cluster.ts";
 import { type Credential, parseCredential, signedHeaders } from "../../protocol/signing.ts";
+import { VERSION } from "../../protocol/versions.ts";
 import type { Clock } from "../clock.ts";
 import type { RelayOptions } from "../options.ts";
-import { VERSION } from "../version.ts";
 
-/** How to reach the Worker and prove who is calling. Webhooks and the tunnel share it. */
+/** How to reach the Worker and prove who is calling. Batches and the tunnel share it. */
 export interface Uplink {
   urlOf(route: "events" | "tunnel"): URL;
   /** The same object for as long as its text is the same. */

@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
 import type { ApiServer } from "../../apiserver/api-server.ts";
 import { pathOf } from "../../apiserver/paths.ts";
+import { remember } from "../../common/remember.ts";
 import { isApiError, messageOf } from "../../kube/errors.ts";
 import { timestamp } from "../../kube/object.ts";
 import type { EventRecord } from "../../protocol/run.ts";
 import type { Clock } from "../clock.ts";
-import { remember } from "../collections.ts";
 import type { Log } from "../log.ts";
 import type { RelayOptions } from "../options.ts";
 

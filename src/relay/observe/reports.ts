@@ -19,7 +19,7 @@ export function statusOf(relay: RelayParts, history: History, brief: boolean): R
     now: relay.clock.wall(),
     readOnly: relay.limits.readOnly === true,
     namespaces: relay.limits.namespaces,
-    webhookProblem: relay.link.problems.webhook,
+    batchProblem: relay.link.problems.batches,
     controllers: relay.controllers.all().map((controller) => controllerStatus(relay, history, controller, brief)),
     recent: brief ? [] : history.latest(30),
   };
@@ -128,7 +128,7 @@ function controllerStatus(
   };
 }
 
-function controllerState({ controllers }: RelayParts, controller: ControllerState): string {
+function controllerState({ controllers }: RelayParts, controller: ControllerState): ControllerStatus["state"] {
   if (controllers.isExcluded(controller.spec.name)) return "excluded";
   if (controller.isPaused()) return "paused";
   return controller.synced ? "running" : "waiting";
@@ -164,7 +164,7 @@ function keyReport(
   };
 }
 
-function keyState(controller: ControllerState, key: string): string {
+function keyState(controller: ControllerState, key: string): KeyReport["state"] {
   const state = controller.queue.stateOf(key);
   if (controller.isPaused(key)) return "paused";
   if (controller.queue.slowedBy(key) > 0) return "slowed";

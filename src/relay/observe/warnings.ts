@@ -1,5 +1,5 @@
+import { remember } from "../../common/remember.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { remember } from "../collections.ts";
 import type { Log } from "../log.ts";
 
 const REMEMBERED = 500;

@@ -132,7 +132,7 @@ export class Dispatcher {
 
     // From here on the run's calls are refused. A run that was cut off earlier cannot count as a success.
     if (!fence.cutOff(run)) ack = { ...ack, outcome: "lost", error: ack.error ?? "the run was cut off" };
-    if (run.starved) ack = { ...ack, fault: "webhook" };
+    if (run.starved) ack = { ...ack, fault: "link" };
     const endedAt = clock.now();
     const { sideEffects } = run;
     if (sideEffects) {
@@ -154,7 +154,7 @@ export class Dispatcher {
     const { ack } = await this.#options.link.send({
       id: run.writer,
       head: { delivery: { key: { controller: name, ...parseKey(key) }, run: run.id, causes: run.work.causes } },
-      body: buildSnapshot(controller, key, subject, this.#options.link.hubKeepsTexts),
+      body: buildSnapshot(controller, key, subject),
       timeoutMs: timeoutMs + MARGIN_MS,
       onSent: () => run.noteSent(this.#options.clock.now()),
     });
@@ -170,7 +170,7 @@ export class Dispatcher {
     const whole = this.#recordOf(run, ack, endedAt);
     const record = shortened(whole);
     // A delivery that the link failed to carry is no part of any key's history.
-    if (ack.fault !== "webhook") onRunEnded({ record: whole, ack, waitedMs: run.startedAt - work.since });
+    if (ack.fault !== "link") onRunEnded({ record: whole, ack, waitedMs: run.startedAt - work.since });
     if (ack.outcome === "lost") {
       link.noteFault(ack.fault, run.startedAt);
       controller.lost(key, work, ack, record);

@@ -1,6 +1,7 @@
 import { Agent } from "undici";
 import { checkedBundle } from "../../apiserver/certificates.ts";
 import { refusal } from "../../apiserver/paths.ts";
+import { remember } from "../../common/remember.ts";
 import { ApiError, messageOf } from "../../kube/errors.ts";
 import type { FetchCall, Reply } from "../../protocol/calls.ts";
 import type { Frame } from "../../protocol/frames.ts";
@@ -28,12 +29,7 @@ export function createOutside(listed: NonNullable<RelayOptions["origins"]>, time
   function agentFor(ca = ""): Agent {
     const agent =
       agents.get(ca) ?? new Agent({ maxResponseSize: LIMITS.fetchBytes, allowH2: false, connect: ca ? { ca } : {} });
-    agents.set(ca, agent);
-    for (const [bundle, oldest] of agents) {
-      if (agents.size <= MAX_AGENTS) break;
-      agents.delete(bundle);
-      void oldest.close();
-    }
+    for (const dropped of remember(agents, ca, agent, MAX_AGENTS)) void dropped.close();
     return agent;
   }
 

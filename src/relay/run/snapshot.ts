@@ -73,12 +73,7 @@ export async function readSubject(
 }
 
 /** The object, what it owns and what its last run read or had watched, as far as the cache can answer each in full. */
-export function buildSnapshot(
-  controller: ControllerState,
-  key: string,
-  subject: Subject,
-  hubKeepsTexts: boolean,
-): string {
+export function buildSnapshot(controller: ControllerState, key: string, subject: Subject): string {
   const { sources } = controller;
   const { entry } = subject;
   const owned: Query[] = sources.flatMap(({ spec: { role, resource, metadataOnly, labels } }) =>
@@ -92,7 +87,7 @@ export function buildSnapshot(
   for (const query of entry ? [...owned, ...reads] : []) {
     const id = queryId(query);
     // Until a key has read a kind, what it owns is the best guess, and saves it a call for each child.
-    const leavesLarge = hubKeepsTexts && reads.some(({ resource }) => sameResource(resource, query.resource));
+    const leavesLarge = reads.some(({ resource }) => sameResource(resource, query.resource));
     const maxSize = leavesLarge ? Math.min(room, LARGE_ANSWER) : room;
     const found = included.has(id) ? undefined : readCached(sources, controller.writerOf(key), query, maxSize);
     if (!found) continue;

@@ -1,4 +1,4 @@
-import { ApiError, isApiError } from "../../kube/errors.ts";
+import { ApiError } from "../../kube/errors.ts";
 import { parseJson } from "../../kube/json.ts";
 import { isSecret, type Kind, metadataOf, type Resource, resource } from "../../kube/kind.ts";
 import { formatKey, type KubeObject } from "../../kube/object.ts";
@@ -102,14 +102,8 @@ export class ClusterView {
   }
 
   async #askRelay(call: DiscoverCall): Promise<unknown> {
-    try {
-      const { body } = await this.#session.transport.call(call);
-      return body === "" ? undefined : JSON.parse(body);
-    } catch (error) {
-      // That is how a relay answers a call that it does not know.
-      if (!isApiError(error, "BadRequest")) throw error;
-      throw new ApiError({ code: 400, reason: "Refused", message: "this relay is too old for applySet: upgrade it" });
-    }
+    const { body } = await this.#session.transport.call(call);
+    return body === "" ? undefined : JSON.parse(body);
   }
 
   async #list(kind: Kind, query: Query): Promise<Map<string, KubeObject>> {

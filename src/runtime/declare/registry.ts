@@ -2,6 +2,7 @@ import { own } from "../../kube/object.ts";
 import { disjoint, requirementsOf } from "../../kube/selector.ts";
 import { placementController } from "../../placements/controller/controller.ts";
 import type { ClusterRecord, SettingsByController } from "../../protocol/cluster.ts";
+import { wholeOf } from "../../protocol/groups.ts";
 import type { Manifest } from "../../protocol/manifest.ts";
 import type { Controller } from "./controller.ts";
 import { codeVersion, controllersFor, describeController } from "./manifest.ts";
@@ -11,7 +12,6 @@ import { givenSettings, type ResolvedSettings, readSettingsVar, resolveSettings 
 export type DeployBindings = {
   CF_VERSION_METADATA?: { id: string };
   OUTRIGGER_SETTINGS?: unknown;
-  PLACEMENT?: unknown;
 };
 
 type ClusterConfiguration = Pick<ClusterRecord, "labels" | "settings">;
@@ -21,6 +21,8 @@ export interface Registry {
   readonly controllers: readonly Controller[];
   /** The names of the controllers that are `partOf` this name. */
   partsOf(name: string): string[];
+  /** The group of each controller that has one, by its name. */
+  readonly partOf: Record<string, string>;
   code(env: DeployBindings): string;
   /** The Worker's own settings. Throws if they are malformed or name no controller. */
   settings(env: DeployBindings): SettingsByController;
@@ -43,11 +45,9 @@ export function createRegistry(controllers: readonly Controller[]): Registry {
     }
   }
 
-  // A controller's own name keeps its meaning, even if others say that they are part of it.
-  const wholeOf = ({ options: { partOf } }: Controller): string | undefined =>
-    partOf && !byName.has(partOf) ? partOf : undefined;
+  const groups = new Map(controllers.map((one) => [one, wholeOf(one.options, controllers)]));
   const partsOf = (name: string): string[] => [
-    ...new Set(controllers.filter((one) => wholeOf(one) === name).map((one) => one.name)),
+    ...new Set(controllers.filter((one) => groups.get(one) === name).map((one) => one.name)),
   ];
 
   // Secrets and variables can change under a running isolate, which then gets a new `env`.
@@ -64,10 +64,7 @@ export function createRegistry(controllers: readonly Controller[]): Registry {
         throw new TypeError(
           `OUTRIGGER_SETTINGS names "${stray}", but the controllers are ${[...new Set(controllers.map(({ name }) => name))].join(", ")}`,
         );
-      const code = codeVersion(
-        controllers,
-        JSON.stringify([env.CF_VERSION_METADATA?.id, settings, ...(env.PLACEMENT ? ["placements"] : [])]),
-      );
+      const code = codeVersion(controllers, JSON.stringify([env.CF_VERSION_METADATA?.id, settings]));
       entry = { code, settings, resolved: new Map() };
       known.set(env, entry);
     }
@@ -77,6 +74,7 @@ export function createRegistry(controllers: readonly Controller[]): Registry {
   return {
     controllers,
     partsOf,
+    partOf: Object.fromEntries([...groups].flatMap(([one, whole]) => (whole ? [[one.name, whole]] : []))),
     code: (env) => of(env).code,
     settings: (env) => of(env).settings,
 
@@ -84,7 +82,7 @@ export function createRegistry(controllers: readonly Controller[]): Registry {
       const [controller] = controllersFor(byName.get(name) ?? [], cluster.labels);
       if (!controller) return undefined;
       const { settings, resolved } = of(env);
-      const whole = wholeOf(controller);
+      const whole = groups.get(controller);
       const resolve = (): ResolvedSettings =>
         resolveSettings(controller, givenSettings(controller, whole, settings, cluster.settings));
       if (own(cluster.settings, name) || (whole && own(cluster.settings, whole)))
@@ -97,9 +95,9 @@ export function createRegistry(controllers: readonly Controller[]): Registry {
     manifest(env, { labels, settings: overrides, revision, paused }) {
       const { code, settings } = of(env);
       const describe = (controller: Controller) =>
-        describeController(controller, givenSettings(controller, wholeOf(controller), settings, overrides), code);
+        describeController(controller, givenSettings(controller, groups.get(controller), settings, overrides), code);
       const specs = controllersFor(controllers, labels).flatMap((controller) => describe(controller) ?? []);
-      const builtIn = env.PLACEMENT ? describe(placementController) : undefined;
+      const builtIn = describe(placementController);
       // What placements may write is for each cluster's owner to grant.
       const placements = builtIn && { ...builtIn, grants: [] };
       return { code, revision, controllers: specs, paused, placements };

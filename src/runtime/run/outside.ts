@@ -1,8 +1,8 @@
+import { untilAborted } from "../../common/deadline.ts";
 import { ApiError, messageOf } from "../../kube/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { fromBase64, toBase64 } from "../../protocol/signing.ts";
 import type { Context } from "../declare/context.ts";
-import { untilAborted } from "./abort.ts";
 import type { Transport } from "./transport.ts";
 
 export interface OutsideOptions {

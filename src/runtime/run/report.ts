@@ -26,7 +26,6 @@ export const SHORT_OF_MEMORY = new Error(
 /** Why a run's signal is aborted when it passes its time limit. */
 export class RunTimeout extends Error {
   constructor(timeoutMs: number) {
-    // Relays of version 0.1.0 count timeouts by the first three words.
     super(`timed out after ${timeoutMs} ms`);
   }
 }

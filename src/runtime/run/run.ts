@@ -1,3 +1,4 @@
+import { untilAborted } from "../../common/deadline.ts";
 import { createRunFleet } from "../../placements/client/run-fleet.ts";
 import type { PlacementHost } from "../../placements/model/host.ts";
 import { VIRTUAL_GROUP } from "../../placements/protocol/names.ts";
@@ -17,7 +18,6 @@ import type { ResolvedSettings } from "../declare/settings.ts";
 import { createMetrics } from "../observe/metrics.ts";
 import { learningFleet, redactingLogger, secretsOf } from "../observe/redaction.ts";
 import { createEvents } from "../observe/reporting.ts";
-import { untilAborted } from "./abort.ts";
 import { handle } from "./lifecycle.ts";
 import { createMemoryBudget } from "./memory-budget.ts";
 import { createFetch } from "./outside.ts";

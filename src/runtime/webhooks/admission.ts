@@ -1,6 +1,7 @@
 import { type Duration, parseDuration } from "../../kube/duration.ts";
 import { isSecret, type Kind } from "../../kube/kind.ts";
 import type { KubeObject, ObjectMeta } from "../../kube/object.ts";
+import { DNS_LABEL } from "../../kube/object.ts";
 import { type LabelRequirement, requirementsOf, type Selector } from "../../kube/selector.ts";
 import { declaring, need } from "../declare/declaration.ts";
 import type { AdmissionContext, Operation } from "./admission-context.ts";
@@ -101,7 +102,7 @@ function defineAdmission(type: "Validating" | "Mutating", options: AnyOptions, h
 
 function check(type: string, options: AnyOptions, handler: Handler): void {
   const { name, for: kind, failurePolicy, operations = ["CREATE"], timeout = "1s" } = options;
-  need(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(name ?? ""), "a name is up to 63 lower-case letters, digits and -");
+  need(DNS_LABEL.test(name ?? ""), "a name is up to 63 lower-case letters, digits and -");
   need(kind?.plural, "`for` must be a kind");
   need(typeof handler === "function", `\`${type === "Mutating" ? "mutate" : "validate"}\` must be a function`);
   need(

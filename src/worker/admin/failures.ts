@@ -4,7 +4,7 @@ import type { KeyReport } from "../../protocol/reports.ts";
 import type { Key } from "../../protocol/run.ts";
 import { timingOf } from "../../protocol/timing.ts";
 import type { Registry } from "../../runtime/declare/registry.ts";
-import { within } from "./hubs.ts";
+import { fromHub } from "./hubs.ts";
 
 // What is known of failures without asking a relay.
 
@@ -25,7 +25,7 @@ export function unreachedKey(key: Key, kind: string, lastError: string): KeyRepo
 /** The failing keys that a cluster's hub has noted, for the controllers that run there now. */
 export async function storedFailures(env: Bindings, registry: Registry, cluster: ClusterView): Promise<StoredFailures> {
   const noted =
-    cluster.connection === "new" ? [] : await within(timingOf(env).glance, hubOf(env, cluster).failingKeys());
+    cluster.connection === "new" ? [] : await fromHub(timingOf(env).glance, hubOf(env, cluster).failingKeys());
   const groups = [...Map.groupBy(noted, ({ controller }) => controller)].flatMap(([name, keys]) => {
     const found = registry.find(env, cluster, name);
     return found?.settings.enabled ? [{ name, kind: found.controller.kind.kind, keys }] : [];

@@ -1,5 +1,6 @@
 import { type Bindings, fleetOf, hubOf } from "../../../durable-objects/bindings.ts";
 import type { Listed } from "../../../durable-objects/fleet/fleet.ts";
+import { withDeadline } from "../../common/deadline.ts";
 import { messageOf } from "../../kube/errors.ts";
 import type { ClusterView } from "../../protocol/admin/views.ts";
 import { ClusterId, type ClusterRecord, type RelayView } from "../../protocol/cluster.ts";
@@ -8,6 +9,7 @@ import { decodeFrame, linesOf } from "../../protocol/frames.ts";
 import { REPORTS, type Report, Reported } from "../../protocol/reports.ts";
 import { timingOf } from "../../protocol/timing.ts";
 import type { Question } from "../../protocol/tunnel.ts";
+import { describeMismatch, mismatchOf, OWN_VERSIONS } from "../../protocol/versions.ts";
 import type { Registry } from "../../runtime/declare/registry.ts";
 import { refuse } from "../http.ts";
 
@@ -24,12 +26,12 @@ const FAILURES = {
 export async function viewOf(env: Bindings, registry: Registry, listed: Listed): Promise<ClusterView | undefined> {
   const described = await hubOf(env, listed).describe();
   if (!described) return undefined;
-  const { record, relays, awaySince } = described;
+  const { record, relays, awaySince, turnedAway } = described;
   const inUse = listed.finalizers.length > 0 ? finalizersInUse(env, registry, record) : [];
   const retired = listed.finalizers.filter((use) => !inUse.some((other) => sameUse(use, other)));
   const connection = connectionOf(env, record, relays);
   const silentSince = connection === "silent" ? relays.find(({ active }) => active)?.heardAt : undefined;
-  return { ...record, connection, awaySince: awaySince ?? silentSince, relays, retired };
+  return { ...record, connection, awaySince: awaySince ?? silentSince, relays, turnedAway, retired };
 }
 
 /** In a dry run a controller neither adds nor releases any. */
@@ -78,20 +80,22 @@ export type Asked<T> = { report: T; failure?: undefined } | { report?: undefined
 /** Puts a question to a cluster's active relay. One that is known to be gone or silent costs no wait. Never rejects. */
 export async function tryAsking<Q extends Question>(
   env: Bindings,
-  cluster: Pick<ClusterView, "id" | "connection">,
+  cluster: Pick<ClusterView, "id" | "connection" | "turnedAway">,
   question: Q,
   timeoutMs: number,
 ): Promise<Asked<Report<Q["about"]>>> {
+  const mismatch = cluster.turnedAway && mismatchOf("relay", cluster.turnedAway, OWN_VERSIONS);
+  if (mismatch) return { failure: describeMismatch(mismatch) };
   if (cluster.connection === "silent") return { failure: "the relay has stopped sending heartbeats" };
   if (cluster.connection !== "connected") return { failure: FAILURES.away };
   try {
-    const passed = await within(timeoutMs + 500, hubOf(env, cluster).ask(question, timeoutMs));
+    const passed = await fromHub(timeoutMs + 500, hubOf(env, cluster).ask(question, timeoutMs));
     if ("failure" in passed) return { failure: FAILURES[passed.failure] };
     const { report, error } = decodeFrame(Reported, linesOf(passed.text)[0] ?? "").head;
     if (error !== undefined) return { failure: error };
     const parsed = REPORTS[question.about].safeParse(report);
     if (parsed.success) return { report: parsed.data as Report<Q["about"]> };
-    return { failure: "the relay's answer is malformed; it may need an upgrade" };
+    return { failure: "the relay's answer is malformed" };
   } catch (error) {
     return { failure: messageOf(error) };
   }
@@ -109,12 +113,6 @@ export async function ask<Q extends Question>(
 }
 
 /** A flooded hub queues calls before its own timeout starts, so the caller needs one too. */
-export async function within<T extends Promise<unknown>>(timeoutMs: number, work: T): Promise<Awaited<T>> {
-  const { promise: late, reject } = Promise.withResolvers<never>();
-  const timer = setTimeout(() => reject(new Error("the cluster's hub did not answer in time")), timeoutMs);
-  try {
-    return await Promise.race([work, late]);
-  } finally {
-    clearTimeout(timer);
-  }
+export function fromHub<T extends Promise<unknown>>(timeoutMs: number, answer: T): Promise<Awaited<T>> {
+  return withDeadline(answer, timeoutMs, "the cluster's hub");
 }

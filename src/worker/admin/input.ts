@@ -4,6 +4,7 @@ import * as z from "zod";
 import { parseDuration } from "../../kube/duration.ts";
 import { messageOf } from "../../kube/errors.ts";
 import { nestsDeeperThan } from "../../kube/json.ts";
+import { DNS_LABEL } from "../../kube/object.ts";
 import { schemas } from "../../kube/schemas.ts";
 import { parseSelector } from "../../kube/selector-text.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -16,9 +17,7 @@ const PROBLEMS_SHOWN = 10;
 /** The name of an object or a controller. */
 export const Name = z.string().refine(isPathSegment, "not a valid name");
 
-export const DnsLabel = z
-  .string()
-  .regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, "expected lower-case letters, digits and dashes");
+export const DnsLabel = z.string().regex(DNS_LABEL, "expected lower-case letters, digits and dashes");
 
 /** A Go duration, as milliseconds. */
 export const Milliseconds = schemas.duration().pipe(z.string().transform(parseDuration));

@@ -13,7 +13,7 @@ import { coveredIds } from "../access/coverage.ts";
 import { type AppEnv, refuse } from "../http.ts";
 import { Exposition } from "./exposition.ts";
 import { storedFailures } from "./failures.ts";
-import { tryAsking, viewOf, within } from "./hubs.ts";
+import { fromHub, tryAsking, viewOf } from "./hubs.ts";
 import { query } from "./input.ts";
 
 /** Each takes two of a request's 1,000 subrequests. */
@@ -42,7 +42,7 @@ export function metricsRoutes(registry: Registry): Hono<AppEnv> {
     await pMap(
       mine,
       async (listed) => {
-        const cluster = await within(timingOf(c.env).glance, viewOf(c.env, registry, listed)).catch(() => undefined);
+        const cluster = await fromHub(timingOf(c.env).glance, viewOf(c.env, registry, listed)).catch(() => undefined);
         if (cluster && !coversCluster(caller, cluster)) return;
         const families =
           cluster && (await tryAsking(c.env, cluster, { about: "metrics" }, timingOf(c.env).glance)).report;

@@ -9,7 +9,7 @@ import type { Registry } from "../../runtime/declare/registry.ts";
 import { coversCluster } from "../access/callers.ts";
 import { coveredIds } from "../access/coverage.ts";
 import type { AppEnv } from "../http.ts";
-import { viewOf, within } from "./hubs.ts";
+import { fromHub, viewOf } from "./hubs.ts";
 import { SelectorText } from "./input.ts";
 
 export const Paging = z.object({
@@ -36,7 +36,7 @@ export async function pageOfClusters<T>(
   const clusters = await Promise.all(
     listed.slice(0, limit).map(async (one): Promise<T[]> => {
       try {
-        const view = await within(2 * timingOf(c.env).glance, viewOf(c.env, registry, one));
+        const view = await fromHub(2 * timingOf(c.env).glance, viewOf(c.env, registry, one));
         return view && coversCluster(caller, view) && meetsAll(selector, view.labels) ? [await complete(view)] : [];
       } catch (error) {
         // Its labels are unknown, so it may be one of those that were asked for.

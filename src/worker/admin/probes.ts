@@ -77,8 +77,7 @@ async function timeRoundTrips(env: Bindings, cluster: ClusterView): Promise<Prob
     return times.sort((a, b) => a - b)[Math.floor(ROUND_TRIPS / 2)] ?? 0;
   }
   const hubMs = await median(() => hubOf(env, cluster).describe());
-  // Every relay can answer this from memory.
-  const throughHubMs = await median(() => ask(env, cluster, { about: "finalizers", uses: [] }));
+  const throughHubMs = await median(() => ask(env, cluster, { about: "nothing" }));
   return { hubMs, relayMs: Math.max(0, throughHubMs - hubMs) };
 }
 

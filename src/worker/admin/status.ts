@@ -124,8 +124,7 @@ async function withStatus(
   { timeoutMs, brief }: { timeoutMs: number; brief?: boolean },
 ): Promise<ClusterStatus> {
   const { report, failure } = await tryAsking(env, cluster, { about: "status", brief }, timeoutMs);
-  const parts = registry.controllers.flatMap(({ name, options: { partOf } }) => (partOf ? [[name, partOf]] : []));
-  if (report) return { ...cluster, status: report, partOf: parts.length > 0 ? Object.fromEntries(parts) : undefined };
+  if (report) return { ...cluster, status: report, partOf: registry.partOf };
   const stored = await storedFailures(env, registry, cluster).catch(() => undefined);
   return {
     ...cluster,

@@ -95,6 +95,6 @@ function troublesOf({ status, retired, connection }: ClusterStatus): string[] {
       ([noun, { length }]) => `${length} ${noun}${length === 1 ? "" : "s"}`,
     ),
     ...(connection === "connected" && !status ? ["not answering"] : []),
-    ...(status?.webhookProblem ? ["events not delivered"] : []),
+    ...(status?.batchProblem ? ["events not delivered"] : []),
   ];
 }

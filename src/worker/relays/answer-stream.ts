@@ -1,11 +1,11 @@
-import { type Answer, KEEPALIVE_HEADER, KEEPALIVE_MS, STREAM_HEADERS } from "../../protocol/batch.ts";
+import { type Answer, KEEPALIVE_MS, STREAM_HEADERS } from "../../protocol/batch.ts";
 import { encodeFrame } from "../../protocol/frames.ts";
 
 const encoder = new TextEncoder();
 
 /**
  * Sends each answer as soon as it is ready. Blank lines between them tell the relay that its batch has arrived and that
- * the connection is alive, and keep a proxy from closing it as idle. Every relay skips blank lines.
+ * the connection is alive, and keep a proxy from closing it as idle.
  */
 export function streamAnswers(answers: readonly (Answer | Promise<Answer>)[]): Response {
   let keepalive: ReturnType<typeof setInterval> | undefined;
@@ -28,5 +28,5 @@ export function streamAnswers(answers: readonly (Answer | Promise<Answer>)[]): R
     },
     cancel: end,
   });
-  return new Response(stream, { headers: { ...STREAM_HEADERS, [KEEPALIVE_HEADER]: String(KEEPALIVE_MS) } });
+  return new Response(stream, { headers: STREAM_HEADERS });
 }

@@ -1,4 +1,5 @@
 import type { Bindings } from "../../../durable-objects/bindings.ts";
+import { remember } from "../../common/remember.ts";
 import { acceptsGeneration, ClusterId, type ClusterRecord } from "../../protocol/cluster.ts";
 import {
   type Credential,
@@ -38,8 +39,7 @@ export async function authenticateRelay(
       : await parseCredential(await deriveCredential(secret, id, Number(generation)));
   const problem = await signatureProblem(credential.key, header, body);
   if (problem) refuse(401, problem);
-  if (derived.size >= MAX_DERIVED) derived.clear();
-  derived.set(name, { secret, credential });
+  remember(derived, name, { secret, credential }, MAX_DERIVED);
 
   const record = await cachedRecord(env, id, credential.generation, revision);
   if (!record) refuse(401, `cluster ${id} is not enrolled`);

@@ -9,6 +9,7 @@ import { LIMITS } from "../../protocol/limits.ts";
 import { isPathSegment } from "../../protocol/query.ts";
 import type { Ack, Delivery } from "../../protocol/run.ts";
 import { TUNNEL_BODY } from "../../protocol/signing.ts";
+import { describeMismatch, mismatchOf, OWN_VERSIONS } from "../../protocol/versions.ts";
 import type { Registry } from "../../runtime/declare/registry.ts";
 import { runMapping } from "../../runtime/run/mapping.ts";
 import { type AppEnv, readBody, refuse } from "../http.ts";
@@ -34,7 +35,10 @@ export function relayRoutes(registry: Registry): Hono<AppEnv> {
     };
     const head = (): BatchHead => decodeFrame(BatchHead, text.slice(0, Math.max(0, text.indexOf("\n")))).head;
     const cluster = await authenticateRelay(c.env, c.req.raw, c.req.param("id"), body, () => head().revision ?? 0);
-    const { code, revision, origins } = head();
+    const { protocol, code, revision, origins } = head();
+    const mismatch = mismatchOf("relay", { protocol }, OWN_VERSIONS);
+    // A relay tries again soon after a 503, and only every few minutes after a 409.
+    if (mismatch) refuse(mismatch.workerIsBehind ? 503 : 409, describeMismatch(mismatch));
     const lines = linesOf(text).slice(1);
     if (lines.length > LIMITS.batchItems) refuse(413, `a batch may hold ${LIMITS.batchItems} items`);
 
@@ -64,8 +68,9 @@ async function answerItem(batch: Batch, line: string): Promise<Answer> {
   try {
     const { head, body } = decodeFrame(BatchItem, line);
     if (head.delivery) return { ack: await deliver(batch, head.delivery, body) };
-    const found = head.mapping && batch.registry.find(batch.env, batch.cluster, head.mapping.controller);
-    return head.mapping && found ? { mapped: runMapping(found.controller, head.mapping, body) } : {};
+    if (!head.mapping) throw new Error("the item is neither a delivery nor a mapping");
+    const found = batch.registry.find(batch.env, batch.cluster, head.mapping.controller);
+    return found ? { mapped: runMapping(found.controller, head.mapping, body) } : {};
   } catch (error) {
     const fault = (error as { overloaded?: boolean } | undefined)?.overloaded ? "overloaded" : undefined;
     return { ack: { outcome: "lost", error: messageOf(error).slice(0, LIMITS.errorLength), fault } };

@@ -3,7 +3,7 @@ import { formatCount } from "./format.ts";
 
 export type Tone = "good" | "warn" | "bad" | "info" | "";
 
-/** The colour of a state or an outcome. A word from a newer relay has none. */
+/** The colour of a state or an outcome. */
 export function toneOf(word: string): Tone {
   if (["connected", "running", "success", "active", "done"].includes(word)) return "good";
   if (["silent", "waiting", "slowed", "paused", "lost", "warn"].includes(word)) return "warn";

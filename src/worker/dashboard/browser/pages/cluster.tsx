@@ -62,8 +62,8 @@ function Cluster({ cluster }: { cluster: ClusterStatus }) {
         title="Waiting objects"
         show="waiting"
         cluster={cluster}
-        reports={controllers.flatMap(({ waiting = [] }) => waiting)}
-        count={sumOf(controllers, ({ waitingCount = 0 }) => waitingCount)}
+        reports={controllers.flatMap(({ waiting }) => waiting)}
+        count={sumOf(controllers, ({ waitingCount }) => waitingCount)}
       />
       {status && <Problems id={id} status={status} />}
       <Pauses clusters={[cluster]} />
@@ -74,20 +74,24 @@ function Cluster({ cluster }: { cluster: ClusterStatus }) {
   );
 }
 
-function Banners({ cluster: { connection, unavailable, awaySince, status, retired } }: { cluster: ClusterStatus }) {
+function Banners({
+  cluster: { connection, unavailable, awaySince, status, retired, turnedAway },
+}: {
+  cluster: ClusterStatus;
+}) {
   const since = awaySince === undefined ? "" : `, since ${formatDate(awaySince)}`;
   return (
     <div>
-      {connection === "new" && (
+      {connection === "new" && !turnedAway && (
         <Banner tone="info">
           No relay has connected yet. Install one in the cluster, with this cluster's credential.
         </Banner>
       )}
-      {connection !== "new" && unavailable && (
+      {(connection !== "new" || turnedAway) && unavailable && (
         <Banner tone="bad">{`Only its stored failures and pauses are known: ${unavailable}${since}.`}</Banner>
       )}
-      {status?.webhookProblem && (
-        <Banner tone="bad">{`The relay cannot deliver events: ${status.webhookProblem}`}</Banner>
+      {status?.batchProblem && (
+        <Banner tone="bad">{`The relay cannot reach the Worker: ${status.batchProblem}`}</Banner>
       )}
       {status?.readOnly && <Banner tone="info">The relay is read-only, so it refuses every write.</Banner>}
       {status?.namespaces && (

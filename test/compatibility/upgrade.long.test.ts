@@ -1,0 +1,97 @@
+// Upgrades a running Worker and relay of each release, which is built from git history.
+import { execFile, spawnSync } from "node:child_process";
+import { cp, mkdir, realpath, symlink } from "node:fs/promises";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { bundleRelay } from "../../scripts/bundle-relay.ts";
+import { ConfigMap } from "../../src/kinds.ts";
+import { startCluster } from "../../src/testing/index.ts";
+import { startWorker } from "../../src/testing/worker.ts";
+import { spawnRelay } from "../install/relay-process.ts";
+import { commandLine } from "../support/command-line.ts";
+import { eventually } from "../support/eventually.ts";
+import { Note } from "./operator.ts";
+
+const OPERATOR = "test/compatibility/operator.ts";
+const run = promisify(execFile);
+
+/** Unpacks a release in `root`, on today's dependencies, and gives its relay's bundle and its Worker's module. */
+async function buildRelease(release, root) {
+  await mkdir(root);
+  const paths = ["package.json", "src", "durable-objects", "scripts/bundle-relay.ts"];
+  await run("git", ["archive", "--output", join(root, "release.tar"), release, ...paths]);
+  await run("tar", ["-xf", "release.tar"], { cwd: root });
+  await symlink(await realpath("node_modules"), join(root, "node_modules"));
+  await cp(OPERATOR, join(root, OPERATOR));
+  await run(process.execPath, ["scripts/bundle-relay.ts", "relay.mjs"], { cwd: root });
+  return { relay: join(root, "relay.mjs"), worker: join(root, OPERATOR) };
+}
+
+let cluster;
+let todaysRelay;
+beforeAll(async () => {
+  cluster = await startCluster({ crds: [Note], controlPlane: { controllerManager: false } });
+  todaysRelay = join(cluster.controlPlane.directory, "relay.mjs");
+  await bundleRelay(todaysRelay);
+});
+afterAll(() => cluster?.stop());
+
+test.for(["a00dce7", "6401f2a"])(
+  "from %s: the new relay waits beside the old one, takes over at the deploy, and finds what was stored",
+  async (release, { skip, annotate }) => {
+    skip(spawnSync("git", ["cat-file", "-e", `${release}^{commit}`]).status !== 0, "a shallow clone lacks it");
+    const root = join(cluster.controlPlane.directory, release);
+    const released = await buildRelease(release, root);
+    const worker = await startWorker({ entry: released.worker, stateDirectory: join(root, "state") });
+    onTestFinished(worker.stop);
+    const { credential } = await worker.admin("POST", "/v1/clusters", { id: "prod" });
+    const cli = commandLine(worker);
+    function startRelay(bundle) {
+      const relay = spawnRelay([bundle, "--listen=127.0.0.1:0"], {
+        OUTRIGGER_URL: worker.url,
+        OUTRIGGER_CLUSTER: "prod",
+        OUTRIGGER_CREDENTIAL: credential,
+        KUBECONFIG: cluster.controlPlane.kubeconfig,
+      });
+      onTestFinished(relay.stop);
+      return relay;
+    }
+    const key = { namespace: await cluster.namespace(), name: "note" };
+    const read = () => cluster.client.get(Note, key);
+    async function write(text) {
+      await cluster.client.apply(Note, { metadata: key, spec: { text } });
+      await eventually(async () => (await read()).status?.texts).toContain(text);
+    }
+
+    const old = startRelay(released.relay);
+    await write("released");
+    const next = startRelay(todaysRelay);
+    await eventually(() => next.get("/readyz")).toEqual({
+      status: 503,
+      text: expect.stringMatching(/the relay \(.*\) is newer than the Worker: deploy with `npx wrangler deploy/),
+    });
+    expect((await next.get("/healthz")).status).toBe(200);
+    await write("waiting");
+
+    // The first release ignores a selector, so it would pause every cluster.
+    for (const command of ["status", "pause --clusters env=none", "pause prod"])
+      expect(await cli.exits(1, ...command.split(" "))).toMatch(/the command \(.*\) is newer than the Worker: deploy/);
+    expect(await cli.exits(2, "doctor")).toMatch(/fail +version: the command .*\n +fix: deploy/);
+    expect(await worker.admin("GET", "/v1/clusters/prod")).toMatchObject({ paused: [], relays: [{ active: true }] });
+
+    await worker.deploy({ entry: OPERATOR });
+    const deployedAt = Date.now();
+    await write("deployed");
+    await annotate(`a change was reconciled ${Date.now() - deployedAt} ms after the deploy`);
+    await next.becomes("active");
+    await old.says(/the relay \(0\.1\.0\) is older than the Worker \(.*\): run `outrigger cluster join`/);
+    await cli.ok("status");
+
+    await cluster.client.delete(Note, key);
+    await eventually(read).toBeUndefined();
+    const farewell = await cluster.client.get(ConfigMap, { ...key, name: "farewell" });
+    expect(farewell.data).toEqual({ texts: "released,waiting,deployed" });
+    expect(next.logs.filter(({ level }) => level === "error")).toEqual([]);
+  },
+);
