@@ -23,7 +23,7 @@ rbac:
       - {group: apps.kusionstack.io, resource: collasets, verbs: [get, list, patch, update, watch], clusterScoped: false}
       - {group: apps.kusionstack.io, resource: collasets/finalizers, verbs: [update], clusterScoped: false}
       - {group: apps.kusionstack.io, resource: collasets/status, verbs: [patch, update], clusterScoped: false}
-      - {group: apps.kusionstack.io, resource: poddecorations, verbs: [list], clusterScoped: false}
+      - {group: apps.kusionstack.io, resource: poddecorations, verbs: [get, list, watch], clusterScoped: false}
       - {group: apps.kusionstack.io, resource: resourcecontexts, verbs: [create, delete, get, list, patch, update, watch], clusterScoped: false}
     collaset-controller-stand-ins:
       - {group: "", resource: events, verbs: [create, patch], clusterScoped: false}
@@ -31,7 +31,7 @@ rbac:
       - {group: "", resource: pods, verbs: [delete, get, list, patch, update, watch], clusterScoped: false}
       - {group: "", resource: pods/finalizers, verbs: [update], clusterScoped: false}
       - {group: "", resource: pods/status, verbs: [patch, update], clusterScoped: false}
-      - {group: apps.kusionstack.io, resource: podtransitionrules, verbs: [list], clusterScoped: false}
+      - {group: apps.kusionstack.io, resource: podtransitionrules, verbs: [get, list, watch], clusterScoped: false}
     domain:
       - {group: "", resource: events, verbs: [create, patch], clusterScoped: false}
       - {group: "", resource: secrets, verbs: [get, list, patch, watch], clusterScoped: false}

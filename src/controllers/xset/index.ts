@@ -1,6 +1,6 @@
 import type { Controller } from "../../index.ts";
 import { collaSetAdapter } from "./collaset/adapter.ts";
-import { refuseDecorated } from "./collaset/decorations.ts";
+import { vetoDecorated } from "./collaset/decorations.ts";
 import { CollaSet } from "./collaset/kind.ts";
 import type { XSetAdapter } from "./engine/adapter.ts";
 import { completeAdapter } from "./engine/complete-adapter.ts";
@@ -31,7 +31,7 @@ const adapter = { ...completeAdapter(collaSetAdapter as unknown as XSetAdapter),
 
 /** The controllers for CollaSets, for the operations life cycle of their Pods, and for PodTransitionRules. */
 export const collaSet: Controller[] = [
-  defineSetController(adapter, refuseDecorated),
+  defineSetController(adapter, vetoDecorated),
   definePodOperations(adapter),
   transitionRules,
 ];

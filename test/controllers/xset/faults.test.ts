@@ -1,10 +1,27 @@
 // The engine keeps no cache expectations. These tests show that the runtime's promise is enough.
 import { afterEach, describe, expect, onTestFinished, test } from "vitest";
-import { ResourceContext } from "../../../src/controllers/xset/index.ts";
+import { PodTransitionRule, ResourceContext } from "../../../src/controllers/xset/index.ts";
 import { controllerOf } from "../../../src/index.ts";
 import { eventually } from "../../support/eventually.ts";
 import { useEnvironment } from "./environment.ts";
-import { CONTROLLER, claim, claimOf, container, has, idOf, imageOf, nameOf, now, own, uidOf } from "./support.ts";
+import {
+  CONTROLLER,
+  claim,
+  claimOf,
+  container,
+  has,
+  idOf,
+  imageOf,
+  nameOf,
+  newImage,
+  now,
+  OLD_IMAGE,
+  ops,
+  own,
+  STAND_INS,
+  step,
+  uidOf,
+} from "./support.ts";
 
 // A list that waits in vain for a watch that is late or held soon asks the API server instead.
 const cluster = useEnvironment({ relay: { timing: { listEcho: 50 } } });
@@ -243,4 +260,46 @@ test("a later set takes the claims that an earlier one retained, though the cach
   const { metadata } = await later.create(spec);
   expect((await later.converged()).map(claimOf)).toEqual(retained);
   expect((await later.claims()).map((one) => controllerOf(one)?.uid)).toEqual(retained.map(() => metadata.uid));
+});
+
+const stillServes = (pod) => imageOf(pod) === OLD_IMAGE && has(pod, ops("service-available"));
+
+test("a rule that the cache lacks holds a Pod, and its deletion wakes the Pod though it gave no verdict", async () => {
+  const { client, faults } = cluster.env;
+  const web = await deploy({ replicas: 1 });
+  const [pod] = await web.pods();
+  const release = faults.holdWatches("podtransitionrules");
+  onTestFinished(release);
+  const rules = [{ name: "approved", labelCheck: { requires: { matchLabels: { approved: "yes" } } } }];
+  const spec = { selector: { matchLabels: { app: "web" } }, rules };
+  const rule = await client.create(PodTransitionRule, { metadata: web.key, spec });
+
+  await web.change(newImage);
+  await eventually(() => web.pod(pod)).toSatisfy((latest) => has(latest, step("pre-check")));
+  await cluster.env.reconcile(STAND_INS, pod.metadata);
+  expect(await web.pod(pod)).toSatisfy(stillServes);
+  await client.delete(PodTransitionRule, rule);
+  release();
+  await web.converged();
+});
+
+test("no Pod is disrupted while the relay may not read the rules", async () => {
+  const { env } = cluster;
+  const web = await deploy({ replicas: 1 });
+  const [pod] = await web.pods();
+  const granted = JSON.parse(await env.kubectl("get", "clusterrole", "relay", "-o=json")).rules;
+  const grant = (rules) =>
+    env.kubectl("patch", "clusterrole", "relay", "--type=merge", "-p", JSON.stringify({ rules }));
+  onTestFinished(() => grant(granted));
+  await grant(granted.filter(({ resources }) => !resources.includes("podtransitionrules")));
+  // The API server reads roles from a cache.
+  const asRelay = ["get", "podtransitionrules", "--as=system:serviceaccount:kube-system:relay"];
+  await eventually(() => expect(env.kubectl(...asRelay)).rejects.toThrow("forbidden"));
+
+  await web.change(newImage);
+  const lastError = () => env.runs({ controller: STAND_INS, namespace: web.namespace }).at(-1).error;
+  await eventually(lastError).toContain("podtransitionrules.apps.kusionstack.io is forbidden");
+  expect(await web.pod(pod)).toSatisfy(stillServes);
+  await grant(granted);
+  await web.converged();
 });

@@ -206,16 +206,15 @@ describe.concurrent("a set", () => {
       client.create(PodDecoration, { metadata: { ...web.key, name }, spec: { selector: { matchLabels: { app } } } });
     await decorate("other", "db");
     const sidecar = await decorate("sidecar", "web");
-    await web.change({ replicas: 2, ...container({ args: ["new"] }) });
     await eventually(() => web.condition("Managed")).toMatchObject({
       status: "False",
       message: expect.stringContaining("PodDecoration sidecar"),
     });
+    await web.change({ replicas: 2, ...container({ args: ["new"] }) });
     await web.rest();
     expect((await web.pods()).map(uidOf)).toEqual(before);
 
     await client.delete(PodDecoration, sidecar);
-    await web.rest();
     await web.converged();
     expect(await web.condition("Managed")).toMatchObject({ status: "True" });
   });

@@ -1,6 +1,6 @@
 import { TerminalError } from "../../../index.ts";
 import { endpointOf, type ServiceType } from "./clouds/endpoints.ts";
-import { type Answer, type Call, type Link, send } from "./http.ts";
+import { type Call, type Link, type OpenStackResponse, send } from "./http.ts";
 import { type KeystoneSession, sessionFor } from "./session.ts";
 
 /** Keystone's or Neutron's API, for one run. */
@@ -9,7 +9,11 @@ export interface Api {
   /** Whom the calls are made as. */
   readonly caller: Pick<KeystoneSession, "userId" | "projectId" | "domainId">;
   /** Calls a path below the API's root. If the token is refused, it logs in again and repeats the call once. */
-  call(method: Call["method"], path: string, more?: Pick<Call, "body" | "headers" | "secrets">): Promise<Answer>;
+  call(
+    method: Call["method"],
+    path: string,
+    more?: Pick<Call, "body" | "headers" | "secrets">,
+  ): Promise<OpenStackResponse>;
 }
 
 /** Logs in, and finds the service. */
@@ -22,7 +26,7 @@ export async function openApi(cluster: string, link: Link, type: ServiceType): P
     type,
     caller: { userId, projectId, domainId },
     async call(method, path, more) {
-      const once = (): Promise<Answer> => {
+      const once = (): Promise<OpenStackResponse> => {
         const headers = { "X-Auth-Token": session.token, "X-OpenStack-Request-ID": requestId, ...more?.headers };
         return send(link, { ...more, method, url: `${endpoint}/${path}`, headers });
       };
@@ -34,13 +38,13 @@ export async function openApi(cluster: string, link: Link, type: ServiceType): P
   };
 }
 
-export function expectStatus(answer: Answer, ...statuses: number[]): Answer {
+export function expectStatus(answer: OpenStackResponse, ...statuses: number[]): OpenStackResponse {
   if (!statuses.includes(answer.status)) throw answer.error();
   return answer;
 }
 
 /** Throws unless a write succeeded. A conflict lasts until the spec changes, except that quota may come free. */
-export function expectWritten(answer: Answer, doing: "creating" | "updating"): Answer {
+export function expectWritten(answer: OpenStackResponse, doing: "creating" | "updating"): OpenStackResponse {
   if (answer.status >= 200 && answer.status < 300) return answer;
   const error = answer.error();
   const terminal = answer.status === 501 || (answer.status === 409 && answer.explanation?.type !== "OverQuota");

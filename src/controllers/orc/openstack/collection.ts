@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { type Api, expectStatus, expectWritten } from "./api.ts";
-import type { Answer } from "./http.ts";
+import type { OpenStackResponse } from "./http.ts";
 
 /** Request fields in OpenStack's spelling. Those that are `undefined` are left out. */
 export type Fields = Readonly<Record<string, unknown>>;
@@ -28,7 +28,7 @@ export interface Collection<Resource> {
   /** Fails if the resource has a revision, and has changed since it was read. */
   update(resource: Identified, fields: Fields): Promise<void>;
   /** Sends a PUT to a path below the resource, such as `tags` or `add_subports`. */
-  act(resource: Identified, action: string, body: Fields): Promise<Answer>;
+  act(resource: Identified, action: string, body: Fields): Promise<OpenStackResponse>;
   delete(resource: Identified): Promise<void>;
 }
 
@@ -40,7 +40,7 @@ export function collectionOf<Resource>(api: Api, options: CollectionOptions<Reso
   const plural = `${singular}s`;
   const path = options.path ?? plural.replaceAll("_", "-");
   const at = (id: string): string => `${path}/${encodeURIComponent(id)}`;
-  const field = <T>(answer: Answer, name: string, shape: z.ZodType<T>): T =>
+  const field = <T>(answer: OpenStackResponse, name: string, shape: z.ZodType<T>): T =>
     answer.read(z.object({ [name]: shape }))[name] as T;
   const sending = (fields: Fields) => ({
     body: { [singular]: fields },

@@ -20,7 +20,7 @@ export interface Call {
   secrets?: readonly (string | undefined)[];
 }
 
-export interface Answer {
+export interface OpenStackResponse {
   status: number;
   headers: Headers;
   /** The error that the service itself reported, as a proxy would not. Neutron's have a type, such as `OverQuota`. */
@@ -48,7 +48,7 @@ const PATIENCE_SECONDS = 30;
 const Explanation = z.object({ type: z.string().optional(), title: z.string().optional(), message: z.string() });
 const ErrorBody = z.object({ NeutronError: Explanation, error: Explanation }).partial();
 
-export async function send({ cloud, ca, fetch }: Link, call: Call): Promise<Answer> {
+export async function send({ cloud, ca, fetch }: Link, call: Call): Promise<OpenStackResponse> {
   const { method, url, headers, body, safe } = call;
   const { origin, pathname, protocol } = new URL(url);
   const { password, token, application_credential_secret } = cloud.auth;

@@ -4,7 +4,6 @@ import type { Bare, XSetAdapter } from "../engine/adapter.ts";
 import { DEFAULT_LABELS, hasLabel, removeLabels } from "../engine/labels.ts";
 import { DEFAULT_CONTEXT_KEYS } from "../engine/resource-context.ts";
 import { claims } from "./claims.ts";
-import { PodDecoration } from "./decorations.ts";
 import { LAST_POD_STATUS, podUpdater } from "./in-place.ts";
 import { CollaSet } from "./kind.ts";
 import { type RevisionData, revisionData, samePod, sameRevision } from "./meaning.ts";
@@ -77,5 +76,4 @@ export const collaSetAdapter: XSetAdapter<CollaSet, Pod, RevisionData> = {
   },
   inPlace: { InPlaceIfPossible: podUpdater },
   subResources: [claims],
-  rbac: [{ kind: PodDecoration, verbs: ["list"] }],
 };

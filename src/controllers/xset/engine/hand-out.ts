@@ -1,8 +1,8 @@
 // Gives a pool's free IDs to the targets that a pass is about to create or include.
-import { type Entry, freeEntries, idsOf, newEntries, type Rollout } from "./ids.ts";
+import { type Entry, freeEntries, idsOf, newEntries, type RevisionSplit } from "./ids.ts";
 import type { SyncedPass } from "./synced-pass.ts";
 
-export function rolloutOf({ spec, revisions }: SyncedPass): Rollout {
+export function revisionSplitOf({ spec, revisions }: SyncedPass): RevisionSplit {
   return { ...spec, current: revisions.current.metadata.name, updated: revisions.updated.metadata.name };
 }
 
@@ -16,7 +16,7 @@ export async function handOutIds<T>(pass: SyncedPass, takers: readonly T[]): Pro
   const { pool, live } = pass;
   const short = takers.length - freeIds(pass).length;
   if (short > 0)
-    await pool.save((foreign) => newEntries(pool.entries, foreign.union(idsOf(live)), short, rolloutOf(pass)));
+    await pool.save((foreign) => newEntries(pool.entries, foreign.union(idsOf(live)), short, revisionSplitOf(pass)));
   const entries = freeIds(pass).slice(0, takers.length);
   for (const entry of entries) {
     pool.handedOut.add(entry.id);

@@ -27,7 +27,7 @@ export interface Holder {
 }
 
 /** What decides the revision that a new ID starts at. */
-export interface Rollout {
+export interface RevisionSplit {
   replicas: number;
   partition: number;
   byLabel: boolean;
@@ -68,7 +68,7 @@ export function newEntries(
   entries: readonly Entry[],
   taken: ReadonlySet<number>,
   count: number,
-  { replicas, partition, byLabel, current, updated }: Rollout,
+  { replicas, partition, byLabel, current, updated }: RevisionSplit,
 ): Entry[] {
   const owned = idsOf(entries);
   const ids: number[] = [];

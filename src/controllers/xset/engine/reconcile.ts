@@ -1,4 +1,4 @@
-import { continueNow, findCondition, type Result, requeueAfter, TerminalError } from "../../../index.ts";
+import { continueNow, findCondition, type Result, requeueAfter, type Source, TerminalError } from "../../../index.ts";
 import { conclude } from "./conclude.ts";
 import { freeIds } from "./hand-out.ts";
 import { Member } from "./member.ts";
@@ -12,13 +12,18 @@ import { sync } from "./sync.ts";
 import { update } from "./update.ts";
 import { despiteFailures, inWaves, OutOfBudget } from "./waves.ts";
 
-/** Says why a set with a valid spec must be left alone, or gives `undefined` if it need not be. */
-export type Refusal = (pass: Pass) => Promise<{ reason: string; message: string } | undefined>;
+/** Keeps the engine away from some sets whose spec is valid. */
+export interface Veto {
+  /** What `check` reads besides the set and its targets, so that a change to it wakes the set. */
+  reads: readonly Source[];
+  /** Says why the set must be left alone, or gives `undefined` if it need not be. */
+  check(pass: Pass): Promise<{ reason: string; message: string } | undefined>;
+}
 
-/** The condition that reports a refusal. A set that was never refused does not have it. */
+/** The condition that reports a veto. A set that never had one does not have it. */
 const MANAGED = "Managed";
 
-export function isRefused({ storedStatus }: Pass): boolean {
+function wasVetoed({ storedStatus }: Pass): boolean {
   return findCondition(storedStatus.conditions, MANAGED)?.status === "False";
 }
 
@@ -26,11 +31,11 @@ export function isRefused({ storedStatus }: Pass): boolean {
  * One pass over a set. It can be cut off between any two writes and repeated. It keeps no record of writes that a
  * cache has yet to show, as the runtime promises that a run sees every earlier write of its key.
  */
-export async function reconcile(start: Pass, refusal?: Refusal): Promise<Result | undefined> {
+export async function reconcile(start: Pass, veto?: Veto): Promise<Result | undefined> {
   if (start.spec.problems.length > 0) return conclude(start, undefined, async () => rejectSpec(start));
-  const refused = await refusal?.(start);
-  if (refused) return conclude(start, undefined, () => standAside(start, refused.reason, refused.message));
-  if (isRefused(start)) start.report.outcomes.push({ type: MANAGED, status: "True", reason: "Managed", message: "" });
+  const vetoed = await veto?.check(start);
+  if (vetoed) return conclude(start, undefined, () => standAside(start, vetoed.reason, vetoed.message));
+  if (wasVetoed(start)) start.report.outcomes.push({ type: MANAGED, status: "True", reason: "Managed", message: "" });
 
   let revisions: Revisions;
   try {
@@ -63,9 +68,9 @@ function rejectSpec({ events, report, spec }: Pass): never {
 }
 
 /** Cancels the set's operations, as nothing would finish them, and their targets would stay out of service. */
-async function standAside(pass: Pass, reason: string, message: string): Promise<Result> {
+async function standAside(pass: Pass, reason: string, message: string): Promise<undefined> {
   const { adapter, client, events, report, scaleIn, set, update } = pass;
-  if (!isRefused(pass)) events.warning(reason, message);
+  if (!wasVetoed(pass)) events.warning(reason, message);
   report.outcomes.push({ type: MANAGED, status: "False", reason, message });
   const members = (await client.list(adapter.target, ownedBy(set))).map((target) => new Member(pass, target));
   await inWaves(pass, members, (member) =>
@@ -73,6 +78,4 @@ async function standAside(pass: Pass, reason: string, message: string): Promise<
       for (const operation of [update, scaleIn]) if (operation.isIn(target)) operation.cancel(target);
     }),
   );
-  // What a refusal depends on may be watched by nothing.
-  return requeueAfter("30s");
 }

@@ -3,9 +3,9 @@ import { ControllerRevision } from "../../../kinds.ts";
 import type { Adapter } from "./complete-adapter.ts";
 import { finalize } from "./deletion.ts";
 import { beginPass, Settings } from "./pass.ts";
-import { type Refusal, reconcile } from "./reconcile.ts";
+import { reconcile, type Veto } from "./reconcile.ts";
 
-export function defineSetController(adapter: Adapter, refusal?: Refusal): Controller {
+export function defineSetController(adapter: Adapter, veto?: Veto): Controller {
   const records = [ControllerRevision, adapter.contextStorage.kind];
   const subResources = adapter.subResources.map(({ kind }) => kind);
   return defineController({
@@ -18,6 +18,7 @@ export function defineSetController(adapter: Adapter, refusal?: Refusal): Contro
       ...records.map((kind) => watch(kind, { changes: [] })),
       // Their labels say which ID and which template they belong to.
       ...subResources.map((kind) => watch(kind, { changes: ["labels"] })),
+      ...(veto?.reads ?? []),
     ],
     watches: adapter.decoration ? [adapter.decoration.watch] : [],
     settings: Settings,
@@ -26,7 +27,7 @@ export function defineSetController(adapter: Adapter, refusal?: Refusal): Contro
       ...[...records, ...subResources].map((kind) => ({ kind, verbs: ["create", "update", "patch", "delete"] })),
       ...(adapter.rbac ?? []),
     ],
-    reconcile: (set, context) => reconcile(beginPass(adapter, set, context), refusal),
+    reconcile: (set, context) => reconcile(beginPass(adapter, set, context), veto),
     finalizer: adapter.finalizer,
     finalize: (set, context) => finalize(beginPass(adapter, set, context)),
   });

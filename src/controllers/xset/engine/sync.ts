@@ -1,5 +1,5 @@
 import { type KubeObject, matchesSelector } from "../../../index.ts";
-import { rolloutOf } from "./hand-out.ts";
+import { revisionSplitOf } from "./hand-out.ts";
 import { IdPool } from "./id-pool.ts";
 import { idsOf, newEntries, restoredEntries, surplusEntries } from "./ids.ts";
 import { Member } from "./member.ts";
@@ -70,7 +70,9 @@ async function allocateIds(pass: SyncedPass, listed: Member[]): Promise<void> {
     if (revision === entry.revision && !inUpdate) entry.recreateUpdate = false;
   }
   pool.add(restoredEntries(pool.entries, listed, revisions.current.metadata.name));
-  await pool.save((foreign) => newEntries(pool.entries, foreign, spec.replicas - pool.entries.length, rolloutOf(pass)));
+  await pool.save((foreign) =>
+    newEntries(pool.entries, foreign, spec.replicas - pool.entries.length, revisionSplitOf(pass)),
+  );
   if (surplus.length > 0) events.warning("ResourceContextClean", `Dropped ${surplus.length} unused instance ID(s)`);
 }
 

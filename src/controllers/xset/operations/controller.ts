@@ -1,16 +1,6 @@
 // Takes each Pod through the operations life cycle, and deletes the Pods that are marked. In kuperator that is the work
 // of a Pod webhook and two controllers. A webhook would put the Worker in the way of every write to a Pod.
-import {
-  type Context,
-  type Controller,
-  controllerOf,
-  deepEqual,
-  defineController,
-  isApiError,
-  type Result,
-  requeueAfter,
-  watch,
-} from "../../../index.ts";
+import { type Controller, controllerOf, deepEqual, defineController, watch } from "../../../index.ts";
 import { Pod } from "../../../kinds.ts";
 import type { Adapter } from "../engine/complete-adapter.ts";
 import { hasLabel } from "../engine/labels.ts";
@@ -18,12 +8,9 @@ import { operation } from "../engine/lifecycle.ts";
 import { belongsToASet, defineRemover, StandInSettings } from "../engine/remover.ts";
 import { appliesAt } from "../rules/evaluate.ts";
 import { PodTransitionRule } from "../rules/kind.ts";
-import { hasPassed, hasVerdicts, verdictOn } from "../rules/verdict.ts";
+import { hasPassed } from "../rules/verdict.ts";
 import { advance, type Stage, stageOf, wantsTraffic } from "./phases.ts";
 import { expectedFinalizers, hasGate, setGate } from "./traffic.ts";
-
-/** The rules of a Pod's namespace, or why they are not known. */
-type Rules = PodTransitionRule[] | Error;
 
 export function definePodOperations(adapter: Adapter): Controller {
   const { labels } = adapter;
@@ -62,57 +49,38 @@ export function definePodOperations(adapter: Adapter): Controller {
   }
 
   return defineController({
+    // This is the real life cycle and no stand-in, but timers, settings and pauses are stored under this name.
     name: `${adapter.name}-stand-ins`,
     // Most changes to a Pod leave nothing to do, and the filter spares each of them a Durable Object call.
     for: watch(Pod, {
       labels: { [labels.control]: "true" },
       filter: ({ type, object }) => type !== "delete" && needsAttention(object),
     }),
+    // A Pod that waits is woken by a new verdict, or by a change to the rules.
+    reads: [watch(PodTransitionRule, { optional: true, changes: ["generation"] })],
     settings: StandInSettings,
-    rbac: [...remover.rbac, { kind: PodTransitionRule, verbs: ["list"] }],
+    rbac: remover.rbac,
     async reconcile(found, context) {
-      const { client, settings } = context;
-      const rules = settings.gate && stageOf(preview(found, settings)) ? await readRules(found, context) : undefined;
+      const { client, events, settings } = context;
+      const isAtACheck = settings.gate && stageOf(preview(found, settings));
+      // Live, so that a rule that was made just before an operation counts.
+      const rules = isAtACheck ? await client.list(PodTransitionRule, { live: true }) : undefined;
       const step = (pod: Pod) => relabel(pod, settings, (stage) => passesAll(rules, pod, stage));
 
       // Each write is conditional and decided from the Pod alone, so the run can be cut off after any of them.
       let pod = await client.edit(found, step);
       if (pod && settings.gate) pod = await client.edit(pod, updateGate, { subresource: "status" });
       pod &&= await client.edit(pod, step);
-      if (!pod) return undefined;
+      if (!pod) return;
       await remover.finish(pod, context);
-      return settings.gate ? explainWait(pod, rules, context) : undefined;
+      const expected = expectedFinalizers(pod);
+      if (settings.gate && expected instanceof Error)
+        events.warning("NotAvailable", `The Pod cannot become available: ${expected.message}`);
     },
   });
 }
 
-/**
- * The rules are read from the API server, so that one that was made just before an operation counts. They are not
- * watched, as a watch that is forbidden would keep this controller from starting.
- */
-async function readRules(pod: Pod, { client }: Context): Promise<Rules> {
-  try {
-    return await client.list(PodTransitionRule, { live: true });
-  } catch (error) {
-    if (!isApiError(error, "Forbidden", "NotServed")) throw error;
-    // A cluster need not have the CRD or the permission. But a verdict on the Pod shows that there are rules.
-    return hasVerdicts(pod) ? error : [];
-  }
-}
-
-function passesAll(rules: Rules | undefined, pod: Pod, stage: Stage): boolean {
-  return Array.isArray(rules) && rules.every((rule) => !appliesAt(rule, pod, stage) || hasPassed(pod, rule, stage));
-}
-
-/** A Pod that has a rule's verdict is woken when the verdict changes. Any other wait for the rules needs a timer. */
-function explainWait(pod: Pod, rules: Rules | undefined, { events }: Context): Result | undefined {
-  const expected = expectedFinalizers(pod);
-  if (expected instanceof Error) events.warning("NotAvailable", `The Pod cannot become available: ${expected.message}`);
-  const stage = stageOf(pod);
-  if (!stage || !rules) return undefined;
-  if (rules instanceof Error) {
-    events.warning("RulesUnreadable", `A PodTransitionRule selects the Pod, and cannot be read: ${rules.message}`);
-    return requeueAfter("30s");
-  }
-  return rules.some((rule) => appliesAt(rule, pod, stage) && !verdictOn(pod, rule)) ? requeueAfter("30s") : undefined;
+/** Rules that have not been read let nothing pass. */
+function passesAll(rules: PodTransitionRule[] | undefined, pod: Pod, stage: Stage): boolean {
+  return rules?.every((rule) => !appliesAt(rule, pod, stage) || hasPassed(pod, rule, stage)) ?? false;
 }

@@ -39,7 +39,3 @@ export function hasPassed(pod: Pod, rule: Named, stage: Stage): boolean {
   const verdict = verdictOn(pod, rule);
   return verdict?.stage === stage && verdict.passed;
 }
-
-export function hasVerdicts({ metadata }: Pod): boolean {
-  return Object.keys(metadata.annotations ?? {}).some((name) => name.startsWith(PREFIX));
-}

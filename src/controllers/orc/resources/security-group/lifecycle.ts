@@ -17,7 +17,7 @@ import {
 import { flag, many, NeutronResource } from "../../openstack/answers.ts";
 import { expectWritten } from "../../openstack/api.ts";
 import { collectionOf } from "../../openstack/collection.ts";
-import type { Answer } from "../../openstack/http.ts";
+import type { OpenStackResponse } from "../../openstack/http.ts";
 import { SecurityGroup } from "./kind.ts";
 import { fieldsOf, isSettled, NeutronRule, planRules } from "./rules.ts";
 
@@ -85,7 +85,7 @@ async function updateRules(
 }
 
 /** A rule that already exists was made by an earlier call whose answer was lost, and the next run will see it. */
-function expectCreated(answer: Answer): void {
+function expectCreated(answer: OpenStackResponse): void {
   if (answer.explanation?.type === "SecurityGroupRuleExists") throw answer.error();
   expectWritten(answer, "creating");
 }
