@@ -27,7 +27,7 @@ export interface ClaimDecision {
  * its last heartbeat, or `undefined` if it has no socket.
  *
  * A holder that lost its socket keeps its place for one lease. That is as long as it may still forward writes, and it
- * lets a link flap without a new epoch, which would offer every object again.
+ * lets a link flap without a new epoch, which would enqueue every object again.
  */
 export function decideClaim(
   holder: Holder | undefined,

@@ -25,7 +25,7 @@ import {
 } from "../../src/placements/model/host.ts";
 import type { Member, MemberReport } from "../../src/placements/model/members.ts";
 import { orderFor } from "../../src/placements/model/orders.ts";
-import { describeOwner, type PlacementOwner, sameOwner, sourceOf } from "../../src/placements/model/owner.ts";
+import { describeOwner, sameOwner, sourceOf } from "../../src/placements/model/owner.ts";
 import { type PlacementPreview, preview } from "../../src/placements/model/preview.ts";
 import type { Content } from "../../src/placements/model/render.ts";
 import { findRevision } from "../../src/placements/model/revisions.ts";
@@ -40,7 +40,8 @@ import type {
 import { afterUndo } from "../../src/placements/model/undo.ts";
 import { isNewer, type RunId } from "../../src/protocol/run.ts";
 import { type TimingBinding, timingOf } from "../../src/protocol/timing.ts";
-import { type HubBinding, hubOf } from "../hub/binding.ts";
+import type { HubBinding } from "../hub/binding.ts";
+import { Alarm } from "./alarm.ts";
 import { isNews, OwnerWakes } from "./owner-wakes.ts";
 import { PlacementSender } from "./sender.ts";
 import { PlacementStorage } from "./storage.ts";
@@ -63,12 +64,11 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
   readonly #storage = new PlacementStorage(this.ctx.storage);
   readonly #sender = new PlacementSender(this.env, this.#name);
   readonly #wakes = new OwnerWakes();
+  readonly #alarm = new Alarm(this.ctx.storage);
   /** The newest run that has asked anything, even if it changed nothing and so was not stored. */
   #newestRun: RunId | undefined;
   #surveyVersion = 0;
   #standing: Standing | undefined;
-  /** When the alarm is set for: `null` if there is none, and `undefined` if this instance does not know. */
-  #alarmAt: number | null | undefined;
 
   submit(
     claim: Claim,
@@ -209,23 +209,22 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
   }
 
   override async alarm(): Promise<void> {
-    // Whatever is stored while this runs sets no alarm of its own, since the end of this sets the next.
-    this.#alarmAt = 0;
     try {
-      this.#change((rollout) => rollout);
-      await this.#sendToHubs();
-      await this.#wakeOwner();
+      await this.#alarm.ring(async () => {
+        this.#change((rollout) => rollout);
+        await this.#sendToHubs();
+        await this.#wakeOwner();
+      });
     } finally {
-      this.#alarmAt = null;
       this.#change((rollout) => rollout);
     }
     const state = this.#storage.state;
     if (!state || !isOver(state.rollout)) return;
-    this.#alarmAt = null;
+    this.#alarm.setFor(Number.POSITIVE_INFINITY);
     this.#newestRun = undefined;
     await this.#storage.clear();
     // The owner looks again by itself if this does not reach it.
-    await this.#trigger(state.owner);
+    await this.#sender.wake(state.owner);
   }
 
   async #sendToHubs(): Promise<void> {
@@ -239,24 +238,12 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
   async #wakeOwner(): Promise<void> {
     const state = this.#storage.state;
     if (!state?.ownerBehind || Date.now() < this.#wakes.nextAt || isOver(state.rollout)) return;
-    const before = state.rollout;
-    const reached = await this.#trigger(state.owner);
+    const reached = await this.#sender.wake(state.owner);
     if (reached) this.#wakes.woke(Date.now());
     else this.#wakes.failed(Date.now());
     const after = this.#storage.state;
-    if (after && reached && !isNews(before, after.rollout)) this.#storage.write({ ...after, ownerBehind: false });
-  }
-
-  /** Gives `false` if it is worth trying again. */
-  async #trigger(owner: PlacementOwner): Promise<boolean> {
-    if (owner.by !== "controller") return true;
-    try {
-      const question = { about: "trigger", key: owner.key, cause: "placement" } as const;
-      const answer = await hubOf(this.env, { id: owner.cluster }).ask(question, this.#timing.hubAnswer);
-      return "text" in answer || answer.failure === "removed";
-    } catch {
-      return false;
-    }
+    if (after && reached && !isNews(state.rollout, after.rollout))
+      this.#storage.write({ ...after, ownerBehind: false });
   }
 
   #change(change: (rollout: Rollout) => Rollout): void {
@@ -281,16 +268,8 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
     let due = isOver(rollout) ? now : (standing.wakeAt ?? Number.POSITIVE_INFINITY);
     if (state.ownerBehind) due = Math.min(due, this.#wakes.nextAt);
     due = Math.min(due, this.#sender.nextAt(rollout.members, now));
-    this.#arm(Number.isFinite(due) ? Math.max(due, now) : null);
+    this.#alarm.setFor(Math.max(due, now));
     return state;
-  }
-
-  /** Each change of the alarm is billed as a row, so one that is too early is left to find nothing to do. */
-  #arm(at: number | null): void {
-    const set = this.#alarmAt;
-    if (at === null ? !set : typeof set === "number" && set <= at) return;
-    this.#alarmAt = at;
-    void (at === null ? this.ctx.storage.deleteAlarm() : this.ctx.storage.setAlarm(at));
   }
 
   /** What to ask Fleet before a submission is stored or, if there is none, before the placement is deleted. */

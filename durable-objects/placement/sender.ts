@@ -2,7 +2,7 @@ import { withDeadline } from "../../src/common/deadline.ts";
 import { messageOf } from "../../src/kube/errors.ts";
 import { afterSending, type Member, type Presence } from "../../src/placements/model/members.ts";
 import { termsFor } from "../../src/placements/model/orders.ts";
-import { sourceOf } from "../../src/placements/model/owner.ts";
+import { type PlacementOwner, sourceOf } from "../../src/placements/model/owner.ts";
 import type { PlacementState } from "../../src/placements/model/state.ts";
 import { assignmentName } from "../../src/placements/protocol/names.ts";
 import { type TimingBinding, timingOf } from "../../src/protocol/timing.ts";
@@ -12,7 +12,7 @@ import { type HubBinding, hubOf } from "../hub/binding.ts";
 /** The platform allows an invocation 1,000 subrequests. What is left over is sent by the next alarm. */
 const SENDS_PER_ALARM = 200;
 
-/** Sends a placement's orders and probes to the clusters' hubs, and remembers which hubs to try again. */
+/** Makes all of a placement's calls to hubs, and remembers which hubs to try again. */
 export class PlacementSender {
   readonly #env: HubBinding & TimingBinding;
   readonly #name: string;
@@ -72,5 +72,14 @@ export class PlacementSender {
       return afterSending(member, answer.sent, presence, Date.now());
     });
     this.#sending.clear();
+  }
+
+  /** Has the controller that owns the placement run. Gives `false` if it is worth trying again. */
+  async wake(owner: PlacementOwner): Promise<boolean> {
+    if (owner.by !== "controller") return true;
+    return hubOf(this.#env, { id: owner.cluster })
+      .ask({ about: "trigger", key: owner.key, cause: "placement" }, timingOf(this.#env).hubAnswer)
+      .then((answer) => "text" in answer || answer.failure === "removed")
+      .catch(() => false);
   }
 }
