@@ -1,9 +1,9 @@
-import { continueNow, type Result } from "../../../index.ts";
+import type { Result } from "../../../index.ts";
 import { labelOf } from "./labels.ts";
 import type { Pass } from "./pass.ts";
 import type { Revisions } from "./revisions.ts";
 import { nextStatus, sameStatus } from "./status.ts";
-import { OutOfBudget } from "./waves.ts";
+import { withinBudget } from "./waves.ts";
 
 /** Runs the steps of a pass, and writes the status however they end. */
 export async function conclude(
@@ -12,10 +12,7 @@ export async function conclude(
   steps: () => Promise<Result | undefined>,
 ): Promise<Result | undefined> {
   try {
-    return await steps();
-  } catch (error) {
-    if (error instanceof OutOfBudget) return continueNow();
-    throw error;
+    return await withinBudget(steps);
   } finally {
     await writeStatus(pass, revisions);
   }

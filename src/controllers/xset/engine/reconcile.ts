@@ -1,4 +1,4 @@
-import { continueNow, findCondition, type Result, requeueAfter, type Source, TerminalError } from "../../../index.ts";
+import { findCondition, type Result, requeueAfter, type Source, TerminalError } from "../../../index.ts";
 import { conclude } from "./conclude.ts";
 import { freeIds } from "./hand-out.ts";
 import { Member } from "./member.ts";
@@ -10,7 +10,7 @@ import { type Revisions, syncRevisions } from "./revisions.ts";
 import { scale } from "./scale.ts";
 import { sync } from "./sync.ts";
 import { update } from "./update.ts";
-import { despiteFailures, inWaves, OutOfBudget } from "./waves.ts";
+import { despiteFailures, inWaves, withinBudget } from "./waves.ts";
 
 /** Keeps the engine away from some sets whose spec is valid. */
 export interface Veto {
@@ -37,27 +37,24 @@ export async function reconcile(start: Pass, veto?: Veto): Promise<Result | unde
   if (vetoed) return conclude(start, undefined, () => standAside(start, vetoed.reason, vetoed.message));
   if (wasVetoed(start)) start.report.outcomes.push({ type: MANAGED, status: "True", reason: "Managed", message: "" });
 
-  let revisions: Revisions;
-  try {
-    revisions = await syncRevisions(start);
-  } catch (error) {
-    if (error instanceof OutOfBudget) return continueNow();
-    throw error;
-  }
-
-  return conclude(start, revisions, async () => {
-    const pass = await sync(start, revisions);
-    if (!pass || pass.spec.paused) return undefined;
-    await replace(pass);
-    const placeholders = freeIds(pass);
-    await despiteFailures(
-      () => scale(pass),
-      () => update(pass, placeholders),
-      () => patchTargets(pass),
-    );
-    // Only a delay needs a timer. Every other wait ends with a change to a target.
-    return pass.report.waitMs < Infinity ? requeueAfter(pass.report.waitMs) : undefined;
+  return withinBudget(async () => {
+    const revisions = await syncRevisions(start);
+    return conclude(start, revisions, () => converge(start, revisions));
   });
+}
+
+async function converge(start: Pass, revisions: Revisions): Promise<Result | undefined> {
+  const pass = await sync(start, revisions);
+  if (!pass || pass.spec.paused) return undefined;
+  await replace(pass);
+  const placeholders = freeIds(pass);
+  await despiteFailures(
+    () => scale(pass),
+    () => update(pass, placeholders),
+    () => patchTargets(pass),
+  );
+  // Only a delay needs a timer. Every other wait ends with a change to a target.
+  return pass.report.waitMs < Infinity ? requeueAfter(pass.report.waitMs) : undefined;
 }
 
 function rejectSpec({ events, report, spec }: Pass): never {

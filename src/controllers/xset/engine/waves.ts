@@ -1,4 +1,4 @@
-import { type Context, isApiError, messageOf } from "../../../index.ts";
+import { type Context, continueNow, isApiError, messageOf, type Result } from "../../../index.ts";
 
 /** Small enough that a wave begun just before the budget runs low still ends within it. */
 const LARGEST_WAVE = 60;
@@ -6,6 +6,16 @@ const LARGEST_WAVE = 60;
 /** Ends a pass that has nearly spent its budget. It is no failure: the next pass carries on. */
 export class OutOfBudget extends Error {
   override readonly name = "OutOfBudget";
+}
+
+/** Runs steps, and asks for the next pass at once if they run out of budget. */
+export async function withinBudget(steps: () => Promise<Result | undefined>): Promise<Result | undefined> {
+  try {
+    return await steps();
+  } catch (error) {
+    if (error instanceof OutOfBudget) return continueNow();
+    throw error;
+  }
 }
 
 /** Whether an error ends a pass without being its failure: the budget is spent, or the set is being deleted. */

@@ -1,6 +1,5 @@
 import {
   type Context,
-  continueNow,
   deepEqual,
   defineController,
   isApiError,
@@ -13,7 +12,7 @@ import { Pod } from "../../../kinds.ts";
 import { CollaSet } from "../collaset/kind.ts";
 import { DEFAULT_LABELS } from "../engine/labels.ts";
 import { isControlledBy, ownedBy } from "../engine/ownership.ts";
-import { inWaves, OutOfBudget } from "../engine/waves.ts";
+import { inWaves, withinBudget } from "../engine/waves.ts";
 import { decide, replicasAmong } from "./decide.ts";
 import { selectorOf, unevaluable } from "./evaluate.ts";
 import { PodTransitionRule } from "./kind.ts";
@@ -38,15 +37,6 @@ export const transitionRules = defineController({
     }),
   gone: ({ name }, context) => withdrawVerdicts(name, context),
 });
-
-async function withinBudget(run: () => Promise<Result | undefined>): Promise<Result | undefined> {
-  try {
-    return await run();
-  } catch (error) {
-    if (error instanceof OutOfBudget) return continueNow();
-    throw error;
-  }
-}
 
 async function judge(rule: PodTransitionRule, context: Context): Promise<Result | undefined> {
   const { client, events } = context;
