@@ -1,8 +1,10 @@
 // What each side says when it meets another protocol. `upgrade.long.test.ts` does this with the real releases.
+
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { WebSocket } from "ws";
+import { RelaySockets } from "../../durable-objects/hub/sockets.ts";
 import { encodeFrame } from "../../src/protocol/frames.ts";
 import { parseCredential, signChallenge, signedHeaders, TUNNEL_BODY } from "../../src/protocol/signing.ts";
 import { CLOSE } from "../../src/protocol/tunnel.ts";
@@ -54,6 +56,21 @@ test("a relay of another protocol gets no work, and the hub, `status` and `docto
   socket.close();
   await once(socket, "close");
   expect(await worker.admin("GET", "/v1/clusters/prod")).not.toHaveProperty("turnedAway");
+});
+
+// Local workerd cannot change its code under an open socket, so this one is made up.
+test("a hub that wakes with new code closes the sockets of another protocol, and keeps its own", () => {
+  vi.stubGlobal("WebSocketRequestResponsePair", class {});
+  onTestFinished(vi.unstubAllGlobals);
+  const held = [{ version: 1 }, { protocol: NEWER.protocol }, { protocol: PROTOCOL }].map((stated) => ({
+    readyState: WebSocket.OPEN,
+    deserializeAttachment: () => ({ ...stated, nonce: "n", generation: 1, connectedAt: 0 }),
+    close() {
+      this.readyState = WebSocket.CLOSING;
+    },
+  }));
+  const sockets = new RelaySockets({ setWebSocketAutoResponse() {}, getWebSockets: () => held });
+  expect(sockets.all().map(({ socket }) => socket)).toEqual([held[2]]);
 });
 
 test("a relay that is ahead keeps trying every few seconds, and one that is behind backs off", () => {
