@@ -1,4 +1,4 @@
-import { Composer, type CST, type Document, Lexer, LineCounter, Parser, type ScalarTag, visit } from "yaml";
+import { Composer, type CST, Document, isSeq, Lexer, LineCounter, Parser, type ScalarTag, visit } from "yaml";
 import { parseJson, stringifyJson } from "../kube/json.ts";
 import { MAX_DEPTH, resolveAliases } from "./aliases.ts";
 
@@ -60,4 +60,22 @@ export function valueOfDocument(document: Document): unknown {
     },
   });
   return parseJson(stringifyJson(document.toJS() ?? null));
+}
+
+/** Writes a value so that kubectl and Helm read it back. They read YAML 1.1, where an unquoted `no` is a boolean. */
+export function formatYaml(value: object): string {
+  const document = new Document(value, { compat: "yaml-1.1", aliasDuplicateObjects: false });
+  // A permission reads best on few lines.
+  visit(document, {
+    Pair(_, { key, value: node }) {
+      if (/^(apiGroups|resources|resourceNames|verbs)$/.test(String(key)) && isSeq(node)) node.flow = true;
+    },
+  });
+  return document.toString({ lineWidth: 0, flowCollectionPadding: false });
+}
+
+/** Writes Kubernetes objects as YAML documents, or as one JSON List. */
+export function formatObjects(items: readonly object[], { json }: { json?: boolean } = {}): string {
+  if (json) return `${stringifyJson({ apiVersion: "v1", kind: "List", items })}\n`;
+  return items.map((item) => `---\n${formatYaml(item)}`).join("");
 }

@@ -30,10 +30,7 @@ export function rulesOf(grants: readonly Grant[]): PolicyRule[] {
 
 const READ_VERBS = ["get", "list", "watch"];
 
-/**
- * The rules of a relay's ClusterRole, and of its Role in each namespace if it is limited to some.
- * deploy/chart/templates/rbac.yaml does the same.
- */
+/** The rules of a relay's ClusterRole, and of its Role in each namespace if it is limited to some. */
 export function relayRules(
   grants: readonly Grant[],
   { scoped, readOnly }: { scoped: boolean; readOnly: boolean },

@@ -1,10 +1,10 @@
 // Needs helm on PATH.
+import { spawnSync } from "node:child_process";
 import { cp, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { packRelay } from "../../scripts/pack-relay.ts";
-import { VERSION } from "../../src/relay/version.ts";
 import { startEnvironment } from "../../src/testing/index.ts";
 import { Gadget, Note, Widget } from "../fixtures/kinds.ts";
 import { commandLine } from "../support/command-line.ts";
@@ -12,8 +12,10 @@ import { eventually } from "../support/eventually.ts";
 import { OPERATOR, prepareNamespace, reconciles, run, runPod } from "./pod.ts";
 import { guardedWorker } from "./servers.ts";
 
+const RELEASE = "6401f2a";
+const hasHistory = spawnSync("git", ["cat-file", "-e", `${RELEASE}^{commit}`]).status === 0;
 const CHART = "deploy/chart";
-const REQUIRED = "--set=worker.url=https://worker.test,cluster.id=prod-1,image.repository=relay";
+const REQUIRED = [`--operator=${OPERATOR}`, "--url=https://worker.test", "--cluster=prod-1"];
 const manifests = (...flags) => commandLine().ok("manifests", ...flags);
 let env;
 
@@ -49,110 +51,145 @@ function objectsIn(text) {
   return Object.fromEntries(objects.map((one) => [`${one.kind} ${one.metadata.namespace} ${one.metadata.name}`, one]));
 }
 
-test.for([
-  ["nothing more", []],
-  ["chosen controllers, read-only", ["--controller=errand,ticket", "--read-only"]],
-  ["namespaces that YAML could misread", ["--watch-namespace=no,123", "--audit", "--allow-queries"]],
-  ["placements of some kinds", ["--accept-placements-from=admin,hub", "--placement-kind=secrets,deployments.apps"]],
-  ["placements of every kind", ["--accept-placements-from=admin", "--placement-kind=*", "--placement-namespace=no"]],
-  [
-    "placements in a read-only relay's namespaces",
-    ["--accept-placements-from=admin", "--placement-kind=*", "--watch-namespace=a,b", "--read-only"],
-  ],
-  [
-    "every connection setting",
-    [
-      ...[
-        "--secret=other",
-        "--pull-secret=a,b",
-        "--relay-header=X-B: 2",
-        "--relay-header=X-A: on",
-        "--headers-secret=access",
-      ],
-      ...["--ca-config-map=ca", "--proxy=http://proxy.test:3128", "--proxy-bypass=.test,10.0.0.0/8"],
-      ...[
-        "--allow-origin=https://a.test",
-        "--allow-origin=https://b.test:5000=b-ca",
-        "--image=host.test:5000/relay:1@sha256:ab",
-      ],
-    ],
-  ],
-])("the chart and `outrigger manifests` agree: %s", async ([, more]) => {
-  const flags = [`--operator=${OPERATOR}`, "--url=https://worker.test", "--cluster=prod-1", "--image=relay:1", ...more];
-  const [values, printed] = await Promise.all([valuesFile(flags), manifests(...flags)]);
-  const rendered = objectsIn(await helm("template", "outrigger", CHART, "--namespace=outrigger", values));
-  expect(Object.keys(rendered).length).toBeGreaterThanOrEqual(5);
-  expect(rendered).toEqual(objectsIn(printed));
-});
+const template = async (flags, ...args) =>
+  objectsIn(
+    await helm(
+      "template",
+      "outrigger-relay",
+      CHART,
+      "--namespace=outrigger",
+      await valuesFile([...REQUIRED, "--image=relay:1", ...flags]),
+      ...args,
+    ),
+  );
 
-test("with no image they agree too, the release fits its Secret, and a kubeconfig can be mounted", async () => {
+test("the chart places the objects of `outrigger manifests`, and its release fits a Secret", async () => {
   const chart = join(env.controlPlane.directory, "chart");
   await cp(CHART, chart, { recursive: true });
-  await packRelay(join(chart, "files/relay.mjs.br"));
-  const namespace = await prepareNamespace(env);
-  const flags = [`--operator=${OPERATOR}`, "--url=https://worker.test", "--cluster=prod-1", `--namespace=${namespace}`];
-  const release = ["outrigger", chart, `--namespace=${namespace}`, await valuesFile(flags)];
-  await helm("install", ...release);
-  expect(objectsIn(await helm("get", "manifest", "outrigger", `--namespace=${namespace}`))).toEqual(
-    objectsIn(await manifests(...flags)),
-  );
-
-  const mounted = objectsIn(await helm("template", ...release, "--set=cluster.kubeconfigSecret=garden"));
-  const { containers, volumes } = mounted[`Deployment ${namespace} outrigger-relay`].spec.template.spec;
-  expect(volumes).toContainEqual({ name: "kubeconfig", secret: { secretName: "garden" } });
-  const { mountPath } = containers[0].volumeMounts.find(({ name }) => name === "kubeconfig");
-  expect(containers[0].args).toContain(`--kubeconfig=${mountPath}/kubeconfig`);
-});
-
-test("one `helm install` gives the shipped controllers their permissions, with no Pod Security warning", async () => {
   const namespace = await prepareNamespace(env);
   await env.kubectl("label", "namespace", namespace, "pod-security.kubernetes.io/warn=restricted");
-  await helm("lint", "--strict", CHART, REQUIRED);
-  await helm("install", "outrigger-relay", CHART, `--namespace=${namespace}`, REQUIRED);
+  // YAML could misread the names of these.
+  for (const name of ["no", "123"]) await env.kubectl("create", "namespace", name);
+  const flags = [...REQUIRED, `--namespace=${namespace}`, "--watch-namespace=no,123", "--pull-secret=a"];
+  const install = ["install", "outrigger-relay", chart, `--namespace=${namespace}`, await valuesFile(flags)];
 
-  const printed = await manifests(
-    ...["--operator=worker.ts", `--namespace=${namespace}`],
-    ...["--url=https://worker.test", "--cluster=prod-1", `--image=relay:${VERSION}`],
-  );
+  await writeFile(join(chart, "files/relay.mjs.br"), "another relay");
+  await expect(helm(...install)).rejects.toThrow("does not hold the relay that the values were made for");
+  await packRelay(join(chart, "files/relay.mjs.br"));
+  await helm(...install);
   expect(objectsIn(await helm("get", "manifest", "outrigger-relay", `--namespace=${namespace}`))).toEqual(
-    objectsIn(printed),
+    objectsIn(await manifests(...flags)),
   );
+});
+
+test("the chart passes Helm's linter", async () => {
+  const values = await valuesFile([...REQUIRED, "--image=relay:1", "--helm-release=test-release"]);
+  expect(await helm("lint", "--strict", CHART, "--namespace=outrigger", values)).toContain("0 chart(s) failed");
 });
 
 test.for([
-  [["--set=cluster.id=a,image.repository=r"], /set worker.url/],
-  [[REQUIRED, "--set=worker.url=http://worker.test"], /worker.url/],
-  [[REQUIRED, "--set=readonly=true"], /readonly/],
-  [[REQUIRED, "--set=controllers={mine}"], /no permissions are known for the controller "mine".*--helm-values/],
-])("helm refuses %j", async ([args, message]) => {
-  await expect(helm("template", "outrigger", CHART, ...args)).rejects.toMatchObject({
-    stderr: expect.stringMatching(message),
-  });
+  ["--set=readOnly=true", "readOnly: use --read-only"],
+  ["--set=namespaces={a}", "namespaces: use --watch-namespace"],
+  ["--set=controllers={a}", "controllers: use --controller"],
+  ["--set=audit=true", "audit: use --audit"],
+  ["--set=allowQueries=false", "allowQueries: use --allow-queries"],
+  ["--set=allowOrigins[0].origin=https://a.test", "allowOrigins: use --allow-origin"],
+  ["--set=placements.kinds={secrets}", "placements: use --accept-placements-from"],
+  ["--set=worker.url=https://a.test", "worker: use --url"],
+  ["--set=cluster.kubeconfigSecret=a", "cluster: use --cluster, --secret, --kubeconfig-secret"],
+  ["--set=image.repository=a", "image.repository: use --image"],
+  ["--set=image.tag=a", "image.tag: use --image"],
+  ["--set=image.node=a", "image.node: use --node-image"],
+  ["--set=rbac.grants.a[0].group=a", "rbac.grants: use --operator"],
+  ["--set=readonly=true", "readonly: check its spelling"],
+  ["--set=generated.readOnly=true", "readOnly"],
+  ["--set=generated=null", "pass the file that `outrigger manifests --cluster ID --helm-values` prints"],
+  ["--set=generated.version=0.0.1", "the values are from Outrigger 0.0.1"],
+  ["--set=generated.release=other", "--helm-release outrigger-relay --namespace outrigger"],
+  ["--namespace=other", "--helm-release outrigger-relay --namespace other"],
+])("helm refuses %s", async ([flag, message]) => {
+  await expect(template([], flag)).rejects.toMatchObject({ stderr: expect.stringContaining(message) });
 });
 
-test("with a user's own rules and scheduling, the installed relay reconciles; uninstalling takes its access away", async () => {
+test.skipIf(!hasHistory).for(["outrigger-relay", "garden"])(
+  `the release %s of the chart at ${RELEASE} is upgraded in place, and keeps its limits or fails`,
+  async (name) => {
+    const { directory } = env.controlPlane;
+    await run("git", ["archive", `--output=${directory}/released.tar`, RELEASE, CHART]);
+    await run("tar", ["-xf", "released.tar"], { cwd: directory });
+    const namespace = await prepareNamespace(env);
+    await helm(
+      ...["install", name, join(directory, CHART), `--namespace=${namespace}`],
+      "--set=worker.url=https://worker.test,cluster.id=prod-1,image.repository=relay,readOnly=true",
+      `--set=namespaces={${namespace}},placements.acceptFrom={admin},placements.kinds={secrets}`,
+    );
+    async function installed() {
+      const kinds = "deployments,pdb,sa,roles,rolebindings,clusterroles,clusterrolebindings";
+      const { items } = JSON.parse(await env.kubectl("get", kinds, "-n", namespace, "-o=json"));
+      return items.filter(({ metadata }) => metadata.annotations?.["meta.helm.sh/release-namespace"] === namespace);
+    }
+    const identities = (all) => all.map(({ metadata, spec }) => [metadata.name, metadata.uid, spec?.selector]);
+    const before = await installed();
+    expect(before).toHaveLength(11);
+
+    const values = await valuesFile([
+      ...[...REQUIRED, `--helm-release=${name}`, `--namespace=${namespace}`, "--image=relay:next", "--read-only"],
+      ...[`--watch-namespace=${namespace}`, "--accept-placements-from=admin", "--placement-kind=secrets"],
+    ]);
+    const upgrade = (...flags) => helm("upgrade", name, CHART, `--namespace=${namespace}`, ...flags);
+    for (const flags of [[], [values, "--reuse-values"], [values, "--reset-then-reuse-values"]]) {
+      await expect(upgrade(...flags)).rejects.toThrow("readOnly: use --read-only");
+    }
+    await upgrade(values);
+    const after = await installed();
+    expect(identities(after)).toEqual(identities(before));
+    expect(after[0].spec.template.spec.containers).toMatchObject([
+      { image: "relay:next", args: expect.arrayContaining(["--read-only", `--namespace=${namespace}`]) },
+    ]);
+  },
+);
+
+test("the chart's own values reach the Pods, but cannot change their selector", async () => {
+  const objects = await template(
+    ["--proxy=http://proxy.test", "--pull-secret=a"],
+    "--set=nodeSelector.pool=system,tolerations[0].operator=Exists,podAnnotations.note=hello,priorityClassName=high",
+    "--set=podLabels.team=platform,podLabels.app\\.kubernetes\\.io/name=other,replicas=0,resources.limits=null",
+    "--set=extraEnv[0].name=A,extraEnv[0].value=b,image.pullSecrets={a,b},rbac.create=false",
+  );
+  expect(
+    Object.values(objects)
+      .map(({ kind }) => kind)
+      .sort(),
+  ).toEqual(["Deployment", "PodDisruptionBudget", "ServiceAccount"]);
+  const { replicas, selector, template: pod } = objects["Deployment outrigger outrigger-relay"].spec;
+  expect([replicas, selector.matchLabels["app.kubernetes.io/name"]]).toEqual([0, "outrigger-relay"]);
+  expect(selector.matchLabels).not.toHaveProperty("team");
+  expect(pod.metadata).toEqual({
+    labels: { ...selector.matchLabels, team: "platform" },
+    annotations: { note: "hello" },
+  });
+  expect(pod.spec).toMatchObject({
+    nodeSelector: { pool: "system" },
+    tolerations: [{ operator: "Exists" }],
+    priorityClassName: "high",
+    imagePullSecrets: [{ name: "a" }, { name: "b" }],
+    containers: [{ env: [{ name: "HTTPS_PROXY" }, { name: "A", value: "b" }] }],
+  });
+  expect(pod.spec.containers[0].resources).toEqual({ requests: { cpu: "50m", memory: "160Mi" } });
+});
+
+test("the installed relay reconciles; uninstalling takes its access away", async () => {
   const wanted = { "cf-access-client-secret": "first" };
   const worker = await guardedWorker(env, wanted);
   onTestFinished(worker.close);
   const namespace = await prepareNamespace(env, { access: { "CF-Access-Client-Secret": "first" } });
-  await helm(
-    ...[
-      "install",
-      "outrigger",
-      CHART,
-      `--namespace=${namespace}`,
-      await valuesFile([`--operator=${OPERATOR}`]),
-      REQUIRED,
-    ],
-    `--set=worker.url=${worker.url},cluster.id=test,cluster.existingSecret=outrigger-relay`,
-    `--set=worker.proxy=${worker.proxy},worker.caConfigMap=company-ca,worker.headersSecret=access`,
-    "--set=nodeSelector.pool=system,tolerations[0].operator=Exists,podLabels.team=platform,podAnnotations.note=hello",
+  const values = await valuesFile([
+    ...[`--operator=${OPERATOR}`, `--url=${worker.url}`, "--cluster=test", `--namespace=${namespace}`, "--image=relay"],
+    ...[`--proxy=${worker.proxy}`, "--ca-config-map=company-ca", "--headers-secret=access", "--helm-release=outrigger"],
+  ]);
+  expect(await helm("install", "outrigger", CHART, `--namespace=${namespace}`, values)).toContain(
+    `kubectl -n ${namespace} rollout status deployment/outrigger-relay`,
   );
-  const { spec } = JSON.parse(await env.kubectl("get", "deployment", "outrigger-relay", "-n", namespace, "-o=json"));
-  expect(spec.template).toMatchObject({
-    metadata: { labels: { team: "platform" }, annotations: { note: "hello" } },
-    spec: { nodeSelector: { pool: "system" }, tolerations: [{ operator: "Exists" }] },
-  });
 
   const { relay, put } = await runPod(env, namespace);
   onTestFinished(relay.stop);
@@ -170,8 +207,7 @@ test("with a user's own rules and scheduling, the installed relay reconciles; un
 });
 
 test("the PodMonitor selects the relay's Pods and their metrics port, and names the cluster", async () => {
-  const flags = ["--set=podMonitor.enabled=true,podMonitor.labels.release=mine", "--namespace=outrigger"];
-  const objects = objectsIn(await helm("template", "outrigger-relay", CHART, REQUIRED, ...flags));
+  const objects = await template([], "--set=podMonitor.enabled=true,podMonitor.labels.release=mine");
   const { metadata, spec } = objects["PodMonitor outrigger outrigger-relay"];
   const pod = objects["Deployment outrigger outrigger-relay"].spec.template;
   expect(metadata.labels.release).toBe("mine");

@@ -4,11 +4,11 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import { bundleRelay, NODE_FLAGS } from "../../scripts/bundle-relay.ts";
-import { chartGrants, GRANTS_FILE } from "../../scripts/generate-chart-grants.ts";
 import { grantsByController } from "../../src/cli/manifests/grants.ts";
 import { manifestsFor } from "../../src/cli/manifests/manifests.ts";
 import { NODE_IMAGE } from "../../src/cli/manifests/relay-bundle.ts";
 import { BASE_RULES } from "../../src/protocol/rbac.ts";
+import { relayCommand } from "../../src/relay/command/command.ts";
 import { VERSION } from "../../src/relay/version.ts";
 import { dockerfile, OPERATOR } from "./pod.ts";
 
@@ -58,6 +58,67 @@ test("read-only leaves no verb that writes, even inside a wildcard", async () =>
   });
 });
 
+const COMPLETE = { url: "https://worker.test", cluster: "a", image: "relay:1", json: true };
+
+test("the Pod's arguments give the relay every limit", async () => {
+  const limits = {
+    controller: ["errand", "ticket"],
+    readOnly: true,
+    audit: true,
+    allowQueries: true,
+    acceptPlacementsFrom: ["admin", "hub"],
+    placementKind: ["secrets", "*"],
+    placementNamespace: "b",
+  };
+  const others = {
+    watchNamespace: ["a", "b"],
+    allowOrigin: ["https://a.test", "https://b.test=b-ca"],
+    relayHeader: ["X-A: on"],
+  };
+  const { items } = JSON.parse(await print({ ...COMPLETE, ...limits, ...others }));
+  const { containers, volumes } = items.find(({ kind }) => kind === "Deployment").spec.template.spec;
+  const relay = relayCommand();
+  expect(relay.parseOptions(containers[0].args).unknown).toEqual([]);
+  expect(relay.opts()).toMatchObject({
+    ...limits,
+    namespace: ["a", "b"],
+    allowOrigin: ["https://a.test", "https://b.test=/etc/outrigger/origin-1/ca.crt"],
+    header: ["x-a: on"],
+  });
+  expect(volumes[1]).toMatchObject({ name: "origin-1", configMap: { name: "b-ca" } });
+});
+
+test("placements get roles of their own, for the named kinds and for their records", async () => {
+  const consent = { acceptPlacementsFrom: ["admin"], placementKind: ["deployments.apps"], watchNamespace: ["a", "b"] };
+  const { items } = JSON.parse(await print({ ...COMPLETE, ...consent, readOnly: true }));
+  const placing = items.filter(({ rules, metadata }) => rules && metadata.name.includes(":placement"));
+  const reads = (group, resource) => [{ apiGroups: [group], resources: [resource], verbs: ["get", "list", "watch"] }];
+  expect(placing.map(({ metadata, rules }) => [metadata.namespace, rules])).toEqual([
+    ["a", reads("apps", "deployments")],
+    ["b", reads("apps", "deployments")],
+    ["a", reads("", "configmaps")],
+  ]);
+});
+
+test("a relay for another cluster gets its kubeconfig, and no access where it runs", async () => {
+  const { items } = JSON.parse(await print({ ...COMPLETE, kubeconfigSecret: "garden" }));
+  expect(items.map(({ kind }) => kind)).toEqual(["ServiceAccount", "Deployment", "PodDisruptionBudget"]);
+  const { containers, volumes, automountServiceAccountToken } = items[1].spec.template.spec;
+  expect(automountServiceAccountToken).toBe(false);
+  expect(volumes).toContainEqual({ name: "kubeconfig", secret: { secretName: "garden" } });
+  const { mountPath } = containers[0].volumeMounts.find(({ name }) => name === "kubeconfig");
+  expect(containers[0].args).toContain(`--kubeconfig=${mountPath}/kubeconfig`);
+});
+
+test.for([
+  ["host.test:5000/relay", `host.test:5000/relay:${VERSION}`],
+  ["relay:1", "relay:1"],
+  ["relay@sha256:ab", "relay@sha256:ab"],
+])("with Helm, the image %s is %s", async ([image, expected]) => {
+  const { objects } = JSON.parse(await print({ ...COMPLETE, helmValues: true, image })).generated;
+  expect(objects.find(({ kind }) => kind === "Deployment").spec.template.spec.containers[0].image).toBe(expected);
+});
+
 test("two definitions of one name get the permissions of both", () => {
   const grant = (verb) => ({ group: "", resource: "pods", verbs: [verb], clusterScoped: false });
   const declared = ["list", "get"].map((verb) => ({ name: "twin", grants: [grant(verb)] }));
@@ -75,7 +136,7 @@ test.for([
   [{ cluster: "a", image: "r:1", url: "http://127.0.0.1:8787" }, /only over https/],
   [{ cluster: "Not Valid" }, /--cluster "Not Valid"/],
   [{ allowOrigin: ["keystone:5000/v3"] }, /--allow-origin needs a scheme/],
-  [{ helmValues: true, image: "relay@sha256:abc" }, /needs a tag/],
+  [{ helmValues: true }, /needs --url and --cluster;.*give its limits too/],
 ])("%j is refused", async ([flags, message]) => {
   await expect(print(flags)).rejects.toThrow(message);
 });
@@ -90,10 +151,6 @@ test("the chart and the Dockerfile keep step with the code", async () => {
   expect(entrypoint).toEqual(["node", ...NODE_FLAGS, result[1]]);
   const admitted = (await readFile(".dockerignore", "utf8")).match(/(?<=^!).+/gm);
   expect(admitted).toEqual(copies.flatMap((paths) => paths.slice(0, -1)));
-});
-
-test("the chart's default permissions are those of the shipped controllers", async () => {
-  expect(await readFile(GRANTS_FILE, "utf8"), "run `node scripts/generate-chart-grants.ts`").toBe(await chartGrants());
 });
 
 test("the bundle holds the relay alone", async () => {

@@ -1,19 +1,16 @@
-{{- /* An upgrade with --reuse-values from a chart that had no podMonitor leaves it unset. */}}
-{{- if (.Values.podMonitor).enabled }}
+{{- range (.Values.generated).objects }}
+{{- if and $.Values.podMonitor.enabled (eq .kind "Deployment") }}
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
-metadata:
-  name: {{ include "relay.name" . | quote }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels: {{- merge (include "relay.labels" . | fromYaml) (.Values.podMonitor.labels | default dict) | toYaml | nindent 4 }}
+metadata: {{- merge (deepCopy .metadata) (pick $.Values.podMonitor "labels") | toYaml | nindent 2 }}
 spec:
-  selector:
-    matchLabels: {{- include "relay.labels" . | nindent 6 }}
+  selector: {{- toYaml .spec.selector | nindent 4 }}
   podMetricsEndpoints:
     - port: metrics
       path: /metrics
       relabelings:
         - action: replace
           targetLabel: cluster
-          replacement: {{ .Values.cluster.id | quote }}
+          replacement: {{ quote $.Values.generated.cluster }}
+{{- end }}
 {{- end }}

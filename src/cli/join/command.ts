@@ -7,8 +7,18 @@ import { manifestsCommand } from "../manifests/command.ts";
 import type { JoinFlags } from "./join.ts";
 import type { LeaveFlags } from "./leave.ts";
 
-/** The options of `manifests` that say what to print and whom to ask. All its others are settings of the relay. */
-const NOT_SETTINGS = ["url", "header", "operator", "cluster", "rbacOnly", "helmValues", "json"];
+/** The options of `manifests` that say what to print, whom to ask, and for which cluster. `join` takes all its others. */
+const NOT_SETTINGS = [
+  "url",
+  "header",
+  "operator",
+  "cluster",
+  "kubeconfigSecret",
+  "rbacOnly",
+  "helmValues",
+  "helmRelease",
+  "json",
+];
 
 const JOIN_NOTES = `
 Run it again to upgrade the relay, its permissions, the CRDs and the webhooks. The relay's settings are kept in the

@@ -3,8 +3,8 @@ import type { KubeObject } from "../../kube/object.ts";
 import { recordNamespaceOf } from "../../placements/relay/consent.ts";
 import type { ClusterView } from "../../protocol/admin/views.ts";
 import { type AdminClient, clusterPath, Refusal } from "../admin/client.ts";
-import type { ManifestFlags } from "../manifests/manifests.ts";
 import { labels, NAME } from "../manifests/objects.ts";
+import type { RelaySettings } from "../manifests/settings.ts";
 import { ownConfigurations, plainAddress, type WebhookConfiguration } from "./registered-webhooks.ts";
 import type { Named, Target } from "./target.ts";
 
@@ -13,7 +13,7 @@ export const SETTINGS = "outrigger.dev/join-settings";
 export const MANAGED = { "app.kubernetes.io/managed-by": "outrigger" };
 
 /** What was given to `join`, and is kept for the next time. */
-export interface JoinSettings extends Partial<ManifestFlags> {
+export interface JoinSettings extends Partial<RelaySettings> {
   noCrds?: boolean;
   webhookUrl?: string;
   webhookCaBundle?: string;

@@ -1,3 +1,4 @@
+import { formatObjects } from "../../files/yaml.ts";
 import { parseDuration } from "../../kube/duration.ts";
 import type { Kind } from "../../kube/kind.ts";
 import type { KubeObject } from "../../kube/object.ts";
@@ -7,8 +8,8 @@ import { type AdminClient, type AdminFlags, adminClient, clusterPath } from "../
 import { settingChanges } from "../arguments.ts";
 import { withoutLocation } from "../cluster/instructions.ts";
 import { type Declared, declarationsOf, grantsByController } from "../manifests/grants.ts";
-import { checkComplete, installationOf, toDocuments } from "../manifests/manifests.ts";
-import { accountObjects, type Installation, labels, NAME, workloadObjects } from "../manifests/objects.ts";
+import { accountObjects, labels, NAME, workloadObjects } from "../manifests/objects.ts";
+import { checkComplete, checkSettings, type RelaySettings } from "../manifests/settings.ts";
 import { print, TROUBLE } from "../output.ts";
 import { configurationHere, loadOperator, ownKinds } from "../project/load-operator.ts";
 import { readCertificates } from "../project/webhooks.ts";
@@ -53,7 +54,7 @@ export interface JoinFlags extends AdminFlags {
 /** All that is known before anything changes. */
 interface Plan extends Partial<Installed> {
   settings: JoinSettings;
-  installation: Installation;
+  relay: RelaySettings;
   /** The namespace, the CRDs and the permissions, which come before the credential. */
   groundwork: Named[];
   workload: Named[];
@@ -72,23 +73,23 @@ export async function join(id: string, flags: JoinFlags, given: JoinSettings): P
   const target = kubeconfig === undefined ? undefined : await openTarget({ kubeconfig, context });
   try {
     const plan = await planOf(admin, target, id, flags, given);
-    const { enrolled, installation } = plan;
-    const { namespace } = installation;
+    const { enrolled, relay } = plan;
+    const { namespace } = relay;
     print(plan.notes, process.stderr);
     if (flags.dryRun || !target) {
-      process.stdout.write(toDocuments([...plan.groundwork, ...plan.workload]));
-      return print(leftOutOfDryRun(id, installation), process.stderr);
+      process.stdout.write(formatObjects([...plan.groundwork, ...plan.workload]));
+      return print(leftOutOfDryRun(id, relay), process.stderr);
     }
 
     await applyAll(target, plan.groundwork);
-    const secret = { apiVersion: "v1", kind: "Secret", metadata: { namespace, name: installation.secret } };
+    const secret = { apiVersion: "v1", kind: "Secret", metadata: { namespace, name: relay.secret } };
     const stored = (await target.get<KubeObject & { data?: { credential?: string } }>(secret))?.data?.credential;
     const credential = await enrol(admin, enrolment, enrolled, stored && atob(stored));
     if (!enrolled) print([`enrolled ${id}`]);
     if (!enrolled && !flags.location) print(withoutLocation(id), process.stderr);
     const filled = { ...secret, data: { credential: btoa(credential) } };
     await applyAll(target, [filled, ...plan.workload]);
-    await registerWebhooks(admin, target, plan);
+    await registerWebhooks(admin, target, id, plan);
     await prune(target, plan);
 
     if (!flags.wait)
@@ -123,24 +124,25 @@ async function planOf(
   if (!flags.crds) settings.noCrds = true;
   if (flags.webhookUrl !== undefined) settings.webhookUrl = flags.webhookUrl;
   if (flags.webhookCaFile !== undefined) settings.webhookCaBundle = readCertificates(flags.webhookCaFile);
-  const installation = installationOf({ secret: flags.secret, ...settings, namespace, cluster: id, url: admin.url });
-  checkComplete(installation);
+  const relay = { secret: flags.secret, ...settings, namespace, cluster: id, url: admin.url };
+  checkSettings(relay);
+  checkComplete(relay);
 
   const { declared, kinds } = await declarations(admin, flags.operator);
-  const grants = Object.values(grantsByController(declared, installation.controllers)).flat();
+  const grants = Object.values(grantsByController(declared, relay.controller ?? [])).flat();
   const crds = await planCrds(settings.noCrds ? [] : (kinds ?? []), target);
   const groundwork = [
     { apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } },
     ...crds.install,
-    ...(accountObjects(installation, grants) as Named[]),
+    ...accountObjects(relay, grants),
   ];
   const annotations = { [SETTINGS]: JSON.stringify(settings) };
-  const workload = ((await workloadObjects(installation)) as Named[]).map((object) =>
+  const workload = (await workloadObjects(relay)).map((object) =>
     object.kind === "Deployment" ? { ...object, metadata: { ...object.metadata, annotations } } : object,
   );
   const noSource = "no CRDs are installed: run this in the operator's project, or name it with --operator";
   const notes = kinds || settings.noCrds ? crds.notes : [noSource];
-  return { ...installed, settings, installation, groundwork, workload, notes };
+  return { ...installed, settings, relay, groundwork, workload, notes };
 }
 
 /** An upgrade must not lift a limit such as --read-only merely because it was not typed again. */
@@ -180,9 +182,9 @@ async function applyAll(target: Target, objects: readonly Named[], fieldManager?
   for (const object of objects) print([`${await target.apply(object, fieldManager)} ${nameOf(object)}`]);
 }
 
-async function registerWebhooks(admin: AdminClient, target: Target, plan: Plan): Promise<void> {
-  const { installation, settings, deployment } = plan;
-  const { cluster, namespace } = installation;
+async function registerWebhooks(admin: AdminClient, target: Target, cluster: string, plan: Plan): Promise<void> {
+  const { relay, settings, deployment } = plan;
+  const { namespace } = relay;
   const { items } = await admin.request<{ items: (Named & { webhooks?: object[] })[] }>(
     "POST",
     clusterPath(cluster, "webhooks"),
@@ -213,7 +215,7 @@ async function registerWebhooks(admin: AdminClient, target: Target, plan: Plan):
 }
 
 /** Takes away the roles that are no longer wanted, and the bundles that no rollback can return to. */
-async function prune(target: Target, { installation: { namespace }, groundwork, workload }: Plan): Promise<void> {
+async function prune(target: Target, { relay: { namespace }, groundwork, workload }: Plan): Promise<void> {
   const revisions = await target.list<RelayWorkload>({ apiVersion: "apps/v1", kind: "ReplicaSet" }, labels, {
     namespace,
   });
@@ -232,7 +234,7 @@ async function deleteOthers(target: Target, found: readonly Named[], wanted: rea
   }
 }
 
-function leftOutOfDryRun(id: string, { namespace, secret }: Installation): string[] {
+function leftOutOfDryRun(id: string, { namespace, secret }: RelaySettings): string[] {
   return [
     "Nothing was changed. Apply these objects server-side. Two things are left out, because they are secret:",
     `  the key \`credential\` of the Secret ${namespace}/${secret}, from \`outrigger cluster add ${id} --credential-only\``,

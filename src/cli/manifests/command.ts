@@ -1,15 +1,16 @@
 import { Command, Option } from "commander";
-import { withPlacementOptions } from "../../placements/relay/flags.ts";
 import { commaList, repeated } from "../../relay/command/flags.ts";
+import { withLimitOptions } from "../../relay/command/limits.ts";
 import { withAdminOptions } from "../admin/client.ts";
 import type { ManifestFlags } from "./manifests.ts";
 
 const EXAMPLES = `
 Permissions come from the controllers' declarations: those of the deployed Worker, or of --operator.
+--controller, --watch-namespace and --read-only narrow them. The ConfigMap of an origin has the key ca.crt.
 
 Examples:
   outrigger manifests --cluster prod-1 | kubectl apply --server-side -f -
-  outrigger manifests --operator worker.ts --helm-values > rbac-values.yaml`;
+  outrigger manifests --cluster prod-1 --helm-values > values.yaml`;
 
 export function manifestsCommand(): Command {
   const command = withAdminOptions(new Command("manifests"))
@@ -27,17 +28,8 @@ export function manifestsCommand(): Command {
     .option("--pull-secret <names>", "Secrets to pull it with (repeatable)", commaList)
     .option("--namespace <name>", "where the relay runs", "outrigger")
     .option("--secret <name>", "the Secret whose key `credential` holds the cluster's credential", "outrigger-relay")
-    .optionsGroup("Limits that the Worker cannot lift:")
-    .option("--controller <names>", "only these controllers, and their permissions (repeatable)", commaList)
-    .option("--watch-namespace <names>", "only these namespaces, with a Role in each (repeatable)", commaList)
-    .option("--read-only", "no writes, and no permission to write")
-    .option("--audit", "log each write, Secret read and outside call")
-    .option("--allow-queries", "let `outrigger get` list whatever the relay may, except a Secret's data")
-    .option(
-      "--allow-origin <origin[=config-map]>",
-      "let controllers call it, trusting that ca.crt (repeatable)",
-      repeated,
-    )
+    .option("--kubeconfig-secret <name>", "manage another cluster, which the key `kubeconfig` of this Secret reaches");
+  return withLimitOptions(command, { namespaces: "--watch-namespace", originCa: "config-map" })
     .optionsGroup("The relay's way to the Worker:")
     .option("--relay-header <line>", '"Name: value" for the relay to send; not for secrets (repeatable)', repeated)
     .option("--headers-secret <name>", "a Secret whose keys are headers for the relay to send")
@@ -47,11 +39,11 @@ export function manifestsCommand(): Command {
     .optionsGroup("Output:")
     .option("--rbac-only", "only the service account, its roles and their bindings")
     .addOption(new Option("--helm-values", "values for deploy/chart, in place of objects").conflicts("rbacOnly"))
+    .option("--helm-release <name>", "the Helm release, after which the objects are named (default: outrigger-relay)")
     .option("--json", "JSON instead of YAML")
     .addHelpText("after", EXAMPLES)
     .action(async (flags: ManifestFlags) => {
       const { manifestsFor } = await import("./manifests.ts");
       process.stdout.write(await manifestsFor(flags));
     });
-  return withPlacementOptions(command);
 }

@@ -1,32 +1,19 @@
 import { recordNamespaceOf } from "../../placements/relay/consent.ts";
-import { type PlacementConsent, placementArguments, placementRules } from "../../placements/relay/install.ts";
+import { placementRules } from "../../placements/relay/install.ts";
+import { cut } from "../../protocol/frames.ts";
 import type { Grant } from "../../protocol/manifest.ts";
 import { type PolicyRule, relayRules } from "../../protocol/rbac.ts";
+import { limitArguments } from "../../relay/command/limits.ts";
+import { parseHeader } from "../../relay/command/settings.ts";
 import { NODE_FLAGS } from "../../relay/node-flags.ts";
 import { NODE_IMAGE, type RelayBundle, relayBundle } from "./relay-bundle.ts";
+import type { RelaySettings } from "./settings.ts";
 
-/** One relay's installation. For the same choices, deploy/chart gives the same objects. */
-export interface Installation {
-  namespace: string;
-  workerUrl: string;
-  cluster: string;
-  /** An image of the relay. If it is empty, the relay runs from a ConfigMap, on `nodeImage`. */
-  image: string;
-  nodeImage: string | undefined;
-  pullSecrets: readonly string[];
-  secret: string;
-  controllers: readonly string[];
-  namespaces: readonly string[];
-  readOnly: boolean;
-  audit: boolean;
-  allowQueries: boolean;
-  placements: PlacementConsent;
-  origins: readonly { origin: string; caConfigMap?: string | undefined }[];
-  headers: Readonly<Record<string, string>>;
-  headersSecret: string | undefined;
-  caConfigMap: string | undefined;
-  proxy: string | undefined;
-  noProxy: string | undefined;
+export interface Manifest {
+  apiVersion: string;
+  kind: string;
+  metadata: { name: string; namespace?: string | undefined; annotations?: object };
+  [field: string]: unknown;
 }
 
 export const NAME = "outrigger-relay";
@@ -34,45 +21,45 @@ const RBAC = "rbac.authorization.k8s.io";
 const MOUNTS = "/etc/outrigger";
 export const labels = { "app.kubernetes.io/name": NAME, "app.kubernetes.io/instance": NAME };
 
-export function accountObjects(
-  {
-    namespace,
-    namespaces,
-    readOnly,
-    placements,
-  }: Pick<Installation, "namespace" | "namespaces" | "readOnly"> & Partial<Pick<Installation, "placements">>,
-  grants: readonly Grant[],
-): object[] {
+/** The labels are the Deployment's selector, which an upgrade cannot change. */
+function metadataOf({ namespace, helmRelease = NAME }: RelaySettings) {
+  const name = `${helmRelease.replace(/-relay$/, "")}-relay`;
+  return { name, namespace, labels: { ...labels, "app.kubernetes.io/instance": name } };
+}
+
+export function accountObjects(settings: RelaySettings, grants: readonly Grant[]): Manifest[] {
+  const { watchNamespace: namespaces = [], readOnly = false, placementKind = [], placementNamespace } = settings;
+  const account = metadataOf(settings);
   const rules = relayRules(grants, { scoped: namespaces.length > 0, readOnly });
-  const bound = (kind: string, rules: PolicyRule[], where?: string, suffix = ""): object[] => {
-    const name = `${NAME}:${namespace}${suffix}`;
-    const metadata = { name, namespace: where, labels };
-    const subjects = [{ kind: "ServiceAccount", name: NAME, namespace }];
+  const bound = (kind: string, rules: PolicyRule[], where?: string, suffix = ""): Manifest[] => {
+    // Roles lie outside the relay's namespace, and must not clash with those of a relay in another.
+    const name = `${account.name}:${account.namespace}${suffix}`;
+    const metadata = { ...account, name, namespace: where };
+    const subjects = [{ kind: "ServiceAccount", name: account.name, namespace: account.namespace }];
     return [
       { apiVersion: `${RBAC}/v1`, kind, metadata, rules },
       { apiVersion: `${RBAC}/v1`, kind: `${kind}Binding`, metadata, roleRef: { apiGroup: RBAC, kind, name }, subjects },
     ];
   };
-  const forPlacements = ({ kinds, namespace: placementNamespace }: PlacementConsent): object[] => {
-    const placed = placementRules(kinds, readOnly);
-    const records = recordNamespaceOf({ placementNamespace, namespaces });
-    return [
-      ...(namespaces.length > 0 ? [] : bound("ClusterRole", placed, undefined, ":placements")),
-      ...namespaces.flatMap((where) => bound("Role", placed, where, ":placements")),
-      ...bound("Role", placementRules(["configmaps"], readOnly), records, ":placement-records"),
-    ];
-  };
+  const placed = placementRules(placementKind, readOnly);
+  const records = recordNamespaceOf({ placementNamespace, namespaces });
+  const forPlacements = [
+    ...(namespaces.length > 0 ? [] : bound("ClusterRole", placed, undefined, ":placements")),
+    ...namespaces.flatMap((where) => bound("Role", placed, where, ":placements")),
+    ...bound("Role", placementRules(["configmaps"], readOnly), records, ":placement-records"),
+  ];
   return [
-    { apiVersion: "v1", kind: "ServiceAccount", metadata: { name: NAME, namespace, labels } },
+    { apiVersion: "v1", kind: "ServiceAccount", metadata: account },
     ...bound("ClusterRole", rules.cluster),
     ...namespaces.flatMap((where) => bound("Role", rules.namespace, where)),
-    ...(placements?.acceptFrom.length ? forPlacements(placements) : []),
+    ...(settings.acceptPlacementsFrom ? forPlacements : []),
   ];
 }
 
-export async function workloadObjects(installation: Installation): Promise<object[]> {
-  const bundle = installation.image ? undefined : bundleObject(installation.namespace, await relayBundle());
-  const metadata = { name: NAME, namespace: installation.namespace, labels };
+export async function workloadObjects(settings: RelaySettings): Promise<Manifest[]> {
+  const metadata = metadataOf(settings);
+  const bundle = settings.image ? undefined : bundleObject(metadata, await relayBundle());
+  const { labels } = metadata;
   const selector = { matchLabels: labels };
   return [
     ...(bundle ? [bundle] : []),
@@ -84,7 +71,7 @@ export async function workloadObjects(installation: Installation): Promise<objec
         replicas: 2,
         selector,
         strategy: { rollingUpdate: { maxUnavailable: 0, maxSurge: 1 } },
-        template: { metadata: { labels }, spec: podSpec(installation, bundle?.metadata.name) },
+        template: { metadata: { labels }, spec: podSpec(settings, bundle?.metadata.name) },
       },
     },
     {
@@ -98,13 +85,13 @@ export async function workloadObjects(installation: Installation): Promise<objec
 }
 
 /** It is named for its content, so that another version of the relay rolls the Pods. */
-function bundleObject(namespace: string, { digest, data, binaryData }: RelayBundle) {
+function bundleObject(metadata: Manifest["metadata"], { digest, data, binaryData }: RelayBundle): Manifest {
   // A client-side apply would copy it into an annotation, for which it is too large.
   const annotations = { "argocd.argoproj.io/sync-options": "ServerSideApply=true" };
   return {
     apiVersion: "v1",
     kind: "ConfigMap",
-    metadata: { name: `${NAME}-${digest}`, namespace, labels, annotations },
+    metadata: { ...metadata, name: `${metadata.name}-${digest}`, annotations },
     immutable: true,
     data,
     binaryData,
@@ -112,18 +99,20 @@ function bundleObject(namespace: string, { digest, data, binaryData }: RelayBund
 }
 
 /** `bundle` names the ConfigMap that holds the relay, unless the image does. */
-function podSpec(installation: Installation, bundle: string | undefined): object {
-  const { image, nodeImage = NODE_IMAGE, pullSecrets, proxy, noProxy } = installation;
-  const { args, volumes: named } = commandLine(installation);
+function podSpec(settings: RelaySettings, bundle: string | undefined): object {
+  const { image, nodeImage, pullSecret, proxy, proxyBypass } = settings;
+  const { name, labels } = metadataOf(settings);
+  const { args, volumes: named } = commandLine(settings);
   const volumes = bundle ? [...named, { name: "bundle", configMap: { name: bundle } }] : named;
   // Node's own image would run as root.
   const user = bundle ? { runAsUser: 65532, runAsGroup: 65532 } : {};
-  const env = Object.entries({ HTTPS_PROXY: proxy, NO_PROXY: noProxy }).flatMap(([name, value]) =>
+  const env = Object.entries({ HTTPS_PROXY: proxy, NO_PROXY: proxyBypass }).flatMap(([name, value]) =>
     value ? [{ name, value }] : [],
   );
   const probe = (path: string): object => ({ httpGet: { path, port: "metrics" }, timeoutSeconds: 5 });
   return {
-    serviceAccountName: NAME,
+    serviceAccountName: name,
+    automountServiceAccountToken: settings.kubeconfigSecret ? false : undefined,
     // Longer than a write in flight can take.
     terminationGracePeriodSeconds: 45,
     enableServiceLinks: false,
@@ -136,11 +125,11 @@ function podSpec(installation: Installation, bundle: string | undefined): object
         labelSelector: { matchLabels: labels },
       },
     ],
-    imagePullSecrets: pullSecrets.length > 0 ? pullSecrets.map((name) => ({ name })) : undefined,
+    imagePullSecrets: pullSecret?.map((name) => ({ name })),
     containers: [
       {
         name: "relay",
-        image: image || nodeImage,
+        image: image || nodeImage || NODE_IMAGE,
         command: bundle ? ["node", ...NODE_FLAGS, `${MOUNTS}/bundle/start.mjs`] : undefined,
         args,
         env: env.length > 0 ? env : undefined,
@@ -162,7 +151,7 @@ function podSpec(installation: Installation, bundle: string | undefined): object
 }
 
 /** The relay's arguments, and the volumes that hold the files they name. */
-function commandLine(given: Installation): { args: string[]; volumes: { name: string }[] } {
+function commandLine(given: RelaySettings): { args: string[]; volumes: { name: string }[] } {
   const volumes: { name: string }[] = [];
   const mount = (name: string, source: object): string => {
     volumes.push({ name, ...source });
@@ -172,28 +161,32 @@ function commandLine(given: Installation): { args: string[]; volumes: { name: st
   const only = (key: string): object[] => [{ key, path: key }];
   const certificate = (volume: string, name: string): string =>
     `${mount(volume, { configMap: { name, items: only("ca.crt") } })}/ca.crt`;
-  const credential = mount("credential", { secret: { secretName: given.secret, items: only("credential") } });
+  const secret = (volume: string, secretName: string, items?: object[]): string =>
+    mount(volume, { secret: { secretName, items } });
+  const {
+    watchNamespace = [],
+    relayHeader = [],
+    allowOrigin = [],
+    headersSecret,
+    caConfigMap,
+    kubeconfigSecret,
+  } = given;
 
   const args = [
-    `--worker-url=${given.workerUrl}`,
+    `--worker-url=${given.url}`,
     `--cluster=${given.cluster}`,
-    `--credential-file=${credential}/credential`,
+    `--credential-file=${secret("credential", given.secret, only("credential"))}/credential`,
     "--listen=:8080",
-    ...given.controllers.map((name) => `--controller=${name}`),
-    ...given.namespaces.map((name) => `--namespace=${name}`),
-    given.readOnly && "--read-only",
-    given.audit && "--audit",
-    given.allowQueries && "--allow-queries",
-    ...placementArguments(given.placements),
-    ...Object.keys(given.headers)
-      .sort()
-      .map((name) => `--header=${name}: ${given.headers[name]}`),
-    given.headersSecret && `--headers-from=${mount("headers", { secret: { secretName: given.headersSecret } })}`,
-    given.caConfigMap && `--ca-file=${certificate("ca", given.caConfigMap)}`,
-    ...given.origins.map(
-      ({ origin, caConfigMap }, i) =>
-        `--allow-origin=${origin}${caConfigMap ? `=${certificate(`origin-${i}`, caConfigMap)}` : ""}`,
-    ),
+    ...watchNamespace.map((name) => `--namespace=${name}`),
+    ...limitArguments(given),
+    ...relayHeader.map((line) => `--header=${parseHeader(line, "--relay-header").join(": ")}`),
+    headersSecret && `--headers-from=${secret("headers", headersSecret)}`,
+    caConfigMap && `--ca-file=${certificate("ca", caConfigMap)}`,
+    ...allowOrigin.map((text, i) => {
+      const [origin, name] = cut(text, "=");
+      return `--allow-origin=${origin}${name && `=${certificate(`origin-${i}`, name)}`}`;
+    }),
+    kubeconfigSecret && `--kubeconfig=${secret("kubeconfig", kubeconfigSecret)}/kubeconfig`,
   ];
   return { args: args.filter((arg): arg is string => Boolean(arg)), volumes };
 }

@@ -1,7 +1,6 @@
 import { Command } from "commander";
-import { stringify } from "yaml";
+import { formatObjects } from "../../files/yaml.ts";
 import { crds } from "../../kube/crd.ts";
-import { stringifyJson } from "../../kube/json.ts";
 import type { Kind } from "../../kube/kind.ts";
 import { isRecord } from "../../kube/object.ts";
 import { loadModules } from "./load-module.ts";
@@ -15,17 +14,10 @@ export function crdsCommand(): Command {
       const kinds = (await loadModules(paths)).flatMap((exports) => Object.values(exports).filter(isCustomKind));
       if (kinds.length === 0)
         throw new Error(`no kind is exported by ${paths.join(", ")}: export what defineKind returns`);
-      const items = crds(kinds);
-      process.stdout.write(json ? `${stringifyJson({ apiVersion: "v1", kind: "List", items })}\n` : toYaml(items));
+      process.stdout.write(formatObjects(crds(kinds), { json }));
     });
 }
 
 function isCustomKind(value: unknown): value is Kind {
   return isRecord(value) && typeof value.plural === "string" && isRecord(value.fields);
-}
-
-function toYaml(documents: object[]): string {
-  // kubectl reads YAML 1.1, where an unquoted `on` or `no` is a boolean.
-  const options = { compat: "yaml-1.1", aliasDuplicateObjects: false, lineWidth: 120 } as const;
-  return documents.map((document) => `---\n${stringify(document, options)}`).join("");
 }

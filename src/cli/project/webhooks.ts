@@ -1,7 +1,7 @@
 import { X509Certificate } from "node:crypto";
 import { Command } from "commander";
-import { stringify } from "yaml";
 import { readText } from "../../files/text.ts";
+import { formatObjects } from "../../files/yaml.ts";
 import { type AdminFlags, adminClient, clusterPath, withAdminOptions } from "../admin/client.ts";
 
 interface Flags extends AdminFlags {
@@ -40,7 +40,8 @@ export function webhooksCommand(): Command {
     const caBundle = caFile === undefined ? undefined : readCertificates(caFile);
     const wanted = { url, name, relayNamespace, caBundle, rotate: rotate && { overlap } };
     const { items } = await admin.request<{ items: object[] }>("POST", clusterPath(cluster, "webhooks"), wanted);
-    process.stdout.write(flags.json ? `${JSON.stringify({ apiVersion: "v1", kind: "List", items })}\n` : toYaml(items));
+    const warning = flags.json ? "" : `# The URLs below hold secrets. Apply with:\n#   ${APPLY}\n`;
+    process.stdout.write(warning + formatObjects(items, flags));
   });
 }
 
@@ -49,9 +50,4 @@ export function readCertificates(file: string): string {
   const blocks = readText(file, "the CA file").match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
   if (!blocks) throw new Error(`${file} holds no PEM certificate`);
   return btoa(blocks.map((block) => new X509Certificate(block).toString()).join(""));
-}
-
-function toYaml(items: object[]): string {
-  const documents = items.map((item) => `---\n${stringify(item, { compat: "yaml-1.1", lineWidth: 0 })}`);
-  return `# The URLs below hold secrets. Apply with:\n#   ${APPLY}\n${documents.join("")}`;
 }

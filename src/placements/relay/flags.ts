@@ -1,6 +1,8 @@
-import { type Command, InvalidArgumentError } from "commander";
+import { InvalidArgumentError, Option } from "commander";
 import { ClusterId } from "../../protocol/cluster.ts";
 import { commaList } from "../../relay/command/flags.ts";
+
+const KIND = /^(\*|[a-z0-9-]+(\.[a-z0-9-]+)*)$/;
 
 export interface PlacementFlags {
   acceptPlacementsFrom?: string[];
@@ -8,27 +10,22 @@ export interface PlacementFlags {
   placementNamespace?: string;
 }
 
-/** The flags with which a cluster's owner consents to placements, for `relay` and for `manifests`. */
-export function withPlacementOptions(command: Command): Command {
-  return command
-    .optionsGroup("Placements, which are refused by default:")
-    .option(
+/** The flags with which a cluster's owner consents to placements. */
+export function placementOptions(): Option[] {
+  return [
+    new Option(
       "--accept-placements-from <sources>",
       "`admin` for people, and the ids of clusters whose controllers may place here (repeatable)",
-      listOf((source) => ClusterId.safeParse(source).success, "`admin` or a cluster's id"),
-    )
-    .option(
+    ).argParser(listOf((source) => ClusterId.safeParse(source).success, "`admin` or a cluster's id")),
+    new Option(
       "--placement-kind <resources>",
       "all that placements may write, such as configmaps,deployments.apps, or * for everything (repeatable)",
-      listOf(
-        (kind) => /^(\*|[a-z0-9-]+(\.[a-z0-9-]+)*)$/.test(kind),
-        "a plural with its group, such as deployments.apps",
-      ),
-    )
-    .option(
+    ).argParser(listOf((kind) => KIND.test(kind), "a plural with its group, such as deployments.apps")),
+    new Option(
       "--placement-namespace <name>",
       "holds the record of each placement (default: the relay's first, or `default`)",
-    );
+    ),
+  ].map((option) => option.helpGroup("Placements, which are refused by default:"));
 }
 
 function listOf(isValid: (item: string) => boolean, expected: string): (value: string, earlier?: string[]) => string[] {

@@ -1,6 +1,6 @@
 import { Command, Option } from "commander";
-import { withPlacementOptions } from "../../placements/relay/flags.ts";
-import { commaList, repeated } from "./flags.ts";
+import { repeated } from "./flags.ts";
+import { withLimitOptions } from "./limits.ts";
 import type { RelayFlags } from "./settings.ts";
 
 const ENVIRONMENT = `
@@ -22,14 +22,8 @@ export function relayCommand(): Command {
     .option("--credential-file <file>", "holds the cluster's credential; read again when it changes")
     .addOption(fromEnv("--kubeconfig <file>", "default: the Pod's service account", "KUBECONFIG"))
     .option("--context <name>", "default: the kubeconfig's current context")
-    .option("--listen <[host]:port>", "serve /healthz, /readyz and /metrics; :8080 is every interface")
-    .optionsGroup("Limits that the Worker cannot lift:")
-    .option("--namespace <names>", "read and write only in these namespaces (repeatable)", commaList)
-    .option("--controller <names>", "run only these controllers (repeatable)", commaList)
-    .option("--read-only", "refuse every write")
-    .option("--audit", "log each write, Secret read and outside call")
-    .option("--allow-queries", "let `outrigger get` list whatever the relay may, except a Secret's data")
-    .option("--allow-origin <origin[=ca-file]>", "let controllers call this origin (repeatable)", repeated)
+    .option("--listen <[host]:port>", "serve /healthz, /readyz and /metrics; :8080 is every interface");
+  return withLimitOptions(command, { namespaces: "--namespace", originCa: "ca-file" })
     .optionsGroup("The way to the Worker:")
     .option("--header <name: value>", "add a header; `ps` shows it, so not for secrets (repeatable)", repeated)
     .option("--headers-from <path>", "a file of such lines, or a folder with a file per header (repeatable)", repeated)
@@ -39,5 +33,4 @@ export function relayCommand(): Command {
       const { runRelay } = await import("./process.ts");
       await runRelay(flags);
     });
-  return withPlacementOptions(command);
 }

@@ -2,12 +2,13 @@ import { readdirSync, statSync } from "node:fs";
 import { validateHeaderName, validateHeaderValue } from "node:http";
 import { join } from "node:path";
 import { readText } from "../../files/text.ts";
-import { checkPlacementFlags, type PlacementFlags } from "../../placements/relay/flags.ts";
+import { checkPlacementFlags } from "../../placements/relay/flags.ts";
 import { cut } from "../../protocol/frames.ts";
 import type { RelayOptions } from "../options.ts";
+import type { LimitFlags } from "./limits.ts";
 import { proxyFor } from "./proxy.ts";
 
-export interface RelayFlags extends PlacementFlags {
+export interface RelayFlags extends LimitFlags {
   workerUrl: string;
   cluster: string;
   credentialFile?: string;
@@ -15,11 +16,6 @@ export interface RelayFlags extends PlacementFlags {
   context?: string;
   listen?: string;
   namespace?: string[];
-  controller?: string[];
-  readOnly?: boolean;
-  audit?: boolean;
-  allowQueries?: boolean;
-  allowOrigin?: string[];
   header?: string[];
   headersFrom?: string[];
   caFile?: string;
@@ -33,7 +29,7 @@ const RESERVED_HEADER =
   /^(host|connection|upgrade|keep-alive|expect|content-.*|transfer-encoding|accept-encoding|(sec-websocket|webhook|outrigger)-.*)$/;
 
 export function relayOptionsOf(flags: RelayFlags, env: Environment): RelayOptions {
-  const { workerUrl, cluster, credentialFile, context, readOnly, audit } = flags;
+  const { workerUrl, cluster, credentialFile, context } = flags;
   const kubeconfig = flags.kubeconfig || undefined;
   if (!credentialFile && !env.OUTRIGGER_CREDENTIAL)
     throw new Error("no credential: give --credential-file, or set OUTRIGGER_CREDENTIAL");
@@ -41,7 +37,12 @@ export function relayOptionsOf(flags: RelayFlags, env: Environment): RelayOption
   checkPlacementFlags(flags, flags.namespace);
   const headers = kept(() => headersOf(flags, env));
   return {
-    ...{ workerUrl, cluster, kubeconfig, context, readOnly, audit },
+    workerUrl,
+    cluster,
+    kubeconfig,
+    context,
+    readOnly: flags.readOnly,
+    audit: flags.audit,
     allowQueries: flags.allowQueries,
     credential: () => (credentialFile ? read(credentialFile, "--credential-file") : (env.OUTRIGGER_CREDENTIAL ?? "")),
     namespaces: flags.namespace?.map(checkedNamespace),
@@ -90,18 +91,22 @@ function kept<T>(load: () => T): () => T {
 }
 
 function headersOf({ header = [], headersFrom = [] }: RelayFlags, env: Environment): Record<string, string> {
-  const linesOf = (text: string): string[] => text.split("\n").filter((line) => !/^\s*(#|$)/.test(line));
   return Object.fromEntries([
-    ...linesOf(env.OUTRIGGER_HEADERS ?? "").map((line) => parseHeader(line, "OUTRIGGER_HEADERS")),
+    ...parseHeaderLines(env.OUTRIGGER_HEADERS ?? "", "OUTRIGGER_HEADERS"),
     ...headersFrom.flatMap((path) => {
       if (!statSync(path, { throwIfNoEntry: false })?.isDirectory())
-        return linesOf(read(path, "--headers-from")).map((line) => parseHeader(line, path));
+        return parseHeaderLines(read(path, "--headers-from"), path);
       // The kubelet keeps its own entries beside a Secret's keys, under names that begin with a dot.
       const names = readdirSync(path).filter((name) => !name.startsWith("."));
       return names.map((name) => parseHeader(`${name}:${read(join(path, name), `the header ${name}`)}`, path));
     }),
     ...header.map((line) => parseHeader(line, "--header")),
   ]);
+}
+
+/** The headers of OUTRIGGER_HEADERS or a file, one on each line. Blank lines and comments are skipped. */
+export function parseHeaderLines(text: string, source: string): [string, string][] {
+  return text.split("\n").flatMap((line) => (/^\s*(#|$)/.test(line) ? [] : [parseHeader(line, source)]));
 }
 
 /** No message quotes the line, which may be a secret. */

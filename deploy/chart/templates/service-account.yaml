@@ -1,3 +1,0 @@
-apiVersion: v1
-kind: ServiceAccount
-metadata: {{- include "relay.metadata" . | nindent 2 }}
