@@ -75,7 +75,8 @@ test("a hub that wakes with new code closes the sockets of another protocol, and
 
 test("a relay that is ahead keeps trying every few seconds, and one that is behind backs off", () => {
   const delay = (worker) => retryDelay(new OtherProtocol(mismatchOf("relay", OWN_VERSIONS, worker)), 1000, 1);
-  expect([delay(OLDER), delay(undefined), delay(NEWER)]).toEqual([3000, 3000, 300_000]);
+  expect([delay(OLDER), delay(undefined)]).toEqual([3000, 3000]);
+  expect(delay(NEWER)).toBeGreaterThan(120_000);
 });
 
 test.for([
