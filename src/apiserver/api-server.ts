@@ -11,6 +11,8 @@ export interface ApiRequest {
   path: string;
   query?: Record<string, string | undefined>;
   accept?: string;
+  /** The `etag` of an earlier answer. If that still holds, the answer is an empty 304. */
+  ifNoneMatch?: string | undefined;
   contentType?: string;
   body?: string;
   /** For a request, how long it may take. For a watch, how long it may be silent. */
@@ -22,7 +24,7 @@ export interface ApiRequest {
 
 /** Text in and text out, over connections that are kept open. Every failure is an `ApiError`. */
 export interface ApiServer {
-  request(request: ApiRequest): Promise<{ status: number; text: string }>;
+  request(request: ApiRequest): Promise<{ status: number; text: string; etag?: string | undefined }>;
   /** Yields an empty group once the watch is open, and then the lines as they arrive. */
   watch(request: ApiRequest): AsyncIterable<string[]>;
   close(): Promise<void>;
@@ -65,7 +67,7 @@ export async function connect(
   }
 
   async function open(request: ApiRequest): Promise<Dispatcher.ResponseData> {
-    const { method = "GET", timeoutMs = REQUEST_TIMEOUT_MS, body, signal } = request;
+    const { method = "GET", timeoutMs = REQUEST_TIMEOUT_MS, body, signal, ifNoneMatch } = request;
     const giveUpAt = performance.now() + Math.min(timeoutMs, REQUEST_TIMEOUT_MS) / 4;
     const query = new URLSearchParams(
       Object.entries(request.query ?? {}).filter((pair): pair is [string, string] => Boolean(pair[1])),
@@ -85,6 +87,7 @@ export async function connect(
           ...access.headers,
           "user-agent": "outrigger-relay",
           accept: request.accept ?? "application/json",
+          ...(ifNoneMatch && { "if-none-match": ifNoneMatch }),
           ...(body !== undefined && { "content-type": request.contentType ?? "application/json" }),
         },
         method,
@@ -94,7 +97,7 @@ export async function connect(
         bodyTimeout: timeoutMs,
       });
       for (const header of [response.headers.warning ?? []].flat()) onWarning?.(header, request.path);
-      if (response.statusCode < 300) return response;
+      if (response.statusCode < 300 || (ifNoneMatch && response.statusCode === 304)) return response;
 
       const failure = failureOf(
         response.statusCode,
@@ -125,8 +128,8 @@ export async function connect(
   return {
     async request(request) {
       try {
-        const { statusCode, body } = await open(request);
-        return { status: statusCode, text: await body.text() };
+        const { statusCode, headers, body } = await open(request);
+        return { status: statusCode, text: await body.text(), etag: headers.etag?.toString() };
       } catch (error) {
         throw asApiError(error, request);
       }

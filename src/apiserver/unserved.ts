@@ -3,6 +3,7 @@
 import { ApiError, isApiError } from "../kube/errors.ts";
 import { type Resource, resourceName } from "../kube/kind.ts";
 import type { ApiServer } from "./api-server.ts";
+import { servedIn } from "./discovery.ts";
 import { acceptFor, pathOf, refusal, wrongScope } from "./paths.ts";
 
 /** What is known about a kind that the API server does not serve. */
@@ -16,12 +17,6 @@ export type Installation =
   /** The relay may not read the CRD, or got no answer. */
   | "unknown";
 
-interface ServedResource {
-  name: string;
-  kind: string;
-  namespaced: boolean;
-}
-
 const CRDS: Resource = {
   group: "apiextensions.k8s.io",
   version: "v1",
@@ -33,12 +28,12 @@ const CRDS: Resource = {
 /** Gives a `NotServed` error a message that names its cause. Any other error is returned as it is. */
 export async function explained(api: ApiServer, error: unknown, verb: string, resource: Resource): Promise<unknown> {
   if (!isApiError(error, "NotServed")) return error;
-  const served = await servedIn(api, resource.group, resource.version).catch(() => []);
-  const match = served.find(({ name }) => name === resource.plural);
+  const served = (await servedIn(api, resource.group, resource.version).catch(() => [])).map((one) => one.resource);
+  const match = served.find(({ plural }) => plural === resource.plural);
   if (match && match.namespaced !== resource.namespaced) return wrongScope(resource);
-  const namesake = served.find(({ name, kind }) => kind === resource.kind && !name.includes("/"));
+  const namesake = served.find(({ kind }) => kind === resource.kind);
   if (!match && namesake) {
-    return refusal(`the plural of ${resource.kind} is ${namesake.name}, and its declaration says ${resource.plural}`);
+    return refusal(`the plural of ${resource.kind} is ${namesake.plural}, and its declaration says ${resource.plural}`);
   }
   const cause = match
     ? "the answer was 404 although the cluster lists the kind; is a proxy in the way, or an upgrade in progress?"
@@ -55,9 +50,10 @@ export async function installationOf(api: ApiServer, resource: Resource): Promis
       return definition.spec?.versions.some(({ name }) => name === resource.version) ? "installed" : "other-versions";
     }
     // Built-in and aggregated kinds have no CRD either, so a missing one proves nothing until discovery agrees.
-    const versions = await versionsServing(api, resource);
-    if (versions.length === 0) return "uninstalled";
-    return versions.includes(resource.version) ? "installed" : "other-versions";
+    const isServed = async (version?: string): Promise<boolean> =>
+      (await servedIn(api, resource.group, version)).some((one) => one.resource.plural === resource.plural);
+    if (await isServed(resource.version)) return "installed";
+    return (await isServed()) ? "other-versions" : "uninstalled";
   } catch {
     return "unknown";
   }
@@ -85,23 +81,4 @@ async function getDefinition(
     if (isApiError(error, "NotFound")) return undefined;
     throw error;
   }
-}
-
-async function versionsServing(api: ApiServer, { group, plural }: Resource): Promise<string[]> {
-  const serving: string[] = [];
-  for (const version of group === "" ? ["v1"] : await versionsOf(api, group)) {
-    if ((await servedIn(api, group, version)).some(({ name }) => name === plural)) serving.push(version);
-  }
-  return serving;
-}
-
-async function versionsOf(api: ApiServer, group: string): Promise<string[]> {
-  const { text } = await api.request({ path: "/apis" });
-  const { groups } = JSON.parse(text) as { groups: { name: string; versions: { version: string }[] }[] };
-  return groups.find(({ name }) => name === group)?.versions.map(({ version }) => version) ?? [];
-}
-
-async function servedIn(api: ApiServer, group: string, version: string): Promise<ServedResource[]> {
-  const { text } = await api.request({ path: group ? `/apis/${group}/${version}` : `/api/${version}` });
-  return [...(JSON.parse(text) as { resources: ServedResource[] }).resources];
 }

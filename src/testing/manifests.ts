@@ -1,11 +1,11 @@
 import type { ApiServer } from "../apiserver/api-server.ts";
+import { type Served, servedIn } from "../apiserver/discovery.ts";
 import { pathOf } from "../apiserver/paths.ts";
 import { sendWrite } from "../apiserver/writes.ts";
 import { objectsIn, readManifestFiles } from "../files/manifest-files.ts";
 import { crds } from "../kube/crd.ts";
-import { isApiError } from "../kube/errors.ts";
 import { stringifyJson } from "../kube/json.ts";
-import type { Kind, Resource } from "../kube/kind.ts";
+import type { Kind } from "../kube/kind.ts";
 import { groupOf } from "../kube/owner.ts";
 import { waitFor } from "./wait.ts";
 
@@ -48,7 +48,7 @@ function checkedManifest(object: Partial<Manifest>, origin: string): Manifest {
 /** Server-side applies objects in order, and then the status of those that have one. */
 export async function applyManifests(api: ApiServer, given: Manifests): Promise<void> {
   for (const manifest of await readManifests(given)) {
-    const { resource, hasStatus } = await discover(api, manifest);
+    const { resource, subresources } = await discover(api, manifest);
     const { name, namespace = "default" } = manifest.metadata;
     const call = {
       op: "write",
@@ -60,33 +60,16 @@ export async function applyManifests(api: ApiServer, given: Manifests): Promise<
     } as const;
     const settings = { timeoutMs: 60_000, managers: [] };
     await sendWrite(api, call, stringifyJson(manifest), settings);
-    if (hasStatus && manifest.status && resource.kind !== "CustomResourceDefinition") {
+    if (subresources.includes("status") && manifest.status && resource.kind !== "CustomResourceDefinition") {
       await sendWrite(api, { ...call, subresource: "status" }, stringifyJson(manifest), settings);
     }
   }
 }
 
-async function discover(
-  api: ApiServer,
-  { apiVersion, kind }: Manifest,
-): Promise<{ resource: Resource; hasStatus: boolean }> {
-  const group = groupOf(apiVersion);
+function discover(api: ApiServer, { apiVersion, kind }: Manifest): Promise<Served> {
   return waitFor(`the cluster to serve ${kind} in ${apiVersion}`, async () => {
-    const { text } = await api.request({ path: `/${group ? "apis" : "api"}/${apiVersion}` }).catch((error: unknown) => {
-      if (isApiError(error, "NotServed")) return { text: "{}" };
-      throw error;
-    });
-    const { resources = [] } = JSON.parse(text) as {
-      resources?: { name: string; kind: string; namespaced: boolean }[];
-    };
-    const found = resources.find((one) => one.kind === kind && !one.name.includes("/"));
-    const version = apiVersion.slice(apiVersion.indexOf("/") + 1);
-    return (
-      found && {
-        resource: { group, version, kind, plural: found.name, namespaced: found.namespaced },
-        hasStatus: resources.some(({ name }) => name === `${found.name}/status`),
-      }
-    );
+    const served = await servedIn(api, groupOf(apiVersion), apiVersion.split("/").at(-1));
+    return served.find(({ resource }) => resource.kind === kind);
   });
 }
 

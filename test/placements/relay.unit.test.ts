@@ -1,7 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { Discovery } from "../../src/apiserver/discovery.ts";
 import { ConfigMap, Secret } from "../../src/kinds.ts";
-import { ApiError } from "../../src/kube/errors.ts";
 import { ASSIGNMENTS } from "../../src/placements/protocol/names.ts";
 import { checkConsent } from "../../src/placements/relay/consent.ts";
 import { VirtualKeys } from "../../src/placements/relay/virtual-keys.ts";
@@ -42,27 +40,6 @@ test("the hub's whole list wakes only the keys whose stamp has changed, and star
   tell({ a: 1, b: 2 });
   expect(changes).toEqual(["create a", "create b", "create c", "delete c", "update b"]);
   expect(adopted).toEqual([[], ["built-in"]]);
-});
-
-test("discovery asks once about a kind that it has found, and again about one that it has not", async () => {
-  const resources = [];
-  let requests = 0;
-  const discovery = new Discovery({
-    async request() {
-      requests++;
-      if (resources.length === 0) throw new ApiError({ code: 404, reason: "NotServed", message: "" });
-      return { text: JSON.stringify({ resources }) };
-    },
-  });
-  const find = async (group = "example.com") => (await discovery.answer({ group, version: "v1", kind: "Goose" })).body;
-  expect(await find()).toBe("");
-  resources.push({ name: "geese/status", kind: "Goose" }, { name: "geese", kind: "Goose", namespaced: true });
-  const [found] = await Promise.all([find(), find()]);
-  expect([JSON.parse(await find()).plural, requests]).toEqual(["geese", 2]);
-  discovery.forget(JSON.parse(found));
-  await find();
-  expect(requests).toBe(3);
-  await expect(find("../secrets")).rejects.toThrow("is not an API version");
 });
 
 describe("drift is repaired by watches", () => {

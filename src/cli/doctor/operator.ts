@@ -9,6 +9,7 @@ import { relayRules } from "../../protocol/rbac.ts";
 import type { Webhook } from "../../runtime/webhooks/webhook.ts";
 import type { Finding } from "../inspect/findings.ts";
 import { deploymentIn, type RelayWorkload } from "../join/installed.ts";
+import { WEBHOOK_KINDS } from "../join/registered-webhooks.ts";
 import { openTarget, type Target, unlessMissing } from "../join/target.ts";
 import { declarationsOf } from "../manifests/grants.ts";
 import { declaredKinds, type LoadedOperator, loadOperator } from "../project/load-operator.ts";
@@ -142,11 +143,8 @@ async function missingWebhooks(
   cluster: ClusterRecord,
 ): Promise<string[]> {
   const callers: (Caller | undefined)[] = [];
-  for (const kind of ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"]) {
-    const found = await target.list<{ webhooks?: Caller[] }>(
-      { apiVersion: "admissionregistration.k8s.io/v1", kind },
-      {},
-    );
+  for (const kind of WEBHOOK_KINDS) {
+    const found = await target.list<{ webhooks?: Caller[] }>(kind, {});
     callers.push(...found.flatMap((configuration) => configuration.webhooks ?? []));
   }
   for (const { name } of webhooks.filter(({ versions }) => versions)) {

@@ -5,7 +5,7 @@ import type { ClusterView } from "../../protocol/admin/views.ts";
 import { type AdminClient, clusterPath, Refusal } from "../admin/client.ts";
 import { labels, NAME } from "../manifests/objects.ts";
 import type { RelaySettings } from "../manifests/settings.ts";
-import { ownConfigurations, plainAddress, type WebhookConfiguration } from "./registered-webhooks.ts";
+import { byOwner, plainAddress, WEBHOOK_KINDS, type WebhookConfiguration } from "./registered-webhooks.ts";
 import type { Named, Target } from "./target.ts";
 
 /** The annotation of the relay's Deployment that holds its `JoinSettings`, as JSON. */
@@ -128,12 +128,7 @@ export async function webhookConfigurations(
   id: string,
   addresses: readonly (string | undefined)[],
 ): Promise<Record<"own" | "others", (Named & WebhookConfiguration)[]>> {
-  const lists = await Promise.all(
-    ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"].map((kind) =>
-      target.list<WebhookConfiguration>({ apiVersion: "admissionregistration.k8s.io/v1", kind }, MANAGED),
-    ),
-  );
+  const lists = await Promise.all(WEBHOOK_KINDS.map((kind) => target.list<WebhookConfiguration>(kind, MANAGED)));
   const known = addresses.flatMap((url) => (url ? plainAddress(url) : []));
-  const own = ownConfigurations(lists.flat(), ({ address = "", cluster }) => cluster === id && known.includes(address));
-  return { own, others: lists.flat().filter((one) => one.webhooks?.length && !own.includes(one)) };
+  return byOwner(lists.flat(), ({ address = "", cluster }) => cluster === id && known.includes(address));
 }

@@ -1,4 +1,9 @@
 // Whose a webhook configuration is. Every Worker labels its own alike, so only the URLs in them tell Workers apart.
+import { resource } from "../../kube/kind.ts";
+
+export const WEBHOOK_KINDS = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"].map((kind) =>
+  resource("admissionregistration.k8s.io", "v1", kind, `${kind.toLowerCase()}s`, false),
+);
 
 export interface WebhookConfiguration {
   metadata: { name: string };
@@ -30,16 +35,17 @@ export function addressesOf(configurations: readonly WebhookConfiguration[]): st
 }
 
 /**
- * The configurations in which every webhook is `ours`. `outrigger webhooks` prints two of one name, of which one may be
- * empty, and that one goes with the other.
+ * `own` are the configurations in which every webhook is ours. `outrigger webhooks` prints two of one name, of which one
+ * may be empty, and that one goes with the other. `others` are the rest, if they have a webhook.
  */
-export function ownConfigurations<T extends WebhookConfiguration>(
+export function byOwner<T extends WebhookConfiguration>(
   all: readonly T[],
   isOurs: (callee: Callee) => boolean,
-): T[] {
+): Record<"own" | "others", T[]> {
   const byName = Map.groupBy(all, ({ metadata }) => metadata.name);
-  return all.filter((one) => {
+  const own = all.filter((one) => {
     const callees = (one.webhooks?.length ? [one] : (byName.get(one.metadata.name) ?? [])).flatMap(calleesOf);
     return callees.length > 0 && callees.every(isOurs);
   });
+  return { own, others: all.filter((one) => one.webhooks?.length && !own.includes(one)) };
 }

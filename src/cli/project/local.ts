@@ -61,8 +61,12 @@ export async function startLocal(options: LocalOptions): Promise<Local> {
     });
     const credential = await enrol(worker, secret);
     relay = await startRelay({
-      ...{ workerUrl: worker.url, cluster: LOCAL_CLUSTER, credential: () => credential },
-      ...{ kubeconfig: options.kubeconfig, context: options.context, origins: options.origins },
+      workerUrl: worker.url,
+      cluster: LOCAL_CLUSTER,
+      credential: () => credential,
+      kubeconfig: options.kubeconfig,
+      context: options.context,
+      origins: options.origins,
       // Whoever runs this holds both the kubeconfig and the admin token.
       acceptPlacementsFrom: [ADMIN_SOURCE, LOCAL_CLUSTER],
       listen: { host: "127.0.0.1", port: 0 },

@@ -1,14 +1,22 @@
+import pMap from "p-map";
 import type { ApiServer } from "../../apiserver/api-server.ts";
+import { groupVersions, kindsAllowing } from "../../apiserver/discovery.ts";
 import { type Entry, objectOf } from "../../apiserver/entry.ts";
 import { listAll } from "../../apiserver/listing.ts";
-import { acceptFor, pathOf } from "../../apiserver/paths.ts";
+import { pathOf } from "../../apiserver/paths.ts";
 import { isApiError, messageOf } from "../../kube/errors.ts";
-import { type Resource, resourceName } from "../../kube/kind.ts";
-import type { KubeObject } from "../../kube/object.ts";
+import { resource as kindOf, type Resource, resourceName } from "../../kube/kind.ts";
 import { requirementsOf } from "../../kube/selector.ts";
-import { retryOnConflict } from "../../runtime/client/retry.ts";
-import { addressesOf, type Callee, ownConfigurations, type WebhookConfiguration } from "../join/registered-webhooks.ts";
-import { discover } from "./discovery.ts";
+import { removeFinalizers } from "../../runtime/client/finalizers.ts";
+import { directSession } from "../../testing/direct-client.ts";
+import { MANAGED } from "../join/installed.ts";
+import {
+  addressesOf,
+  byOwner,
+  type Callee,
+  WEBHOOK_KINDS,
+  type WebhookConfiguration,
+} from "../join/registered-webhooks.ts";
 
 export interface Wanted {
   finalizers: string[];
@@ -31,11 +39,6 @@ export interface Released {
   failures: string[];
 }
 
-const MANAGED = requirementsOf({ "app.kubernetes.io/managed-by": "outrigger" });
-const WEBHOOK_KINDS = ["ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"].map((kind): Resource => {
-  const plural = `${kind.toLowerCase()}s`;
-  return { group: "admissionregistration.k8s.io", version: "v1", kind, plural, namespaced: false };
-});
 const AT_ONCE = 16;
 /** How long to allow for an API server, which calls a deleted webhook until its own watch shows the deletion. */
 const WEBHOOK_LINGERS_MS = 5000;
@@ -43,19 +46,20 @@ const RETRY_MS = 250;
 
 /** Goes on past each failure, so that one bad object or kind keeps nothing else from being released. */
 export async function release(api: ApiServer, wanted: Wanted): Promise<Released> {
-  const { resources, failed } = await discover(api);
+  const versions = await groupVersions(api);
   const result: Released = { objects: [], webhooks: [], keptWebhooks: [], otherWebhooks: [], failures: [] };
   // These go first: with nothing behind them, they may refuse the patches below.
   await deleteWebhooks(api, wanted, result);
   if (wanted.finalizers.length === 0) return result;
   const patient = result.webhooks.length > 0 ? retryingPatches(api, performance.now() + WEBHOOK_LINGERS_MS) : api;
 
-  for (const { group, error } of failed) {
+  for (const { group, version } of versions.filter(({ stale }) => stale)) {
     if (wanted.likely?.some((name) => name.endsWith(`.${group}`)) ?? true)
-      result.failures.push(`the API group ${group}: ${error}`);
+      result.failures.push(`the API group ${group}: its server for ${version} does not answer`);
   }
   // Every kind is searched, since a controller may put its finalizer on any object.
-  for (const resource of resources.filter(({ kind }) => kind !== "Event")) {
+  const current = versions.filter(({ stale }) => !stale);
+  for (const resource of kindsAllowing(current, "list", "patch").filter(({ kind }) => kind !== "Event")) {
     const name = resourceName(resource);
     for (const namespace of wanted.namespaces ? (resource.namespaced ? wanted.namespaces : []) : [undefined]) {
       await releaseKind(patient, resource, namespace, wanted, result).catch((error: unknown) => {
@@ -88,14 +92,13 @@ async function deleteWebhooks(api: ApiServer, wanted: Wanted, result: Released):
   const all: (WebhookConfiguration & { resource: Resource; name: string })[] = [];
   for (const resource of WEBHOOK_KINDS) {
     try {
-      const { entries } = await listAll(api, { resource, labels: MANAGED, managers: [] });
+      const { entries } = await listAll(api, { resource, labels: requirementsOf(MANAGED), managers: [] });
       all.push(...entries.map((entry) => ({ ...objectOf(entry), resource, name: `${resource.plural}/${entry.name}` })));
     } catch (error) {
       if (wanted.webhooks) result.failures.push(`${resource.plural}: ${messageOf(error)}`);
     }
   }
-  const own = ownConfigurations(all, wanted.isOurs);
-  const others = all.filter((one) => one.webhooks?.length && !own.includes(one));
+  const { own, others } = byOwner(all, wanted.isOurs);
   result.otherWebhooks = others.map((one) => ({ name: one.name, calls: addressesOf([one]) }));
   if (!wanted.webhooks) return void result.keptWebhooks.push(...own.map(({ name }) => name));
   const addresses = addressesOf(own);
@@ -126,35 +129,18 @@ async function releaseKind(
   const { entries } = await listAll(api, { resource, namespace, metadataOnly: true, managers: [] }, (entry) =>
     held(entry).length > 0 ? entry : undefined,
   );
-  const waiting = entries.values();
-  async function work(): Promise<void> {
-    for (const entry of waiting) {
-      const { key, terminating } = entry;
-      try {
-        if (!wanted.dryRun) await removeFinalizers(api, resource, entry, wanted.finalizers).catch(unlessGone);
-        result.objects.push({ resource: resourceName(resource), key, finalizers: held(entry), terminating });
-      } catch (error) {
-        result.failures.push(`${resourceName(resource)} ${key}: ${messageOf(error)}`);
-      }
+  const kind = kindOf(resource.group, resource.version, resource.kind, resource.plural, resource.namespaced);
+  const session = directSession(api, [kind], "outrigger-release");
+  async function releaseObject(entry: Entry): Promise<void> {
+    const { key, terminating } = entry;
+    try {
+      if (!wanted.dryRun) await removeFinalizers(session, objectOf(entry), wanted.finalizers);
+      result.objects.push({ resource: resourceName(resource), key, finalizers: held(entry), terminating });
+    } catch (error) {
+      result.failures.push(`${resourceName(resource)} ${key}: ${messageOf(error)}`);
     }
   }
-  await Promise.all(Array.from({ length: AT_ONCE }, work));
-}
-
-function removeFinalizers(
-  api: ApiServer,
-  resource: Resource,
-  { namespace, name }: Entry,
-  names: string[],
-): Promise<void> {
-  const target = { path: pathOf({ resource, namespace, name }), accept: acceptFor(true) };
-  return retryOnConflict(async () => {
-    const { resourceVersion, finalizers = [] } = (JSON.parse((await api.request(target)).text) as KubeObject).metadata;
-    // The patch replaces the whole list, so it must fail if anybody has changed the object since.
-    const metadata = { resourceVersion, finalizers: finalizers.filter((finalizer) => !names.includes(finalizer)) };
-    const patch = { contentType: "application/merge-patch+json", body: JSON.stringify({ metadata }) };
-    await api.request({ ...target, ...patch, method: "PATCH", query: { fieldManager: "outrigger-release" } });
-  }, 10);
+  await pMap(entries, releaseObject, { concurrency: AT_ONCE });
 }
 
 function unlessGone(error: unknown): void {
