@@ -11,6 +11,7 @@ import { CLOSE } from "../../src/protocol/tunnel.ts";
 import { mismatchOf, OWN_VERSIONS, PROTOCOL, VERSIONS_HEADER } from "../../src/protocol/versions.ts";
 import { OtherProtocol, retryDelay } from "../../src/relay/link/rejection.ts";
 import { commandLine } from "../support/command-line.ts";
+import { eventually } from "../support/eventually.ts";
 import { workerAlone } from "../support/worker-alone.ts";
 
 const OLDER = { version: "0.0.9", protocol: PROTOCOL - 1 };
@@ -52,10 +53,10 @@ test("a relay of another protocol gets no work, and the hub, `status` and `docto
   }
 
   const socket = await greet({ ...NEWER, protocol: PROTOCOL });
-  while (!String((await once(socket, "message"))[0]).includes("epoch"));
-  socket.close();
-  await once(socket, "close");
-  expect(await worker.admin("GET", "/v1/clusters/prod")).not.toHaveProperty("turnedAway");
+  const view = () => worker.admin("GET", "/v1/clusters/prod");
+  await eventually(view).toMatchObject({ connection: "connected" });
+  socket.terminate();
+  expect(await eventually(view).toMatchObject({ connection: "away" })).not.toHaveProperty("turnedAway");
 });
 
 // Local workerd cannot change its code under an open socket, so this one is made up.
