@@ -18,6 +18,7 @@ export { controllerOf, ownerReference } from "./kube/owner.ts";
 export { formatQuantity, parseQuantity } from "./kube/quantity.ts";
 export { schemas } from "./kube/schemas.ts";
 export { type LabelSelector, matchesSelector, type Selector } from "./kube/selector.ts";
+export { ThisCluster } from "./kube/virtual.ts";
 export type { Placed } from "./placements/client/types.ts";
 export type { PlacementSpec } from "./placements/model/spec.ts";
 export type { ObjectManifest } from "./runtime/apply-set/manifest.ts";
@@ -37,7 +38,6 @@ export {
   TerminalError,
 } from "./runtime/declare/result.ts";
 export { type Source, type Watch, type WatchEvent, watch } from "./runtime/declare/source.ts";
-export { ThisCluster } from "./runtime/declare/this-cluster.ts";
 export { counter, gauge, histogram, type Metrics } from "./runtime/observe/metrics.ts";
 export { type AdmissionContext, defineMutatingWebhook, defineValidatingWebhook } from "./runtime/webhooks/admission.ts";
 export { defineConversionWebhook } from "./runtime/webhooks/conversion.ts";

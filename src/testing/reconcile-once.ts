@@ -4,7 +4,7 @@ import { isApiError } from "../kube/errors.ts";
 import { parseJson, stringifyJson } from "../kube/json.ts";
 import { resourceName } from "../kube/kind.ts";
 import type { ObjectKey } from "../kube/object.ts";
-import { VIRTUAL_GROUP } from "../placements/protocol/names.ts";
+import { isVirtual } from "../kube/virtual.ts";
 import type { ControllerSpec, SourceSpec } from "../protocol/manifest.ts";
 import type { EventRecord, Outcome } from "../protocol/run.ts";
 import { virtualEntry } from "../relay/cache/virtual-objects.ts";
@@ -88,7 +88,7 @@ export async function reconcileOnce(
       causes: [{ type: "manual" }],
     },
     snapshot: encodeSnapshot(
-      kind.group === VIRTUAL_GROUP
+      isVirtual(kind)
         ? { state: "present", entry: virtualEntry(kind, name, 1) }
         : await readSubject(api, spec.sources[0] as SourceSpec, spec.formerManagers, { namespace, name }),
     ),

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { type Kind, resourceName } from "../../kube/kind.ts";
 import { isRecord } from "../../kube/object.ts";
-import { VIRTUAL_GROUP } from "../../placements/protocol/names.ts";
+import { isVirtual } from "../../kube/virtual.ts";
 import { isConfiguration, readProject } from "../../testing/project.ts";
 import type { Operator } from "../../worker/operator.ts";
 import { loadModules } from "./load-module.ts";
@@ -56,7 +56,6 @@ export function declaredKinds({ operator, exports }: LoadedOperator): Kind[] {
 function customKinds(values: readonly unknown[]): Kind[] {
   const custom = values
     .filter((value): value is Kind => isRecord(value) && typeof value.plural === "string" && isRecord(value.fields))
-    // These exist only in the Worker.
-    .filter(({ group }) => group !== VIRTUAL_GROUP);
+    .filter((kind) => !isVirtual(kind));
   return [...new Map(custom.map((kind) => [`${kind.apiVersion}/${kind.plural}`, kind])).values()];
 }

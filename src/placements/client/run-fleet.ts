@@ -3,6 +3,7 @@ import type { Kind } from "../../kube/kind.ts";
 import type { KubeObject } from "../../kube/object.ts";
 import { groupOf } from "../../kube/owner.ts";
 import { requirementsOf } from "../../kube/selector.ts";
+import { isVirtual } from "../../kube/virtual.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Delivery } from "../../protocol/run.ts";
 import { groupKindOf } from "../../runtime/apply-set/manifest.ts";
@@ -14,7 +15,7 @@ import type { Transport } from "../../runtime/run/transport.ts";
 import { type CheckedPlacement, checkPlacement, InvalidPlacement } from "../model/check.ts";
 import type { Claim, Observation, PlacementHost, ReportedStatus } from "../model/host.ts";
 import type { PlacementSpec } from "../model/spec.ts";
-import { ADMIN_SOURCE, VIRTUAL_GROUP } from "../protocol/names.ts";
+import { ADMIN_SOURCE } from "../protocol/names.ts";
 import { tetherOf } from "./tether.ts";
 import type { FleetClient, Placed, PlacementScope } from "./types.ts";
 
@@ -55,7 +56,7 @@ export function createRunFleet(options: RunFleetOptions): RunFleet {
   const owned = (): readonly string[] => kept.get().placements ?? [];
   const setOwned = (names: readonly string[]): Promise<void> =>
     kept.set(names.length > 0 ? { placements: [...names] } : { placements: undefined, tethered: undefined });
-  const isStored = object && groupOf(object.apiVersion) !== VIRTUAL_GROUP;
+  const isStored = object && !isVirtual({ group: groupOf(object.apiVersion) });
   const tether = isStored ? tetherOf(options.client, delivery.key.controller, object) : undefined;
   const claim: Claim = { owner: { by: "controller", cluster, key: delivery.key }, run: delivery.run };
 

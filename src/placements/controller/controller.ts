@@ -4,6 +4,7 @@ import type { HealthVerdict } from "../../kube/health.ts";
 import { stringifyJson } from "../../kube/json.ts";
 import { resource } from "../../kube/kind.ts";
 import { deepEqual, type KubeObject } from "../../kube/object.ts";
+import { RECORD_PREFIX } from "../../protocol/apply-set.ts";
 import { groupKindOf } from "../../runtime/apply-set/manifest.ts";
 import { isLasting } from "../../runtime/apply-set/results.ts";
 import { CONFIG_MAP } from "../../runtime/apply-set/stored-record.ts";
@@ -21,7 +22,7 @@ import type { MemberReport } from "../model/members.ts";
 import { RenderError, render } from "../model/render.ts";
 import { checkNote, inheriting, noteFor, Overruled, type RevisionMark, type Terms } from "../model/terms.ts";
 import type { AssignmentSpec } from "../protocol/assignments.ts";
-import { ASSIGNMENTS, PLACEMENT_CONTROLLER, PLACEMENT_LIMITS, RECORD_PREFIX, setNameOf } from "../protocol/names.ts";
+import { ASSIGNMENTS, PLACEMENT_CONTROLLER, PLACEMENT_LIMITS, setNameOf } from "../protocol/names.ts";
 import { contentOf } from "./contents.ts";
 
 type AssignmentObject = KubeObject & { spec: AssignmentSpec };

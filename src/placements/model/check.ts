@@ -4,14 +4,7 @@ import { toDotPath } from "zod/v4/core";
 import { nestsDeeperThan, stringifyJson } from "../../kube/json.ts";
 import { isRecord } from "../../kube/object.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import {
-  describeRef,
-  groupKindOf,
-  identityOf,
-  type ObjectManifest,
-  refTo,
-  withoutServerFields,
-} from "../../runtime/apply-set/manifest.ts";
+import { type ObjectManifest, setMistakes, withoutServerFields } from "../../runtime/apply-set/manifest.ts";
 import { PLACEMENT_LIMITS } from "../protocol/names.ts";
 import { type Content, expand, isTarget, RenderError, RenderLimitError, withVariables } from "./render.ts";
 import { PlacementName, type Settings, Spec } from "./spec.ts";
@@ -118,22 +111,15 @@ function sizeMistakes({ objects, patches }: Content): Mistake[] {
 }
 
 function objectMistakes({ objects, namespace, substitute }: Content): Mistake[] {
-  const seen = new Set<string>();
-  const mistakes = objects.flatMap((object, index): Mistake[] => {
-    const ref = refTo(object, namespace);
-    const twice = seen.has(identityOf(ref));
-    seen.add(identityOf(ref));
-    const message = twice
-      ? `${describeRef(ref)} is given twice`
-      : substitute && renderProblem(() => withVariables(object))?.message;
-    return message ? [{ path: ["spec", "objects", index], message }] : [];
-  });
-  const pairs = new Set(objects.map((object) => `${groupKindOf(object)} ${refTo(object, namespace).namespace}`));
-  if (pairs.size > PLACEMENT_LIMITS.watches) {
-    const message = `they make ${pairs.size} pairs of a kind and a namespace, and a placement may have ${PLACEMENT_LIMITS.watches}; split it`;
-    mistakes.push({ path: ["spec", "objects"], message });
+  const mistakes = setMistakes(objects, namespace);
+  for (const [index, object] of substitute ? objects.entries() : []) {
+    const problem = renderProblem(() => withVariables(object));
+    if (problem) mistakes.push({ index, message: problem.message });
   }
-  return mistakes;
+  return mistakes.map(({ index, message }) => ({
+    path: index === undefined ? ["spec", "objects"] : ["spec", "objects", index],
+    message,
+  }));
 }
 
 function patchMistakes(content: Content): Mistake[] {

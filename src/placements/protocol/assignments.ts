@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { RecordSearch } from "../../protocol/apply-set.ts";
 
 /** A hub's note that a placement concerns its cluster. */
 export const Assignment = z.object({
@@ -21,14 +22,6 @@ export const AssignmentNews = z.object({
   unset: z.array(z.string()).optional(),
 });
 export type AssignmentNews = z.infer<typeof AssignmentNews>;
-
-/** Where a record may be that was stored while the relay had other settings. */
-export interface RecordSearch {
-  /** Default: every namespace. */
-  namespaces?: readonly string[] | undefined;
-  /** Whether a record there is this relay's even if it does not say who wrote it. */
-  trusted: boolean;
-}
 
 /** The `spec` of an object of `ASSIGNMENTS`: the hub's assignment, and what the relay's configuration says about it. */
 export interface AssignmentSpec extends Omit<Assignment, "name"> {

@@ -1,5 +1,6 @@
 // The dashboard's script imports this file, so it holds no schema.
-import type { Resource } from "../../kube/kind.ts";
+import { virtualKind } from "../../kube/virtual.ts";
+import { SET_LIMITS } from "../../protocol/apply-set.ts";
 
 const MIB = 1024 * 1024;
 
@@ -9,9 +10,7 @@ export const PLACEMENT_LIMITS = {
   size: 8 * MIB,
   /** One object. etcd stores none that is larger. */
   objectSize: 1.5 * MIB,
-  objects: 500,
-  /** Pairs of a kind and a namespace in one apply set. The relay keeps a watch for each. */
-  watches: 100,
+  objects: SET_LIMITS.objects,
   waves: 50,
   patches: 200,
   /** Revisions that are kept, beside those that a cluster still has. */
@@ -28,19 +27,10 @@ export const ADMIN_SOURCE = "admin";
 /** The built-in controller that applies placements. The capital keeps it apart from every name that a user can choose. */
 export const PLACEMENT_CONTROLLER = "Placement";
 
-/** The API group of the objects that the relay makes up, so that a key needs no object in the cluster. */
-export const VIRTUAL_GROUP = "virtual.outrigger.dev";
-
-function virtual(kind: string, plural: string): Resource {
-  return { group: VIRTUAL_GROUP, version: "v1", kind, plural, namespaced: false };
-}
-
 /** Has one object for each assignment in the cluster's hub. */
-export const ASSIGNMENTS = virtual("Placement", "placements");
+export const ASSIGNMENTS = /* @__PURE__ */ virtualKind("Placement", "placements");
 
-/** Has exactly one object, named `CLUSTER_OBJECT`. */
-export const CLUSTERS = virtual("Cluster", "clusters");
-export const CLUSTER_OBJECT = "cluster";
+export { CLUSTER_OBJECT } from "../../kube/virtual.ts";
 
 /** The source is part of the key, so that a relay can judge consent from the key alone. */
 export function assignmentName(placement: string, source: string): string {
@@ -51,9 +41,6 @@ export function parseAssignmentName(name: string): { placement: string; source: 
   const [placement = "", source = ADMIN_SOURCE] = name.split("@");
   return { placement, source };
 }
-
-/** The ConfigMap that records an apply set is named by this and the set's name. */
-export const RECORD_PREFIX = "applyset.";
 
 /** The name of the apply set that holds a placement's objects. A placement's own name has no dot. */
 export function setNameOf(assignment: string): string {

@@ -1,9 +1,9 @@
 import { refusal } from "../../apiserver/paths.ts";
 import { resourceName } from "../../kube/kind.ts";
+import { RECORD_PREFIX, type RecordSearch } from "../../protocol/apply-set.ts";
 import type { Call } from "../../protocol/calls.ts";
 import type { RelayOptions } from "../../relay/options.ts";
-import type { RecordSearch } from "../protocol/assignments.ts";
-import { parseAssignmentName, RECORD_PREFIX, setNameOf } from "../protocol/names.ts";
+import { parseAssignmentName, setNameOf } from "../protocol/names.ts";
 
 /** What the cluster's owner has said about placements. Nothing that the Worker sends can widen it. */
 export type Consent = Pick<

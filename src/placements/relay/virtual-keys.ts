@@ -1,7 +1,8 @@
+import { CLUSTER_OBJECT, ThisCluster } from "../../kube/virtual.ts";
 import type { Manifest } from "../../protocol/manifest.ts";
 import type { VirtualObjects } from "../../relay/cache/virtual-objects.ts";
 import type { AssignmentNews, AssignmentSpec } from "../protocol/assignments.ts";
-import { ASSIGNMENTS, CLUSTER_OBJECT, CLUSTERS } from "../protocol/names.ts";
+import { ASSIGNMENTS } from "../protocol/names.ts";
 import { type Consent, recordNamespaceOf, recordSearchOf, refusalOf } from "./consent.ts";
 
 /** Keeps the virtual objects in line with the manifest and with the hub's assignments. */
@@ -23,7 +24,7 @@ export class VirtualKeys {
   onManifest(manifest: Manifest): void {
     this.#manifest = manifest;
     // The revision moves with the cluster's labels and settings, which is when its controllers should run again.
-    this.#objects.set(CLUSTERS, CLUSTER_OBJECT, manifest.revision);
+    this.#objects.set(ThisCluster, CLUSTER_OBJECT, manifest.revision);
     const { controllers, placements } = manifest;
     this.#adopt(placements && this.#assigned ? { ...manifest, controllers: [...controllers, placements] } : manifest);
   }

@@ -2,7 +2,7 @@ import { type Entry, entryOf } from "../../apiserver/entry.ts";
 import type { Selection } from "../../apiserver/listing.ts";
 import type { Resource } from "../../kube/kind.ts";
 import type { KubeObject } from "../../kube/object.ts";
-import { VIRTUAL_GROUP } from "../../placements/protocol/names.ts";
+import { isVirtual } from "../../kube/virtual.ts";
 import type { Cache, Subscriber, Watch } from "./cache.ts";
 import type { Change } from "./informer.ts";
 
@@ -29,9 +29,7 @@ export class VirtualObjects {
     return {
       ...cache,
       acquire: (selection, subscriber) =>
-        selection.resource.group === VIRTUAL_GROUP
-          ? this.#watch(selection, subscriber)
-          : cache.acquire(selection, subscriber),
+        isVirtual(selection.resource) ? this.#watch(selection, subscriber) : cache.acquire(selection, subscriber),
     };
   }
 

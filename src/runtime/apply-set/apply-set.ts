@@ -4,7 +4,6 @@
  */
 import { ApiError } from "../../kube/errors.ts";
 import { stringifyJson } from "../../kube/json.ts";
-import { PLACEMENT_LIMITS } from "../../placements/protocol/names.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { ClientSession } from "../client/session.ts";
 import { applyMember } from "./apply-member.ts";
@@ -12,7 +11,7 @@ import { assess } from "./assess.ts";
 import { ClusterView } from "./cluster-view.ts";
 import { findRecord } from "./find-record.ts";
 import { locate, locateNewKinds } from "./locate.ts";
-import { describeRef, groupKindOf, identityOf, type ObjectManifest, type ObjectRef, refTo } from "./manifest.ts";
+import { identityOf, type ObjectManifest, type ObjectRef, refTo, setMistakes } from "./manifest.ts";
 import { inStages } from "./order.ts";
 import { Pruning } from "./pruning.ts";
 import { attempt, conclude } from "./results.ts";
@@ -117,22 +116,11 @@ function checkArguments(name: string, manifests: readonly ObjectManifest[], name
   if (!/^(?=.{1,200}$)[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$/.test(name)) {
     throw new TypeError(`"${name}" cannot name a set: use up to 200 lower-case letters, digits, - and .`);
   }
-  if (manifests.length > PLACEMENT_LIMITS.objects) {
-    throw new RangeError(`a set may hold ${PLACEMENT_LIMITS.objects} objects, and ${name} has ${manifests.length}`);
-  }
-  const seen = new Set<string>();
-  const pairs = new Set<string>();
   for (const [index, manifest] of manifests.entries()) {
     if (![manifest?.apiVersion, manifest?.kind, manifest?.metadata?.name].every((part) => typeof part === "string")) {
       throw new TypeError(`object ${index} of the set ${name} needs an apiVersion, a kind and a metadata.name`);
     }
-    const ref = refTo(manifest, namespace);
-    if (seen.has(identityOf(ref))) throw new TypeError(`the set ${name} has ${describeRef(ref)} twice`);
-    seen.add(identityOf(ref));
-    pairs.add(`${groupKindOf(ref)} ${ref.namespace}`);
   }
-  if (pairs.size > PLACEMENT_LIMITS.watches) {
-    const limit = `${PLACEMENT_LIMITS.watches} pairs of a kind and a namespace`;
-    throw new RangeError(`a set may have ${limit}, and ${name} has ${pairs.size}`);
-  }
+  const [mistake] = setMistakes(manifests, namespace);
+  if (mistake) throw new (mistake.index === undefined ? RangeError : TypeError)(`the set ${name}: ${mistake.message}`);
 }

@@ -1,5 +1,5 @@
 import { metadataOf } from "../../kube/kind.ts";
-import type { RecordSearch } from "../../placements/protocol/assignments.ts";
+import type { RecordSearch } from "../../protocol/apply-set.ts";
 import type { ClusterView } from "./cluster-view.ts";
 import { identify, NAME_DIGEST, SET_ID, type SetIdentity } from "./membership.ts";
 import { noteIn, type RecordObject } from "./record.ts";

@@ -1,5 +1,6 @@
 import { formatKey } from "../../kube/object.ts";
 import { groupOf } from "../../kube/owner.ts";
+import { SET_LIMITS } from "../../protocol/apply-set.ts";
 
 /** An object of any kind, as a YAML file holds it. */
 export interface ObjectManifest {
@@ -43,6 +44,28 @@ export function identityOf(ref: ObjectRef): string {
 /** For messages: `Deployment shop/web`. */
 export function describeRef(ref: ObjectRef): string {
   return `${ref.kind} ${formatKey(ref)}`;
+}
+
+/** What keeps these objects from being a set. `index` is that of the object at fault, if one is. */
+export function setMistakes(
+  manifests: readonly ObjectManifest[],
+  defaultNamespace: string | undefined,
+): { index?: number; message: string }[] {
+  const mistakes: ReturnType<typeof setMistakes> = [];
+  const seen = new Set<string>();
+  const pairs = new Set<string>();
+  for (const [index, manifest] of manifests.entries()) {
+    const ref = refTo(manifest, defaultNamespace);
+    if (seen.has(identityOf(ref))) mistakes.push({ index, message: `${describeRef(ref)} is given twice` });
+    seen.add(identityOf(ref));
+    pairs.add(`${groupKindOf(ref)} ${ref.namespace}`);
+  }
+  const limit = (count: number, most: number, what: string): void => {
+    if (count > most) mistakes.push({ message: `it has ${count} ${what}, and may have ${most}; split it` });
+  };
+  limit(manifests.length, SET_LIMITS.objects, "objects");
+  limit(pairs.size, SET_LIMITS.watches, "pairs of a kind and a namespace");
+  return mistakes;
 }
 
 /** A manifest without what only the API server or a controller writes, as the output of `kubectl get` has. */

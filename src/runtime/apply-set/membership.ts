@@ -5,7 +5,7 @@
 import { ApiError } from "../../kube/errors.ts";
 import { type KubeObject, own } from "../../kube/object.ts";
 import type { LabelRequirement } from "../../kube/selector.ts";
-import { RECORD_PREFIX } from "../../placements/protocol/names.ts";
+import { RECORD_PREFIX } from "../../protocol/apply-set.ts";
 import { toBase64 } from "../../protocol/signing.ts";
 import { fieldsAt } from "../client/field-sets.ts";
 import {

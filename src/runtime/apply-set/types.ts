@@ -1,7 +1,7 @@
 import { ApiError } from "../../kube/errors.ts";
 import type { HealthVerdict } from "../../kube/health.ts";
 import type { KubeObject } from "../../kube/object.ts";
-import type { RecordSearch } from "../../placements/protocol/assignments.ts";
+import type { RecordSearch } from "../../protocol/apply-set.ts";
 import type { ObjectRef } from "./manifest.ts";
 
 export interface ApplySetOptions {

@@ -3,8 +3,8 @@ import { type Duration, parseDuration } from "../../kube/duration.ts";
 import { isSecret, type Kind } from "../../kube/kind.ts";
 import type { KubeObject, ObjectKey } from "../../kube/object.ts";
 import { isQualifiedName, requirementsOf, type Selector } from "../../kube/selector.ts";
+import { isVirtual } from "../../kube/virtual.ts";
 import type { PlacementScope } from "../../placements/client/types.ts";
-import { VIRTUAL_GROUP } from "../../placements/protocol/names.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Role } from "../../protocol/manifest.ts";
 import type { MetricDeclarations } from "../observe/metrics.ts";
@@ -176,7 +176,7 @@ function placementsFinalizer(options: {
   for: Source;
   places?: PlacementScope;
 }): FinalizerOptions | undefined {
-  const needed = options.places && asWatch(options.for).watched.group !== VIRTUAL_GROUP;
+  const needed = options.places && !isVirtual(asWatch(options.for).watched);
   return needed ? { name: `${options.name}.outrigger.dev/placements`, lazy: true } : undefined;
 }
 
@@ -203,7 +203,7 @@ function check({ name, kind, sources, finalizer, options }: Controller): void {
   requirementsOf(options.places?.clusters);
   need(!options.places || options.places.kinds?.length > 0, "`places` needs the `kinds` that it may place");
   need(
-    kind.group !== VIRTUAL_GROUP || !(options.finalizer || options.owns),
+    !isVirtual(kind) || !(options.finalizer || options.owns),
     "`ThisCluster` is not in the API server, so it can have no `finalizer` and no `owns`; use `client.applySet`",
   );
   for (const { role, watched, options: source } of sources) {

@@ -1,8 +1,8 @@
 import { parseDuration } from "../../kube/duration.ts";
 import { isSecret, type Kind, keepsStatusInline } from "../../kube/kind.ts";
 import { matchesSelector, requirementsOf } from "../../kube/selector.ts";
+import { isVirtual } from "../../kube/virtual.ts";
 import { TETHER, TETHER_VERBS } from "../../placements/client/tether.ts";
-import { VIRTUAL_GROUP } from "../../placements/protocol/names.ts";
 import type { ControllerSpec, Grant } from "../../protocol/manifest.ts";
 import { refOf } from "../../protocol/query.ts";
 import type { Controller, Permission } from "./controller.ts";
@@ -65,8 +65,8 @@ export function grantsOf({ kind, sources, finalizer, options }: Controller): Gra
     verbs: [...verbs],
     clusterScoped: !namespaced,
   });
-  const stored = sources.filter(({ watched }) => watched.group !== VIRTUAL_GROUP);
-  const isStored = kind.group !== VIRTUAL_GROUP;
+  const stored = sources.filter(({ watched }) => !isVirtual(watched));
+  const isStored = !isVirtual(kind);
   const owned = sources.filter(({ role }) => role === "owns");
   const hasStatus = kind.fields ? "status" in kind.fields : !kind.metadataOnly;
   return [

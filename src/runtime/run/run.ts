@@ -1,7 +1,7 @@
 import { untilAborted } from "../../common/deadline.ts";
+import { isVirtual } from "../../kube/virtual.ts";
 import { createRunFleet } from "../../placements/client/run-fleet.ts";
 import type { PlacementHost } from "../../placements/model/host.ts";
-import { VIRTUAL_GROUP } from "../../placements/protocol/names.ts";
 import type { Passed } from "../../protocol/calls.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { refOf, sameResource } from "../../protocol/query.ts";
@@ -185,7 +185,7 @@ export function startRun(input: RunInput): RunHandle {
         return this.calls < LIMITS.callsPerRun / 5 || this.time < settings.timeoutMs / 3;
       },
     },
-    events: createEvents(kind.group === VIRTUAL_GROUP ? undefined : object, events, secrets.redact),
+    events: createEvents(isVirtual(kind) ? undefined : object, events, secrets.redact),
     metrics: createMetrics(controller.options.metrics ?? {}, samples, secrets.redact),
     fetch: createFetch({
       transport,

@@ -1,0 +1,18 @@
+// What the Worker and the relay both know of apply sets.
+
+export const SET_LIMITS = {
+  objects: 500,
+  /** Pairs of a kind and a namespace. The relay keeps a watch for each. */
+  watches: 100,
+} as const;
+
+/** The ConfigMap that records an apply set is named by this and the set's name. */
+export const RECORD_PREFIX = "applyset.";
+
+/** Where a record may be that was stored while the relay had other settings. */
+export interface RecordSearch {
+  /** Default: every namespace. */
+  namespaces?: readonly string[] | undefined;
+  /** Whether a record there is this relay's even if it does not say who wrote it. */
+  trusted: boolean;
+}
