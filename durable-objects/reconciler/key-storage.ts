@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { deepEqual } from "../../src/kube/object.ts";
+import { Owned } from "../../src/placements/client/run-fleet.ts";
 import { Evidence } from "../../src/protocol/evidence.ts";
 import { RunId } from "../../src/protocol/run.ts";
 import { Kept } from "../../src/runtime/run/store.ts";
@@ -13,7 +14,7 @@ export const KeyRecord = z.object({
   /** The object that it belongs to. */
   uid: z.string().optional(),
   timer: z.object({ due: z.number(), failures: z.int() }).optional(),
-  kept: Kept,
+  kept: Kept.extend(Owned.shape),
   failure: Evidence.optional(),
 });
 export type KeyRecord = z.infer<typeof KeyRecord>;

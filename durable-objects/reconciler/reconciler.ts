@@ -2,7 +2,7 @@ import { DurableObject } from "cloudflare:workers";
 import * as z from "zod";
 import { withDeadline } from "../../src/common/deadline.ts";
 import { messageOf } from "../../src/kube/errors.ts";
-import type { Claim } from "../../src/placements/model/host.ts";
+import { placementsExtension } from "../../src/placements/extension.ts";
 import type { ClusterRecord } from "../../src/protocol/cluster.ts";
 import type { Evidence } from "../../src/protocol/evidence.ts";
 import { decodeFrame } from "../../src/protocol/frames.ts";
@@ -18,7 +18,6 @@ import { createLogger } from "../../src/runtime/observe/reporting.ts";
 import type { TracingBindings } from "../../src/runtime/observe/spans.ts";
 import { type RunHandle, startRun } from "../../src/runtime/run/run.ts";
 import { askAgainIn, nextTimer } from "../../src/runtime/run/schedule.ts";
-import { forSuccessor } from "../../src/runtime/run/store.ts";
 import { hubOf } from "../hub/binding.ts";
 import { type PlacementBindings, Placements } from "../placement/host.ts";
 import { type KeyRecord, type KeyStorage, openKeyStorage } from "./key-storage.ts";
@@ -34,6 +33,9 @@ export interface RunOrder {
   origins: string[];
 }
 
+/** `false` says that the relay does not run this controller or namespace. */
+const WakeAnswer = z.object({ report: z.unknown().optional() });
+
 const HUB_RETRY_MS = 30_000;
 const RUN_WAIT_MS = 500;
 
@@ -42,6 +44,7 @@ export class Reconciler extends DurableObject<ReconcilerBindings> {
   readonly #registry: Registry;
   readonly #storage: KeyStorage;
   readonly #probe = createProbe(this.ctx.storage);
+  readonly #extension = placementsExtension((spend) => new Placements(this.env, spend));
   #newest: RunId | undefined;
   /** The platform lets calls in while one awaits, so taking turns is up to us. */
   #current: { run: RunHandle; over: Promise<unknown> } | undefined;
@@ -87,6 +90,7 @@ export class Reconciler extends DurableObject<ReconcilerBindings> {
     settings: ResolvedSettings,
   ): Promise<Ack> {
     const storage = this.#storage;
+    const extension = this.#extension;
     const rowsBefore = storage.rowsWritten;
     const startedAt = Date.now();
     const hub = hubOf(this.env, cluster);
@@ -106,7 +110,7 @@ export class Reconciler extends DurableObject<ReconcilerBindings> {
       cluster: { id: cluster.id, labels: cluster.labels },
       env: this.env,
       send: observer.sender((message) => hub.call(delivery.run, message)),
-      placementHost: (spend) => new Placements(this.env, spend),
+      extension,
       open(uid) {
         gone = uid === undefined;
         const record = gone || storage.record?.uid === uid ? storage.record : undefined;
@@ -116,7 +120,7 @@ export class Reconciler extends DurableObject<ReconcilerBindings> {
           run: delivery.run,
           uid,
           timer,
-          kept: record?.kept ?? forSuccessor(before?.kept),
+          kept: record?.kept ?? extension.forSuccessor(before?.kept ?? {}),
           failure: before?.failure,
         };
         return { kept: draft.kept, attempt: (timer?.failures ?? 0) + 1 };
@@ -206,14 +210,6 @@ export class Reconciler extends DurableObject<ReconcilerBindings> {
     return uid === undefined || this.#registry.controllers.some(filters);
   }
 
-  /** Marks the key's placements as ownerless if the relay answers that it does not run this controller or namespace. */
-  async #disownUnlessRun(answer: string, cluster: string, key: Key, { kept }: KeyRecord): Promise<void> {
-    if (decodeFrame(z.object({ report: z.unknown().optional() }), answer).head.report !== false) return;
-    const claim: Claim = { owner: { by: "controller", cluster, key }, run: this.#newest };
-    const placements = new Placements(this.env);
-    for (const name of kept.placements ?? []) await placements.disown(name, claim);
-  }
-
   /** The last failure, unless a run has ended without one since. */
   evidence(): Evidence | undefined {
     return this.#storage.record?.failure;
@@ -248,7 +244,8 @@ export class Reconciler extends DurableObject<ReconcilerBindings> {
       });
       const answer = await hubOf(this.env, { id: cluster }).ask({ about: "wake", key, uid });
       if ("failure" in answer && answer.failure === "removed") return await storage.clear();
-      if (record.kept.placements && "text" in answer) await this.#disownUnlessRun(answer.text, cluster, key, record);
+      if ("text" in answer && decodeFrame(WakeAnswer, answer.text).head.report === false)
+        await this.#extension.abandon({ cluster, key, run: this.#newest }, record.kept);
       // The run will most often set the alarm itself, and waiting for it costs far less than a row.
       if (record.timer && "text" in answer) await withDeadline(ran, RUN_WAIT_MS, "the relay").catch(() => {});
       await storage.rearm(

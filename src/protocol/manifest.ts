@@ -54,6 +54,10 @@ export const ControllerSpec = z.object({
   timeoutMs: z.number().positive(),
   resyncMs: z.number().positive().optional(),
   ignoreOwnWrites: z.boolean(),
+  /** It judges an object by the reply to its apply, so the watch event for that version need not wake its key. */
+  trustsApplyReplies: z.boolean().optional(),
+  /** The consent of the cluster's owner decides on each key, in place of `--controller`. A relay checks that it can. */
+  byConsent: z.boolean().optional(),
   dryRun: z.boolean(),
   /** The finalizer of its own objects, then that one's earlier names. */
   finalizers: z.array(z.string()),

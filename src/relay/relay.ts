@@ -5,6 +5,7 @@ import { type ApiServer, connect } from "../apiserver/api-server.ts";
 import { Discovery } from "../apiserver/discovery.ts";
 import { messageOf } from "../kube/errors.ts";
 import { type KubeObject, type ObjectKey, parseKey } from "../kube/object.ts";
+import { admitCall, admitEnding, runsByConsent } from "../placements/relay/bounds.ts";
 import { VirtualKeys } from "../placements/relay/virtual-keys.ts";
 import type { Manifest } from "../protocol/manifest.ts";
 import type { KeyReport, RelayStatus } from "../protocol/reports.ts";
@@ -87,6 +88,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     scope,
     timing,
     allowed: options.controllers,
+    isExempt: runsByConsent,
     onReady: () => dispatcher.wake(),
     onAdded: (controller) => observer.metrics.added(controller),
   });
@@ -118,7 +120,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     onOpen: () => dispatcher.wake(),
     onCalls: (run, message) =>
       answerCalls(
-        { api, cache, clock, discovery, fence, limits: options, audit, writer, outside, hooks },
+        { api, cache, discovery, fence, limits: options, admit, audit, writer, outside, hooks },
         run,
         message,
       ),
@@ -126,6 +128,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
   });
   const fence = new Fence(link, clock);
   const audit = auditor(options.audit ? log : () => {});
+  const admit = admitCall.bind(undefined, options, { clock, fence });
   const writer = new RunWriter({
     api,
     cache,
@@ -147,7 +150,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     log,
     scope,
     onRunEnded(run) {
-      observer.runEnded(run);
+      observer.runEnded(admitEnding(run));
       hooks.onRun?.(run.record);
     },
   });

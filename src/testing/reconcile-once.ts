@@ -5,6 +5,7 @@ import { parseJson, stringifyJson } from "../kube/json.ts";
 import { resourceName } from "../kube/kind.ts";
 import type { ObjectKey } from "../kube/object.ts";
 import { isVirtual } from "../kube/virtual.ts";
+import { placementsExtension } from "../placements/extension.ts";
 import type { ControllerSpec, SourceSpec } from "../protocol/manifest.ts";
 import type { EventRecord, Outcome } from "../protocol/run.ts";
 import { virtualEntry } from "../relay/cache/virtual-objects.ts";
@@ -98,6 +99,7 @@ export async function reconcileOnce(
     env: (options.env ?? {}) as Env,
     log: { info: at("info"), warn: at("warn"), error: at("error") },
     send: recordingInto(writes, api, spec),
+    extension: placementsExtension(),
     open(uid) {
       // State goes with the uid, but the `gone` hook still sees that of the object which went.
       if (uid !== memory.uid) Object.assign(memory, { uid, failures: 0, kept: uid ? {} : memory.kept });

@@ -1,4 +1,5 @@
 import { host } from "#host";
+import { placementController } from "../placements/controller/controller.ts";
 import type { Controller } from "../runtime/declare/controller.ts";
 import { createRegistry } from "../runtime/declare/registry.ts";
 import { type Webhook, webhooksByName } from "../runtime/webhooks/webhook.ts";
@@ -26,7 +27,7 @@ export interface Operator extends Hosted {
  * export default operator;
  */
 export function createOperator(options: OperatorOptions): Operator {
-  const registry = createRegistry(options.controllers.flat());
+  const registry = createRegistry(options.controllers.flat(), [placementController]);
   const { webhooks = [] } = options;
   const operator = { ...host(registry, webhooksByName(webhooks)), controllers: registry.controllers, webhooks };
   // A Worker with handlers of its own exports only the classes. This is how the CLI gets from them to the declarations.

@@ -9,7 +9,7 @@ const NAMES = Array.from({ length: 2000 }, (_, i) => `p${i}`);
 /** Runs one of the owner's steps again and again, each time with a fresh budget, and gives the placements that it reached. */
 async function reachedBy(step, initial) {
   const reached = new Set();
-  const { placements: kept } = createStore({ kept: initial, async save() {} });
+  const { kept } = createStore({ kept: initial, async save() {} });
   const errors = [];
   for (let run = 0; run < 12; run++) {
     const confirm = async (message) => ({ text: message.replace(/.+/g, "{}\t") });
@@ -20,9 +20,9 @@ async function reachedBy(step, initial) {
       return Boolean(reached.add(name));
     };
     const host = () => ({ remove: taking(3), disown: taking(1) });
-    const options = { host, transport, kept, delivery: { key: {} }, log: { warn() {} } };
-    await createRunFleet(options)
-      [step]()
+    const options = { transport, kept, delivery: { key: {} }, log: { warn() {} } };
+    await createRunFleet(options, host)
+      .dependents[step]()
       ?.catch((error) => errors.push(error));
   }
   const { placements, inherited } = kept.get();

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { ConfigMap } from "../../src/kinds.ts";
 import { placementController } from "../../src/placements/controller/controller.ts";
+import { placementsExtension } from "../../src/placements/extension.ts";
 import { ASSIGNMENTS } from "../../src/placements/protocol/names.ts";
 import { virtualEntry } from "../../src/relay/cache/virtual-objects.ts";
 import { encodeSnapshot } from "../../src/relay/run/snapshot.ts";
@@ -29,12 +30,12 @@ async function run(order, queries, answer) {
   const report = await runAlone(placementController, {
     answer,
     snapshot: encodeSnapshot({ state: "present", entry }, lists, [], new Set(queries)),
-    placementHost: () => ({
+    extension: placementsExtension(() => ({
       identity: async () => "worker",
       checkIn: async () => order,
       report: async (_name, _cluster, { health }) => told.push(health),
       unassign: async () => told.push("unassigned"),
-    }),
+    })),
   });
   return { ...report, told };
 }

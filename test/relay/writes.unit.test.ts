@@ -7,7 +7,7 @@ import { ActiveRun, Fence } from "../../src/relay/run/run.ts";
 import { RunWriter } from "../../src/relay/run/writes.ts";
 import { virtualClock } from "../support/virtual-clock.ts";
 
-function setUp(answer = () => "11", { name = "c", deletionTimestamp } = {}) {
+function setUp(answer = () => "11", { trustsApplyReplies, deletionTimestamp } = {}) {
   const clock = virtualClock();
   const sent = [];
   const api = {
@@ -31,7 +31,10 @@ function setUp(answer = () => "11", { name = "c", deletionTimestamp } = {}) {
     timing: { write: 30_000 },
     audit() {},
   });
-  const controller = { spec: { name, formerManagers: [], ignoreOwnWrites: true }, writerOf: (key) => key };
+  const controller = {
+    spec: { name: "c", formerManagers: [], ignoreOwnWrites: true, trustsApplyReplies },
+    writerOf: (key) => key,
+  };
   const run = new ActiveRun({ epoch: 1, count: 1 }, controller, "n/a", {}, 0);
   fence.admit(run);
   const write = (call = {}, body = {}) =>
@@ -92,10 +95,10 @@ test.for([
 });
 
 test.for([
-  ["a placement's apply", { name: "Placement" }, "apply", true],
-  ["a placement's patch", { name: "Placement" }, "merge", false],
-  ["a placement's apply to what is being deleted", { name: "Placement", deletionTimestamp: "now" }, "apply", false],
-  ["another controller's apply", {}, "apply", false],
+  ["an apply whose reply is trusted", { trustsApplyReplies: true }, "apply", true],
+  ["a patch where applies are trusted", { trustsApplyReplies: true }, "merge", false],
+  ["a trusted apply to what is being deleted", { trustsApplyReplies: true, deletionTimestamp: "now" }, "apply", false],
+  ["an apply under `ignoreOwnWrites` alone", {}, "apply", false],
 ])("whether the event of %s, with no precondition, is no news to its key", async ([, given, verb, expected]) => {
   const { cache, run, write } = setUp(undefined, given);
   await write({ verb });

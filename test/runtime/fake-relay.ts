@@ -1,3 +1,4 @@
+import { placementsExtension } from "../../src/placements/extension.ts";
 import { cut, encodeFrame, linesOf } from "../../src/protocol/frames.ts";
 import { defineController } from "../../src/runtime/declare/controller.ts";
 import { resolveSettings } from "../../src/runtime/declare/settings.ts";
@@ -39,6 +40,7 @@ export async function runAlone(
     env: {},
     log: { info() {}, warn() {}, error() {} },
     send: async (message) => ({ text: (await Promise.all(linesOf(message).map(reply))).join("") }),
+    extension: placementsExtension(),
     open: () => ({ kept: {}, attempt: 1 }),
     async save() {},
     ...input,

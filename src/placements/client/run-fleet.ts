@@ -1,47 +1,31 @@
+import * as z from "zod";
 import { parseJson } from "../../kube/json.ts";
 import type { Kind } from "../../kube/kind.ts";
-import type { KubeObject } from "../../kube/object.ts";
 import { groupOf } from "../../kube/owner.ts";
 import { requirementsOf } from "../../kube/selector.ts";
 import { isVirtual } from "../../kube/virtual.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { Delivery } from "../../protocol/run.ts";
+import type { SecretValues } from "../../protocol/secret-values.ts";
 import { groupKindOf } from "../../runtime/apply-set/manifest.ts";
-import type { Client } from "../../runtime/client/types.ts";
-import type { Logger } from "../../runtime/declare/context.ts";
+import { tetherOf } from "../../runtime/client/tether.ts";
 import { TerminalError } from "../../runtime/declare/result.ts";
-import type { KeptAccess } from "../../runtime/run/store.ts";
-import type { Transport } from "../../runtime/run/transport.ts";
+import type { Dependents, RunParts } from "../../runtime/run/extension.ts";
 import { type CheckedPlacement, checkPlacement, InvalidPlacement } from "../model/check.ts";
 import type { Claim, Observation, PlacementHost, ReportedStatus } from "../model/host.ts";
 import type { PlacementSpec } from "../model/spec.ts";
 import { ADMIN_SOURCE } from "../protocol/names.ts";
-import { tetherOf } from "./tether.ts";
 import type { FleetClient, Placed, PlacementScope } from "./types.ts";
 
-export interface RunFleetOptions {
-  host(): PlacementHost;
-  scope: PlacementScope | undefined;
-  cluster: string;
-  delivery: Delivery;
-  object: KubeObject | undefined;
-  client: Client;
-  transport: Transport;
-  dryRun: boolean;
-  log: Logger;
-  kept: KeptAccess["placements"];
-  ensureFinalizer(): Promise<void> | undefined;
-}
-
-export interface RunFleet {
-  fleet: FleetClient;
-  /** For an owner that is being deleted. Deletes its placements unless it orphans them, and gives whether it may go. */
-  followDeletion(): Promise<boolean>;
-  /** For an owner that is absent or out of scope. Its placements stay, as ownerless. */
-  disownAll(): Promise<void>;
-  /** The same, for the placements of an earlier object with this key. The run may then place them again. */
-  disownInherited(): Promise<void> | undefined;
-}
+/** What placements keep in the row of a key. */
+export const Owned = z.object({
+  /** The placements that the object owns. */
+  placements: z.array(z.string()).optional(),
+  /** The object has the child that shows whether its deletion orphans them. */
+  tethered: z.boolean().optional(),
+  /** The placements of an earlier object with this key, until they have been told that it is gone. */
+  inherited: z.array(z.string()).optional(),
+});
+export type Owned = z.infer<typeof Owned>;
 
 /**
  * An owner may have more placements than one run has calls for. So it removes or disowns them in groups of this size,
@@ -51,13 +35,17 @@ const AT_ONCE = 25;
 /** A confirmation from the relay, two calls to the placement and one to Fleet. */
 const CALLS_PER_REMOVAL = 4;
 
-export function createRunFleet(options: RunFleetOptions): RunFleet {
-  const { scope, cluster, delivery, object, transport, dryRun, log, kept } = options;
+export function createRunFleet(
+  run: RunParts,
+  host: () => PlacementHost,
+): { fleet: FleetClient; dependents: Dependents } {
+  const { cluster, delivery, object, transport, dryRun, log } = run;
+  const kept: { get(): Owned; set(change: Owned): Promise<void> } = run.kept;
   const owned = (): readonly string[] => kept.get().placements ?? [];
   const setOwned = (names: readonly string[]): Promise<void> =>
     kept.set(names.length > 0 ? { placements: [...names] } : { placements: undefined, tethered: undefined });
   const isStored = object && !isVirtual({ group: groupOf(object.apiVersion) });
-  const tether = isStored ? tetherOf(options.client, delivery.key.controller, object) : undefined;
+  const tether = isStored ? tetherOf(run.client, delivery.key.controller, object) : undefined;
   const claim: Claim = { owner: { by: "controller", cluster, key: delivery.key }, run: delivery.run };
 
   /** An earlier call's answer is not enough here: a write to a placement passes no relay that could still refuse it. */
@@ -65,7 +53,7 @@ export function createRunFleet(options: RunFleetOptions): RunFleet {
 
   /** The owner must be able to find a placement again before that exists. */
   async function remember(name: string): Promise<void> {
-    await options.ensureFinalizer();
+    await run.ensureFinalizer();
     const ties = tether && !kept.get().tethered && !object?.metadata.deletionTimestamp;
     if (ties) await tether.tie();
     if (ties || !owned().includes(name)) {
@@ -79,7 +67,7 @@ export function createRunFleet(options: RunFleetOptions): RunFleet {
       return true;
     }
     await confirm();
-    const gone = await options.host().remove(name, claim);
+    const gone = await host().remove(name, claim);
     if (gone && owned().includes(name)) await setOwned(owned().filter((other) => other !== name));
     return gone;
   }
@@ -88,7 +76,7 @@ export function createRunFleet(options: RunFleetOptions): RunFleet {
     for (let done = 0; done < names.length; done += AT_ONCE) {
       if (!dryRun) {
         await confirm();
-        await Promise.all(names.slice(done, done + AT_ONCE).map((name) => options.host().disown(name, claim)));
+        await Promise.all(names.slice(done, done + AT_ONCE).map((name) => host().disown(name, claim)));
       }
       await storeRest(names.slice(done + AT_ONCE));
     }
@@ -125,6 +113,8 @@ export function createRunFleet(options: RunFleetOptions): RunFleet {
 
   const fleet: FleetClient = {
     async place(given, { owner, statuses = [] } = {}) {
+      learnSecrets(given, run.secrets);
+      const scope = run.controller.options.places;
       if (!scope) throw new TerminalError("to use `fleet.place`, declare `places` on the controller");
       if (cluster === ADMIN_SOURCE) {
         throw new TerminalError(
@@ -136,11 +126,11 @@ export function createRunFleet(options: RunFleetOptions): RunFleet {
       }
       const placement = withinScope(given, statuses, scope);
       if (dryRun) {
-        const rehearsed = await options.host().rehearse(placement, claim);
+        const rehearsed = await host().rehearse(placement, claim);
         if (rehearsed.changed) log.info("a dry run would change a placement", { placement: placement.name });
         return placedOf(rehearsed, statuses);
       }
-      const observation = await options.host().submit(placement, claim, async () => {
+      const observation = await host().submit(placement, claim, async () => {
         await remember(placement.name);
         await confirm();
       });
@@ -149,7 +139,14 @@ export function createRunFleet(options: RunFleetOptions): RunFleet {
     },
     remove,
   };
-  return { fleet, followDeletion, disownAll, disownInherited };
+  return { fleet, dependents: { followDeletion, disownAll, disownInherited } };
+}
+
+/** A Secret that a run places passes no relay, so it is learnt here. */
+function learnSecrets({ objects, patches }: PlacementSpec, secrets: SecretValues): void {
+  // The placement has yet to be checked, and that check words its mistakes better than a TypeError would.
+  if (Array.isArray(objects)) secrets.learnAmong(objects);
+  if (Array.isArray(patches)) for (const one of patches) if (one?.target?.kind === "Secret") secrets.learn(one.patch);
 }
 
 function withinScope(

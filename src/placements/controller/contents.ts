@@ -1,7 +1,6 @@
 import { remember } from "../../common/remember.ts";
 import { parseJson } from "../../kube/json.ts";
-import type { Context } from "../../runtime/declare/context.ts";
-import { createMemoryBudget } from "../../runtime/run/memory-budget.ts";
+import { createMemoryBudget, type MemoryShare } from "../../runtime/run/memory-budget.ts";
 import type { Content } from "../model/render.ts";
 import { PLACEMENT_LIMITS } from "../protocol/names.ts";
 
@@ -20,7 +19,7 @@ const loads = createMemoryBudget();
  * text, or a way to fetch it.
  */
 export async function contentOf(
-  { memory, signal }: Pick<Context, "memory" | "signal">,
+  { memory, signal }: { memory: MemoryShare; signal: AbortSignal },
   digest: string,
   source: string | (() => Promise<string>),
 ): Promise<Content> {

@@ -2,7 +2,6 @@
 import { isApiError } from "../../kube/errors.ts";
 import type { HealthVerdict } from "../../kube/health.ts";
 import { stringifyJson } from "../../kube/json.ts";
-import { resource } from "../../kube/kind.ts";
 import { deepEqual, type KubeObject } from "../../kube/object.ts";
 import { RECORD_PREFIX } from "../../protocol/apply-set.ts";
 import { groupKindOf } from "../../runtime/apply-set/manifest.ts";
@@ -15,9 +14,10 @@ import {
   type ApplySetOptions,
 } from "../../runtime/apply-set/types.ts";
 import type { Context } from "../../runtime/declare/context.ts";
-import { type Controller, defineController } from "../../runtime/declare/controller.ts";
+import { defineBuiltIn } from "../../runtime/declare/controller.ts";
 import { type Result, requeueAfter, TerminalError } from "../../runtime/declare/result.ts";
-import type { Order, ReportedStatus } from "../model/host.ts";
+import type { MemoryShare } from "../../runtime/run/memory-budget.ts";
+import type { Order, PlacementHost, ReportedStatus } from "../model/host.ts";
 import type { MemberReport } from "../model/members.ts";
 import { RenderError, render } from "../model/render.ts";
 import { checkNote, inheriting, noteFor, Overruled, type RevisionMark, type Terms } from "../model/terms.ts";
@@ -27,14 +27,23 @@ import { contentOf } from "./contents.ts";
 
 type AssignmentObject = KubeObject & { spec: AssignmentSpec };
 
+/** What the context of this controller's runs has, and no other's. */
+export interface Privileges {
+  host: PlacementHost;
+  /** Resolves once the relay has shown that this run is its key's current one, and no replay. */
+  confirm(): Promise<void>;
+  memory: MemoryShare;
+}
+type PlacementContext = Context & Privileges;
+
 const MESSAGE_LENGTH = 1000;
 const DRY_RUN: HealthVerdict = { health: "progressing", message: "placements are a dry run in this cluster" };
 
-async function reconcile(assignment: AssignmentObject, context: Context): Promise<Result | undefined> {
+async function reconcile(assignment: AssignmentObject, context: PlacementContext): Promise<Result | undefined> {
   const { name } = assignment.metadata;
   const { refusal, remove, stamp } = assignment.spec;
   const { id } = context.cluster;
-  const host = context.placementHost();
+  const { host } = context;
   if (refusal !== undefined) await confirmRefusal(assignment, context);
   const [order, pending] = await Promise.all([
     host.checkIn(name, id, refusal !== undefined),
@@ -51,11 +60,11 @@ async function reconcile(assignment: AssignmentObject, context: Context): Promis
 /** The options with which an apply set obeys an order. */
 async function optionsFor(
   { spec: { recordNamespace, recordSearch } }: AssignmentObject,
-  context: Context,
+  context: PlacementContext,
   terms: Terms,
   revision?: RevisionMark,
 ): Promise<ApplySetOptions> {
-  const worker = await context.placementHost().identity();
+  const worker = await context.host.identity();
   const order = {
     admit: (note: string | undefined) => checkNote(note, terms, worker, revision),
     note: noteFor(terms, worker, revision),
@@ -67,7 +76,7 @@ async function optionsFor(
 }
 
 /** A delivery can be a replay, and a false refusal would halt a rollout. So the relay is asked to refuse a call now. */
-async function confirmRefusal({ metadata, spec }: AssignmentObject, { client }: Context): Promise<void> {
+async function confirmRefusal({ metadata, spec }: AssignmentObject, { client }: PlacementContext): Promise<void> {
   try {
     await client.get(CONFIG_MAP, { namespace: spec.recordNamespace, name: RECORD_PREFIX + setNameOf(metadata.name) });
   } catch (error) {
@@ -81,7 +90,7 @@ async function confirmRefusal({ metadata, spec }: AssignmentObject, { client }: 
  * Checks with the relay that the delivery is no replay. A run that found every object in its delivery has made no call
  * that would have shown this, and must not report a health that may be out of date.
  */
-async function confirmRun({ spec }: AssignmentObject, context: Context): Promise<void> {
+async function confirmRun({ spec }: AssignmentObject, context: PlacementContext): Promise<void> {
   // A relay that refuses a placement refuses this call too, and `confirmRefusal` has asked it already.
   if (spec.refusal === undefined) await context.confirm();
 }
@@ -89,12 +98,12 @@ async function confirmRun({ spec }: AssignmentObject, context: Context): Promise
 async function carryOut(
   assignment: AssignmentObject,
   order: Order & { to: "apply" },
-  context: Context,
+  context: PlacementContext,
 ): Promise<Result | undefined> {
   const { name } = assignment.metadata;
   const { refusal, remove, stamp } = assignment.spec;
   const { id } = context.cluster;
-  const host = context.placementHost();
+  const { host } = context;
   async function report({ health, message, statuses }: Omit<MemberReport, "ticket">): Promise<void> {
     const next = { ticket: order.known.ticket, health, message: message?.slice(0, MESSAGE_LENGTH), statuses };
     context.signal.throwIfAborted();
@@ -130,12 +139,12 @@ async function withdraw(
   assignment: AssignmentObject,
   terms: Terms,
   order: (Order & { to: "remove" }) | undefined,
-  context: Context,
+  context: PlacementContext,
 ): Promise<void> {
   const { name } = assignment.metadata;
   const { refusal, stamp } = assignment.spec;
   const { id } = context.cluster;
-  const host = context.placementHost();
+  const { host } = context;
   const report = async ({ health, message }: Omit<MemberReport, "ticket">): Promise<void> => {
     await confirmRun(assignment, context);
     if (order)
@@ -189,20 +198,23 @@ function statusesOf(objects: readonly AppliedObject[], kinds: readonly string[])
   return `[${texts.join(",")}]`;
 }
 
-const { group, version, kind, plural } = ASSIGNMENTS;
-
-export const placementController: Controller = {
-  ...defineController({
-    name: "placement",
-    for: resource<AssignmentObject>(group, version, kind, plural, false),
+export const placementController = defineBuiltIn(
+  {
+    name: PLACEMENT_CONTROLLER,
+    for: ASSIGNMENTS,
     fieldManager: "outrigger-placement",
     // A run can hold megabytes of objects, and they all pass through the cluster's one hub.
     concurrency: 8,
     timeout: "2m",
     backoff: { max: "1m" },
-    // `applySet` judges an object by the reply to its apply, so the watch event for that reply is no news.
     ignoreOwnWrites: true,
-    reconcile,
-  }),
-  name: PLACEMENT_CONTROLLER,
-};
+    reconcile: (assignment, context) => reconcile(assignment as AssignmentObject, context as PlacementContext),
+  },
+  {
+    byConsent: true,
+    // `applySet` judges an object by the reply to its apply.
+    trustsApplyReplies: true,
+    // What placements may write is for each cluster's owner to grant.
+    grants: [],
+  },
+);

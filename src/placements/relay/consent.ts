@@ -27,10 +27,11 @@ export function refusalOf({ acceptPlacementsFrom = [] }: Consent, assignment: st
   return `its relay does not accept placements from ${source}; the cluster's owner can allow that with --accept-placements-from`;
 }
 
-/** Throws unless a run of the built-in controller may make this call. */
+/** Throws unless the run of an assignment may make this call. */
 export function checkConsent(consent: Consent, assignment: string, call: Call): void {
   const { source } = parseAssignmentName(assignment);
   if (refusalOf(consent, assignment)) throw refusal(`it does not accept placements from ${source}`);
+  if (call.op === "fetch") throw refusal("placements make no outside calls");
   const { placementKinds } = consent;
   if (call.op !== "write" || !placementKinds) return;
   const resource = resourceName(call.resource);

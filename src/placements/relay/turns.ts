@@ -17,12 +17,12 @@ const firstRuns = new WeakMap<Entry, ActiveRun["id"]>();
 /** The runs that have come to their deletions. */
 const deleting = new WeakMap<ActiveRun, Promise<void>>();
 
-interface Surroundings {
+export interface Surroundings {
   clock: Clock;
   fence: Pick<Fence, "find">;
 }
 
-/** Is told of every call of the built-in controller. Gives a promise if the call must wait for it. */
+/** Is told of every call that the run of an assignment makes. Gives a promise if the call must wait for it. */
 export function awaitTurn(run: ActiveRun, call: Call, around: Surroundings): Promise<void> | undefined {
   const assignment = run.controller.objectOf(run.key);
   // With work pending, the assignment may be newer than the run.

@@ -294,7 +294,8 @@ export class ControllerState {
       const { key, work } = next;
       this.#runWatches.beginRun(key);
       const isOwn = (event: string): boolean => echoes.isOnlyEchoOf(event, this.writerOf(key));
-      if (!this.#spec.ignoreOwnWrites || !work.possibleEchoes?.every(isOwn)) return next;
+      const skipsEchoes = this.#spec.ignoreOwnWrites || this.#spec.trustsApplyReplies;
+      if (!skipsEchoes || !work.possibleEchoes?.every(isOwn)) return next;
       this.#queue.done(key, { type: "skipped" });
     }
     return undefined;

@@ -1,7 +1,6 @@
 import { remember } from "../../common/remember.ts";
 import { resourceName } from "../../kube/kind.ts";
 import { formatKey } from "../../kube/object.ts";
-import { PLACEMENT_CONTROLLER } from "../../placements/protocol/names.ts";
 import type { FailingKey } from "../../protocol/evidence.ts";
 import { answersTo } from "../../protocol/groups.ts";
 import type { ControllerSpec, Manifest } from "../../protocol/manifest.ts";
@@ -10,6 +9,8 @@ import { type ControllerOptions, ControllerState } from "./controller.ts";
 export interface ControllersOptions extends ControllerOptions {
   /** The only controllers that the cluster's owner lets run, if there is such a limit. */
   allowed: readonly string[] | undefined;
+  /** Whether that limit leaves this controller to another. */
+  isExempt(spec: ControllerSpec): boolean;
   timing: ControllerOptions["timing"] & {
     /** After a deploy, each cluster waits for a random part of this before it enqueues its objects. */
     stagger: number;
@@ -49,11 +50,9 @@ export class Controllers {
     return this.#byName.get(name);
   }
 
-  isExcluded(name: string): boolean {
-    // Placements have a consent of their own.
-    if (name === PLACEMENT_CONTROLLER) return false;
-    const spec = this.#manifest?.controllers.find((one) => one.name === name) ?? { name };
-    return this.#options.allowed?.some((word) => answersTo(spec, word)) === false;
+  isExcluded(spec: ControllerSpec): boolean {
+    const { allowed, isExempt } = this.#options;
+    return allowed?.some((word) => answersTo(spec, word)) === false && !isExempt(spec);
   }
 
   /** Brings watches and queues in line with a manifest. Pending work is kept, as are the caches that are still needed. */
@@ -76,7 +75,7 @@ export class Controllers {
       }
       if (!kept) controller.beginTerm(this.#active);
       controller.configure(spec, {
-        runs: !spec.problem && !this.isExcluded(spec.name),
+        runs: !spec.problem && !this.isExcluded(spec),
         pauses: manifest.paused,
         cause: !kept ? "start" : deployed ? "deploy" : "settings",
         delayMs,
@@ -104,16 +103,14 @@ export class Controllers {
   inheritFailures(keys: FailingKey[]): void {
     if (!this.#active || this.#inherited) return;
     const { scope } = this.#options;
-    this.#inherited = keys.filter(
-      ({ controller, namespace }) =>
-        !this.isExcluded(controller) && (namespace === undefined || scope?.includes(namespace) !== false),
-    );
+    this.#inherited = keys.filter(({ namespace }) => namespace === undefined || scope?.includes(namespace) !== false);
     this.#passOnInherited();
   }
 
   #passOnInherited(): void {
-    for (const { controller, error = "it failed under an earlier relay", ...key } of this.#inherited ?? []) {
-      this.#byName.get(controller)?.inheritFailure(formatKey(key), error);
+    for (const { controller: name, error = "it failed under an earlier relay", ...key } of this.#inherited ?? []) {
+      const controller = this.#byName.get(name);
+      if (controller && !this.isExcluded(controller.spec)) controller.inheritFailure(formatKey(key), error);
     }
     this.#inherited = this.#inherited?.filter(({ controller }) => !this.#byName.has(controller));
   }

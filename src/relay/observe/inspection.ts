@@ -14,7 +14,7 @@ export async function heldFinalizers(relay: RelayParts, uses: readonly Finalizer
   const { manifest } = controllers;
   if (!manifest) throw new Error("the relay has not been told of its controllers yet");
   const released = finalizerUses(
-    manifest.controllers.filter((spec) => !limits.readOnly && !spec.dryRun && !controllers.isExcluded(spec.name)),
+    manifest.controllers.filter((spec) => !limits.readOnly && !spec.dryRun && !controllers.isExcluded(spec)),
   );
   const lists = new Map<string, Promise<Holder[]>>();
   const held: HeldFinalizers = [];
@@ -72,7 +72,7 @@ export async function missingPermissions(relay: RelayParts): Promise<MissingPerm
 
   const missing = new Map<string, MissingPermissions[number]>();
   for (const { spec } of relay.controllers.all()) {
-    for (const { group, resource: path, verbs, clusterScoped } of relay.controllers.isExcluded(spec.name)
+    for (const { group, resource: path, verbs, clusterScoped } of relay.controllers.isExcluded(spec)
       ? []
       : spec.grants) {
       const [resource = "", subresource] = path.split("/");

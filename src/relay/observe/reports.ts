@@ -129,7 +129,7 @@ function controllerStatus(
 }
 
 function controllerState({ controllers }: RelayParts, controller: ControllerState): ControllerStatus["state"] {
-  if (controllers.isExcluded(controller.spec.name)) return "excluded";
+  if (controllers.isExcluded(controller.spec)) return "excluded";
   if (controller.isPaused()) return "paused";
   return controller.synced ? "running" : "waiting";
 }

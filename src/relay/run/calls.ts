@@ -2,9 +2,6 @@ import type { Discovery } from "../../apiserver/discovery.ts";
 import { refusal } from "../../apiserver/paths.ts";
 import { isSecret, resourceName } from "../../kube/kind.ts";
 import { parseKey } from "../../kube/object.ts";
-import { PLACEMENT_CONTROLLER } from "../../placements/protocol/names.ts";
-import { type Consent, checkConsent } from "../../placements/relay/consent.ts";
-import { awaitTurn } from "../../placements/relay/turns.ts";
 import type { Call, FetchCall, ReadCall, Reply } from "../../protocol/calls.ts";
 import { encodeFrame, type Frame, linesOf } from "../../protocol/frames.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -19,8 +16,9 @@ import { answerRead, revealsSecrets } from "./reads.ts";
 import type { ActiveRun } from "./run.ts";
 import type { RunWriter, RunWriterOptions } from "./writes.ts";
 
-export interface CallOptions extends Pick<RunWriterOptions, "api" | "cache" | "clock" | "fence" | "audit"> {
-  limits: RunWriterOptions["limits"] & Consent;
+export interface CallOptions extends Pick<RunWriterOptions, "api" | "cache" | "fence" | "limits" | "audit"> {
+  /** Throws if the run may not make this call, and gives a promise if the call must wait. */
+  admit(run: ActiveRun, call: Call): Promise<void> | undefined;
   discovery: Discovery;
   writer: RunWriter;
   outside: Outside;
@@ -55,11 +53,8 @@ export async function answerCalls(options: CallOptions, id: RunId, message: stri
 }
 
 async function answerCall(options: CallOptions, run: ActiveRun, { head, body }: Frame<Call>): Promise<Frame<Reply>> {
-  if (run.controller.spec.name === PLACEMENT_CONTROLLER) {
-    checkConsent(options.limits, run.key, head);
-    const turn = awaitTurn(run, head, options);
-    if (turn) await turn;
-  }
+  const admitted = options.admit(run, head);
+  if (admitted) await admitted;
   if (head.op === "discover") return options.discovery.answer(head);
   if (head.op === "read") {
     const reply = await read(options, run, head);

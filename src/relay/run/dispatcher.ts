@@ -2,6 +2,7 @@ import type { ApiServer } from "../../apiserver/api-server.ts";
 import { messageOf } from "../../kube/errors.ts";
 import { parseKey } from "../../kube/object.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { ControllerSpec } from "../../protocol/manifest.ts";
 import type { RunRecord } from "../../protocol/reports.ts";
 import { type Ack, formatRunId } from "../../protocol/run.ts";
 import type { Cache } from "../cache/cache.ts";
@@ -19,6 +20,7 @@ import { writeTarget } from "./writes.ts";
 
 /** A run that has ended, as those who only look on hear of it. */
 export interface EndedRun {
+  spec: ControllerSpec;
   /** It holds every write of the run. */
   record: RunRecord;
   ack: Ack;
@@ -170,7 +172,8 @@ export class Dispatcher {
     const whole = this.#recordOf(run, ack, endedAt);
     const record = shortened(whole);
     // A delivery that the link failed to carry is no part of any key's history.
-    if (ack.fault !== "link") onRunEnded({ record: whole, ack, waitedMs: run.startedAt - work.since });
+    if (ack.fault !== "link")
+      onRunEnded({ spec: controller.spec, record: whole, ack, waitedMs: run.startedAt - work.since });
     if (ack.outcome === "lost") {
       link.noteFault(ack.fault, run.startedAt);
       controller.lost(key, work, ack, record);

@@ -6,7 +6,6 @@ import { sendWrite, verbOf } from "../../apiserver/writes.ts";
 import { isApiError } from "../../kube/errors.ts";
 import { type Resource, resourceName } from "../../kube/kind.ts";
 import { formatKey, type KubeObject, parseKey } from "../../kube/object.ts";
-import { PLACEMENT_CONTROLLER } from "../../placements/protocol/names.ts";
 import type { Reply, WriteCall } from "../../protocol/calls.ts";
 import type { Frame } from "../../protocol/frames.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -143,11 +142,10 @@ export class RunWriter {
   }
 
   #noteEcho(run: ActiveRun, frame: Frame<WriteCall>, { version, terminating }: Entry): void {
-    const { name, ignoreOwnWrites } = run.controller.spec;
-    // The placement controller judges health from the reply to its apply, so the watch event for that version tells it
-    // nothing new. An object that is being deleted is the exception: the event with its version may be its deletion.
-    const seenWhole = name === PLACEMENT_CONTROLLER && frame.head.verb === "apply" && !terminating;
-    const exclusive = ignoreOwnWrites && (seenWhole || madeVersion(frame, version));
+    const { ignoreOwnWrites, trustsApplyReplies } = run.controller.spec;
+    // For an object that is being deleted, the event with the reply's version may be its deletion.
+    const seenWhole = trustsApplyReplies && frame.head.verb === "apply" && !terminating;
+    const exclusive = seenWhole || (ignoreOwnWrites && madeVersion(frame, version));
     this.#options.cache.echoes.record(eventId(frame.head.resource, version), run.writer, exclusive);
   }
 }

@@ -1,10 +1,8 @@
 import type { KubeObject, ObjectKey } from "../../kube/object.ts";
 import type { FleetClient } from "../../placements/client/types.ts";
-import type { PlacementHost } from "../../placements/model/host.ts";
 import type { Cause } from "../../protocol/run.ts";
 import type { Client } from "../client/types.ts";
 import type { MetricDeclarations, Metrics } from "../observe/metrics.ts";
-import type { MemoryShare } from "../run/memory-budget.ts";
 
 export type LogFields = Readonly<Record<string, unknown>>;
 
@@ -56,12 +54,6 @@ export interface Context<Settings = unknown, State = unknown, M extends MetricDe
   readonly client: Client;
   /** Places objects in other clusters. */
   readonly fleet: FleetClient;
-  /** @internal For the built-in controller of placements. */
-  placementHost(): PlacementHost;
-  /** @internal Resolves once the relay has shown that this run is its key's current one, and no replay. */
-  confirm(): Promise<void>;
-  /** @internal What the run holds of the isolate's memory. */
-  readonly memory: MemoryShare;
   readonly key: ObjectKey;
   readonly cluster: { readonly id: string; readonly labels: Readonly<Record<string, string>> };
   readonly settings: Settings;

@@ -6,7 +6,7 @@ import { isQualifiedName, requirementsOf, type Selector } from "../../kube/selec
 import { isVirtual } from "../../kube/virtual.ts";
 import type { PlacementScope } from "../../placements/client/types.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { Role } from "../../protocol/manifest.ts";
+import type { ControllerSpec, Role } from "../../protocol/manifest.ts";
 import type { MetricDeclarations } from "../observe/metrics.ts";
 import type { Context } from "./context.ts";
 import { declaring, need } from "./declaration.ts";
@@ -121,6 +121,8 @@ export interface Controller {
   readonly fieldManager: { name: string; formerly: readonly string[] };
   /** @internal */
   readonly options: ControllerOptions<KubeObject, unknown, unknown, MetricDeclarations>;
+  /** @internal What a built-in controller's spec says that no option can. */
+  readonly builtIn?: Partial<ControllerSpec>;
 }
 
 /**
@@ -148,43 +150,51 @@ export function defineController<
   this: CheckedResult<Reconciled | Finalized>,
   options: ControllerOptions<T, Settings, State, M, Reconciled, Finalized>,
 ): Controller {
-  const { name, finalizer, fieldManager = name } = options;
-  return declaring(`controller "${name}"`, () => {
-    need(options.for, "`for` must be a kind");
-    const withRole = (role: Role, sources: readonly Source[] = []) => sources.map((s) => ({ ...asWatch(s), role }));
-    const controller: Controller = {
-      name,
-      kind: asWatch(options.for).watched,
-      sources: [
-        ...withRole("for", [options.for]),
-        ...withRole("owns", options.owns),
-        ...withRole("reads", options.reads),
-        ...withRole("watches", options.watches),
-      ],
-      finalizer: typeof finalizer === "string" ? { name: finalizer } : (finalizer ?? placementsFinalizer(options)),
-      fieldManager: typeof fieldManager === "string" ? { name: fieldManager, formerly: [] } : fieldManager,
-      options: options as unknown as Controller["options"],
-    };
-    check(controller);
-    return controller;
+  return declaring(`controller "${options.name}"`, () => {
+    need(NAME.test(options.name), "a name is up to 63 lower-case letters, digits, - and .");
+    need(NAME.test(options.partOf ?? options.name), "`partOf` is a name, spelt as a controller's is");
+    return build(options as unknown as Controller["options"]);
   });
 }
 
+/**
+ * Declares a controller of Outrigger's own, which may have a name that no user can choose.
+ * @internal
+ */
+export function defineBuiltIn(options: Controller["options"], builtIn: Partial<ControllerSpec>): Controller {
+  return { ...build(options), builtIn };
+}
+
+function build(options: Controller["options"]): Controller {
+  const { name, finalizer, fieldManager = name } = options;
+  need(options.for, "`for` must be a kind");
+  const withRole = (role: Role, sources: readonly Source[] = []) => sources.map((s) => ({ ...asWatch(s), role }));
+  const controller: Controller = {
+    name,
+    kind: asWatch(options.for).watched,
+    sources: [
+      ...withRole("for", [options.for]),
+      ...withRole("owns", options.owns),
+      ...withRole("reads", options.reads),
+      ...withRole("watches", options.watches),
+    ],
+    finalizer: typeof finalizer === "string" ? { name: finalizer } : (finalizer ?? placementsFinalizer(options)),
+    fieldManager: typeof fieldManager === "string" ? { name: fieldManager, formerly: [] } : fieldManager,
+    options,
+  };
+  check(controller);
+  return controller;
+}
+
 /** It holds an owner until its placements are gone. */
-function placementsFinalizer(options: {
-  name: string;
-  for: Source;
-  places?: PlacementScope;
-}): FinalizerOptions | undefined {
+function placementsFinalizer(options: Controller["options"]): FinalizerOptions | undefined {
   const needed = options.places && !isVirtual(asWatch(options.for).watched);
   return needed ? { name: `${options.name}.outrigger.dev/placements`, lazy: true } : undefined;
 }
 
 const NAME = /^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$/;
 
-function check({ name, kind, sources, finalizer, options }: Controller): void {
-  need(NAME.test(name), "a name is up to 63 lower-case letters, digits, - and .");
-  need(NAME.test(options.partOf ?? name), "`partOf` is a name, spelt as a controller's is");
+function check({ kind, sources, finalizer, options }: Controller): void {
   need(typeof options.reconcile === "function", "`reconcile` must be a function");
   need(!options.finalizer === !options.finalize, "`finalizer` and `finalize` go together");
   need(

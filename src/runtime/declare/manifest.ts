@@ -2,9 +2,9 @@ import { parseDuration } from "../../kube/duration.ts";
 import { isSecret, type Kind, keepsStatusInline } from "../../kube/kind.ts";
 import { matchesSelector, requirementsOf } from "../../kube/selector.ts";
 import { isVirtual } from "../../kube/virtual.ts";
-import { TETHER, TETHER_VERBS } from "../../placements/client/tether.ts";
 import type { ControllerSpec, Grant } from "../../protocol/manifest.ts";
 import { refOf } from "../../protocol/query.ts";
+import { TETHER, TETHER_VERBS } from "../client/tether.ts";
 import type { Controller, Permission } from "./controller.ts";
 import { resolveSettings } from "./settings.ts";
 
@@ -54,6 +54,7 @@ export function describeController(
     metrics: Object.values(options.metrics ?? {}).map((metric) => ({ ...metric, labels: metric.labels ?? [] })),
     grants: grantsOf(controller),
     problem,
+    ...controller.builtIn,
   };
 }
 

@@ -1,6 +1,5 @@
 import { own } from "../../kube/object.ts";
 import { disjoint, requirementsOf } from "../../kube/selector.ts";
-import { placementController } from "../../placements/controller/controller.ts";
 import type { ClusterRecord, SettingsByController } from "../../protocol/cluster.ts";
 import { wholeOf } from "../../protocol/groups.ts";
 import type { Manifest } from "../../protocol/manifest.ts";
@@ -34,8 +33,9 @@ export interface Registry {
   manifest(env: DeployBindings, cluster: ClusterConfiguration & Pick<ClusterRecord, "revision" | "paused">): Manifest;
 }
 
-export function createRegistry(controllers: readonly Controller[]): Registry {
-  const byName = Map.groupBy([...controllers, placementController], ({ name }) => name);
+/** The `builtIn` controllers can be found and are in every manifest, but are not among `controllers`. */
+export function createRegistry(controllers: readonly Controller[], builtIn: readonly Controller[] = []): Registry {
+  const byName = Map.groupBy([...controllers, ...builtIn], ({ name }) => name);
   for (const [name, sharing] of byName) {
     const selectors = sharing.map(({ options }) => requirementsOf(options.clusters));
     if (selectors.some((a, i) => selectors.slice(0, i).some((b) => !disjoint(a, b)))) {
@@ -97,9 +97,7 @@ export function createRegistry(controllers: readonly Controller[]): Registry {
       const describe = (controller: Controller) =>
         describeController(controller, givenSettings(controller, groups.get(controller), settings, overrides), code);
       const specs = controllersFor(controllers, labels).flatMap((controller) => describe(controller) ?? []);
-      const builtIn = describe(placementController);
-      // What placements may write is for each cluster's owner to grant.
-      const placements = builtIn && { ...builtIn, grants: [] };
+      const placements = builtIn[0] && describe(builtIn[0]);
       return { code, revision, controllers: specs, paused, placements };
     },
   };

@@ -1,7 +1,6 @@
 // Keeps the values that `SecretValues` knows out of what a run or a webhook hands on.
 import { messageOf } from "../../kube/errors.ts";
 import type { HealthVerdict } from "../../kube/health.ts";
-import type { FleetClient } from "../../placements/client/types.ts";
 import { SecretValues } from "../../protocol/secret-values.ts";
 import { type AppliedSet, ApplySetError } from "../apply-set/types.ts";
 import type { LogFields, Logger } from "../declare/context.ts";
@@ -57,19 +56,4 @@ export async function redactingSet(
     if (error instanceof ApplySetError) Object.assign(error, { set: whole(error.set), message: redact(error.message) });
     throw error;
   }
-}
-
-/** A Secret that a run places passes no relay, so it is learnt here. */
-export function learningFleet(fleet: FleetClient, secrets: SecretValues): FleetClient {
-  return {
-    ...fleet,
-    async place(placement, options) {
-      // The placement has yet to be checked, and that check words its mistakes better than a TypeError would.
-      const { objects, patches } = placement;
-      if (Array.isArray(objects)) secrets.learnAmong(objects);
-      if (Array.isArray(patches))
-        for (const one of patches) if (one?.target?.kind === "Secret") secrets.learn(one.patch);
-      return fleet.place(placement, options);
-    },
-  };
 }

@@ -1,12 +1,12 @@
 import { validate } from "../../kube/kind.ts";
 import type { KubeObject } from "../../kube/object.ts";
-import type { RunFleet } from "../../placements/client/run-fleet.ts";
 import { addFinalizer, removeFinalizers } from "../client/finalizers.ts";
 import { OwnerDeletedError } from "../client/owner-guard.ts";
 import type { ClientSession } from "../client/session.ts";
 import type { Context } from "../declare/context.ts";
 import type { Controller } from "../declare/controller.ts";
 import { type Result, requeueAfter } from "../declare/result.ts";
+import type { Dependents } from "./extension.ts";
 
 /** Calls `reconcile`, `finalize` or `gone`, as the object's state requires, and adds or removes the finalizer. */
 export async function handle(
@@ -14,12 +14,12 @@ export async function handle(
   session: ClientSession,
   object: KubeObject | undefined,
   context: Context,
-  placements: Omit<RunFleet, "fleet">,
+  dependents: Dependents,
 ): Promise<Result | undefined> {
-  await placements.disownInherited();
+  await dependents.disownInherited();
   if (!object) {
     // The cluster may have been rebuilt, and the object be about to be restored.
-    await placements.disownAll();
+    await dependents.disownAll();
     await options.gone?.(context.key, context);
     return undefined;
   }
@@ -29,7 +29,7 @@ export async function handle(
   const outside = session.snapshot?.subject === "outside";
   if (finalizer && !outside && (object.metadata.deletionTimestamp || !selected)) {
     const names = [finalizer.name, ...(finalizer.formerly ?? [])];
-    if (!object.metadata.finalizers?.some((name) => names.includes(name))) return void (await placements.disownAll());
+    if (!object.metadata.finalizers?.some((name) => names.includes(name))) return void (await dependents.disownAll());
     try {
       validate(kind, object);
     } catch (error) {
@@ -38,13 +38,13 @@ export async function handle(
     }
     const result = await options.finalize?.(object, context);
     if (result) return result;
-    if (!object.metadata.deletionTimestamp) await placements.disownAll();
-    // A placement wakes its owner when it has gone. The timer is for a wake-up that is lost.
-    else if (!(await placements.followDeletion())) return requeueAfter("30s");
+    if (!object.metadata.deletionTimestamp) await dependents.disownAll();
+    // A dependent wakes its owner when it has gone. The timer is for a wake-up that is lost.
+    else if (!(await dependents.followDeletion())) return requeueAfter("30s");
     await removeFinalizers(session, object, names);
     return undefined;
   }
-  if (!selected) return void (await placements.disownAll());
+  if (!selected) return void (await dependents.disownAll());
 
   let current = validate(kind, object);
   if (finalizer && !finalizer.lazy) {

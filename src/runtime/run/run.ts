@@ -1,7 +1,5 @@
 import { untilAborted } from "../../common/deadline.ts";
 import { isVirtual } from "../../kube/virtual.ts";
-import { createRunFleet } from "../../placements/client/run-fleet.ts";
-import type { PlacementHost } from "../../placements/model/host.ts";
 import type { Passed } from "../../protocol/calls.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { refOf, sameResource } from "../../protocol/query.ts";
@@ -13,11 +11,11 @@ import { type ClientSession, createSession } from "../client/session.ts";
 import type { Context, Env, Logger } from "../declare/context.ts";
 import type { Controller } from "../declare/controller.ts";
 import { asWatched } from "../declare/manifest.ts";
-import { TerminalError } from "../declare/result.ts";
 import type { ResolvedSettings } from "../declare/settings.ts";
 import { createMetrics } from "../observe/metrics.ts";
-import { learningFleet, redactingLogger, secretsOf } from "../observe/redaction.ts";
+import { redactingLogger, secretsOf } from "../observe/redaction.ts";
 import { createEvents } from "../observe/reporting.ts";
+import type { Extension } from "./extension.ts";
 import { handle } from "./lifecycle.ts";
 import { createMemoryBudget } from "./memory-budget.ts";
 import { createFetch } from "./outside.ts";
@@ -46,8 +44,7 @@ export interface RunInput {
   env: Env;
   log: Logger;
   send(message: string): Promise<Passed>;
-  /** Absent outside a Worker. The host counts its subrequests with `spend`. */
-  placementHost?(spend?: () => void): PlacementHost;
+  extension: Extension;
   /** Gives what earlier runs left for the object with this uid, or for the one that is gone. */
   open(uid: string | undefined): { kept: Kept; attempt: number };
   save(kept: Kept): Promise<void>;
@@ -107,7 +104,7 @@ export function startRun(input: RunInput): RunHandle {
     },
   });
   const object = snapshot.object === undefined ? undefined : session.receive(kind, snapshot.object);
-  const { kept, attempt } = input.open(object?.metadata.uid);
+  const { kept: opened, attempt } = input.open(object?.metadata.uid);
   // A copy, because the handler may change its object.
   const subject = object && { ...object.metadata };
   const guardOwners = createOwnerGuard({ session, controller, subject, dryRun: settings.dryRun });
@@ -124,9 +121,9 @@ export function startRun(input: RunInput): RunHandle {
     return adding;
   }
 
-  const { store, idempotencyKey, placements } = createStore({
+  const { store, idempotencyKey, kept } = createStore({
     schema: controller.options.store,
-    kept,
+    kept: opened,
     async save(next) {
       await transport.confirm();
       signal.throwIfAborted();
@@ -134,25 +131,19 @@ export function startRun(input: RunInput): RunHandle {
     },
   });
 
-  function openHost(spend?: () => void): PlacementHost {
-    if (input.placementHost) return input.placementHost(spend);
-    throw new TerminalError("placements live in the Worker: test this controller with startFleet");
-  }
-  // One for the run, since it remembers the Worker's identity once it has derived that.
-  let host: PlacementHost | undefined;
-  const placementHost = (): PlacementHost => (host ??= openHost());
   const client = createClient(session);
-  const { fleet, ...ownership } = createRunFleet({
-    host: () => openHost(transport.spend),
-    scope: controller.options.places,
+  const { members, dependents } = input.extension.join({
+    controller,
     cluster: input.cluster.id,
     delivery,
     object,
     client,
     transport,
+    memory,
+    secrets,
     dryRun: settings.dryRun,
     log,
-    kept: placements,
+    kept,
     ensureFinalizer,
   });
 
@@ -161,10 +152,6 @@ export function startRun(input: RunInput): RunHandle {
   const deadline = Date.now() + settings.timeoutMs;
   const context: Context = {
     client,
-    fleet: learningFleet(fleet, secrets),
-    placementHost,
-    confirm: transport.confirm,
-    memory,
     key: { namespace, name },
     cluster: input.cluster,
     settings: settings.own,
@@ -197,6 +184,7 @@ export function startRun(input: RunInput): RunHandle {
     addFinalizer: async () => ensureFinalizer(),
     store,
     idempotencyKey,
+    ...members,
   };
 
   const timer = setTimeout(
@@ -204,7 +192,7 @@ export function startRun(input: RunInput): RunHandle {
     () => abort.abort(memory.waitedMs > 0 ? SHORT_OF_MEMORY : new RunTimeout(settings.timeoutMs)),
     settings.timeoutMs,
   );
-  const handler = handle(controller, session, object, context, ownership);
+  const handler = handle(controller, session, object, context, dependents);
   const ended = untilAborted(handler, signal)
     .then(reportResult)
     .catch((error: unknown) => reportFailure(error, object, secrets.redact))

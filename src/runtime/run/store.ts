@@ -9,22 +9,8 @@ export const Kept = z.object({
   /** The store's value, as JSON. */
   state: z.string().optional(),
   idempotencyKeys: z.record(z.string(), z.string()).optional(),
-  /** The placements that the object owns. */
-  placements: z.array(z.string()).optional(),
-  /** The object has the child that shows whether its deletion orphans them. */
-  tethered: z.boolean().optional(),
-  /** The placements of an earlier object with this key, until they have been told that it is gone. */
-  inherited: z.array(z.string()).optional(),
 });
 export type Kept = z.infer<typeof Kept>;
-
-/** What is left of an object's state for another that has taken its name. */
-export function forSuccessor({ placements = [], inherited = [] }: Kept = {}): Kept {
-  const names = [...inherited, ...placements];
-  return names.length > 0 ? { inherited: names } : {};
-}
-
-type PlacementsKept = Pick<Kept, "placements" | "tethered" | "inherited">;
 
 export interface StoreOptions {
   schema: z.ZodType | undefined;
@@ -34,7 +20,8 @@ export interface StoreOptions {
 }
 
 export interface KeptAccess extends Pick<Context, "store" | "idempotencyKey"> {
-  placements: { get(): PlacementsKept; set(change: PlacementsKept): Promise<void> };
+  /** For an extension, which keeps fields of its own beside those of `Kept`. */
+  kept: { get(): object; set(change: object): Promise<void> };
 }
 
 export function createStore({ schema, kept: initial, save }: StoreOptions): KeptAccess {
@@ -81,5 +68,5 @@ export function createStore({ schema, kept: initial, save }: StoreOptions): Kept
     return { key, forget };
   }
 
-  return { store, idempotencyKey, placements: { get: () => kept, set: change } };
+  return { store, idempotencyKey, kept: { get: () => kept, set: change } };
 }

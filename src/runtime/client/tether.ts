@@ -1,12 +1,12 @@
 /**
  * Tells whether an owner's deletion orphans. `--cascade=orphan` shows as a finalizer only until the garbage collector
- * has released the owner's children, which may be over before any run sees it. So an owner of placements gets a child
- * of its own, a Lease, which is left without its owner by an orphaning deletion and by no other.
+ * has released the owner's children, which may be over before any run sees it. So an owner of dependents outside the
+ * cluster gets a child of its own, a Lease, which is left without its owner by an orphaning deletion and by no other.
  */
 import { isApiError } from "../../kube/errors.ts";
 import { resource } from "../../kube/kind.ts";
 import type { KubeObject, ObjectKey } from "../../kube/object.ts";
-import type { Client } from "../../runtime/client/types.ts";
+import type { Client } from "./types.ts";
 
 export const TETHER = resource("coordination.k8s.io", "v1", "Lease", "leases", true);
 export const TETHER_VERBS = ["get", "create", "delete"];
