@@ -140,6 +140,27 @@ async function changeSettings() {
   expect(atob((await get("secret", "outrigger-relay")).data.credential)).toMatch(`${generation}.whsec_`);
 }
 
+/** A role stays for as long as Pods with the earlier settings run, and a bundle while a rollback could mount it. */
+async function keepForOlderPods() {
+  await joinAs("prod", "--watch-namespace=default,kube-public", "--node-image=node:24", "--no-wait");
+  const { metadata, spec } = await get("deployment", "outrigger-relay");
+  const older = (replicas) => ({
+    ...{ apiVersion: "apps/v1", kind: "ReplicaSet", status: { replicas } },
+    metadata: { namespace: "outrigger", name: "older", labels: metadata.labels },
+    spec: { selector: spec.selector, template: spec.template },
+  });
+  const narrow = () => joinAs("prod", "--watch-namespace=default", "--image=relay:1", "--no-wait");
+  await cluster.apply(older(1));
+  const rolling = await narrow();
+  expect(changes(rolling)).toEqual(["changed Deployment outrigger/outrigger-relay"]);
+  expect(rolling.output).toContain("kept Role kube-public/outrigger-relay:outrigger while older relay Pods run");
+  await cluster.apply(older(0));
+  expect(changes(await narrow())).toEqual([
+    "deleted RoleBinding kube-public/outrigger-relay:outrigger",
+    "deleted Role kube-public/outrigger-relay:outrigger",
+  ]);
+}
+
 /** A slip in the id or the kubeconfig changes nothing. */
 async function slip() {
   expect(await joinAs("other")).toMatchObject({ code: 1, output: expect.stringContaining("is that of prod") });
@@ -183,6 +204,7 @@ test("a cluster joins, is kept up and leaves", { timeout: 240_000 }, async () =>
   await joinAgain();
   await examine();
   await changeSettings();
+  await keepForOlderPods();
   await slip();
   await meetAnotherWorker();
   await leave();

@@ -8,7 +8,7 @@ import { acceptsGeneration } from "../../protocol/cluster.ts";
 import { relayRules } from "../../protocol/rbac.ts";
 import type { Webhook } from "../../runtime/webhooks/webhook.ts";
 import type { Finding } from "../inspect/findings.ts";
-import { deploymentIn, type RelayWorkload } from "../join/installed.ts";
+import { argumentsOf, deploymentIn, type RelayWorkload } from "../join/installed.ts";
 import { WEBHOOK_KINDS } from "../join/registered-webhooks.ts";
 import { openTarget, type Target, unlessMissing } from "../join/target.ts";
 import { declarationsOf } from "../manifests/grants.ts";
@@ -71,8 +71,8 @@ async function missingPermissions(
   const deployment = await target.get<RelayWorkload>(deploymentIn(home));
   if (!deployment)
     return [`there is no Deployment named outrigger-relay in ${home}; --secret names the relay's namespace`];
-  const { containers, serviceAccountName } = deployment.spec.template.spec;
-  const args = containers.flatMap((container) => container.args ?? []);
+  const { serviceAccountName } = deployment.spec.template.spec;
+  const args = argumentsOf(deployment);
   const valuesOf = (flag: string): string[] =>
     args.filter((arg) => arg.startsWith(`${flag}=`)).flatMap((arg) => arg.slice(flag.length + 1).split(","));
   const [namespaces, chosen] = [valuesOf("--namespace"), valuesOf("--controller")];

@@ -86,9 +86,14 @@ export async function findInstalled(
   return { enrolled, deployment };
 }
 
-export function argumentOf({ spec }: RelayWorkload, flag: string): string | undefined {
-  const args = spec.template.spec.containers.flatMap((container) => container.args ?? []);
-  return args.find((arg) => arg.startsWith(`${flag}=`))?.slice(flag.length + 1);
+export function argumentsOf(workload: RelayWorkload | undefined): string[] {
+  return workload?.spec.template.spec.containers.flatMap((container) => container.args ?? []) ?? [];
+}
+
+export function argumentOf(workload: RelayWorkload, flag: string): string | undefined {
+  return argumentsOf(workload)
+    .find((arg) => arg.startsWith(`${flag}=`))
+    ?.slice(flag.length + 1);
 }
 
 export async function findEnrolled(admin: AdminClient, id: string): Promise<ClusterView | undefined> {

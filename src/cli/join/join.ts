@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { formatObjects } from "../../files/yaml.ts";
 import { parseDuration } from "../../kube/duration.ts";
 import type { Kind } from "../../kube/kind.ts";
@@ -19,6 +20,7 @@ import { enrol } from "./enrolment.ts";
 import {
   addressesIn,
   argumentOf,
+  argumentsOf,
   deploymentIn,
   findInstalled,
   type Installed,
@@ -31,7 +33,7 @@ import {
   webhookConfigurations,
 } from "./installed.ts";
 import { addressesOf } from "./registered-webhooks.ts";
-import { type Named, nameOf, openTarget, type Target } from "./target.ts";
+import { deleteAll, type Named, nameOf, openTarget, type Target } from "./target.ts";
 
 export interface JoinFlags extends AdminFlags {
   kubeconfig?: string;
@@ -90,14 +92,18 @@ export async function join(id: string, flags: JoinFlags, given: JoinSettings): P
     const filled = { ...secret, data: { credential: btoa(credential) } };
     await applyAll(target, [filled, ...plan.workload]);
     await registerWebhooks(admin, target, id, plan);
-    await prune(target, plan);
+    const inUse = await prune(target, plan);
+    print(inUse.map((role) => `kept ${nameOf(role)} while older relay Pods run; a join after that deletes it`));
 
     if (!flags.wait)
       return print([`${id} is installed. \`outrigger status ${id}\` says when its relay has connected.`]);
     const applied = await target.get<RelayWorkload>(deploymentIn(namespace));
     const rolls = JSON.stringify(applied?.spec.template) !== JSON.stringify(plan.deployment?.spec.template);
     const outdated = rolls ? (enrolled?.relays.map(({ instance }) => instance) ?? []) : [];
-    if (await awaitRelay(admin, target, { id, namespace, outdated, timeoutMs })) return print([`${id} is connected.`]);
+    if (await awaitRelay(admin, target, { id, namespace, outdated, timeoutMs })) {
+      if (inUse.length > 0) await prune(target, plan);
+      return print([`${id} is connected.`]);
+    }
     print(
       [
         `The relay of ${id} has not connected within ${flags.timeout}. It stays installed, and keeps trying.`,
@@ -207,15 +213,15 @@ async function registerWebhooks(admin: AdminClient, target: Target, cluster: str
   // The same manager as `outrigger webhooks` names, so that either can follow the other.
   await applyAll(target, wanted, "outrigger-webhooks");
   // They are named for the relay's namespace. One with another name was registered by hand.
-  await deleteOthers(
-    target,
-    own.filter(({ metadata }) => metadata.name === namespace),
-    wanted,
-  );
+  const named = own.filter(({ metadata }) => metadata.name === namespace);
+  await deleteAll(target, without(named, wanted));
 }
 
-/** Takes away the roles that are no longer wanted, and the bundles that no rollback can return to. */
-async function prune(target: Target, { relay: { namespace }, groundwork, workload }: Plan): Promise<void> {
+/**
+ * Takes away the roles that are no longer wanted, and the bundles that no rollback can return to. While Pods with other
+ * arguments run, one of them may be the active relay. The roles then stay, and are returned.
+ */
+async function prune(target: Target, { relay: { namespace }, groundwork, workload }: Plan): Promise<Named[]> {
   const revisions = await target.list<RelayWorkload>({ apiVersion: "apps/v1", kind: "ReplicaSet" }, labels, {
     namespace,
   });
@@ -223,15 +229,17 @@ async function prune(target: Target, { relay: { namespace }, groundwork, workloa
     .flatMap(({ spec }) => spec.template.spec.volumes ?? [])
     .flatMap(({ configMap }) => configMap ?? [])
     .map(({ name }) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { namespace, name } }));
-  await deleteOthers(target, await rolesAndBundles(target, namespace), [...groundwork, ...workload, ...mounted]);
+  const unwanted = without(await rolesAndBundles(target, namespace), [...groundwork, ...workload, ...mounted]);
+  const current = argumentsOf(await target.get<RelayWorkload>(deploymentIn(namespace)));
+  const olderPodsRun = revisions.some((one) => one.status?.replicas && !isDeepStrictEqual(argumentsOf(one), current));
+  const inUse = unwanted.filter(({ kind }) => olderPodsRun && kind !== "ConfigMap");
+  await deleteAll(target, without(unwanted, inUse));
+  return inUse;
 }
 
-async function deleteOthers(target: Target, found: readonly Named[], wanted: readonly Named[]): Promise<void> {
+function without(found: readonly Named[], wanted: readonly Named[]): Named[] {
   const names = new Set(wanted.map(nameOf));
-  for (const object of found.filter((one) => !names.has(nameOf(one)))) {
-    await target.delete(object);
-    print([`deleted ${nameOf(object)}`]);
-  }
+  return found.filter((one) => !names.has(nameOf(one)));
 }
 
 function leftOutOfDryRun(id: string, { namespace, secret }: RelaySettings): string[] {

@@ -14,7 +14,7 @@ import {
   webhookConfigurations,
 } from "./installed.ts";
 import { addressesOf } from "./registered-webhooks.ts";
-import { type Named, nameOf, openTarget, type Target } from "./target.ts";
+import { deleteAll, type Named, nameOf, openTarget, type Target } from "./target.ts";
 
 export interface LeaveFlags extends AdminFlags {
   kubeconfig: string;
@@ -44,10 +44,7 @@ export async function leave(id: string, flags: LeaveFlags): Promise<void> {
     // Once the Worker has forgotten the cluster, its webhooks fail. So first make sure that they can be deleted.
     for (const object of objects) await target.delete(object, { dryRun: true });
     if (enrolled) await unenrol(admin, id, flags.force === true);
-    for (const object of objects) {
-      await target.delete(object);
-      print([`deleted ${nameOf(object)}`]);
-    }
+    await deleteAll(target, objects);
     print([
       ...webhooks.others.map((one) => `kept ${nameOf(one)}, which calls ${addressesOf([one]).join(", ")}`),
       `${id} has left. Its CRDs and the namespace ${namespace} stay, with the objects in them.`,

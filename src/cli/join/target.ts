@@ -4,6 +4,7 @@ import { isApiError } from "../../kube/errors.ts";
 import { stringifyJson } from "../../kube/json.ts";
 import type { KubeObject } from "../../kube/object.ts";
 import { groupOf } from "../../kube/owner.ts";
+import { print } from "../output.ts";
 
 /** As much of an object as names it. */
 export interface Named {
@@ -75,6 +76,13 @@ export async function openTarget(source: { kubeconfig: string; context?: string 
       await api.request({ method: "DELETE", path: pathTo(object, object.metadata), query }).catch(unlessMissing);
     },
   };
+}
+
+export async function deleteAll(target: Target, objects: readonly Named[]): Promise<void> {
+  for (const object of objects) {
+    await target.delete(object);
+    print([`deleted ${nameOf(object)}`]);
+  }
 }
 
 export function nameOf({ kind, metadata: { namespace, name } }: Named): string {
