@@ -24,7 +24,7 @@ import { type Change, Informer, type InformerOptions, type WatchStatus } from ".
  */
 export interface Cache {
   readonly echoes: Echoes;
-  acquire(selection: Selection, subscriber: Subscriber): Watch;
+  acquire(selection: Selection, subscriber: Subscriber): CacheWatch;
   /** Call this once a write has been answered. For a write with no answer, call it again once it can no longer land. */
   noteWrite(writer: string, resource: Resource, namespace: string | undefined, effect: Effect): void;
   /** Call this before a writer's read goes to the API server. A namespace of `undefined` is all of them. */
@@ -67,7 +67,7 @@ export interface WatchView {
   all(): Iterable<Entry>;
 }
 
-export interface Watch extends WatchView {
+export interface CacheWatch extends WatchView {
   /** Whether the watch has shown all of this writer's writes. */
   hasShown(writer: string): boolean;
   /** The full answer to a query, in no particular order, or `undefined` if the watch cannot vouch for one. */
@@ -191,7 +191,7 @@ function widenToCover(informer: Informer, wanted: Selection, { needsBody = () =>
   if (wider.index.length > index.length || moreManagers || moreBodies) informer.widen(wider);
 }
 
-class InformerWatch implements Watch {
+class InformerWatch implements CacheWatch {
   readonly #informer: Informer;
   readonly #bodies: BodyLoader;
   readonly release: () => void;

@@ -13,7 +13,7 @@ import { Barriers } from "./barriers.ts";
 import { hasBody, sharingWith } from "./bodies.ts";
 import { ObjectStore } from "./store.ts";
 import { type UnservedStatus, unservedProblem, unservedStatus } from "./unserved.ts";
-import { FIRST_STATE, hasLostItsPlace, stepWatch, type WatchEvent, type WatchState } from "./watch-state.ts";
+import { FIRST_STATE, hasLostItsPlace, stepWatch, type WatchInput, type WatchState } from "./watch-state.ts";
 
 export interface Change {
   type: "create" | "update" | "delete";
@@ -148,7 +148,7 @@ export class Informer {
     this.relist();
   }
 
-  #interrupt(event: WatchEvent): void {
+  #interrupt(event: WatchInput): void {
     this.#current = false;
     this.#state &&= stepWatch(this.#state, event, this.#options.clock.random());
     this.#attempt.abort();
@@ -170,7 +170,7 @@ export class Informer {
     }
   }
 
-  async #take(step: WatchState["step"], signal: AbortSignal): Promise<WatchEvent> {
+  async #take(step: WatchState["step"], signal: AbortSignal): Promise<WatchInput> {
     try {
       if (step === "list") return await this.#list(signal);
       if (step === "verify") return await this.#verify(signal);
@@ -180,7 +180,7 @@ export class Informer {
     }
   }
 
-  async #list(signal: AbortSignal): Promise<WatchEvent> {
+  async #list(signal: AbortSignal): Promise<WatchInput> {
     const { api } = this.#options;
     const endList = this.barriers.beginList();
     const ahead = this.barriers.blocked().union(this.#liveReaders);
@@ -217,7 +217,7 @@ export class Informer {
   }
 
   /** After a restore of etcd, a watch from a version that lies in the future stays open and shows nothing. */
-  async #verify(signal: AbortSignal): Promise<WatchEvent> {
+  async #verify(signal: AbortSignal): Promise<WatchInput> {
     const ours = this.#version;
     const theirs = await currentVersion(this.#options.api, this.#selection, signal);
     if ((compareVersions(theirs, ours) ?? 0) >= 0) return { type: "verified" };
@@ -229,7 +229,7 @@ export class Informer {
     return { type: "rewound" };
   }
 
-  async #watch(signal: AbortSignal): Promise<WatchEvent> {
+  async #watch(signal: AbortSignal): Promise<WatchInput> {
     const { api, clock, timing } = this.#options;
     const timeoutSeconds = String(Math.round(300 + 300 * clock.random()));
     const query = { watch: "true", allowWatchBookmarks: "true", resourceVersion: this.#version, timeoutSeconds };

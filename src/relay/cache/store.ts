@@ -1,12 +1,12 @@
 import { type Entry, matches } from "../../apiserver/entry.ts";
 import type { Query } from "../../protocol/query.ts";
 import { MultiMap } from "../collections.ts";
-import { Terms } from "./terms.ts";
+import { IndexTerms } from "./terms.ts";
 
 /** The objects of one informer, by `namespace/name` and by index term. */
 export class ObjectStore {
   readonly #byKey = new Map<string, Entry>();
-  readonly #terms = new Terms();
+  readonly #terms = new IndexTerms();
   #byTerm = new MultiMap<string, Entry>();
   #textSize = 0;
 

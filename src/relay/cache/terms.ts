@@ -15,7 +15,7 @@ interface Shape {
 const MAX_SHAPES = 16;
 
 /** Gives queries and objects their terms. Labels are indexed only in the combinations that some query has used. */
-export class Terms {
+export class IndexTerms {
   readonly #shapes = new Map<string, Shape>();
 
   /** Rises whenever `termsOf` begins to give more terms. */

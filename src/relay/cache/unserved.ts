@@ -11,14 +11,14 @@ export type UnservedStatus =
   /** Objects were cached, or the kind is installed in this version. The cache keeps what it had. */
   | "interrupted";
 
-export interface Evidence {
+export interface UnservedFacts {
   installation: Installation;
   hasObjects: boolean;
   /** The relay has seen the kind's CRD. Otherwise the kind may be aggregated, and a missing CRD says nothing. */
   hadCrd: boolean;
 }
 
-export function unservedStatus({ installation, hasObjects, hadCrd }: Evidence): UnservedStatus {
+export function unservedStatus({ installation, hasObjects, hadCrd }: UnservedFacts): UnservedStatus {
   if (installation === "uninstalled" && hadCrd) return "uninstalled";
   return hasObjects || installation === "installed" ? "interrupted" : "unserved";
 }

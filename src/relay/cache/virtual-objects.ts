@@ -3,7 +3,7 @@ import type { Selection } from "../../apiserver/listing.ts";
 import type { Resource } from "../../kube/kind.ts";
 import type { KubeObject } from "../../kube/object.ts";
 import { isVirtual } from "../../kube/virtual.ts";
-import type { Cache, Subscriber, Watch } from "./cache.ts";
+import type { Cache, CacheWatch, Subscriber } from "./cache.ts";
 import type { Change } from "./informer.ts";
 
 interface VirtualKind {
@@ -64,7 +64,7 @@ export class VirtualObjects {
     return kind;
   }
 
-  #watch(selection: Selection, subscriber: Subscriber): Watch {
+  #watch(selection: Selection, subscriber: Subscriber): CacheWatch {
     const { entries, subscribers } = this.#kind(selection.resource);
     const subscription = { ...subscriber };
     subscribers.add(subscription);

@@ -11,7 +11,7 @@ export type WatchState =
   | { step: "verify"; failures: number; waitMs: number }
   | { step: "watch"; failures: number };
 
-export type WatchEvent =
+export type WatchInput =
   | { type: "listed" }
   /** The server's version is not behind ours. */
   | { type: "verified" }
@@ -33,7 +33,7 @@ const MAX_WAIT_MS = 10_000;
  */
 const PASSING = [401, 403, 429, 503, 504];
 
-export function stepWatch(state: WatchState, event: WatchEvent, random: number): WatchState {
+export function stepWatch(state: WatchState, event: WatchInput, random: number): WatchState {
   switch (event.type) {
     case "listed":
     case "verified":

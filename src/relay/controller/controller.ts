@@ -27,13 +27,13 @@ import {
   haveSynced,
   isServed,
   problemsOf,
-  type Source,
+  type WatchedSource,
   watchesOf,
   watchFor,
 } from "./sources.ts";
 import { TrackedReads } from "./tracked-reads.ts";
 
-export interface ControllerOptions {
+export interface ControllerStateOptions {
   api: ApiServer;
   cache: Cache;
   clock: Clock;
@@ -60,7 +60,7 @@ export type QueueView = Pick<WorkQueue, "running" | "stateOf" | "states" | "slow
  * `namespace/name`, and outlive changes to the controller's spec.
  */
 export class ControllerState {
-  readonly #options: ControllerOptions;
+  readonly #options: ControllerStateOptions;
   readonly #queue: WorkQueue;
   readonly #reads = new TrackedReads();
   readonly #keys: KnownKeys;
@@ -69,13 +69,13 @@ export class ControllerState {
   readonly #runWatches: RunWatches;
   readonly #awaitingEcho = new Set<string>();
   #spec: ControllerSpec;
-  #sources: readonly Source[] = [];
+  #sources: readonly WatchedSource[] = [];
   #pauses: Manifest["paused"] = [];
   /** Whether this is the active relay. */
   #active = false;
   #primaryStatus = "";
 
-  constructor(spec: ControllerSpec, options: ControllerOptions) {
+  constructor(spec: ControllerSpec, options: ControllerStateOptions) {
     const { api, cache, clock, log, onReady } = options;
     this.#spec = spec;
     this.#options = options;
@@ -121,7 +121,7 @@ export class ControllerState {
   }
 
   /** The kinds that the controller watches, with its `for` kind first. Empty if it cannot run in this cluster. */
-  get sources(): readonly Source[] {
+  get sources(): readonly WatchedSource[] {
     return this.#sources;
   }
 

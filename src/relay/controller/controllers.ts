@@ -4,14 +4,14 @@ import { formatKey } from "../../kube/object.ts";
 import type { FailingKey } from "../../protocol/evidence.ts";
 import { answersTo } from "../../protocol/groups.ts";
 import type { ControllerSpec, Manifest } from "../../protocol/manifest.ts";
-import { type ControllerOptions, ControllerState } from "./controller.ts";
+import { ControllerState, type ControllerStateOptions } from "./controller.ts";
 
-export interface ControllersOptions extends ControllerOptions {
+export interface ControllersOptions extends ControllerStateOptions {
   /** The only controllers that the cluster's owner lets run, if there is such a limit. */
   allowed: readonly string[] | undefined;
   /** Whether that limit leaves this controller to another. */
   isExempt(spec: ControllerSpec): boolean;
-  timing: ControllerOptions["timing"] & {
+  timing: ControllerStateOptions["timing"] & {
     /** After a deploy, each cluster waits for a random part of this before it enqueues its objects. */
     stagger: number;
   };

@@ -1,6 +1,6 @@
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Change } from "../cache/informer.ts";
-import type { Source } from "./sources.ts";
+import type { WatchedSource } from "./sources.ts";
 
 /** A change, and how the keys that it wakes should hear of it. */
 export interface RoutedChange extends Change {
@@ -10,7 +10,7 @@ export interface RoutedChange extends Change {
 
 /** A change that awaits a filter or a mapping that is a function, and so runs in the Worker. */
 export interface PendingMapping {
-  readonly source: Source;
+  readonly source: WatchedSource;
   /** The position of the source in the controller's declaration. */
   readonly position: number;
   readonly change: RoutedChange;

@@ -7,7 +7,7 @@ import type { Log } from "../log.ts";
 import type { KnownKeys } from "./keys.ts";
 import { type ResyncOrder, ResyncSchedule } from "./resync-schedule.ts";
 import type { Router } from "./router.ts";
-import { cachedIn, hasSelectors, type Source, watchesOf } from "./sources.ts";
+import { cachedIn, hasSelectors, type WatchedSource, watchesOf } from "./sources.ts";
 import { findStrays } from "./strays.ts";
 
 export interface ResyncsOptions {
@@ -16,7 +16,7 @@ export interface ResyncsOptions {
   log: Log;
   spec(): ControllerSpec;
   /** `for` comes first. */
-  sources(): readonly Source[];
+  sources(): readonly WatchedSource[];
   keys: KnownKeys;
   router: Router;
   /** `runIfDue` may now have something to do. */
@@ -107,7 +107,7 @@ export class Resyncs {
     void this.#enqueueStrays(primary);
   }
 
-  async #enqueueStrays(primary: Source): Promise<void> {
+  async #enqueueStrays(primary: WatchedSource): Promise<void> {
     const spec = this.#options.spec();
     if (spec.finalizers.length === 0 || !hasSelectors(primary.spec)) return;
     const { signal } = this.#background;

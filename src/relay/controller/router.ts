@@ -9,13 +9,13 @@ import { isInProgress, type WorkQueue } from "../queue/work-queue.ts";
 import { holdsFinalizer, ownerKey, passes } from "./filters.ts";
 import { type KnownKeys, MAX_DELETED } from "./keys.ts";
 import { type PendingMapping, PendingMappings, type RoutedChange } from "./mappings.ts";
-import { cachedIn, type Source, watchesOf } from "./sources.ts";
+import { cachedIn, type WatchedSource, watchesOf } from "./sources.ts";
 import type { TrackedReads } from "./tracked-reads.ts";
 
 export interface RouterOptions {
   spec(): ControllerSpec;
   /** `for` comes first. */
-  sources(): readonly Source[];
+  sources(): readonly WatchedSource[];
   keys: KnownKeys;
   queue: WorkQueue;
   reads: TrackedReads;
@@ -40,7 +40,7 @@ export class Router {
     return this.#mappings.size;
   }
 
-  route(source: Source, change: RoutedChange): void {
+  route(source: WatchedSource, change: RoutedChange): void {
     if (source.spec.role === "for" && this.#routeOwnObject(source, change)) return;
     if (!passes(source.spec, change)) return;
     if (source.spec.inWorker) this.#awaitMapping(source, change);
@@ -85,7 +85,7 @@ export class Router {
   }
 
   /** Handles what no filter may hide from a key about its own object. Gives whether that settles the change. */
-  #routeOwnObject(source: Source, change: RoutedChange): boolean {
+  #routeOwnObject(source: WatchedSource, change: RoutedChange): boolean {
     const { keys, queue } = this.#options;
     const { type, entry, old } = change;
     const { key } = entry;
@@ -100,7 +100,7 @@ export class Router {
     return mustFinalize || mustClear || (type === "delete" && !keys.dismiss(key));
   }
 
-  #awaitMapping(source: Source, change: RoutedChange): void {
+  #awaitMapping(source: WatchedSource, change: RoutedChange): void {
     const sources = this.#options.sources();
     this.#mappings.add({ source, position: sources.indexOf(source), change });
     this.#options.onMapping();
@@ -113,7 +113,7 @@ export class Router {
   }
 
   /** Enqueues the keys that a change concerns. `mapped` is what the source's own function named. */
-  #wake(source: Source, change: RoutedChange, mapped: readonly ObjectKey[] = []): void {
+  #wake(source: WatchedSource, change: RoutedChange, mapped: readonly ObjectKey[] = []): void {
     const { type, entry } = change;
     const { role, resource } = source.spec;
     const demand = this.#demandOf(resource, change);
@@ -131,7 +131,7 @@ export class Router {
     return { cause, urgent: via !== "first", possibleEcho };
   }
 
-  #keysFor({ spec }: Source, { entry, old }: RoutedChange, mapped: readonly ObjectKey[]): Iterable<string> {
+  #keysFor({ spec }: WatchedSource, { entry, old }: RoutedChange, mapped: readonly ObjectKey[]): Iterable<string> {
     const { keys, reads } = this.#options;
     const [primary] = this.#options.sources();
     const versions = old ? [old, entry] : [entry];

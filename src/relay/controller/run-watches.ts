@@ -3,7 +3,7 @@ import { refusal } from "../../apiserver/paths.ts";
 import { isSecret } from "../../kube/kind.ts";
 import type { LabelRequirement } from "../../kube/selector.ts";
 import { type Query, queryId } from "../../protocol/query.ts";
-import type { Cache, Watch } from "../cache/cache.ts";
+import type { Cache, CacheWatch } from "../cache/cache.ts";
 import type { Change } from "../cache/informer.ts";
 import { type Clock, sleep } from "../clock.ts";
 import { MultiMap } from "../collections.ts";
@@ -28,7 +28,7 @@ interface Interest {
 
 interface SharedWatch {
   id: string;
-  watch: Watch;
+  watch: CacheWatch;
   /** By a label that their query demands, so that a change is not compared with every key's query. */
   interests: MultiMap<string, Interest>;
   /** Those that were answered before the first list, which cannot show what was deleted in between. */

@@ -5,19 +5,19 @@ import { formatKey, type ObjectKey } from "../../kube/object.ts";
 import type { ControllerSpec, SourceSpec } from "../../protocol/manifest.ts";
 import { type Query, sameResource } from "../../protocol/query.ts";
 import type { Problem } from "../../protocol/reports.ts";
-import type { Cache, Watch, WatchView } from "../cache/cache.ts";
+import type { Cache, CacheWatch, WatchView } from "../cache/cache.ts";
 import type { Change } from "../cache/informer.ts";
 import { ownerKey } from "./filters.ts";
 
 /** One entry of a controller's `for`, `owns`, `reads` or `watches`, with the watches that serve it. */
-export interface Source {
+export interface WatchedSource {
   readonly spec: SourceSpec;
   /** One for each namespace, or one for all. */
-  readonly watches: readonly Watch[];
+  readonly watches: readonly CacheWatch[];
 }
 
 export interface SourceListener {
-  onChange(source: Source, change: Change): void;
+  onChange(source: WatchedSource, change: Change): void;
   onProgress(): void;
   onGap(writers: ReadonlySet<string>): void;
   /** Whether any key has read this object, or a list that it is in. */
@@ -39,8 +39,8 @@ export function acquireSources(
   { sources: specs, formerManagers }: ControllerSpec,
   scope: readonly string[] | undefined,
   listener: SourceListener,
-): Source[] {
-  const sources = specs.map((spec) => ({ spec: withoutSecretData(spec), watches: [] as readonly Watch[] }));
+): WatchedSource[] {
+  const sources = specs.map((spec) => ({ spec: withoutSecretData(spec), watches: [] as readonly CacheWatch[] }));
   const resting = new Set<(typeof sources)[number]>();
   let mayHaveRun = false;
 
@@ -54,7 +54,7 @@ export function acquireSources(
     source.watches = selectionsOf(source.spec, formerManagers, scope).map((one) => cache.acquire(one, subscriber));
   }
 
-  function needsBody({ spec }: Source, entry: Entry): boolean {
+  function needsBody({ spec }: WatchedSource, entry: Entry): boolean {
     // Functions get whole objects, and annotations are compared in the text.
     if (spec.role === "for" || spec.inWorker || spec.changes?.includes("annotations")) return true;
     if (spec.role === "reads") return listener.wasRead(spec.resource, entry);
@@ -102,16 +102,16 @@ function selectionsOf(
   return namespaces.map((namespace) => ({ resource, namespace, labels, fieldSelector, metadataOnly, index, managers }));
 }
 
-export function watchesOf(sources: readonly Source[]): Watch[] {
+export function watchesOf(sources: readonly WatchedSource[]): CacheWatch[] {
   return sources.flatMap(({ watches }) => watches);
 }
 
 /** The watch of a source that would hold the objects of this namespace. */
-export function watchFor(source: Source | undefined, namespace: string | undefined): Watch | undefined {
+export function watchFor(source: WatchedSource | undefined, namespace: string | undefined): CacheWatch | undefined {
   return source?.watches.find(({ selection }) => (selection.namespace ?? namespace) === namespace);
 }
 
-export function cachedIn(source: Source | undefined, key: ObjectKey): Entry | undefined {
+export function cachedIn(source: WatchedSource | undefined, key: ObjectKey): Entry | undefined {
   return watchFor(source, key.namespace)?.get(formatKey(key));
 }
 
@@ -119,7 +119,7 @@ export function hasSelectors({ labels, fieldSelector }: SourceSpec): boolean {
   return labels.length > 0 || Boolean(fieldSelector);
 }
 
-export function hasShown(sources: readonly Source[], writer: string): boolean {
+export function hasShown(sources: readonly WatchedSource[], writer: string): boolean {
   return sources.every(({ watches }) => watches.every((watch) => watch.hasShown(writer)));
 }
 
@@ -128,7 +128,7 @@ export function isServed({ status }: WatchView): boolean {
 }
 
 /** Whether every kind that a controller needs has synced. An optional kind may be missing, but not interrupted. */
-export function haveSynced(sources: readonly Source[]): boolean {
+export function haveSynced(sources: readonly WatchedSource[]): boolean {
   return (
     sources.length > 0 &&
     sources.every(({ spec, watches }) =>
@@ -137,12 +137,12 @@ export function haveSynced(sources: readonly Source[]): boolean {
   );
 }
 
-function isMissing({ status }: Watch): boolean {
+function isMissing({ status }: CacheWatch): boolean {
   return status === "uninstalled" || status === "unserved";
 }
 
 /** Whether a 404 for this kind may be answered as "there are none": it is optional, and no object is known to exist. */
-export function readsAsEmpty(sources: readonly Source[], resource: Resource): boolean {
+export function readsAsEmpty(sources: readonly WatchedSource[], resource: Resource): boolean {
   return sources.some(
     ({ spec, watches }) =>
       spec.optional &&
@@ -151,7 +151,7 @@ export function readsAsEmpty(sources: readonly Source[], resource: Resource): bo
   );
 }
 
-export function problemsOf(sources: readonly Source[]): Problem[] {
+export function problemsOf(sources: readonly WatchedSource[]): Problem[] {
   return sources.flatMap(({ spec: { optional }, watches }) =>
     watches.flatMap(({ problem }) => (problem && !(optional && problem.type === "missing-crd") ? [problem] : [])),
   );
@@ -159,7 +159,7 @@ export function problemsOf(sources: readonly Source[]): Problem[] {
 
 /** The full answer to a query from the cache, or `undefined` if there is none, or it is over `maxSize` characters. */
 export function readCached(
-  sources: readonly Source[],
+  sources: readonly WatchedSource[],
   writer: string,
   query: Query,
   maxSize: number,
@@ -173,9 +173,9 @@ export function readCached(
   return undefined;
 }
 
-/** Lets the cache get ready to answer a query. See `Watch.prepare`. */
+/** Lets the cache get ready to answer a query. See `CacheWatch.prepare`. */
 export async function prepareRead(
-  sources: readonly Source[],
+  sources: readonly WatchedSource[],
   writer: string,
   query: Query,
   mayWait: boolean,
@@ -185,14 +185,14 @@ export async function prepareRead(
 }
 
 /** The watches of a source that together hold whatever answers a query, if there are such. */
-function watchesCovering({ spec, watches }: Source, { resource, namespace, metadataOnly }: Query): Watch[] {
+function watchesCovering({ spec, watches }: WatchedSource, { resource, namespace, metadataOnly }: Query): CacheWatch[] {
   if (!sameResource(spec.resource, resource) || spec.resource.version !== resource.version) return [];
   if (spec.metadataOnly && !metadataOnly) return [];
   if (namespace === undefined && resource.namespaced && spec.namespaces) return [];
   return watches.filter(({ selection }) => namespace === undefined || (selection.namespace ?? namespace) === namespace);
 }
 
-function answerFrom(source: Source, writer: string, query: Query, maxSize: number): Entry[] | undefined {
+function answerFrom(source: WatchedSource, writer: string, query: Query, maxSize: number): Entry[] | undefined {
   const { spec } = source;
   const covering = watchesCovering(source, query);
   if (covering.length === 0) return undefined;

@@ -6,7 +6,7 @@ import type { ControllerSpec } from "../../protocol/manifest.ts";
 import { backoff, type Clock, sleep } from "../clock.ts";
 import type { Log } from "../log.ts";
 import { holdsFinalizer } from "./filters.ts";
-import { isServed, type Source } from "./sources.ts";
+import { isServed, type WatchedSource } from "./sources.ts";
 
 /**
  * Finds the objects that left the selector of `for` while no relay was watching, and so still hold the controller's
@@ -15,7 +15,7 @@ import { isServed, type Source } from "./sources.ts";
 export async function findStrays(
   { api, clock, log }: { api: ApiServer; clock: Clock; log: Log },
   spec: ControllerSpec,
-  primary: Source,
+  primary: WatchedSource,
   signal: AbortSignal,
 ): Promise<Entry[]> {
   for (let failures = 1; !signal.aborted; failures++) {

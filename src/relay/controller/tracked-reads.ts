@@ -4,11 +4,11 @@ import { formatKey } from "../../kube/object.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { SourceSpec } from "../../protocol/manifest.ts";
 import { type Query, queryId, sameResource } from "../../protocol/query.ts";
-import { Terms } from "../cache/terms.ts";
+import { IndexTerms } from "../cache/terms.ts";
 import { MultiMap } from "../collections.ts";
 
 interface Readers {
-  terms: Terms;
+  terms: IndexTerms;
   keys: MultiMap<string, string>;
 }
 
@@ -33,7 +33,7 @@ export class TrackedReads {
   setSources(sources: readonly SourceSpec[]): void {
     this.#sources = sources;
     const read = sources.filter(({ role }) => role === "reads").map(({ resource }) => resourceName(resource));
-    this.#readers = new Map(read.map((name) => [name, { terms: new Terms(), keys: new MultiMap() }]));
+    this.#readers = new Map(read.map((name) => [name, { terms: new IndexTerms(), keys: new MultiMap() }]));
     for (const [key, queries] of [...this.#byKey]) this.replace(key, queries);
   }
 

@@ -26,7 +26,7 @@ const QUEUE_BUCKETS = exponentialBuckets(1e-8, 10, 12).map((bound) => Number(bou
 const RESULTS = ["success", "error", "requeue", "requeue_after"];
 
 /** The built-in metrics, under controller-runtime's names where it has one. */
-export function createMetrics({ cache, clock, controllers, fence, link }: RelayParts): RelayMetrics {
+export function createRelayMetrics({ cache, clock, controllers, fence, link }: RelayParts): RelayMetrics {
   const registry = new Registry();
   const registers = [registry];
   const labelNames = (name: string): string[] =>

@@ -7,7 +7,7 @@ import type { EndedRun } from "../run/dispatcher.ts";
 import { createEventWriter, type EventWriter } from "./events.ts";
 import { createHistory, type History } from "./history.ts";
 import { LogBuffer } from "./log-buffer.ts";
-import { createMetrics, type RelayMetrics } from "./metrics.ts";
+import { createRelayMetrics, type RelayMetrics } from "./metrics.ts";
 import type { RelayParts } from "./parts.ts";
 import { queryObjects } from "./query.ts";
 import { findObjects, statusOf, whyOf } from "./reports.ts";
@@ -28,7 +28,7 @@ export class Observer {
     this.#audits = options.audit === true;
     this.#history = createHistory(relay.clock);
     this.#events = createEventWriter(relay.api, relay.clock, log, options);
-    this.metrics = createMetrics(relay);
+    this.metrics = createRelayMetrics(relay);
   }
 
   get writingEvents(): boolean {

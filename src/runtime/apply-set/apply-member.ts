@@ -10,13 +10,13 @@ import { amend, wishesBeside, wishFor } from "./hand-over.ts";
 import { groupKindOf, type ObjectManifest, type ObjectRef } from "./manifest.ts";
 import { asMember, checkClaim, JOINED, listIn, PART_OF, SET, WANTED } from "./membership.ts";
 import { ifReadable } from "./results.ts";
-import type { Located, SetRun } from "./run.ts";
+import type { LocatedManifest, SetRun } from "./run.ts";
 import type { AppliedObject } from "./types.ts";
 
 /** An object whose labels keep being removed joins again and again. */
 const MAX_JOININGS = 20;
 
-export async function applyMember(run: SetRun, { manifest, kind, ref }: Located): Promise<AppliedObject> {
+export async function applyMember(run: SetRun, { manifest, kind, ref }: LocatedManifest): Promise<AppliedObject> {
   const { session, view, set, options } = run;
   const member = await view.member(kind, ref, set);
   // A Namespace that is given by its name alone only has to exist, so any number of sets can ask for it.

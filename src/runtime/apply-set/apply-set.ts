@@ -8,14 +8,14 @@ import { LIMITS } from "../../protocol/limits.ts";
 import type { ClientSession } from "../client/session.ts";
 import { applyMember } from "./apply-member.ts";
 import { assess } from "./assess.ts";
-import { ClusterView } from "./cluster-view.ts";
 import { findRecord } from "./find-record.ts";
 import { locate, locateNewKinds } from "./locate.ts";
 import { identityOf, type ObjectManifest, type ObjectRef, refTo, setMistakes } from "./manifest.ts";
 import { inStages } from "./order.ts";
 import { Pruning } from "./pruning.ts";
 import { attempt, conclude } from "./results.ts";
-import type { Located, SetRun } from "./run.ts";
+import type { LocatedManifest, SetRun } from "./run.ts";
+import { SetView } from "./set-view.ts";
 import { CONFIG_MAP, StaleRecord, StoredRecord } from "./stored-record.ts";
 import type { AppliedObject, AppliedSet, ApplySetOptions } from "./types.ts";
 
@@ -38,7 +38,7 @@ export async function applySet(
   const size = sizes.reduce((sum, one) => sum + one, 0);
   if (session.memory?.take(size) === false) await session.memory.wait(size);
 
-  const view = new ClusterView(session);
+  const view = new SetView(session);
   let { set, copy } = await findRecord(view, name, recordNamespace, options);
   for (let pass = 1; ; pass++) {
     const record = new StoredRecord(session, set, copy, options.order);
@@ -80,7 +80,7 @@ async function converge(
     for (const batch of inBatches(stage, ([index]) => sizes[index] ?? 0)) {
       await Promise.all(
         batch.map(async ([index]) => {
-          const item = located[index] as Located | AppliedObject;
+          const item = located[index] as LocatedManifest | AppliedObject;
           applied[index] = "ref" in item ? await attempt(item.ref, () => applyMember(run, item)) : item;
         }),
       );

@@ -3,10 +3,10 @@ import { lacksStatus, troubleOf } from "../../kube/health.ts";
 import { type Kind, resource, resourceName } from "../../kube/kind.ts";
 import { type KubeObject, own } from "../../kube/object.ts";
 import { type LabelSelector, requirementsOf } from "../../kube/selector.ts";
-import type { ClusterView } from "./cluster-view.ts";
 import { groupKindOf } from "./manifest.ts";
 import { isCustom, WORKLOADS } from "./order.ts";
 import { isRefusal } from "./results.ts";
+import type { SetView } from "./set-view.ts";
 import type { AppliedObject } from "./types.ts";
 
 /** How long a new object's controller has to say something about it. Some kinds have none that ever does. */
@@ -31,7 +31,7 @@ interface Observed extends KubeObject {
 }
 
 type Assessed = AppliedObject & { live: Observed };
-type View = Pick<ClusterView, "kind" | "glance" | "follow">;
+type View = Pick<SetView, "kind" | "glance" | "follow">;
 
 /** Corrects the verdicts of `healthOf`. It reads nothing for an object that has been seen to work. */
 export async function assess(

@@ -1,15 +1,15 @@
 import { metadataOf } from "../../kube/kind.ts";
 import type { RecordSearch } from "../../protocol/apply-set.ts";
-import type { ClusterView } from "./cluster-view.ts";
 import { identify, NAME_DIGEST, SET_ID, type SetIdentity } from "./membership.ts";
 import { noteIn, type RecordObject } from "./record.ts";
 import { ifReadable } from "./results.ts";
+import type { SetView } from "./set-view.ts";
 import { CONFIG_MAP } from "./stored-record.ts";
 import type { ApplySetOptions } from "./types.ts";
 
 /** A set's identity, which its members bear, follows from where its record is. So a record stays where it was made. */
 export async function findRecord(
-  view: ClusterView,
+  view: SetView,
   name: string,
   namespace: string,
   options: ApplySetOptions,
@@ -27,7 +27,7 @@ export async function findRecord(
 }
 
 async function namespacesWithRecord(
-  view: ClusterView,
+  view: SetView,
   { record, nameDigest }: SetIdentity,
   { namespaces }: RecordSearch,
 ): Promise<string[]> {

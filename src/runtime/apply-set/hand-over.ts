@@ -5,7 +5,7 @@ import { type Kind, metadataOf } from "../../kube/kind.ts";
 import type { KubeObject } from "../../kube/object.ts";
 import { identityOf, type ObjectRef } from "./manifest.ts";
 import { APPLIED, identify, JOINED, listIn, PART_OF, POLICY, type SetIdentity, WANTED } from "./membership.ts";
-import { objectsIn } from "./record.ts";
+import { recordedIn } from "./record.ts";
 import { ifReadable } from "./results.ts";
 import type { SetRun } from "./run.ts";
 import { CONFIG_MAP } from "./stored-record.ts";
@@ -13,7 +13,7 @@ import { CONFIG_MAP } from "./stored-record.ts";
 /** A set's full name, and the revision that wants the object. */
 const WISH = /^([a-z0-9-]+)\/([a-z0-9.-]+)(?:@(\d+))?$/;
 
-export interface Heir {
+export interface Wisher {
   set: SetIdentity;
   revision: string | undefined;
 }
@@ -43,13 +43,13 @@ export function wishesBeside(live: KubeObject, { fullName }: SetIdentity): strin
 }
 
 /** The first set that wished for the object and still lists it. */
-export async function heirOf(run: SetRun, ref: ObjectRef, live: KubeObject): Promise<Heir | undefined> {
+export async function wisherOf(run: SetRun, ref: ObjectRef, live: KubeObject): Promise<Wisher | undefined> {
   for (const wish of wishesBeside(live, run.set)) {
     const [, namespace, name, revision] = WISH.exec(wish) ?? [];
     if (!namespace || !name) continue;
     const set = await identify(name, namespace);
     const listed = await ifReadable(
-      run.view.glance(CONFIG_MAP, { namespace, name: set.record.name }, ([record]) => objectsIn(set, record)),
+      run.view.glance(CONFIG_MAP, { namespace, name: set.record.name }, ([record]) => recordedIn(set, record)),
     );
     // A set withdraws its wishes, so one whose record this relay may not read is taken at its word.
     if (listed?.some((one) => identityOf(one) === identityOf(ref)) ?? true) return { set, revision };
@@ -57,19 +57,19 @@ export async function heirOf(run: SetRun, ref: ObjectRef, live: KubeObject): Pro
   return undefined;
 }
 
-/** Takes a member out of the set, and leaves it in the cluster. `isKept`: an heir that never applies it must keep it too. */
+/** Takes a member out of the set, and leaves it in the cluster. `isKept`: a wisher that never applies it must keep it too. */
 export async function letGo(
   run: SetRun,
   kind: Kind,
   member: KubeObject,
-  heir: Heir | undefined,
+  wisher: Wisher | undefined,
   isKept: boolean,
 ): Promise<void> {
-  const labels = heir ? { [PART_OF]: heir.set.id } : { [PART_OF]: null, [APPLIED]: null };
+  const labels = wisher ? { [PART_OF]: wisher.set.id } : { [PART_OF]: null, [APPLIED]: null };
   const annotations = {
-    [JOINED]: heir?.revision ?? null,
-    [WANTED]: (heir && wishesBeside(member, heir.set).join()) || null,
-    ...(heir && isKept && { [POLICY]: "none" }),
+    [JOINED]: wisher?.revision ?? null,
+    [WANTED]: (wisher && wishesBeside(member, wisher.set).join()) || null,
+    ...(wisher && isKept && { [POLICY]: "none" }),
   };
   await amend(run, metadataOf(kind), member, { labels, annotations });
 }

@@ -1,10 +1,10 @@
 import { ApiError, isApiError } from "../../kube/errors.ts";
 import { groupOf } from "../../kube/owner.ts";
-import { notServed } from "./cluster-view.ts";
 import { groupKindOf, type ObjectManifest, refTo } from "./manifest.ts";
 import { DEFINITION } from "./order.ts";
 import { attempt } from "./results.ts";
-import type { Located, SetRun } from "./run.ts";
+import type { LocatedManifest, SetRun } from "./run.ts";
+import { notServed } from "./set-view.ts";
 import type { AppliedObject } from "./types.ts";
 
 /** How long to wait, step by step, for the API server to serve a kind whose CRD has just been applied. */
@@ -14,7 +14,7 @@ const ESTABLISHING_MS = [20, 50, 100, 200, 400, 800];
 export async function locate(
   { view, set, options }: SetRun,
   manifest: ObjectManifest,
-): Promise<Located | AppliedObject> {
+): Promise<LocatedManifest | AppliedObject> {
   const ref = refTo(manifest, options.namespace);
   return attempt(ref, async () => {
     const kind = await view.kind(manifest);
@@ -34,16 +34,16 @@ export async function locate(
 export async function locateNewKinds(
   run: SetRun,
   manifests: readonly ObjectManifest[],
-  given: (Located | AppliedObject)[],
+  given: (LocatedManifest | AppliedObject)[],
   applied: readonly AppliedObject[],
-): Promise<(Located | AppliedObject)[]> {
+): Promise<(LocatedManifest | AppliedObject)[]> {
   const definitions = applied.flatMap(({ live }) => (live && groupKindOf(live) === DEFINITION ? live : []));
   const defined = new Set(
     (definitions as { spec?: { group: string; names: { kind: string } } }[]).map(
       ({ spec }) => `${spec?.group} ${spec?.names.kind}`,
     ),
   );
-  const isAwaited = (item: Located | AppliedObject): boolean =>
+  const isAwaited = (item: LocatedManifest | AppliedObject): boolean =>
     !("ref" in item) && isApiError(item.error, "NotServed") && defined.has(`${groupOf(item.apiVersion)} ${item.kind}`);
   let located = given;
   for (const waitMs of ESTABLISHING_MS) {

@@ -3,15 +3,15 @@ import { type Kind, metadataOf } from "../../kube/kind.ts";
 import { type KubeObject, own } from "../../kube/object.ts";
 import { retryOnConflict } from "../client/retry.ts";
 import { blocks, restricts } from "./blockers.ts";
-import { seenAs } from "./cluster-view.ts";
-import { heirOf, letGo, withdrawWish } from "./hand-over.ts";
+import { letGo, wisherOf, withdrawWish } from "./hand-over.ts";
 import { holdsKept } from "./holders.ts";
 import { describeRef, type ObjectManifest, type ObjectRef } from "./manifest.ts";
 import { mayDelete, PART_OF } from "./membership.ts";
 import { inRemovalStages, isGuard } from "./order.ts";
-import type { Listed } from "./record.ts";
+import type { RecordedRef } from "./record.ts";
 import { attempt } from "./results.ts";
 import type { SetRun } from "./run.ts";
+import { seenAs } from "./set-view.ts";
 import type { AppliedObject } from "./types.ts";
 
 const DELETING = "it is being deleted";
@@ -24,11 +24,11 @@ export class Pruning {
   /** The dropped objects that have been dealt with in this pass, and are still there. */
   readonly lingering: AppliedObject[] = [];
   readonly #run: SetRun;
-  readonly #untouched: Set<Listed>;
+  readonly #untouched: Set<RecordedRef>;
   readonly #isLast: boolean;
 
   /** `isLast`: the set wants no object at all. */
-  constructor(run: SetRun, dropped: readonly Listed[], isLast: boolean) {
+  constructor(run: SetRun, dropped: readonly RecordedRef[], isLast: boolean) {
     this.#run = run;
     this.#untouched = new Set(dropped);
     this.#isLast = isLast;
@@ -37,7 +37,8 @@ export class Pruning {
   /** Call this before anything is applied. It removes what could refuse the applies, or spoil an undo. */
   async removeGuards(): Promise<void> {
     const undone = this.#run.options.order?.undone ?? [];
-    const spoilsUndo = (ref: Listed): boolean => !this.#isLast && restricts(ref) && undone.includes(ref.since ?? 0);
+    const spoilsUndo = (ref: RecordedRef): boolean =>
+      !this.#isLast && restricts(ref) && undone.includes(ref.since ?? 0);
     await this.#drop([...this.#untouched].filter((ref) => isGuard(ref) || spoilsUndo(ref)));
   }
 
@@ -75,7 +76,7 @@ export class Pruning {
   }
 
   /** With `waits`, which says why, nothing is deleted yet. */
-  async #drop(refs: readonly Listed[], waits?: string): Promise<void> {
+  async #drop(refs: readonly RecordedRef[], waits?: string): Promise<void> {
     const results = refs.map((listed) => {
       this.#untouched.delete(listed);
       const { since: _, ...ref } = listed;
@@ -105,9 +106,9 @@ export class Pruning {
       const isDeletable = mayDelete(live, run.options);
       if (isDeletable && metadata.deletionTimestamp) return DELETING;
       if (isDeletable && waits) return waits;
-      const heir = await heirOf(run, ref, live);
+      const wisher = await wisherOf(run, ref, live);
       const isKept = !isDeletable || (await holdsKept(run, kind, ref, this.#isLast));
-      if (heir || isKept) return void (await letGo(run, kind, live, heir, isKept));
+      if (wisher || isKept) return void (await letGo(run, kind, live, wisher, isKept));
       // To insist on the version every time could put off the deletion of a busy object for ever.
       return this.#delete(kind, live, ++tries < 3);
     });

@@ -4,7 +4,7 @@ import type { KubeObject } from "../../kube/object.ts";
 import { describeRef, groupKindOf, identityOf, type ObjectManifest, type ObjectRef } from "./manifest.ts";
 import { NAME_DIGEST, ownMarks, SET_ID, type SetIdentity } from "./membership.ts";
 
-const Listed = z.object({
+const RecordedRef = z.object({
   apiVersion: z.string(),
   kind: z.string(),
   namespace: z.string().optional(),
@@ -12,7 +12,7 @@ const Listed = z.object({
   /** The revision of a placement that added the object. */
   since: z.number().optional(),
 });
-export type Listed = ObjectRef & Pick<z.infer<typeof Listed>, "since">;
+export type RecordedRef = ObjectRef & Pick<z.infer<typeof RecordedRef>, "since">;
 
 export type RecordObject = KubeObject & { data?: Record<string, string> };
 
@@ -20,7 +20,7 @@ export type RecordObject = KubeObject & { data?: Record<string, string> };
  * The ConfigMap that lists a set's objects. Only what it lists is ever pruned, so a copy of a member, labels and all,
  * is safe.
  */
-export function recordOf(set: SetIdentity, objects: readonly Listed[], note?: string): ObjectManifest {
+export function recordOf(set: SetIdentity, objects: readonly RecordedRef[], note?: string): ObjectManifest {
   const { apiVersion, kind, namespace, name } = set.record;
   const { labels, annotations } = ownMarks(set, SET_ID);
   const joined = (texts: string[]): string => [...new Set(texts)].sort().join(",");
@@ -50,9 +50,9 @@ export function noteIn(record: RecordObject | undefined): string | undefined {
   return record?.data?.note;
 }
 
-export function objectsIn(set: SetIdentity, record: RecordObject | undefined): Listed[] {
+export function recordedIn(set: SetIdentity, record: RecordObject | undefined): RecordedRef[] {
   try {
-    return Listed.array().parse(JSON.parse(record?.data?.["objects.json"] ?? "[]"));
+    return RecordedRef.array().parse(JSON.parse(record?.data?.["objects.json"] ?? "[]"));
   } catch {
     const message = `objects.json in ${describeRef(set.record)} is damaged; delete that ConfigMap, and it is made again`;
     throw new ApiError({ code: 422, reason: "Invalid", message });

@@ -1,20 +1,20 @@
 import type { Kind } from "../../kube/kind.ts";
 import type { ClientSession } from "../client/session.ts";
-import type { ClusterView } from "./cluster-view.ts";
 import type { ObjectManifest, ObjectRef } from "./manifest.ts";
 import type { SetIdentity } from "./membership.ts";
+import type { SetView } from "./set-view.ts";
 import type { ApplySetOptions } from "./types.ts";
 
 /** One call of `applySet`. */
 export interface SetRun {
   session: ClientSession;
-  view: ClusterView;
+  view: SetView;
   set: SetIdentity;
   options: ApplySetOptions;
 }
 
 /** An object whose kind the cluster serves. */
-export interface Located {
+export interface LocatedManifest {
   manifest: ObjectManifest;
   kind: Kind;
   ref: ObjectRef;

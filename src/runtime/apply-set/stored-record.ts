@@ -5,7 +5,7 @@ import { apply } from "../client/apply.ts";
 import { type ClientSession, NO_SUCH_VERSION } from "../client/session.ts";
 import { identityOf, type ObjectRef } from "./manifest.ts";
 import { checkClaim, type SetIdentity } from "./membership.ts";
-import { type Listed, noteIn, objectsIn, type RecordObject, recordOf } from "./record.ts";
+import { noteIn, type RecordedRef, type RecordObject, recordedIn, recordOf } from "./record.ts";
 import type { SetOrder } from "./types.ts";
 
 export const CONFIG_MAP = resource<RecordObject>("", "v1", "ConfigMap", "configmaps", true);
@@ -18,7 +18,7 @@ export class StaleRecord extends Error {
 /** A set's record in the cluster. Each write names the version before it, so no two writers build on one copy. */
 export class StoredRecord {
   /** What the record listed when it was opened. */
-  readonly objects: Listed[];
+  readonly objects: RecordedRef[];
   readonly #session: ClientSession;
   readonly #set: SetIdentity;
   readonly #order: SetOrder | undefined;
@@ -31,7 +31,7 @@ export class StoredRecord {
   constructor(session: ClientSession, set: SetIdentity, copy: RecordObject | undefined, order: SetOrder | undefined) {
     if (copy) checkClaim(copy, set.record, set, false);
     order?.admit(noteIn(copy));
-    this.objects = objectsIn(set, copy);
+    this.objects = recordedIn(set, copy);
     this.#session = session;
     this.#set = set;
     this.#order = order;

@@ -6,7 +6,7 @@ import { type LabelRequirement, requirementsOf, type Selector } from "../../kube
 import { declaring, need } from "../declare/declaration.ts";
 import type { AdmissionContext, Operation } from "./admission-context.ts";
 import { type Handler, reviewAdmission } from "./admission-review.ts";
-import type { Placement, Webhook } from "./webhook.ts";
+import type { Webhook, WebhookEndpoint } from "./webhook.ts";
 
 export type { AdmissionContext };
 
@@ -95,7 +95,7 @@ function defineAdmission(type: "Validating" | "Mutating", options: AnyOptions, h
   return {
     name,
     clusters,
-    register: (placement) => ({ type, entry: entryOf(options, placement) }),
+    register: (endpoint) => ({ type, entry: entryOf(options, endpoint) }),
     review: (body, context) => reviewAdmission({ kind, handler, mutates: type === "Mutating" }, body, context),
   };
 }
@@ -123,7 +123,7 @@ function check(type: string, options: AnyOptions, handler: Handler): void {
   for (const selector of [options.labels, options.namespaceLabels, options.clusters]) requirementsOf(selector);
 }
 
-function entryOf(options: AnyOptions, { clientConfig, skippedNamespaces }: Placement) {
+function entryOf(options: AnyOptions, { clientConfig, skippedNamespaces }: WebhookEndpoint) {
   const { for: kind, operations = ["CREATE", "UPDATE"], subresources = [], labels, matchConditions } = options;
   const skipped = { key: "kubernetes.io/metadata.name", operator: "NotIn", values: skippedNamespaces };
   return {

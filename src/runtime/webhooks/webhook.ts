@@ -7,7 +7,7 @@ import type { Context } from "../declare/context.ts";
 export type WebhookContext = Pick<Context, "cluster" | "env" | "log">;
 
 /** Where a cluster's API server finds a webhook, and what it must never send there. */
-export interface Placement {
+export interface WebhookEndpoint {
   clientConfig: WebhookClientConfig;
   skippedNamespaces: readonly string[];
 }
@@ -27,7 +27,7 @@ export interface Webhook {
   /** @internal Those that a conversion webhook converts between. */
   readonly versions?: readonly Kind[];
   /** @internal */
-  register(placement: Placement): Registration;
+  register(endpoint: WebhookEndpoint): Registration;
   /** @internal Answers a review, as JSON text. Throws if the handler fails, which leaves it to `failurePolicy`. */
   review(body: string, context: WebhookContext): Promise<string>;
 }

@@ -12,7 +12,7 @@ import { groupKindOf, type KindName, type ObjectRef } from "./manifest.ts";
 import { PART_OF, SET_ID, type SetIdentity, WATCHED } from "./membership.ts";
 
 /** What one call of `applySet` has learnt of the cluster. It asks about each kind, and each list, once. */
-export class ClusterView {
+export class SetView {
   readonly #session: ClientSession;
   readonly #kinds = new Map<string, Promise<Kind | undefined>>();
   readonly #lists = new Map<string, Promise<Map<string, KubeObject>>>();
