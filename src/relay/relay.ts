@@ -31,12 +31,16 @@ import { createOutside } from "./run/outside.ts";
 import { Fence } from "./run/run.ts";
 import { RunWriter } from "./run/writes.ts";
 
-/** A running relay. Apart from stopping it, these methods are for the test kit and `outrigger dev`. */
-export interface Relay {
+/** A running relay. */
+export interface Relay extends RelayControls {
   /** The port of its probes and metrics, if it serves them. */
   readonly port: number | undefined;
   /** Lets writes in flight finish, and hands over to the standby. */
   stop(): Promise<void>;
+}
+
+/** What only the test kit and `outrigger dev` ask of a relay. */
+export interface RelayControls {
   /** Stops at once and tells nobody, as a crash would. */
   abandon(): Promise<void>;
 

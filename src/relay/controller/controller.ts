@@ -16,20 +16,18 @@ import { createWorkQueue, type WorkQueue } from "../queue/work-queue.ts";
 import { afterFinishedRun, afterLostRun, type FinishedRun, type KeyMemory } from "./key-memory.ts";
 import { isPaused, KnownKeys } from "./keys.ts";
 import type { PendingMapping } from "./mappings.ts";
+import { OwnWrites } from "./own-writes.ts";
 import { Resyncs } from "./resyncs.ts";
 import { Router } from "./router.ts";
 import { RunWatches } from "./run-watches.ts";
 import {
   acquireSources,
   cachedIn,
-  hasSelectors,
-  hasShown,
   haveSynced,
   isServed,
   problemsOf,
   type WatchedSource,
   watchesOf,
-  watchFor,
 } from "./sources.ts";
 import { TrackedReads } from "./tracked-reads.ts";
 
@@ -55,6 +53,23 @@ export interface ControllerStateOptions {
 /** The part of a controller's queue that reports may look at. */
 export type QueueView = Pick<WorkQueue, "running" | "stateOf" | "states" | "slowedBy">;
 
+/** The part of a controller that reports and metrics may look at. */
+export type ControllerView = Pick<
+  ControllerState,
+  | "spec"
+  | "sources"
+  | "queue"
+  | "synced"
+  | "ready"
+  | "problems"
+  | "backlog"
+  | "objectCount"
+  | "objectOf"
+  | "memoryOf"
+  | "keys"
+  | "isPaused"
+>;
+
 /**
  * One controller's share of the relay: its watches, its queue, and what it remembers of each key. Keys are written
  * `namespace/name`, and outlive changes to the controller's spec.
@@ -67,7 +82,7 @@ export class ControllerState {
   readonly #router: Router;
   readonly #resyncs: Resyncs;
   readonly #runWatches: RunWatches;
-  readonly #awaitingEcho = new Set<string>();
+  readonly #ownWrites: OwnWrites;
   #spec: ControllerSpec;
   #sources: readonly WatchedSource[] = [];
   #pauses: Manifest["paused"] = [];
@@ -84,15 +99,22 @@ export class ControllerState {
       onReady,
       onAdded: () => options.onAdded(spec.name),
       concurrency: () => this.#spec.concurrency,
-      gate: (key) => (this.isPaused(key) ? "paused" : this.#lacksProof(key) ? "unserved" : undefined),
+      gate: (key) => (this.isPaused(key) ? "paused" : this.#keys.lacksProof(key) ? "unserved" : undefined),
     });
-    this.#keys = new KnownKeys(this.#queue, this.#reads, (key) => this.objectOf(key) !== undefined);
+    this.#keys = new KnownKeys(this.#queue, this.#reads, () => this.#sources[0]);
     this.#runWatches = new RunWatches({
       cache,
       clock,
       onChanged: (key, query, change) => this.#router.routeWatched(key, query.resource, change),
       onProgress: () => this.#onProgress(),
       onGap: (writers) => this.#onGap(writers),
+    });
+    this.#ownWrites = new OwnWrites({
+      controller: spec.name,
+      echoes: cache.echoes,
+      queue: this.#queue,
+      runWatches: this.#runWatches,
+      sources: () => this.#sources,
     });
     this.#router = new Router({
       spec: () => this.#spec,
@@ -167,9 +189,12 @@ export class ControllerState {
     return this.#keys.all();
   }
 
-  /** The name under which the cache knows this key's writes. */
   writerOf(key: string): string {
-    return `${this.#spec.name} ${key}`;
+    return this.#ownWrites.writerOf(key);
+  }
+
+  isProvenGone(key: string): boolean {
+    return this.#keys.isProvenGone(key);
   }
 
   /** Whether this key is paused or, with no key, the whole controller. */
@@ -221,7 +246,7 @@ export class ControllerState {
     this.#keys.forgetAll();
     this.#runWatches.releaseKeys(() => true);
     this.#router.dropMappings();
-    this.#awaitingEcho.clear();
+    this.#ownWrites.forgetAll();
     this.#resyncs.cancel();
     if (active) this.#resyncs.order({ cause: "start", unfiltered: false }, 0);
   }
@@ -289,13 +314,11 @@ export class ControllerState {
 
   /** The next key to run. Call `finished` or `lost` for it, and `awaitWrites` first if its writes outlast its run. */
   take(): { key: string; work: PendingWork } | undefined {
-    const { echoes } = this.#options.cache;
+    const skipsEchoes = this.#spec.ignoreOwnWrites || this.#spec.trustsApplyReplies;
     for (let next = this.#queue.take(); next; next = this.#queue.take()) {
       const { key, work } = next;
       this.#runWatches.beginRun(key);
-      const isOwn = (event: string): boolean => echoes.isOnlyEchoOf(event, this.writerOf(key));
-      const skipsEchoes = this.#spec.ignoreOwnWrites || this.#spec.trustsApplyReplies;
-      if (!skipsEchoes || !work.possibleEchoes?.every(isOwn)) return next;
+      if (!skipsEchoes || !this.#ownWrites.explain(key, work)) return next;
       this.#queue.done(key, { type: "skipped" });
     }
     return undefined;
@@ -316,9 +339,8 @@ export class ControllerState {
     if (run.ranOldCode) this.#runAgainOnNewCode(key);
 
     // Waiting for the watch to show the run's writes lets their echoes make one run, with a full snapshot.
-    const awaitsEcho = !this.#hasShown(key);
-    if (awaitsEcho) this.#awaitingEcho.add(key);
-    this.#queue.done(key, { type: "finished", activity, echoMs: awaitsEcho ? this.#options.timing.echo : 0 });
+    const echoMs = this.#ownWrites.awaitEcho(key) ? this.#options.timing.echo : 0;
+    this.#queue.done(key, { type: "finished", activity, echoMs });
     if (!run.selected) this.#keys.forgetIfUnneeded(key);
   }
 
@@ -356,11 +378,7 @@ export class ControllerState {
   }
 
   #onProgress(): void {
-    for (const key of this.#awaitingEcho) {
-      if (!this.#hasShown(key) && this.#queue.stateOf(key).is === "held") continue;
-      this.#awaitingEcho.delete(key);
-      this.#queue.release(key, "echo");
-    }
+    this.#ownWrites.releaseShown();
     const status = (this.#sources[0]?.watches ?? []).map((watch) => watch.status).join();
     if (status !== this.#primaryStatus) this.#queue.reconsider();
     this.#primaryStatus = status;
@@ -372,32 +390,9 @@ export class ControllerState {
    * created and deleted in that time, and no event will tell them that it is gone.
    */
   #onGap(writers: ReadonlySet<string>): void {
-    const prefix = this.writerOf("");
-    for (const writer of writers) {
-      const key = writer.slice(prefix.length);
-      if (this.#active && writer.startsWith(prefix) && this.objectOf(key)) {
-        this.#router.enqueue(key, { cause: { type: "resync" }, urgent: true });
-      }
+    for (const key of this.#active ? this.#ownWrites.keysAmong(writers) : []) {
+      if (this.objectOf(key)) this.#router.enqueue(key, { cause: { type: "resync" }, urgent: true });
     }
-  }
-
-  #hasShown(key: string): boolean {
-    const writer = this.writerOf(key);
-    return hasShown(this.#sources, writer) && this.#runWatches.hasShown(key, writer);
-  }
-
-  /** Whether the key's object can neither be read nor be shown to be gone. Running it would have to guess. */
-  #lacksProof(key: string): boolean {
-    const status = watchFor(this.#sources[0], parseKey(key).namespace)?.status;
-    return (status === "unserved" || status === "interrupted") && !this.isProvenGone(key);
-  }
-
-  /** For a key whose kind is not served: whether its object is known to be gone all the same. */
-  isProvenGone(key: string): boolean {
-    const primary = this.#sources[0];
-    if (watchFor(primary, parseKey(key).namespace)?.status === "uninstalled") return true;
-    // A watch with a selector also sends a deletion for an object that has merely left the selector.
-    return primary !== undefined && !hasSelectors(primary.spec) && this.#keys.wasSeenToGo(key);
   }
 
   /**

@@ -2,6 +2,7 @@ import { parseKey } from "../../kube/object.ts";
 import type { Manifest } from "../../protocol/manifest.ts";
 import type { WorkQueue } from "../queue/work-queue.ts";
 import { BLANK, type KeyMemory } from "./key-memory.ts";
+import { cachedIn, hasSelectors, type WatchedSource, watchFor } from "./sources.ts";
 import type { TrackedReads } from "./tracked-reads.ts";
 
 /** How many keys of deleted objects may wait for a run, beside those of living ones. */
@@ -14,12 +15,13 @@ export class KnownKeys {
   readonly #deleted = new Set<string>();
   readonly #queue: WorkQueue;
   readonly #reads: TrackedReads;
-  readonly #hasObject: (key: string) => boolean;
+  /** The source of `for`. */
+  readonly #primary: () => WatchedSource | undefined;
 
-  constructor(queue: WorkQueue, reads: TrackedReads, hasObject: (key: string) => boolean) {
+  constructor(queue: WorkQueue, reads: TrackedReads, primary: () => WatchedSource | undefined) {
     this.#queue = queue;
     this.#reads = reads;
-    this.#hasObject = hasObject;
+    this.#primary = primary;
   }
 
   all(): Iterable<[string, KeyMemory]> {
@@ -38,8 +40,18 @@ export class KnownKeys {
     this.#memories.set(key, memory);
   }
 
-  wasSeenToGo(key: string): boolean {
-    return this.#deleted.has(key);
+  /** Whether the key's object can neither be read nor be shown to be gone. Running it would have to guess. */
+  lacksProof(key: string): boolean {
+    const status = watchFor(this.#primary(), parseKey(key).namespace)?.status;
+    return (status === "unserved" || status === "interrupted") && !this.isProvenGone(key);
+  }
+
+  /** For a key whose kind is not served: whether its object is known to be gone all the same. */
+  isProvenGone(key: string): boolean {
+    const primary = this.#primary();
+    if (watchFor(primary, parseKey(key).namespace)?.status === "uninstalled") return true;
+    // A watch with a selector also sends a deletion for an object that has merely left the selector.
+    return primary !== undefined && !hasSelectors(primary.spec) && this.#deleted.has(key);
   }
 
   noteCreated(key: string): void {
@@ -66,8 +78,8 @@ export class KnownKeys {
   /** Forgets a key that has no object, no work, no timer and no storage. */
   forgetIfUnneeded(key: string): void {
     const { stored, dueAt } = this.memoryOf(key);
-    if (!stored && dueAt === undefined && this.#queue.stateOf(key).is === "idle" && !this.#hasObject(key))
-      this.#forget(key);
+    const isIdle = !stored && dueAt === undefined && this.#queue.stateOf(key).is === "idle";
+    if (isIdle && !cachedIn(this.#primary(), parseKey(key))) this.#forget(key);
   }
 
   forgetAll(): void {

@@ -1,6 +1,6 @@
 import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
 import type { MetricFamilies } from "../../protocol/reports.ts";
-import type { ControllerState } from "../controller/controller.ts";
+import type { ControllerView } from "../controller/controller.ts";
 import type { EndedRun } from "../run/dispatcher.ts";
 import { createDeclaredMetrics } from "./declared-metrics.ts";
 import type { RelayParts } from "./parts.ts";
@@ -35,7 +35,7 @@ export function createRelayMetrics({ cache, clock, controllers, fence, link }: R
     new Counter({ name, help, labelNames: [...labelNames(name), ...more], registers });
   const histogram = (name: string, help: string, buckets: number[]) =>
     new Histogram({ name, help, buckets, labelNames: labelNames(name), registers });
-  const gauge = (name: string, help: string, value: (controller: ControllerState) => number): Gauge =>
+  const gauge = (name: string, help: string, value: (controller: ControllerView) => number): Gauge =>
     new Gauge({
       name,
       help,
@@ -57,7 +57,7 @@ export function createRelayMetrics({ cache, clock, controllers, fence, link }: R
         this.set(value());
       },
     });
-  const ages = (controller: ControllerState): number[] =>
+  const ages = (controller: ControllerView): number[] =>
     fence.runs().flatMap((run) => (run.controller === controller ? (clock.now() - run.startedAt) / 1000 : []));
 
   const total = counter("controller_runtime_reconcile_total", "Reconciles, by result.", "result");

@@ -1,6 +1,7 @@
 import type { ApiServer } from "../../apiserver/api-server.ts";
 import type { Cache } from "../cache/cache.ts";
 import type { Clock } from "../clock.ts";
+import type { ControllerView } from "../controller/controller.ts";
 import type { Controllers } from "../controller/controllers.ts";
 import type { Link } from "../link/link.ts";
 import type { RelayOptions } from "../options.ts";
@@ -13,7 +14,7 @@ export interface RelayParts {
   /** What the cluster's owner allows. */
   readonly limits: Pick<RelayOptions, "readOnly" | "namespaces" | "controllers" | "allowQueries">;
   readonly cache: Pick<Cache, "watches">;
-  readonly controllers: Pick<Controllers, "all" | "isExcluded" | "manifest">;
+  readonly controllers: Pick<Controllers, "isExcluded" | "manifest"> & { all(): ControllerView[] };
   readonly fence: Pick<Fence, "runs">;
   readonly link: Pick<Link, "epoch" | "connected" | "problems" | "leased">;
 }

@@ -3,7 +3,7 @@ import { formatKey, parseKey } from "../../kube/object.ts";
 import type { ObjectSearch } from "../../protocol/lookups.ts";
 import type { ControllerStatus, KeyReport, Problem, RelayStatus, Report } from "../../protocol/reports.ts";
 import { wallTimeOf } from "../clock.ts";
-import type { ControllerState } from "../controller/controller.ts";
+import type { ControllerView } from "../controller/controller.ts";
 import { isFailing } from "../controller/key-memory.ts";
 import { isInProgress } from "../queue/work-queue.ts";
 import type { History } from "./history.ts";
@@ -48,7 +48,7 @@ export function findObjects(
 ): Report<"objects"> {
   const text = search.toLowerCase();
   const controllers = relay.controllers.all().filter(({ spec }) => (only ?? spec.name) === spec.name);
-  const having = (keysOf: (controller: ControllerState) => string[]) =>
+  const having = (keysOf: (controller: ControllerView) => string[]) =>
     controllers.flatMap((controller) =>
       keysOf(controller)
         .filter((key) => key.toLowerCase().includes(text))
@@ -68,12 +68,12 @@ export function findObjects(
   };
 }
 
-export function waitingKeys(controller: ControllerState): string[] {
+export function waitingKeys(controller: ControllerView): string[] {
   return soundKeys(controller, true);
 }
 
 /** Of the objects whose runs do not fail, either those that are waiting or the others. */
-function soundKeys(controller: ControllerState, waiting: boolean): string[] {
+function soundKeys(controller: ControllerView, waiting: boolean): string[] {
   const keys: string[] = [];
   for (const watch of controller.sources[0]?.watches ?? []) {
     for (const entry of watch.all()) {
@@ -85,7 +85,7 @@ function soundKeys(controller: ControllerState, waiting: boolean): string[] {
 }
 
 /** The keys of a controller that need somebody's attention, and how many wait to run. */
-export function keyCounts(controller: ControllerState): { failing: string[]; slowed: string[]; queued: number } {
+export function keyCounts(controller: ControllerView): { failing: string[]; slowed: string[]; queued: number } {
   const { queue } = controller;
   const keys = [...controller.keys()];
   return {
@@ -98,7 +98,7 @@ export function keyCounts(controller: ControllerState): { failing: string[]; slo
 function controllerStatus(
   relay: RelayParts,
   history: History,
-  controller: ControllerState,
+  controller: ControllerView,
   brief: boolean,
 ): ControllerStatus {
   const { spec } = controller;
@@ -128,13 +128,13 @@ function controllerStatus(
   };
 }
 
-function controllerState({ controllers }: RelayParts, controller: ControllerState): ControllerStatus["state"] {
+function controllerState({ controllers }: RelayParts, controller: ControllerView): ControllerStatus["state"] {
   if (controllers.isExcluded(controller.spec)) return "excluded";
   if (controller.isPaused()) return "paused";
   return controller.synced ? "running" : "waiting";
 }
 
-function heldKeysProblem({ queue }: ControllerState): Problem[] {
+function heldKeysProblem({ queue }: ControllerView): Problem[] {
   const held = [...queue.states()].filter(([, state]) => state.is === "held" && state.reason === "unserved");
   if (!held[0]) return [];
   const which = held.length === 1 ? `${held[0][0]} is` : `${held[0][0]} and ${held.length - 1} more are`;
@@ -145,7 +145,7 @@ function heldKeysProblem({ queue }: ControllerState): Problem[] {
 function keyReport(
   { clock }: RelayParts,
   history: History,
-  controller: ControllerState,
+  controller: ControllerView,
   key: string,
   runCount: number,
 ): KeyReport {
@@ -164,7 +164,7 @@ function keyReport(
   };
 }
 
-function keyState(controller: ControllerState, key: string): KeyReport["state"] {
+function keyState(controller: ControllerView, key: string): KeyReport["state"] {
   const state = controller.queue.stateOf(key);
   if (controller.isPaused(key)) return "paused";
   if (controller.queue.slowedBy(key) > 0) return "slowed";
