@@ -5,6 +5,7 @@ import { ConfigMap } from "../../src/kinds.ts";
 import { encodeFrame } from "../../src/protocol/frames.ts";
 import { LIMITS } from "../../src/protocol/limits.ts";
 import { refOf } from "../../src/protocol/query.ts";
+import { SetView } from "../../src/runtime/apply-set/set-view.ts";
 import { readPages } from "../../src/runtime/client/paged-read.ts";
 import { createMemoryBudget, LAPSE_MS, POOL_SIZE, UNCOUNTED_SIZE } from "../../src/runtime/run/memory-budget.ts";
 import { runAlone } from "./fake-relay.ts";
@@ -92,6 +93,17 @@ describe("the isolate's budget", () => {
     await vi.runAllTimersAsync();
     const lost = { outcome: "lost", fault: "memory" };
     expect(await runs).toMatchObject([{ outcome: "success" }, lost, lost]);
+  });
+
+  test("the lists that an apply set reads are counted, and given back if it only glances at them", async () => {
+    const body = JSON.stringify({ metadata: { name: "m" } });
+    const changes = [];
+    const memory = { take: (size) => changes.push(size) > 0, giveBack: (size) => changes.push(-size) };
+    const transport = { call: async () => ({ head: {}, body }) };
+    const view = new SetView({ transport, memory, receive: (_, text) => JSON.parse(text) });
+    await view.glance(ConfigMap, {}, () => {});
+    await view.member(ConfigMap, { name: "m" }, { id: "set" });
+    expect(changes).toEqual([body.length, -body.length, body.length]);
   });
 });
 

@@ -23,11 +23,10 @@ export async function loadOperator(entry: string): Promise<LoadedOperator> {
   const project = isConfiguration(entry) ? await readProject(entry) : undefined;
   const [exports = {}] = await loadModules([project?.main ?? entry], project?.build);
   // The default export may be a Worker's own handlers, but every operator exports this class.
-  const { operator: ofClass } = (exports.Reconciler ?? {}) as { operator?: unknown };
-  const operator = [ofClass, ...Object.values(exports)].find((one) => isRecord(one) && Array.isArray(one.controllers));
+  const { operator } = (exports.Reconciler ?? {}) as { operator?: Operator };
   if (!operator)
     throw new Error(`${entry} exports no operator: export the Durable Objects of what createOperator returns`);
-  return { operator: operator as Operator, exports };
+  return { operator, exports };
 }
 
 /** The kinds that an operator reconciles or converts, and those that its module exports, in every declared version. */

@@ -3,7 +3,12 @@ import { isRecord } from "../../kube/object.ts";
 
 export type PatchOperation = { op: "add" | "replace"; path: string; value: unknown } | { op: "remove"; path: string };
 
-/** The RFC 6902 patch from one parsed JSON value to another. What is equal in both is never mentioned. */
+/**
+ * The RFC 6902 patch from one parsed JSON value to another. What is equal in both is never mentioned.
+ *
+ * `createPatch` of `rfc6902` compares every item of one list with every item of the other, by recursion. Anybody who may
+ * create an object could stall the webhook with a long list, so this compares by position.
+ */
 export function jsonPatch(before: unknown, after: unknown, path = ""): PatchOperation[] {
   if (Array.isArray(before) && Array.isArray(after)) {
     const changed = after.flatMap((value, i): PatchOperation[] =>
