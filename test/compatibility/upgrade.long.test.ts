@@ -1,25 +1,30 @@
 // Upgrades a running Worker and relay of each release, which is built from git history.
+
 import { execFile, spawnSync } from "node:child_process";
-import { cp, mkdir, realpath, symlink } from "node:fs/promises";
+import { cp, mkdir, realpath, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { bundleRelay } from "../../scripts/bundle-relay.ts";
 import { ConfigMap } from "../../src/kinds.ts";
+import { startEdge } from "../../src/testing/edge.ts";
 import { startCluster } from "../../src/testing/index.ts";
 import { startWorker } from "../../src/testing/worker.ts";
+import { runPod } from "../install/pod.ts";
 import { spawnRelay } from "../install/relay-process.ts";
+import { run as runIn } from "../project/installed.ts";
 import { commandLine } from "../support/command-line.ts";
 import { eventually } from "../support/eventually.ts";
 import { Note } from "./operator.ts";
 
 const OPERATOR = "test/compatibility/operator.ts";
 const run = promisify(execFile);
+const isMissing = (release) => spawnSync("git", ["cat-file", "-e", `${release}^{commit}`]).status !== 0;
 
 /** Unpacks a release in `root`, on today's dependencies, and gives its relay's bundle and its Worker's module. */
 async function buildRelease(release, root) {
   await mkdir(root);
-  const paths = ["package.json", "src", "durable-objects", "scripts/bundle-relay.ts"];
+  const paths = ["package.json", "src", "durable-objects", "scripts", "deploy", "templates", "bin"];
   await run("git", ["archive", "--output", join(root, "release.tar"), release, ...paths]);
   await run("tar", ["-xf", "release.tar"], { cwd: root });
   await symlink(await realpath("node_modules"), join(root, "node_modules"));
@@ -40,7 +45,7 @@ afterAll(() => cluster?.stop());
 test.for(["a00dce7", "6401f2a"])(
   "from %s: the new relay waits beside the old one, takes over at the deploy, and finds what was stored",
   async (release, { skip, annotate }) => {
-    skip(spawnSync("git", ["cat-file", "-e", `${release}^{commit}`]).status !== 0, "a shallow clone lacks it");
+    skip(isMissing(release), "a shallow clone lacks it");
     const root = join(cluster.controlPlane.directory, release);
     const released = await buildRelease(release, root);
     const worker = await startWorker({ entry: released.worker, stateDirectory: join(root, "state") });
@@ -86,7 +91,7 @@ test.for(["a00dce7", "6401f2a"])(
     await annotate(`a change was reconciled ${Date.now() - deployedAt} ms after the deploy`);
     await next.becomes("active");
     await old.says(/the relay \(0\.1\.0\) is older than the Worker \(.*\): run `outrigger cluster join`/);
-    await cli.ok("status");
+    await cli.ok("status", "prod");
 
     await cluster.client.delete(Note, key);
     await eventually(read).toBeUndefined();
@@ -95,3 +100,54 @@ test.for(["a00dce7", "6401f2a"])(
     expect(next.logs.filter(({ level }) => level === "error")).toEqual([]);
   },
 );
+
+test.skipIf(isMissing("6401f2a"))("`join` upgrades what the release's installed, and says when to deploy", async () => {
+  const { directory, kubeconfig, ca } = cluster.controlPlane;
+  const root = join(directory, "joined");
+  const released = await buildRelease("6401f2a", root);
+  const worker = await startWorker({ entry: released.worker, stateDirectory: join(root, "state") });
+  onTestFinished(worker.stop);
+  const edge = await startEdge(cluster.controlPlane, worker.url);
+  onTestFinished(edge.stop);
+  const caFile = join(root, "edge.pem");
+  await writeFile(caFile, ca);
+  await cluster.kubectl("create", "namespace", "outrigger");
+  await cluster.kubectl("create", "configmap", "ca", "-n=outrigger", `--from-file=ca.crt=${caFile}`);
+  const env = { OUTRIGGER_URL: edge.url, OUTRIGGER_ADMIN_TOKEN: worker.adminToken, NODE_EXTRA_CA_CERTS: caFile };
+  const outrigger = (cwd, ...args) => runIn(cwd, process.execPath, ["src/cli/main.ts", ...args], env);
+  const joinFrom = (cwd, ...args) =>
+    outrigger(
+      cwd,
+      "cluster",
+      "join",
+      "prod",
+      `--kubeconfig=${kubeconfig}`,
+      `--operator=${OPERATOR}`,
+      "--no-wait",
+      ...args,
+    );
+  async function startPod() {
+    const { relay, container } = await runPod(cluster, "outrigger");
+    onTestFinished(relay.stop);
+    return { ...relay, args: container.args };
+  }
+
+  await cluster.kubectl("label", "namespace", "outrigger", "pod-security.kubernetes.io/enforce=restricted");
+  const first = await joinFrom(root, "--ca-config-map=ca", "--watch-namespace=default");
+  expect(first.code, first.output).toBe(0);
+  const old = await startPod();
+  await old.becomes("active");
+  expect(await joinFrom(".")).toEqual({ code: 0, output: expect.stringContaining("it is time to deploy: npx") });
+  expect((await outrigger(".", "manifests", "--cluster=prod")).output).toContain("name your source with --operator");
+  await old.stop();
+  await cluster.kubectl("delete", "pod", "relay", "-n=outrigger");
+  const next = await startPod();
+  expect(next.args).toEqual(old.args);
+  await next.says(/is newer than the Worker/);
+
+  await worker.deploy({ entry: OPERATOR });
+  await next.becomes("active");
+  const again = await joinFrom(".");
+  expect(again.code).toBe(0);
+  expect(again.output).not.toMatch(/^(created|changed|deleted) |time to deploy/m);
+});

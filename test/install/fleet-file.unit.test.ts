@@ -73,3 +73,22 @@ test("join waits until a new relay has connected and no old Pod is left, and say
   expect(pendingOf({ ...rollout, deployment: { status: { replicas: 3, updatedReplicas: 1 } } })).toMatch("ImagePull");
   expect(pendingOf({ ...rollout, cluster: { connection: "new", relays: [] }, pods: [] })).toBe("there is no Pod yet");
 });
+
+test("before a deploy, join waits until the newest Pod runs, and notices an image that is not new", () => {
+  const pod = (year, container) => ({
+    metadata: { name: `${year}`, creationTimestamp: `${year}-01-01T00:00:00Z` },
+    status: { containerStatuses: [container] },
+  });
+  const pending = (container, status = {}) =>
+    pendingOf({
+      cluster: { connection: "connected", relays: [{ instance: "old" }] },
+      deployment: { metadata: { generation: 2 }, status: { updatedReplicas: 1, observedGeneration: 2, ...status } },
+      pods: [pod(2020, { ready: false }), pod(2021, container)],
+      outdated: [],
+      awaitsDeploy: true,
+    });
+  expect(pending({ ready: false })).toBeUndefined();
+  expect(pending({ ready: false }, { observedGeneration: 1 })).toContain("not yet ready");
+  expect(pending({ ready: false, state: { waiting: { reason: "ErrImagePull" } } })).toContain("2021: ErrImagePull");
+  expect(pending({ ready: true })).toContain("give --image");
+});

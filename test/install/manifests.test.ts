@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import { bundleRelay, NODE_FLAGS } from "../../scripts/bundle-relay.ts";
-import { grantsByController } from "../../src/cli/manifests/grants.ts";
+import { grantsFor } from "../../src/cli/manifests/grants.ts";
 import { manifestsFor } from "../../src/cli/manifests/manifests.ts";
 import { NODE_IMAGE } from "../../src/cli/manifests/relay-bundle.ts";
 import { BASE_RULES } from "../../src/protocol/rbac.ts";
@@ -122,7 +122,7 @@ test.for([
 test("two definitions of one name get the permissions of both", () => {
   const grant = (verb) => ({ group: "", resource: "pods", verbs: [verb], clusterScoped: false });
   const declared = ["list", "get"].map((verb) => ({ name: "twin", grants: [grant(verb)] }));
-  expect(grantsByController(declared, [])).toEqual({ twin: [{ ...grant(), verbs: ["get", "list"] }] });
+  expect(grantsFor(declared, ["twin"])).toEqual([grant("list"), grant("get")]);
 });
 
 test.for([

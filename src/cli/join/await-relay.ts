@@ -11,6 +11,7 @@ import type { Target } from "./target.ts";
 const POLL_MS = 1000;
 /** The same news is repeated this often, to show that the wait goes on. */
 const REMINDER_MS = 15_000;
+const UNREADY = "running, and not yet ready";
 
 interface Explained {
   reason?: string;
@@ -24,20 +25,29 @@ export interface RelayPod extends KubeObject {
   };
 }
 
-export interface Rollout {
+interface Restart {
   cluster: Pick<ClusterView, "connection" | "relays">;
   deployment: RelayWorkload | undefined;
   pods: readonly RelayPod[];
   /** The relays that were connected before their Deployment changed. */
   outdated: readonly string[];
+  /** The Worker is behind, so a new relay cannot connect until it is deployed. */
+  awaitsDeploy: boolean;
 }
 
-/** What the rollout still waits for, or `undefined` once a relay of the new Deployment has connected. */
-export function pendingOf({ cluster, deployment, pods, outdated }: Rollout): string | undefined {
-  const { replicas = 0, updatedReplicas = 0, conditions = [] } = deployment?.status ?? {};
+/** What `join` still waits for, or `undefined` once a relay of the new Deployment has connected or awaits the deploy. */
+export function pendingOf({ cluster, deployment, pods, outdated, awaitsDeploy }: Restart): string | undefined {
+  const { replicas = 0, updatedReplicas = 0, observedGeneration, conditions = [] } = deployment?.status ?? {};
   const connected =
     cluster.connection === "connected" && cluster.relays.some((one) => !outdated.includes(one.instance));
-  if (connected && replicas <= updatedReplicas) return undefined;
+  if (!awaitsDeploy && connected && replicas <= updatedReplicas) return undefined;
+  if (awaitsDeploy && updatedReplicas > 0 && observedGeneration === deployment?.metadata.generation) {
+    const born = ({ metadata }: RelayPod): number => Date.parse(metadata.creationTimestamp ?? "");
+    const [newest] = pods.toSorted((a, b) => born(b) - born(a));
+    const state = newest && stateOf(newest);
+    if (state === UNREADY) return undefined;
+    if (state === "ready") return "its Pods work with the Worker as it is, so their image is not new: give --image";
+  }
   const refused = conditions.find(({ type }) => type === "ReplicaFailure");
   if (refused) return `the Pods cannot be made: ${refused.message}`;
   if (pods.length === 0) return "there is no Pod yet";
@@ -48,7 +58,7 @@ function stateOf({ status }: RelayPod): string {
   const [container] = status?.containerStatuses ?? [];
   const unscheduled = status?.conditions?.find((one) => one.type === "PodScheduled" && one.status === "False");
   const hindrance = unscheduled ?? container?.state?.waiting;
-  if (!hindrance) return !container ? "pending" : container.ready ? "ready" : "running, and not yet ready";
+  if (!hindrance) return !container ? "pending" : container.ready ? "ready" : UNREADY;
   const detail = container?.lastState?.terminated?.message ?? hindrance.message;
   return `${hindrance.reason}${detail ? ` (${detail.trim().slice(-300)})` : ""}`;
 }
@@ -60,7 +70,7 @@ interface Awaited {
   timeoutMs: number;
 }
 
-/** Prints a line whenever the rollout moves, and tells whether the relay connected in time. */
+/** Prints a line whenever the rollout moves, and tells whether the relay got that far in time. */
 export async function awaitRelay(admin: AdminClient, target: Target, wanted: Awaited): Promise<boolean> {
   const { id, namespace, outdated, timeoutMs } = wanted;
   async function look(): Promise<string | undefined> {
@@ -69,7 +79,7 @@ export async function awaitRelay(admin: AdminClient, target: Target, wanted: Awa
       target.get<RelayWorkload>(deploymentIn(namespace)),
       target.list<RelayPod>({ apiVersion: "v1", kind: "Pod" }, labels, { namespace }),
     ]);
-    return pendingOf({ cluster, deployment, pods, outdated });
+    return pendingOf({ cluster, deployment, pods, outdated, awaitsDeploy: admin.awaitsDeploy() });
   }
 
   const startedAt = Date.now();

@@ -45,6 +45,7 @@ export interface RelayWorkload extends KubeObject {
   status?: {
     replicas?: number;
     updatedReplicas?: number;
+    observedGeneration?: number;
     conditions?: { type: string; message?: string }[];
   };
 }

@@ -4,11 +4,12 @@ import { parseDuration } from "../../kube/duration.ts";
 import type { Kind } from "../../kube/kind.ts";
 import type { KubeObject } from "../../kube/object.ts";
 import { ClusterId } from "../../protocol/cluster.ts";
+import { DEPLOY_COMMAND } from "../../protocol/versions.ts";
 import { checkedNamespace } from "../../relay/command/settings.ts";
 import { type AdminClient, type AdminFlags, adminClient, clusterPath } from "../admin/client.ts";
 import { settingChanges } from "../arguments.ts";
 import { withoutLocation } from "../cluster/instructions.ts";
-import { type Declared, declarationsOf, grantsByController } from "../manifests/grants.ts";
+import { type Declared, declarationsOf, grantsFor } from "../manifests/grants.ts";
 import { accountObjects, labels, NAME, workloadObjects } from "../manifests/objects.ts";
 import { checkComplete, checkSettings, type RelaySettings } from "../manifests/settings.ts";
 import { print, TROUBLE } from "../output.ts";
@@ -63,6 +64,8 @@ interface Plan extends Partial<Installed> {
   notes: string[];
 }
 
+const TIME_TO_DEPLOY = `The Worker is older than this relay. Once the new relay runs in every cluster, it is time to deploy: ${DEPLOY_COMMAND}`;
+
 /** Each step is safe to repeat, so a join that was cut short is finished by running it again. */
 export async function join(id: string, flags: JoinFlags, given: JoinSettings): Promise<void> {
   const [problem] = ClusterId.safeParse(id).error?.issues ?? [];
@@ -71,7 +74,7 @@ export async function join(id: string, flags: JoinFlags, given: JoinSettings): P
   if (kubeconfig === undefined && !flags.dryRun) throw new Error("name the cluster with --kubeconfig FILE");
   const timeoutMs = parseDuration(flags.timeout);
   const enrolment = { id, labels: flags.label, settings: settingChanges(flags.set), locationHint: flags.location };
-  const admin = adminClient(flags);
+  const admin = adminClient({ ...flags, beforeDeploy: true });
   const target = kubeconfig === undefined ? undefined : await openTarget({ kubeconfig, context });
   try {
     const plan = await planOf(admin, target, id, flags, given);
@@ -95,12 +98,14 @@ export async function join(id: string, flags: JoinFlags, given: JoinSettings): P
     const inUse = await prune(target, plan);
     print(inUse.map((role) => `kept ${nameOf(role)} while older relay Pods run; a join after that deletes it`));
 
+    const deploy = admin.awaitsDeploy() ? [TIME_TO_DEPLOY] : [];
     if (!flags.wait)
-      return print([`${id} is installed. \`outrigger status ${id}\` says when its relay has connected.`]);
+      return print([`${id} is installed. \`outrigger status ${id}\` says when its relay has connected.`, ...deploy]);
     const applied = await target.get<RelayWorkload>(deploymentIn(namespace));
     const rolls = JSON.stringify(applied?.spec.template) !== JSON.stringify(plan.deployment?.spec.template);
     const outdated = rolls ? (enrolled?.relays.map(({ instance }) => instance) ?? []) : [];
     if (await awaitRelay(admin, target, { id, namespace, outdated, timeoutMs })) {
+      if (admin.awaitsDeploy()) return print([`The new relay of ${id} runs, and waits for the Worker.`, ...deploy]);
       if (inUse.length > 0) await prune(target, plan);
       return print([`${id} is connected.`]);
     }
@@ -108,6 +113,7 @@ export async function join(id: string, flags: JoinFlags, given: JoinSettings): P
       [
         `The relay of ${id} has not connected within ${flags.timeout}. It stays installed, and keeps trying.`,
         `Its log names the cause: kubectl logs --namespace ${namespace} deployment/${NAME}`,
+        ...deploy,
       ],
       process.stderr,
     );
@@ -135,7 +141,7 @@ async function planOf(
   checkComplete(relay);
 
   const { declared, kinds } = await declarations(admin, flags.operator);
-  const grants = Object.values(grantsByController(declared, relay.controller ?? [])).flat();
+  const grants = grantsFor(declared, relay.controller);
   const crds = await planCrds(settings.noCrds ? [] : (kinds ?? []), target);
   const groundwork = [
     { apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } },

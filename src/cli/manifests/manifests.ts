@@ -1,7 +1,7 @@
 import { formatObjects, formatYaml } from "../../files/yaml.ts";
 import { VERSION } from "../../relay/version.ts";
 import { type AdminFlags, adminClient } from "../admin/client.ts";
-import { type Declared, declaredIn, grantsByController } from "./grants.ts";
+import { type Declared, declaredIn, grantsFor } from "./grants.ts";
 import { accountObjects, type Manifest, NAME, workloadObjects } from "./objects.ts";
 import { checkComplete, checkSettings, type RelaySettings } from "./settings.ts";
 
@@ -15,7 +15,7 @@ export interface ManifestFlags extends AdminFlags, RelaySettings {
 export async function manifestsFor(flags: ManifestFlags): Promise<string> {
   checkSettings(flags);
   if (!flags.rbacOnly) checkComplete(flags);
-  const grants = Object.values(grantsByController(await declaredBy(flags), flags.controller ?? [])).flat();
+  const grants = grantsFor(await declaredBy(flags), flags.controller);
   const account = accountObjects(flags, grants);
   if (flags.rbacOnly) return formatObjects(account, flags);
   // A relay for another cluster needs its roles there, and none where it runs.
@@ -31,7 +31,12 @@ async function declaredBy(flags: ManifestFlags): Promise<Declared[]> {
   if (flags.operator !== undefined) return declaredIn(flags.operator);
   if (!flags.url)
     throw new Error("whose permissions? Give the Worker's address with --url, or a module with --operator");
-  return (await adminClient(flags).request<{ controllers: Declared[] }>("GET", "/v1/controllers")).controllers;
+  const admin = adminClient({ ...flags, beforeDeploy: true });
+  const { controllers } = await admin.request<{ controllers: Declared[] }>("GET", "/v1/controllers");
+  if (!admin.awaitsDeploy()) return controllers;
+  throw new Error(
+    "the Worker is older than this relay, and may need fewer permissions: name your source with --operator",
+  );
 }
 
 /**

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { buildSync } from "esbuild";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { declarationsOf, grantsByController } from "../../../src/cli/manifests/grants.ts";
+import { declarationsOf, grantsFor } from "../../../src/cli/manifests/grants.ts";
 import * as exported from "../../../src/controllers/orc/index.ts";
 import { NeutronRule, planRules } from "../../../src/controllers/orc/resources/security-group/rules.ts";
 import { crds, defineController } from "../../../src/index.ts";
@@ -52,7 +52,7 @@ describe.each([
   test("is refused as a name in settings and in a choice of controllers", () => {
     const env = { OUTRIGGER_SETTINGS: { [controller]: { enabled: false } } };
     expect(() => createRegistry(allOrc).settings(env)).toThrow(`OUTRIGGER_SETTINGS names "${controller}"`);
-    expect(() => grantsByController(declared, [controller])).toThrow(`no controller is named "${controller}"`);
+    expect(() => grantsFor(declared, [controller])).toThrow(`no controller is named "${controller}"`);
   });
 });
 
@@ -92,7 +92,7 @@ describe("the name orc", () => {
   });
 
   test("chooses the permissions of every part", () => {
-    const resources = grantsByController(declared, ["orc"]).orc.map(({ resource }) => resource);
+    const resources = grantsFor(declared, ["orc"]).map(({ resource }) => resource);
     expect(resources).toEqual(expect.arrayContaining(allKinds.map(({ plural }) => `${plural}/status`)));
   });
 });
