@@ -1,38 +1,66 @@
 import { Hono } from "hono";
 import { HTTPException } from "hono/http-exception";
 import { routePath } from "hono/route";
+import type { ContentfulStatusCode } from "hono/utils/http-status";
 import type { Bindings } from "../../durable-objects/bindings.ts";
-import { messageOf } from "../kube/errors.ts";
+import { isApiError, messageOf } from "../kube/errors.ts";
+import { InvalidPlacement } from "../placements/model/check.ts";
+import { placementRoutes } from "../placements/routes/routes.ts";
 import { ProtocolError } from "../protocol/frames.ts";
 import { OWN_VERSIONS, VERSION, VERSIONS_HEADER } from "../protocol/versions.ts";
 import type { Registry } from "../runtime/declare/registry.ts";
 import { createLogger } from "../runtime/observe/reporting.ts";
 import type { Webhook } from "../runtime/webhooks/webhook.ts";
+import { allow, requireRule } from "./access/allow.ts";
+import { accessRoutes } from "./access/routes.ts";
+import { clusterRoutes } from "./admin/clusters.ts";
+import { lookupRoutes } from "./admin/lookups.ts";
+import { metricsRoutes } from "./admin/metrics.ts";
 import { probeRoutes } from "./admin/probes.ts";
-import { adminRoutes } from "./admin/routes.ts";
+import { sourceMapRoutes } from "./admin/source-map.ts";
+import { statusRoutes } from "./admin/status.ts";
+import { steeringRoutes } from "./admin/steering.ts";
+import { triggerRoutes } from "./admin/triggers.ts";
 import { dashboardRoutes } from "./dashboard/routes.ts";
 import { type AppEnv, refuse } from "./http.ts";
 import { relayRoutes } from "./relays/routes.ts";
 import { webhookRoutes } from "./webhooks/routes.ts";
 
-export function createApp(registry: Registry, webhooks: ReadonlyMap<string, Webhook>): Hono<AppEnv> {
-  const app = new Hono<AppEnv>();
-  app.use(async (c, next) => {
-    c.header(VERSIONS_HEADER, JSON.stringify(OWN_VERSIONS));
-    const problem = configurationProblem(c.env, registry);
-    if (problem) refuse(503, `this Worker is not set up: ${problem}`);
-    await next();
-  });
-  app.get("/healthz", (c) => c.json({ status: "ok" }));
-  app.route("/", probeRoutes(registry));
-  app.route("/", relayRoutes(registry));
-  app.route("/", webhookRoutes(registry, webhooks));
-  app.route("/", dashboardRoutes());
-  app.route("/", adminRoutes(registry));
+/** The CLI's calls are checked against this. */
+export type App = ReturnType<typeof createApp>;
+
+export function createApp(registry: Registry, webhooks: ReadonlyMap<string, Webhook>) {
+  const app = new Hono<AppEnv>()
+    .use((c, next) => {
+      c.header(VERSIONS_HEADER, JSON.stringify(OWN_VERSIONS));
+      const problem = configurationProblem(c.env, registry);
+      if (problem) refuse(503, `this Worker is not set up: ${problem}`);
+      return requireRule(c, next);
+    })
+    .get("/healthz", allow("anybody"), (c) => c.json({ status: "ok" }))
+    .route("/", probeRoutes(registry))
+    .get("/v1/clusters/:id/tunnel", allow("signed"))
+    .post("/v1/clusters/:id/events", allow("signed"))
+    .route("/", relayRoutes(registry))
+    .route("/", webhookRoutes(registry, webhooks))
+    .route("/", dashboardRoutes())
+    .route("/", triggerRoutes(registry))
+    .route("/", accessRoutes())
+    .route("/", placementRoutes())
+    .route("/", statusRoutes(registry))
+    .route("/", lookupRoutes(registry))
+    .route("/", sourceMapRoutes(registry))
+    .route("/", clusterRoutes(registry))
+    .route("/", steeringRoutes(registry))
+    .route("/", metricsRoutes(registry));
+  // It takes a token to learn that there is no such route here.
+  for (const path of ["/v1/*", "/metrics"]) app.all(path, allow("read", { filtered: true }), (c) => c.notFound());
   app.notFound((c) => c.json({ error: `no such route in Outrigger ${VERSION}` }, 404));
   app.onError((error, c) => {
     if (error instanceof HTTPException) return c.json({ error: error.message }, error.status);
-    if (error instanceof ProtocolError) return c.json({ error: error.message }, 400);
+    if (isApiError(error)) return c.json({ error: error.message }, error.code as ContentfulStatusCode);
+    if (error instanceof ProtocolError || error instanceof InvalidPlacement)
+      return c.json({ error: error.message }, 400);
     // The route and not the path, which for a webhook holds its secret.
     createLogger({ route: routePath(c), cluster: c.req.param("id") }).error("request failed", {
       error,

@@ -9,7 +9,7 @@ import type { Caller } from "../protocol/admin/views.ts";
 export type AppEnv = {
   Bindings: Bindings;
   Variables: {
-    /** Set on every route behind `requireToken`. */
+    /** Set on every route that needs a token. */
     caller: Caller;
     /** What a route adds to its entry in the audit record. It must hold no secret. */
     audit: Pick<AuditEntry, "cluster" | "detail" | "reason"> | undefined;

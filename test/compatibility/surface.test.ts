@@ -1,4 +1,3 @@
-import { globSync, readFileSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -6,6 +5,8 @@ import { expect, onTestFinished, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
 import { buildModules } from "../../scripts/build.ts";
 import { createProgram } from "../../src/cli/program.ts";
+import { createRegistry } from "../../src/runtime/declare/registry.ts";
+import { createApp } from "../../src/worker/app.ts";
 import { describePublicTypes } from "./public-types.ts";
 
 async function declarations() {
@@ -25,10 +26,15 @@ function usages(command, parent = "") {
   return [name + args.join(""), ...flags, ...command.commands.flatMap((child) => usages(child, `${name} `))];
 }
 
+/** Each route, with who may call it. */
 function routes() {
-  const source = globSync("src/{worker,placements/routes}/**/*.ts").map((file) => readFileSync(file, "utf8"));
-  const found = source.join("").matchAll(/\.(get|post|put|patch|delete|all)\(\s*["`](\/[^"`]*)["`]/g);
-  return [...found].map(([, method, path]) => `${method.toUpperCase()} ${path}`).sort();
+  return createApp(createRegistry([]), new Map())
+    .routes.flatMap(({ method, path, handler: { rule } }) => {
+      if (!rule) return [];
+      const terms = [rule.audit && `audited as ${rule.audit}`, rule.filtered && "filtered", rule.only?.name];
+      return `${method} ${path}  ${[rule.who, ...terms].filter(Boolean).join(", ")}`;
+    })
+    .sort();
 }
 
 test("the public types, commands and routes are those on record", async () => {

@@ -6,7 +6,6 @@ import { formatSelector } from "../../src/kube/selector.ts";
 import { parseSelector } from "../../src/kube/selector-text.ts";
 import { createRegistry } from "../../src/runtime/declare/registry.ts";
 import { checkMayActAsRelay, checkMayConfigure } from "../../src/worker/access/coverage.ts";
-import { ruleFor } from "../../src/worker/access/route-rules.ts";
 import { Exposition } from "../../src/worker/admin/exposition.ts";
 import { endedBy, withPause } from "../../src/worker/admin/pause-rules.ts";
 
@@ -23,12 +22,6 @@ test.for(["", " ", "env=prod,", "env=a b", "env in ()", "env in (a", "=x", "a>1"
   "a malformed selector is refused (%#)",
   (text) => expect(() => parseSelector(text)).toThrow(/label selector/),
 );
-
-test("a change that no rule lists is audited, and is the admin token's alone", () => {
-  expect(ruleFor("POST", "/v1/clusters/:id/novel")).toEqual({ audit: "POST /v1/clusters/:id/novel" });
-  expect(ruleFor("HEAD", "/v1/tokens")).toEqual({});
-  expect(ruleFor("POST", "/v1/placements/:name/undo")).toEqual({ needs: "place", audit: "placement undo" });
-});
 
 test("a limited token cannot steer a controller that places, through its settings or as its relay", () => {
   const define = (options) => defineController({ for: ConfigMap, reconcile() {}, ...options });

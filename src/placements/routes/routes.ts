@@ -1,18 +1,18 @@
-import { type Context, type Handler, Hono } from "hono";
-import type { ContentfulStatusCode } from "hono/utils/http-status";
+import { type Context, Hono } from "hono";
 import * as z from "zod";
 import { placementOf } from "../../../durable-objects/placement/binding.ts";
 import { Placements, unlessRefused } from "../../../durable-objects/placement/host.ts";
-import { isApiError } from "../../kube/errors.ts";
 import { nestsDeeperThan, parseJson } from "../../kube/json.ts";
 import { ClusterId } from "../../protocol/cluster.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { checked, jsonBody } from "../../worker/admin/input.ts";
+import { allow } from "../../worker/access/allow.ts";
+import { body, checked, query, readsOwnBody } from "../../worker/admin/input.ts";
 import { type AppEnv, readBody, refuse } from "../../worker/http.ts";
 import type { Command } from "../model/changes.ts";
-import { checkDocument, InvalidPlacement } from "../model/check.ts";
+import { checkDocument } from "../model/check.ts";
 import type { Claim } from "../model/host.ts";
 import { PlacementName } from "../model/spec.ts";
+import type { PlacementStatus, UndoneStatus } from "../model/status.ts";
 import { PLACEMENT_LIMITS } from "../protocol/names.ts";
 import { pageOfPlacements } from "./list.ts";
 import type { AppliedPlacement } from "./views.ts";
@@ -26,6 +26,7 @@ const Seen = z
   .regex(/^\d{1,9}$/, "expected the number of a revision")
   .transform(Number)
   .optional();
+const ListQuery = z.object({ after: z.string().optional() });
 const ApplyQuery = z.strictObject({ dryRun: Flag, revision: Seen });
 const DeleteQuery = z.strictObject({ force: Flag, revision: Seen });
 const CommandBody = z.strictObject({
@@ -45,33 +46,40 @@ const ApproveBody = CommandBody.extend({
   });
 
 /** None of these gives back an object or a patch, so no Secret can be read through them. */
-export function placementRoutes(): Hono<AppEnv> {
-  const routes = new Hono<AppEnv>();
-  routes.get("/v1/placements", async (c) => c.json(await pageOfPlacements(c.env, c.req.query("after"))));
-  routes.get("/v1/placements/:name", answeringRefusals(status));
-  routes.get("/v1/placements/:name/history", answeringRefusals(history));
-  routes.put("/v1/placements/:name", answeringRefusals(apply));
-  routes.delete("/v1/placements/:name", answeringRefusals(remove));
-  routes.post("/v1/placements/:name/pause", steer("pause"));
-  routes.post("/v1/placements/:name/resume", steer("resume"));
-  routes.post("/v1/placements/:name/retry", steer("retry"));
-  routes.post("/v1/placements/:name/approve", answeringRefusals(approve));
-  routes.post("/v1/placements/:name/undo", answeringRefusals(undo));
-  return routes;
+export function placementRoutes() {
+  const place = (verb: string) => allow("place", { audit: `placement ${verb}` });
+  return new Hono<AppEnv>()
+    .get("/v1/placements", allow("read"), query(ListQuery, "first"), async (c) =>
+      c.json(await pageOfPlacements(c.env, c.req.valid("query").after)),
+    )
+    .get("/v1/placements/:name", allow("read"), async (c) => c.json(found(c, await stubOf(c).status())))
+    .get("/v1/placements/:name/history", allow("read"), async (c) => c.json(found(c, await stubOf(c).history())))
+    .put("/v1/placements/:name", place("apply"), query(ApplyQuery, "first"), readsOwnBody<object>(), async (c) =>
+      c.json(await apply(c, c.req.valid("query"))),
+    )
+    .delete("/v1/placements/:name", place("delete"), query(DeleteQuery, "first"), async (c) =>
+      c.json(await remove(c, c.req.valid("query")), 202),
+    )
+    .post("/v1/placements/:name/pause", place("pause"), body(CommandBody), async (c) =>
+      c.json(await steer(c, { action: "pause" }, c.req.valid("json"))),
+    )
+    .post("/v1/placements/:name/resume", place("resume"), body(CommandBody), async (c) =>
+      c.json(await steer(c, { action: "resume" }, c.req.valid("json"))),
+    )
+    .post("/v1/placements/:name/retry", place("retry"), body(CommandBody), async (c) =>
+      c.json(await steer(c, { action: "retry" }, c.req.valid("json"))),
+    )
+    .post("/v1/placements/:name/approve", place("approve"), body(ApproveBody), async (c) =>
+      c.json(await approve(c, c.req.valid("json"))),
+    )
+    .post("/v1/placements/:name/undo", place("undo"), body(UndoBody), async (c) =>
+      c.json(await undo(c, c.req.valid("json"))),
+    );
 }
 
-async function status(c: Context<AppEnv>): Promise<Response> {
-  return c.json(found(c, await stubOf(c).status()));
-}
-
-async function history(c: Context<AppEnv>): Promise<Response> {
-  return c.json(found(c, await stubOf(c).history()));
-}
-
-async function apply(c: Context<AppEnv>): Promise<Response> {
-  const query = checked(ApplyQuery, c.req.query());
-  const dryRun = query.dryRun === "true";
-  const claim = { ...PERSON, seen: query.revision };
+async function apply(c: Context<AppEnv>, asked: z.infer<typeof ApplyQuery>): Promise<AppliedPlacement> {
+  const dryRun = asked.dryRun === "true";
+  const claim = { ...PERSON, seen: asked.revision };
   // The limit on a placement counts characters, and this one counts bytes.
   const placement = checkDocument(documentOf(await readBody(c, 2 * PLACEMENT_LIMITS.size)));
   if (placement.name !== c.req.param("name")) refuse(400, `metadata.name is ${placement.name}, unlike the path`);
@@ -80,57 +88,41 @@ async function apply(c: Context<AppEnv>): Promise<Response> {
   const { statuses, ...applied } = await (dryRun
     ? placements.rehearse(placement, claim)
     : placements.submit(placement, claim));
-  return c.json(applied satisfies AppliedPlacement);
+  return applied;
 }
 
-async function remove(c: Context<AppEnv>): Promise<Response> {
-  const query = checked(DeleteQuery, c.req.query());
-  const force = query.force === "true";
+async function remove(c: Context<AppEnv>, asked: z.infer<typeof DeleteQuery>): Promise<PlacementStatus> {
+  const force = asked.force === "true";
   c.set("audit", { detail: `${c.req.param("name")}${force ? ", by force" : ""}` });
-  const answer = await new Placements(c.env).delete(nameIn(c), { ...PERSON, seen: query.revision }, force);
-  return c.json(unlessRefused(found(c, answer)), 202);
+  const answer = await new Placements(c.env).delete(nameIn(c), { ...PERSON, seen: asked.revision }, force);
+  return unlessRefused(found(c, answer));
 }
 
-function steer(action: "pause" | "resume" | "retry"): Handler<AppEnv> {
-  return answeringRefusals(async (c) => {
-    const { reason, revision } = await jsonBody(c, CommandBody);
-    c.set("audit", { reason });
-    return c.json(unlessRefused(found(c, await stubOf(c).steer({ action }, revision))));
-  });
+async function steer(
+  c: Context<AppEnv>,
+  command: Command,
+  { reason, revision }: z.infer<typeof CommandBody>,
+  detail?: string,
+): Promise<PlacementStatus> {
+  c.set("audit", { reason, detail });
+  return unlessRefused(found(c, await stubOf(c).steer(command, revision)));
 }
 
-async function approve(c: Context<AppEnv>): Promise<Response> {
-  const { reason, revision, wave, removal, clusters, skipWave } = await jsonBody(c, ApproveBody);
-  const command: Command = removal
-    ? { action: "approve-removal", clusters }
-    : skipWave
-      ? { action: "skip-wave" }
-      : { action: "approve", wave };
-  const what = removal ? ", its removal from deselected clusters" : skipWave ? ", skipping a wave" : "";
-  c.set("audit", { reason, detail: `${c.req.param("name")}${what}` });
-  return c.json(unlessRefused(found(c, await stubOf(c).steer(command, revision))));
+function approve(c: Context<AppEnv>, asked: z.infer<typeof ApproveBody>): Promise<PlacementStatus> {
+  const { wave, removal, clusters, skipWave } = asked;
+  const name = c.req.param("name");
+  if (removal)
+    return steer(c, { action: "approve-removal", clusters }, asked, `${name}, its removal from deselected clusters`);
+  if (skipWave) return steer(c, { action: "skip-wave" }, asked, `${name}, skipping a wave`);
+  return steer(c, { action: "approve", wave }, asked);
 }
 
-async function undo(c: Context<AppEnv>): Promise<Response> {
-  const { reason, revision, to } = await jsonBody(c, UndoBody);
+async function undo(c: Context<AppEnv>, { reason, revision, to }: z.infer<typeof UndoBody>): Promise<UndoneStatus> {
   c.set("audit", { reason });
   const name = nameIn(c);
   const status = unlessRefused(found(c, await new Placements(c.env).undo(name, to, revision)));
   c.set("audit", { reason, detail: `${name}, to revision ${status.undo.to}` });
-  return c.json(status);
-}
-
-/** Turns a placement's own refusals into the route's answer. */
-function answeringRefusals(handler: (c: Context<AppEnv>) => Promise<Response>): Handler<AppEnv> {
-  return async (c) => {
-    try {
-      return await handler(c);
-    } catch (error) {
-      if (error instanceof InvalidPlacement) refuse(400, error.message);
-      if (isApiError(error)) refuse(error.code as ContentfulStatusCode, error.message);
-      throw error;
-    }
-  };
+  return status;
 }
 
 function nameIn(c: Context<AppEnv>): string {

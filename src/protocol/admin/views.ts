@@ -39,7 +39,6 @@ export interface ClusterPage<Cluster = ClusterView> {
   /** On the first page of several: the `after` of each of the others. */
   starts?: string[] | undefined;
 }
-export type FleetStatus = ClusterPage<ClusterStatus>;
 
 /** `GET /v1/controllers`: every definition, or with `?cluster=`, what runs there under its settings. */
 export interface ControllerList {
@@ -101,8 +100,6 @@ export type Caller = Pick<NamedToken, "name" | "actions" | "clusters" | "ids"> &
 
 /** What the dashboard's page may know of its session. The cookie itself is hidden from it. */
 export interface Session {
-  /** `admin` for the admin token alone. `caller` says what any other token may do. */
-  role: "admin" | "read";
   caller: Caller;
   expiresAt: number;
   /** Goes in the `outrigger-csrf` header of every request that could change something. */

@@ -1,7 +1,7 @@
 import type { Context } from "hono";
 import { deleteCookie, getCookie, setCookie } from "hono/cookie";
 import type { Bindings } from "../../../durable-objects/bindings.ts";
-import type { Caller, Session } from "../../protocol/admin/views.ts";
+import type { Session } from "../../protocol/admin/views.ts";
 import { deriveSecret, sameSecret } from "../../protocol/signing.ts";
 import { type AppEnv, refuse } from "../http.ts";
 import { builtInCaller, builtInToken, callerOfToken, namedCaller } from "./callers.ts";
@@ -20,7 +20,7 @@ export async function signIn(c: Context<AppEnv>): Promise<Session> {
   const claim = `${holder}.${expiresAt}.${crypto.randomUUID()}`;
   const value = `${claim}.${await seal(c.env, "session", holder, claim)}`;
   setCookie(c, COOKIE, value, { ...cookieOptions(c), maxAge: SESSION_SECONDS });
-  return describeSession(caller, expiresAt, await seal(c.env, "csrf", holder, claim));
+  return { caller, expiresAt, csrf: await seal(c.env, "csrf", holder, claim) };
 }
 
 export function signOut(c: Context<AppEnv>): void {
@@ -44,15 +44,11 @@ export async function sessionOf(c: Context<AppEnv>): Promise<Session | undefined
     holder === "admin" || holder === "read"
       ? builtInCaller(holder)
       : await namedCaller(c.env, name, (stored) => stored.generation === Number(generation));
-  return caller && describeSession(caller, expiresAt, csrf);
+  return caller && { caller, expiresAt, csrf };
 }
 
-export function onlyReads(c: Context<AppEnv>): boolean {
+function onlyReads(c: Context<AppEnv>): boolean {
   return c.req.method === "GET" || c.req.method === "HEAD";
-}
-
-function describeSession(caller: Caller, expiresAt: number, csrf: string): Session {
-  return { role: caller.name === "admin" ? "admin" : "read", caller, expiresAt, csrf };
 }
 
 /** A built-in token is part of each seal, so replacing it ends the sessions that depend on it. */

@@ -1,4 +1,4 @@
-import type { Context, MiddlewareHandler } from "hono";
+import type { MiddlewareHandler } from "hono";
 import { validator } from "hono/validator";
 import * as z from "zod";
 import { parseDuration } from "../../kube/duration.ts";
@@ -43,11 +43,36 @@ export function checked<T>(schema: z.ZodType<T>, value: unknown): T {
   refuse(400, problems.join("; "));
 }
 
-/** Checks a route's query, which its handler then gets from `c.req.valid("query")`. */
-export function query<T extends object>(schema: z.ZodType<T>): QueryValidator<T> {
-  return validator("query", (value): object => checked(schema, value)) as QueryValidator<T>;
+/** Tells the CLI's calls what a route takes, and its handler what `c.req.valid` gives. */
+type Takes<Part extends string, In, Out> = MiddlewareHandler<
+  AppEnv,
+  string,
+  { in: Record<Part, In>; out: Record<Part, Out> }
+>;
+
+/** Checks a route's query. A repeated parameter comes to the schema as a list, or as its `first` value. */
+export function query<In extends object, Out extends object>(
+  schema: z.ZodType<Out, In>,
+  repeated: "list" | "first" = "list",
+): Takes<"query", In, Out> {
+  return validator("query", (lists, c): object => checked(schema, repeated === "list" ? lists : c.req.query()));
 }
-type QueryValidator<T> = MiddlewareHandler<AppEnv, string, { in: { query: object }; out: { query: T } }>;
+
+/**
+ * Checks a route's body. Hono's `validator("json")` takes one without a JSON content type for `{}`. With it, a
+ * `curl -d` that names one object to pause would pause its whole cluster.
+ */
+export function body<In, Out extends object>(schema: z.ZodType<Out, In>): Takes<"json", In, Out> {
+  return async (c, next) => {
+    c.req.addValidatedData("json", checked(schema, parseBody(await readBody(c, MAX_BODY))));
+    await next();
+  };
+}
+
+/** Declares the body of a route that has its own limit and its own parser. */
+export function readsOwnBody<In>(): Takes<"json", In, never> {
+  return (_, next) => next();
+}
 
 /** No body at all counts as `{}`. */
 export function parseBody(text: string): unknown {
@@ -57,12 +82,4 @@ export function parseBody(text: string): unknown {
   } catch (error) {
     refuse(400, `the body is not JSON: ${messageOf(error)}`);
   }
-}
-
-/**
- * Hono's `validator("json")` takes a body without a JSON content type for `{}`. With it, a `curl -d` that names one
- * object to pause would pause its whole cluster.
- */
-export async function jsonBody<T>(c: Context, schema: z.ZodType<T>, maxSize = MAX_BODY): Promise<T> {
-  return checked(schema, parseBody(await readBody(c, maxSize)));
 }

@@ -6,6 +6,7 @@ import type { ClusterObjects, ClusterView } from "../../protocol/admin/views.ts"
 import { FieldTest, type ObjectSearch } from "../../protocol/lookups.ts";
 import { timingOf } from "../../protocol/timing.ts";
 import type { Registry } from "../../runtime/declare/registry.ts";
+import { allow } from "../access/allow.ts";
 import { type AppEnv, refuse } from "../http.ts";
 import { storedFailures } from "./failures.ts";
 import { ask, findCluster, tryAsking } from "./hubs.ts";
@@ -13,7 +14,7 @@ import { Name, query, SelectorText } from "./input.ts";
 import { Paging, pageOfClusters } from "./paging.ts";
 import { resolveScope } from "./steering.ts";
 
-const wholeNumber = (most: number, usual: number) => z.coerce.number().int().min(0).max(most).default(usual);
+const wholeNumber = (most: number, usual: number) => z.coerce.number<number>().int().min(0).max(most).default(usual);
 const Text = z.string().max(512);
 
 const Search = z.object({
@@ -33,7 +34,8 @@ const LogQuery = z.object({
 });
 
 /** A query parameter that may be repeated. */
-const repeatable = <T>(item: z.ZodType<T>) => z.preprocess((given) => [given ?? []].flat(), z.array(item).max(20));
+const repeatable = <T>(item: z.ZodType<T>) =>
+  z.preprocess((given: string | string[] | undefined) => [given ?? []].flat(), z.array(item).max(20));
 const Path = Text.regex(
   /^[^\s.=!~[\]]+(\.[^\s.=!~[\]]+)*$/,
   "expected a dotted path with no brackets, such as spec.containers.image",
@@ -57,38 +59,35 @@ const KindQuery = z.object({
 });
 
 /** The routes that look things up through a relay: objects by part of their name, logs, and lists of any kind. */
-export function lookupRoutes(registry: Registry): Hono<AppEnv> {
-  const routes = new Hono<AppEnv>();
+export function lookupRoutes(registry: Registry) {
+  return new Hono<AppEnv>()
+    .get("/v1/objects", allow("read", { filtered: true }), query(FleetSearch), async (c) => {
+      const { controller, search, show, count, ...paging } = c.req.valid("query");
+      if (controller && !registry.controllers.some(({ name }) => name === controller))
+        refuse(404, `no controller is named ${controller}`);
+      const wanted = { controller, search, show, count, offset: 0 };
+      const find = (cluster: ClusterView) => findObjects(c.env, registry, cluster, wanted, timingOf(c.env).glance);
+      return c.json(await pageOfClusters(c, registry, { ...paging, most: 100 }, find));
+    })
 
-  routes.get("/v1/objects", query(FleetSearch), async (c) => {
-    const { controller, search, show, count, ...paging } = c.req.valid("query");
-    if (controller && !registry.controllers.some(({ name }) => name === controller))
-      refuse(404, `no controller is named ${controller}`);
-    const wanted = { controller, search, show, count, offset: 0 };
-    const find = (cluster: ClusterView) => findObjects(c.env, registry, cluster, wanted, timingOf(c.env).glance);
-    return c.json(await pageOfClusters(c, registry, { ...paging, most: 100 }, find));
-  });
+    .get("/v1/clusters/:id/objects", allow("read"), query(ClusterSearch), async (c) => {
+      const cluster = await findCluster(c.env, registry, c.req.param("id"));
+      const wanted = c.req.valid("query");
+      const { controller } = resolveScope(c.env, registry, cluster, { controller: wanted.controller });
+      return c.json(await findObjects(c.env, registry, cluster, { ...wanted, controller }, 10_000));
+    })
 
-  routes.get("/v1/clusters/:id/objects", query(ClusterSearch), async (c) => {
-    const cluster = await findCluster(c.env, registry, c.req.param("id"));
-    const wanted = c.req.valid("query");
-    const { controller } = resolveScope(c.env, registry, cluster, { controller: wanted.controller });
-    return c.json(await findObjects(c.env, registry, cluster, { ...wanted, controller }, 10_000));
-  });
+    .get("/v1/clusters/:id/logs", allow("read"), query(LogQuery), async (c) => {
+      const { after, tail, ...given } = c.req.valid("query");
+      const cluster = await findCluster(c.env, registry, c.req.param("id"));
+      const scope = resolveScope(c.env, registry, cluster, given);
+      return c.json(await ask(c.env, cluster, { about: "logs", ...scope, after, tail }));
+    })
 
-  routes.get("/v1/clusters/:id/logs", query(LogQuery), async (c) => {
-    const { after, tail, ...given } = c.req.valid("query");
-    const cluster = await findCluster(c.env, registry, c.req.param("id"));
-    const scope = resolveScope(c.env, registry, cluster, given);
-    return c.json(await ask(c.env, cluster, { about: "logs", ...scope, after, tail }));
-  });
-
-  routes.get("/v1/clusters/:id/query", query(KindQuery), async (c) => {
-    const cluster = await findCluster(c.env, registry, c.req.param("id"));
-    return c.json(await ask(c.env, cluster, { about: "query", ...c.req.valid("query") }, 20_000));
-  });
-
-  return routes;
+    .get("/v1/clusters/:id/query", allow("query"), query(KindQuery), async (c) => {
+      const cluster = await findCluster(c.env, registry, c.req.param("id"));
+      return c.json(await ask(c.env, cluster, { about: "query", ...c.req.valid("query") }, 20_000));
+    });
 }
 
 /** If the relay cannot be asked, its stored failures are all that can be searched. */

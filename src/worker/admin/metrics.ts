@@ -8,6 +8,7 @@ import type { ClusterView } from "../../protocol/admin/views.ts";
 import type { MetricFamilies } from "../../protocol/reports.ts";
 import { timingOf } from "../../protocol/timing.ts";
 import type { Registry } from "../../runtime/declare/registry.ts";
+import { allow } from "../access/allow.ts";
 import { coversCluster, coversFleet } from "../access/callers.ts";
 import { coveredIds } from "../access/coverage.ts";
 import { type AppEnv, refuse } from "../http.ts";
@@ -27,8 +28,8 @@ const Sharding = z
   .object({ shard: z.coerce.number().int().min(0).default(0), shards: z.coerce.number().int().min(1).default(1) })
   .refine(({ shard, shards }) => shard < shards, "shard counts from 0, and must be below shards");
 
-export function metricsRoutes(registry: Registry): Hono<AppEnv> {
-  return new Hono<AppEnv>().get("/metrics", query(Sharding), async (c) => {
+export function metricsRoutes(registry: Registry) {
+  return new Hono<AppEnv>().get("/metrics", allow("read", { filtered: true }), query(Sharding), async (c) => {
     const { shard, shards } = c.req.valid("query");
     const { caller } = c.var;
     const all = await fleetOf(c.env).list({ among: await coveredIds(c.env, caller) });

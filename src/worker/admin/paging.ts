@@ -14,7 +14,7 @@ import { SelectorText } from "./input.ts";
 
 export const Paging = z.object({
   after: z.string().optional(),
-  limit: z.coerce.number().int().positive().optional(),
+  limit: z.coerce.number<number>().int().positive().optional(),
   clusters: SelectorText.optional(),
 });
 

@@ -9,7 +9,7 @@ import type { ClusterView } from "../../protocol/admin/views.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { ProbeAnswers } from "../../protocol/probes.ts";
 import type { Registry } from "../../runtime/declare/registry.ts";
-import { requireToken } from "../access/auth.ts";
+import { allow, requireRule } from "../access/allow.ts";
 import { type AppEnv, refuse } from "../http.ts";
 import { streamAnswers } from "../relays/answer-stream.ts";
 import { ask, findCluster } from "./hubs.ts";
@@ -32,14 +32,15 @@ const ProbeQuery = z.discriminatedUnion("probe", [
   z.object({ probe: z.literal("alarm"), ms: whole(MAX_WAIT_MS) }),
 ]);
 
+const isProbe = (c: Context<AppEnv>): boolean => c.req.query("probe") !== undefined;
+
 /** Mount it before the relay's routes, to which it leaves every request that is no probe. */
-export function probeRoutes(registry: Registry): Hono<AppEnv> {
-  return new Hono<AppEnv>().post("/v1/clusters/:id/events", async (c, next) => {
-    if (c.req.query("probe") === undefined) return next();
-    await requireToken(c, async () => {
-      c.res = await answerProbe(c, await findCluster(c.env, registry, c.req.param("id")));
-    });
-  });
+export function probeRoutes(registry: Registry) {
+  // A probe changes nothing, but costs as much as a batch of runs.
+  const rule = allow("reconcile", { only: isProbe });
+  return new Hono<AppEnv>().post("/v1/clusters/:id/events", rule, async (c, next) =>
+    isProbe(c) ? answerProbe(c, await findCluster(c.env, registry, c.req.param("id"))) : requireRule(c, next),
+  );
 }
 
 async function answerProbe(c: Context<AppEnv>, cluster: ClusterView): Promise<Response> {

@@ -14,6 +14,7 @@ import { covers } from "../../protocol/pauses.ts";
 import { timingOf } from "../../protocol/timing.ts";
 import { describeController } from "../../runtime/declare/manifest.ts";
 import type { Registry } from "../../runtime/declare/registry.ts";
+import { allow } from "../access/allow.ts";
 import { checkCovered } from "../access/coverage.ts";
 import { type AppEnv, refuse } from "../http.ts";
 import { failureOf, storedFailures, unreachedKey } from "./failures.ts";
@@ -29,92 +30,90 @@ import { summarise } from "./summary.ts";
 const PAGE = { records: 500, statuses: 100 };
 const STORED_KEYS = 25;
 
+const OneCluster = z.object({ cluster: z.string().optional() });
 const WhyQuery = z.object({
   kind: Name,
-  namespace: z.preprocess((given) => given || undefined, Name.optional()),
+  namespace: z.preprocess((given: string | undefined) => given || undefined, Name.optional()),
   name: Name,
 });
 
 /** The routes that only look. */
-export function statusRoutes(registry: Registry): Hono<AppEnv> {
-  const routes = new Hono<AppEnv>();
+export function statusRoutes(registry: Registry) {
+  return new Hono<AppEnv>()
+    .get("/v1/controllers", allow("read", { filtered: true }), query(OneCluster, "first"), async (c) => {
+      const id = c.req.valid("query").cluster;
+      if (id) await checkCovered(c.env, c.var.caller, id);
+      const controllers = id
+        ? registry.manifest(c.env, await findCluster(c.env, registry, id)).controllers
+        : registry.controllers.flatMap((one) => describeController(one, {}, registry.code(c.env)) ?? []);
+      return c.json({ controllers } satisfies ControllerList);
+    })
 
-  routes.get("/v1/controllers", async (c) => {
-    const id = c.req.query("cluster");
-    if (id) await checkCovered(c.env, c.var.caller, id);
-    const controllers = id
-      ? registry.manifest(c.env, await findCluster(c.env, registry, id)).controllers
-      : registry.controllers.flatMap((one) => describeController(one, {}, registry.code(c.env)) ?? []);
-    return c.json({ controllers } satisfies ControllerList);
-  });
+    .get("/v1/clusters", allow("read", { filtered: true }), query(Paging), async (c) => {
+      const paging = { ...c.req.valid("query"), most: PAGE.records };
+      return c.json(await pageOfClusters(c, registry, paging, async (cluster) => cluster));
+    })
 
-  routes.get("/v1/clusters", query(Paging), async (c) => {
-    const paging = { ...c.req.valid("query"), most: PAGE.records };
-    return c.json(await pageOfClusters(c, registry, paging, async (cluster) => cluster));
-  });
+    .get("/v1/status", allow("read", { filtered: true }), query(Paging), async (c) => {
+      const paging = { ...c.req.valid("query"), most: PAGE.statuses };
+      return c.json(
+        await pageOfClusters(c, registry, paging, (cluster) =>
+          withStatus(c.env, registry, cluster, { timeoutMs: timingOf(c.env).glance }),
+        ),
+      );
+    })
 
-  routes.get("/v1/status", query(Paging), async (c) => {
-    const paging = { ...c.req.valid("query"), most: PAGE.statuses };
-    return c.json(
-      await pageOfClusters(c, registry, paging, (cluster) =>
-        withStatus(c.env, registry, cluster, { timeoutMs: timingOf(c.env).glance }),
+    .get("/v1/summary", allow("read", { filtered: true }), query(Paging), async (c) => {
+      const paging = { ...c.req.valid("query"), most: PAGE.statuses };
+      const glance = (cluster: ClusterView) =>
+        withStatus(c.env, registry, cluster, { timeoutMs: timingOf(c.env).glance, brief: true });
+      return c.json(summarise(await pageOfClusters(c, registry, paging, glance)));
+    })
+
+    .get("/v1/clusters/:id/status", allow("read"), async (c) =>
+      c.json(
+        await withStatus(c.env, registry, await findCluster(c.env, registry, c.req.param("id")), { timeoutMs: 10_000 }),
       ),
-    );
-  });
+    )
 
-  routes.get("/v1/summary", query(Paging), async (c) => {
-    const paging = { ...c.req.valid("query"), most: PAGE.statuses };
-    const glance = (cluster: ClusterView) =>
-      withStatus(c.env, registry, cluster, { timeoutMs: timingOf(c.env).glance, brief: true });
-    return c.json(summarise(await pageOfClusters(c, registry, paging, glance)));
-  });
+    .get("/v1/clusters/:id/why", allow("read"), query(WhyQuery), async (c) => {
+      const asked = c.req.valid("query");
+      const cluster = await findCluster(c.env, registry, c.req.param("id"));
+      const controllers = controllersCalled(registry, cluster.labels, asked.kind);
+      const [controller] = controllers;
+      if (!controller) refuse(404, noSuchController(c.env, registry, cluster, asked.kind));
+      checkNamespace(controller, asked.namespace);
+      const { report, failure: unavailable } = await tryAsking(c.env, cluster, { about: "why", ...asked }, 10_000);
+      const explained = await Promise.all(
+        controllers.map(async ({ name, kind }): Promise<ExplainedKey[]> => {
+          const key = { controller: name, namespace: asked.namespace, name: asked.name };
+          const failure = await failureOf(c.env, cluster, key);
+          const known =
+            report?.find((one) => one.controller === name) ?? (failure && unreachedKey(key, kind.kind, failure.error));
+          return known ? [{ ...known, failure }] : [];
+        }),
+      );
+      const keys = explained.flat();
+      if (keys.length === 0 && unavailable)
+        refuse(503, `cannot ask ${cluster.id}: ${unavailable}; no failure of it is stored`);
+      if (keys.length === 0) refuse(404, `${controller.name} is not running in ${cluster.id}; is it disabled there?`);
+      const paused = cluster.paused.filter((pause) => keys.some((key) => covers(pause, key)));
+      return c.json({ now: Date.now(), keys, paused, unavailable } satisfies Why);
+    })
 
-  routes.get("/v1/clusters/:id/status", async (c) =>
-    c.json(
-      await withStatus(c.env, registry, await findCluster(c.env, registry, c.req.param("id")), { timeoutMs: 10_000 }),
-    ),
-  );
+    .get("/v1/clusters/:id/finalizers", allow("read"), async (c) => {
+      const cluster = await findCluster(c.env, registry, c.req.param("id"));
+      // A session does not count, since a GET needs no CSRF token.
+      const tidy = c.var.caller.name === "admin" && c.req.header("authorization") !== undefined;
+      const { report: finalizers, failure } = await heldFinalizers(c.env, registry, cluster, { tidy });
+      if (!finalizers) refuse(503, `cannot ask ${cluster.id}: ${failure}`);
+      return c.json({ finalizers } satisfies FinalizerList);
+    })
 
-  routes.get("/v1/clusters/:id/why", query(WhyQuery), async (c) => {
-    const asked = c.req.valid("query");
-    const cluster = await findCluster(c.env, registry, c.req.param("id"));
-    const controllers = controllersCalled(registry, cluster.labels, asked.kind);
-    const [controller] = controllers;
-    if (!controller) refuse(404, noSuchController(c.env, registry, cluster, asked.kind));
-    checkNamespace(controller, asked.namespace);
-    const { report, failure: unavailable } = await tryAsking(c.env, cluster, { about: "why", ...asked }, 10_000);
-    const explained = await Promise.all(
-      controllers.map(async ({ name, kind }): Promise<ExplainedKey[]> => {
-        const key = { controller: name, namespace: asked.namespace, name: asked.name };
-        const failure = await failureOf(c.env, cluster, key);
-        const known =
-          report?.find((one) => one.controller === name) ?? (failure && unreachedKey(key, kind.kind, failure.error));
-        return known ? [{ ...known, failure }] : [];
-      }),
-    );
-    const keys = explained.flat();
-    if (keys.length === 0 && unavailable)
-      refuse(503, `cannot ask ${cluster.id}: ${unavailable}; no failure of it is stored`);
-    if (keys.length === 0) refuse(404, `${controller.name} is not running in ${cluster.id}; is it disabled there?`);
-    const paused = cluster.paused.filter((pause) => keys.some((key) => covers(pause, key)));
-    return c.json({ now: Date.now(), keys, paused, unavailable } satisfies Why);
-  });
-
-  routes.get("/v1/clusters/:id/finalizers", async (c) => {
-    const cluster = await findCluster(c.env, registry, c.req.param("id"));
-    // A session does not count, since a GET needs no CSRF token.
-    const tidy = c.var.caller.name === "admin" && c.req.header("authorization") !== undefined;
-    const { report: finalizers, failure } = await heldFinalizers(c.env, registry, cluster, { tidy });
-    if (!finalizers) refuse(503, `cannot ask ${cluster.id}: ${failure}`);
-    return c.json({ finalizers } satisfies FinalizerList);
-  });
-
-  routes.get("/v1/clusters/:id/permissions", async (c) => {
-    const cluster = await findCluster(c.env, registry, c.req.param("id"));
-    return c.json({ missing: await ask(c.env, cluster, { about: "permissions" }, 40_000) } satisfies PermissionList);
-  });
-
-  return routes;
+    .get("/v1/clusters/:id/permissions", allow("read"), async (c) => {
+      const cluster = await findCluster(c.env, registry, c.req.param("id"));
+      return c.json({ missing: await ask(c.env, cluster, { about: "permissions" }, 40_000) } satisfies PermissionList);
+    });
 }
 
 async function withStatus(

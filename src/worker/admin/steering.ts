@@ -13,9 +13,10 @@ import { timingOf } from "../../protocol/timing.ts";
 import type { Controller } from "../../runtime/declare/controller.ts";
 import { controllersFor } from "../../runtime/declare/manifest.ts";
 import type { Registry } from "../../runtime/declare/registry.ts";
+import { allow } from "../access/allow.ts";
 import { type AppEnv, refuse } from "../http.ts";
 import { ask, findCluster, tryAsking, updateCluster } from "./hubs.ts";
-import { jsonBody, Name, PositiveDuration } from "./input.ts";
+import { body, Name, PositiveDuration } from "./input.ts";
 import { noSuchController } from "./overrides.ts";
 import { endedBy, withPause } from "./pause-rules.ts";
 
@@ -32,57 +33,59 @@ const Resumption = Scope.extend({
   reason: Reason.optional(),
 });
 
-export function steeringRoutes(registry: Registry): Hono<AppEnv> {
-  const routes = new Hono<AppEnv>();
+export function steeringRoutes(registry: Registry) {
+  return new Hono<AppEnv>()
+    .post("/v1/clusters/:id/pause", allow("pause", { audit: "pause" }), body(Suspension), async (c) => {
+      const { reason, for: lasting, ...given } = c.req.valid("json");
+      const at = Date.now();
+      const until = lasting && at + lasting;
+      const detail = formatPause(given) + (until ? `, until ${new Date(until).toISOString()}` : "");
+      c.set("audit", { detail, reason });
+      const cluster = await updateCluster(c.env, registry, c.req.param("id"), (before) => {
+        const paused = scopesOf(c.env, registry, before, given)
+          .map((scope): PauseRecord => ({ ...scope, by: c.var.caller.name, at, reason, until }))
+          .reduce(withPause, before.paused);
+        if (paused.length > MAX_PAUSES) refuse(409, `a cluster may have ${MAX_PAUSES} pauses; pause the controller`);
+        return { paused };
+      });
+      // An object may be paused before it is created, so an unknown one is reported and not refused.
+      const { controller: kind, namespace, name } = given;
+      if (!kind || !name) return c.json(cluster);
+      const { report } = await tryAsking(
+        c.env,
+        cluster,
+        { about: "why", kind, namespace, name },
+        timingOf(c.env).glance,
+      );
+      return c.json({ ...cluster, unknownObject: report?.every(({ exists }) => !exists) } satisfies Steered);
+    })
 
-  routes.post("/v1/clusters/:id/pause", async (c) => {
-    const { reason, for: lasting, ...given } = await jsonBody(c, Suspension);
-    const at = Date.now();
-    const until = lasting && at + lasting;
-    const detail = formatPause(given) + (until ? `, until ${new Date(until).toISOString()}` : "");
-    c.set("audit", { detail, reason });
-    const cluster = await updateCluster(c.env, registry, c.req.param("id"), (before) => {
-      const paused = scopesOf(c.env, registry, before, given)
-        .map((scope): PauseRecord => ({ ...scope, by: c.var.caller.name, at, reason, until }))
-        .reduce(withPause, before.paused);
-      if (paused.length > MAX_PAUSES) refuse(409, `a cluster may have ${MAX_PAUSES} pauses; pause the controller`);
-      return { paused };
+    .post("/v1/clusters/:id/resume", allow("pause", { audit: "resume" }), body(Resumption), async (c) => {
+      const { all, force, only, reason, ...given } = c.req.valid("json");
+      const notes = [all && "with all within it", force && "forced", only?.by && `as paused by ${only.by}`];
+      c.set("audit", { detail: [formatPause(given), ...notes].filter(Boolean).join(", "), reason });
+      let scopes: Pause[] = [given];
+      const holds = (pause: Pause): boolean => scopes.some((scope) => covers(pause, scope));
+      const cluster = await updateCluster(c.env, registry, c.req.param("id"), (before) => {
+        // A pause can outlive its controller, and must still be removable.
+        const exact = before.paused.some((pause) => (all ? covers(given, pause) : sameScope(pause, given)));
+        scopes = exact ? [given] : scopesOf(c.env, registry, before, given);
+        const named = before.paused.filter((pause) => scopes.some((scope) => (all ? covers : sameScope)(scope, pause)));
+        const wider = named.length === 0 && before.paused.find(holds);
+        if (wider) refuse(409, `all of ${wider.controller ?? `cluster ${before.id}`} is paused; resume that instead`);
+        const ended = endedBy(named, { by: c.var.caller.name, reason, only, force });
+        if (ended.length === 0 && named.length > 0) refuse(409, notTheCallers(named));
+        return { paused: before.paused.filter((pause) => !ended.includes(pause)) };
+      });
+      return c.json({ ...cluster, stillHeldBy: cluster.paused.find(holds) } satisfies Steered);
+    })
+
+    .post("/v1/clusters/:id/reconcile", allow("reconcile", { audit: "reconcile" }), body(Target), async (c) => {
+      const target = c.req.valid("json");
+      c.set("audit", { detail: formatPause(target) });
+      const cluster = await findCluster(c.env, registry, c.req.param("id"));
+      return c.json(await queue(c.env, registry, cluster, target), 202);
     });
-    // An object may be paused before it is created, so an unknown one is reported and not refused.
-    const { controller: kind, namespace, name } = given;
-    if (!kind || !name) return c.json(cluster);
-    const { report } = await tryAsking(c.env, cluster, { about: "why", kind, namespace, name }, timingOf(c.env).glance);
-    return c.json({ ...cluster, unknownObject: report?.every(({ exists }) => !exists) } satisfies Steered);
-  });
-
-  routes.post("/v1/clusters/:id/resume", async (c) => {
-    const { all, force, only, reason, ...given } = await jsonBody(c, Resumption);
-    const notes = [all && "with all within it", force && "forced", only?.by && `as paused by ${only.by}`];
-    c.set("audit", { detail: [formatPause(given), ...notes].filter(Boolean).join(", "), reason });
-    let scopes: Pause[] = [given];
-    const holds = (pause: Pause): boolean => scopes.some((scope) => covers(pause, scope));
-    const cluster = await updateCluster(c.env, registry, c.req.param("id"), (before) => {
-      // A pause can outlive its controller, and must still be removable.
-      const exact = before.paused.some((pause) => (all ? covers(given, pause) : sameScope(pause, given)));
-      scopes = exact ? [given] : scopesOf(c.env, registry, before, given);
-      const named = before.paused.filter((pause) => scopes.some((scope) => (all ? covers : sameScope)(scope, pause)));
-      const wider = named.length === 0 && before.paused.find(holds);
-      if (wider) refuse(409, `all of ${wider.controller ?? `cluster ${before.id}`} is paused; resume that instead`);
-      const ended = endedBy(named, { by: c.var.caller.name, reason, only, force });
-      if (ended.length === 0 && named.length > 0) refuse(409, notTheCallers(named));
-      return { paused: before.paused.filter((pause) => !ended.includes(pause)) };
-    });
-    return c.json({ ...cluster, stillHeldBy: cluster.paused.find(holds) } satisfies Steered);
-  });
-
-  routes.post("/v1/clusters/:id/reconcile", async (c) => {
-    const target = await jsonBody(c, Target);
-    c.set("audit", { detail: formatPause(target) });
-    const cluster = await findCluster(c.env, registry, c.req.param("id"));
-    return c.json(await queue(c.env, registry, cluster, target), 202);
-  });
-
-  return routes;
 }
 
 function notTheCallers(pauses: readonly PauseRecord[]): string {

@@ -1,5 +1,6 @@
-import { Hono } from "hono";
+import { type Context, type Handler, Hono, type Next } from "hono";
 import { secureHeaders } from "hono/secure-headers";
+import { allow } from "../access/allow.ts";
 import { sessionOf, signIn, signOut } from "../access/sessions.ts";
 import type { AppEnv } from "../http.ts";
 import { SCRIPT, STYLES } from "./bundle.generated.ts";
@@ -45,27 +46,26 @@ const ICON = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 32 32">
 </svg>`;
 
 /** The page and its assets are public and hold no data. That comes from the admin routes, once signed in. */
-export function dashboardRoutes(): Hono<AppEnv> {
-  const routes = new Hono<AppEnv>();
-  for (const path of ["/", "/dashboard/*"]) {
-    routes.use(path, SECURITY_HEADERS, (c, next) => {
-      c.header("cache-control", "no-store");
-      return next();
+export function dashboardRoutes() {
+  const open = [allow("anybody"), SECURITY_HEADERS, noStore] as const;
+  return new Hono<AppEnv>()
+    .get("/", ...open, asset("text/html", PAGE))
+    .get("/dashboard/script.js", ...open, asset("text/javascript", SCRIPT))
+    .get("/dashboard/styles.css", ...open, asset("text/css", STYLES))
+    .get("/dashboard/icon.svg", ...open, asset("image/svg+xml", ICON))
+    .get("/dashboard/session", ...open, async (c) => c.json({ session: await sessionOf(c) }))
+    .post("/dashboard/session", ...open, async (c) => c.json({ session: await signIn(c) }))
+    .delete("/dashboard/session", ...open, async (c) => {
+      if (await sessionOf(c)) signOut(c);
+      return c.json({});
     });
-  }
-  const asset = (path: string, type: string, text: string): void => {
-    routes.get(path, (c) => c.body(text, 200, { "content-type": `${type}; charset=utf-8` }));
-  };
-  asset("/", "text/html", PAGE);
-  asset("/dashboard/script.js", "text/javascript", SCRIPT);
-  asset("/dashboard/styles.css", "text/css", STYLES);
-  asset("/dashboard/icon.svg", "image/svg+xml", ICON);
+}
 
-  routes.get("/dashboard/session", async (c) => c.json({ session: await sessionOf(c) }));
-  routes.post("/dashboard/session", async (c) => c.json({ session: await signIn(c) }));
-  routes.delete("/dashboard/session", async (c) => {
-    if (await sessionOf(c)) signOut(c);
-    return c.json({});
-  });
-  return routes;
+function noStore(c: Context, next: Next): Promise<void> {
+  c.header("cache-control", "no-store");
+  return next();
+}
+
+function asset(type: string, text: string): Handler {
+  return (c) => c.body(text, 200, { "content-type": `${type}; charset=utf-8` });
 }

@@ -10,9 +10,9 @@ import { timingOf } from "../../protocol/timing.ts";
 import type { Registry } from "../../runtime/declare/registry.ts";
 import { createLogger } from "../../runtime/observe/reporting.ts";
 import type { Registration, Webhook } from "../../runtime/webhooks/webhook.ts";
-import { requireToken } from "../access/auth.ts";
+import { allow } from "../access/allow.ts";
 import { tryAsking } from "../admin/hubs.ts";
-import { DnsLabel, jsonBody } from "../admin/input.ts";
+import { body, DnsLabel } from "../admin/input.ts";
 import { type AppEnv, readBody, refuse } from "../http.ts";
 import { authenticateApiServer, webhookSecret, withGeneration } from "./secret.ts";
 
@@ -28,57 +28,55 @@ const Wanted = z.strictObject({
   rotate: z.strictObject({ overlap: schemas.duration().default("24h") }).optional(),
 });
 
-export function webhookRoutes(registry: Registry, webhooks: ReadonlyMap<string, Webhook>): Hono<AppEnv> {
-  const routes = new Hono<AppEnv>();
+export function webhookRoutes(registry: Registry, webhooks: ReadonlyMap<string, Webhook>) {
+  return new Hono<AppEnv>()
+    .post("/v1/clusters/:id/webhooks/:name/:secret", allow("signed"), async (c) => {
+      const startedAt = Date.now();
+      const { id, labels } = await authenticateApiServer(c.env, c.req.param());
+      const name = c.req.param("name");
+      // Failures are plain text, which the API server passes on to its user.
+      const webhook = webhooks.get(name);
+      if (!webhook)
+        return c.text(`the Worker has no webhook ${name}: apply what \`outrigger webhooks\` prints again`, 500);
+      const review = await readBody(c, LIMITS.bodyBytes);
+      const log = createLogger({ cluster: id, webhook: name });
+      let code = 500;
+      try {
+        const answer = await webhook.review(review, { cluster: { id, labels }, env: c.env, log });
+        code = 200;
+        return c.body(answer, 200, { "content-type": "application/json" });
+      } catch (error) {
+        if (error instanceof ProtocolError) throw error;
+        log.error("webhook failed", { error, stack: error instanceof Error ? error.stack : undefined });
+        return c.text(messageOf(error).slice(0, LIMITS.errorLength), 500);
+      } finally {
+        // The relay keeps the metrics. The API server does not wait for this, and a relay that is away misses the count.
+        const served = { about: "webhook", webhook: name, code, durationMs: Date.now() - startedAt } as const;
+        c.executionCtx.waitUntil(tryAsking(c.env, { id, connection: "connected" }, served, timingOf(c.env).glance));
+      }
+    })
 
-  routes.post("/v1/clusters/:id/webhooks/:name/:secret", async (c) => {
-    const startedAt = Date.now();
-    const { id, labels } = await authenticateApiServer(c.env, c.req.param());
-    const name = c.req.param("name");
-    // Failures are plain text, which the API server passes on to its user.
-    const webhook = webhooks.get(name);
-    if (!webhook)
-      return c.text(`the Worker has no webhook ${name}: apply what \`outrigger webhooks\` prints again`, 500);
-    const body = await readBody(c, LIMITS.bodyBytes);
-    const log = createLogger({ cluster: id, webhook: name });
-    let code = 500;
-    try {
-      const answer = await webhook.review(body, { cluster: { id, labels }, env: c.env, log });
-      code = 200;
-      return c.body(answer, 200, { "content-type": "application/json" });
-    } catch (error) {
-      if (error instanceof ProtocolError) throw error;
-      log.error("webhook failed", { error, stack: error instanceof Error ? error.stack : undefined });
-      return c.text(messageOf(error).slice(0, LIMITS.errorLength), 500);
-    } finally {
-      // The relay keeps the metrics. The API server does not wait for this, and a relay that is away misses the count.
-      const served = { about: "webhook", webhook: name, code, durationMs: Date.now() - startedAt } as const;
-      c.executionCtx.waitUntil(tryAsking(c.env, { id, connection: "connected" }, served, timingOf(c.env).glance));
-    }
-  });
+    .get("/v1/webhooks", allow("read", { filtered: true }), (c) =>
+      c.json({ webhooks: [...webhooks.keys()].map((name) => ({ name })) }),
+    )
 
-  routes.get("/v1/webhooks", requireToken, (c) => c.json({ webhooks: [...webhooks.keys()].map((name) => ({ name })) }));
+    .post("/v1/clusters/:id/webhooks", allow("enrol", { audit: "webhooks" }), body(Wanted), async (c) => {
+      const { url, name, relayNamespace, caBundle, rotate } = c.req.valid("json");
+      if (rotate) c.set("audit", { detail: `rotate, with an overlap of ${rotate.overlap}` });
+      const overlapMs = rotate && parseDuration(rotate.overlap);
+      const { id, labels, webhooks: issued } = await withGeneration(c.env, registry, c.req.param("id"), overlapMs);
+      if (!issued) refuse(409, `cluster ${id} has just been enrolled anew: try again`);
 
-  // A POST, because the answer holds secrets that the read-only token must not get.
-  routes.post("/v1/clusters/:id/webhooks", requireToken, async (c) => {
-    const { url, name, relayNamespace, caBundle, rotate } = await jsonBody(c, Wanted);
-    if (rotate) c.set("audit", { detail: `rotate, with an overlap of ${rotate.overlap}` });
-    const overlapMs = rotate && parseDuration(rotate.overlap);
-    const { id, labels, webhooks: issued } = await withGeneration(c.env, registry, c.req.param("id"), overlapMs);
-    if (!issued) refuse(409, `cluster ${id} has just been enrolled anew: try again`);
-
-    const skippedNamespaces = [...new Set(["kube-system", relayNamespace])];
-    const registrations: Registration[] = [];
-    for (const webhook of webhooks.values()) {
-      if (!matchesSelector(webhook.clusters ?? {}, labels)) continue;
-      const secret = await webhookSecret(c.env, id, webhook.name, issued.generation);
-      const address = `${url.replace(/\/+$/, "")}/v1/clusters/${id}/webhooks/${webhook.name}/${secret}`;
-      registrations.push(webhook.register({ clientConfig: { url: address, caBundle }, skippedNamespaces }));
-    }
-    return c.json({ items: manifestsOf(name ?? relayNamespace, registrations) });
-  });
-
-  return routes;
+      const skippedNamespaces = [...new Set(["kube-system", relayNamespace])];
+      const registrations: Registration[] = [];
+      for (const webhook of webhooks.values()) {
+        if (!matchesSelector(webhook.clusters ?? {}, labels)) continue;
+        const secret = await webhookSecret(c.env, id, webhook.name, issued.generation);
+        const address = `${url.replace(/\/+$/, "")}/v1/clusters/${id}/webhooks/${webhook.name}/${secret}`;
+        registrations.push(webhook.register({ clientConfig: { url: address, caBundle }, skippedNamespaces }));
+      }
+      return c.json({ items: manifestsOf(name ?? relayNamespace, registrations) });
+    });
 }
 
 /** Has both configurations even if one is empty, so that applying them withdraws a webhook that is gone. */
