@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
 import { print } from "../../src/cli/output.ts";
-import { clusterTable, headline, waveBars } from "../../src/placements/command/display.ts";
+import { headline, placedTable, waveBars } from "../../src/placements/command/display.ts";
 import { findBinaries } from "../../src/testing/binaries.ts";
 import { startFleet, type TestFleet } from "../../src/testing/fleet.ts";
 import { waitFor } from "../../src/testing/wait.ts";
@@ -51,7 +51,7 @@ export async function showRollouts(fleet: TestFleet): Promise<string[]> {
       shown = lines.join();
       return status?.phase === end ? status : undefined;
     });
-    print(["", ...clusterTable(last, last.clusters)]);
+    print(["", ...placedTable(last, last.clusters)]);
   }
   await roll("Revision 1 goes to the canary, soaks there, and then goes to one cluster at a time:", 80, "complete");
   await roll("Revision 2 has a port that no Service can have:", 80_000, "halted");

@@ -19,6 +19,8 @@ export function label(text: string, earlier: Record<string, string> = {}): Recor
 }
 
 /** `controller.setting=value` to set, and `controller.setting` or `controller.*` to unset. */
+export function settingChanges(set?: readonly string[]): Record<string, Record<string, unknown>>;
+export function settingChanges(set?: readonly string[], unset?: readonly string[]): SettingChanges;
 export function settingChanges(set: readonly string[] = [], unset: readonly string[] = []): SettingChanges {
   const changes = new Map<string, Record<string, unknown> | null>();
   function change(path: string, value: unknown, form: string): void {

@@ -28,7 +28,7 @@ const typeCheck = (...files) => {
   write(
     "tsconfig.json",
     JSON.stringify({
-      extends: resolve("tsconfig.json"),
+      extends: resolve("tsconfig.base.json"),
       compilerOptions,
       include: [],
       files: [...files, "node_modules/@cloudflare/workers-types/index.d.ts"],

@@ -53,6 +53,26 @@ describe("clusters", () => {
     expect(await add("placed", "--location", "weur")).toEqual({ code: 0, stdout, stderr: "" });
   });
 
+  test("no cluster can be enrolled as admin, which is a source of placements", async () => {
+    expect(await cli.exits(1, "cluster", "add", "admin")).toContain(
+      "admin stands for people as the source of a placement",
+    );
+  });
+
+  test.for(["", ".", ".."])("the name %j cannot turn one route into another", async (name) => {
+    for (const command of [
+      ["cluster", "remove"],
+      ["token", "revoke"],
+      ["placement", "delete"],
+      ["trigger", "revoke", "a", "b"],
+    ])
+      expect(await cli.exits(1, ...command, name)).toContain(`"${name}" is not a valid name`);
+  });
+
+  test("a name is escaped in the path", async () => {
+    expect(await cli.exits(1, "token", "revoke", "a/../b?c")).toContain("no token is named a/../b?c");
+  });
+
   test("a fleet larger than a page is listed whole, and metric shards cover it once", async () => {
     const ids = Array.from({ length: 105 }, (_, i) => `many-${String(i).padStart(3, "0")}`);
     for (const id of ids) await enrol(worker, id);

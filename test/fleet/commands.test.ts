@@ -309,8 +309,11 @@ describe("leaving", () => {
     const reader = commandLine(env.worker, { OUTRIGGER_ADMIN_TOKEN: "", OUTRIGGER_READ_TOKEN: READ_TOKEN });
     await eventually(() => reader.json("status")).toMatchObject({ healthy: true, findings: [] });
     expect((await admin("GET", "")).retired, "the read-only token changes nothing").toEqual(before.retired);
+    expect((await admin("GET", "/finalizers")).finalizers).toEqual([]);
+    expect((await admin("GET", "")).retired, "nor does a GET with the admin token").toEqual(before.retired);
     expect(await cli.json("status", "test")).toMatchObject({ healthy: true, findings: [] });
     expect((await admin("GET", "")).retired).toEqual([]);
+    expect((await cli.json("audit", "--limit", "1")).entries).toMatchObject([{ action: "cluster tidy", status: 200 }]);
   });
 
   test("`release` needs no Worker, removes our webhooks and finalizers, and leaves everybody else's", async () => {

@@ -1,8 +1,12 @@
 import { Hono } from "hono";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { defineController } from "../../src/index.ts";
+import { ConfigMap } from "../../src/kinds.ts";
+import { placementController } from "../../src/placements/controller/controller.ts";
 import { createRegistry } from "../../src/runtime/declare/registry.ts";
 import { requireRule } from "../../src/worker/access/allow.ts";
 import { probeRoutes } from "../../src/worker/admin/probes.ts";
+import { controllersCalled } from "../../src/worker/admin/steering.ts";
 import { createApp } from "../../src/worker/app.ts";
 
 const registry = createRegistry([]);
@@ -55,4 +59,18 @@ test("the rule of the probes does not stand in for that of the route whose path 
     .onError(({ message }, c) => c.text(message));
   const response = await app.request("/v1/clusters/a/events", { method: "POST" }, env);
   expect(await response.text()).toBe("POST /v1/clusters/:id/events does not say who may call it");
+});
+
+test("a word is a controller's name, or else the kind of one of the operator's, or else of a built-in one", () => {
+  const mine = defineController({
+    name: "mine",
+    for: { ...ConfigMap, kind: "Placement", plural: "placements" },
+    reconcile() {},
+  });
+  const called = (controllers, word) =>
+    controllersCalled(createRegistry(controllers, [placementController]), {}, word).map(({ name }) => name);
+  expect(called([mine], "Placement")).toEqual(["Placement"]);
+  expect(called([mine], "placements")).toEqual(["mine"]);
+  expect(called([], "placements")).toEqual(["Placement"]);
+  expect(called([mine], "other")).toEqual([]);
 });

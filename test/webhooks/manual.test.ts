@@ -14,7 +14,7 @@ test("the examples in docs/guides/webhooks.md compile and do what the page says"
     .join("\n")
     .replaceAll('"outrigger"', JSON.stringify(resolve("src/index.ts")))
     .replaceAll('"outrigger/kinds"', JSON.stringify(resolve("src/kinds.ts")));
-  const configuration = { extends: resolve("tsconfig.json"), include: ["examples.mts"] };
+  const configuration = { extends: resolve("tsconfig.base.json"), include: ["examples.mts"] };
   await writeFile(join(directory, "examples.mts"), source);
   await writeFile(join(directory, "tsconfig.json"), JSON.stringify(configuration));
   await symlink(resolve("node_modules"), join(directory, "node_modules"));

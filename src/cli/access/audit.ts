@@ -2,9 +2,8 @@ import type { Command } from "commander";
 import { parseDuration } from "../../kube/duration.ts";
 import { timestamp } from "../../kube/object.ts";
 import type { AuditEntry } from "../../protocol/access.ts";
-import type { AuditPage } from "../../protocol/admin/views.ts";
 import { auditResult } from "../../protocol/admin/wording.ts";
-import { adminClient, adminCommand, type CommonFlags, withQuery } from "../admin/client.ts";
+import { adminClient, adminCommand, type CommonFlags, v1 } from "../admin/client.ts";
 import { positiveInteger } from "../arguments.ts";
 import { show, table } from "../output.ts";
 
@@ -26,8 +25,9 @@ export function auditCommand(): Command {
       const found: AuditEntry[] = [];
       let before: number | undefined;
       do {
-        const path = withQuery("/v1/audit", { cluster, token: flags.token, since, before, limit: 400 });
-        const page: AuditPage = await client.request("GET", path);
+        const page = await client.call(v1.audit.$get, {
+          query: { cluster, token: flags.token, since, before, limit: 400 },
+        });
         found.push(...page.entries);
         before = page.next;
       } while (before !== undefined && found.length <= flags.limit);

@@ -1,10 +1,9 @@
 import { Command } from "commander";
 import { timestamp } from "../../kube/object.ts";
-import { ACTIONS } from "../../protocol/access.ts";
-import type { IssuedToken, TokenList } from "../../protocol/admin/views.ts";
+import { ACTIONS, type Action } from "../../protocol/access.ts";
 import { formatCoverage } from "../../protocol/admin/wording.ts";
 import { commaList } from "../../relay/command/flags.ts";
-import { adminClient, adminCommand, type CommonFlags } from "../admin/client.ts";
+import { adminClient, adminCommand, type CommonFlags, v1 } from "../admin/client.ts";
 import { clustersOption, type Selecting, selectorOf } from "../admin/selection.ts";
 import { print, show, table } from "../output.ts";
 
@@ -22,9 +21,10 @@ function add(): Command {
     .option("--cluster <ids>", "only the clusters with these ids", commaList)
     .option("--for <duration>", "let it expire after this long, such as 12h (default: never)")
     .action(
-      async (name: string, flags: CommonFlags & Selecting & { allow?: string[]; cluster?: string[]; for?: string }) => {
-        const body = { name, actions: flags.allow, clusters: selectorOf(flags), ids: flags.cluster, for: flags.for };
-        const issued = await adminClient(flags).request<IssuedToken>("POST", "/v1/tokens", body);
+      async (name: string, flags: CommonFlags & Selecting & { allow?: Action[]; cluster?: string[]; for?: string }) => {
+        const issued = await adminClient(flags).call(v1.tokens.$post, {
+          json: { name, actions: flags.allow, clusters: selectorOf(flags), ids: flags.cluster, for: flags.for },
+        });
         show(flags, issued, () => [issued.token]);
         const summary = `${name} may ${issued.actions.join(", ")} in ${formatCoverage(issued)}.`;
         print([summary, "Its holder sets it as OUTRIGGER_ADMIN_TOKEN. It is not shown again."], process.stderr);
@@ -34,7 +34,7 @@ function add(): Command {
 
 function list(): Command {
   return adminCommand("list", "list the named tokens").action(async (flags: CommonFlags) => {
-    const listed = await adminClient(flags).request<TokenList>("GET", "/v1/tokens");
+    const listed = await adminClient(flags).call(v1.tokens.$get, {});
     const expiry = (at: number | undefined): string =>
       at === undefined ? "never" : timestamp(at) + (at <= listed.now ? " (expired)" : "");
     const rows = listed.tokens.map((token) => [
@@ -56,7 +56,7 @@ function revoke(): Command {
   return adminCommand("revoke", "end a named token and its dashboard sessions, at once")
     .argument("<name>")
     .action(async (name: string, flags: CommonFlags) => {
-      const revoked = await adminClient(flags).request("DELETE", `/v1/tokens/${encodeURIComponent(name)}`);
+      const revoked = await adminClient(flags).call(v1.tokens[":name"].$delete, { param: { name } });
       show(flags, revoked, () => [`Revoked ${name}.`]);
     });
 }

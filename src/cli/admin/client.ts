@@ -1,8 +1,16 @@
 import { Command, Option } from "commander";
+import {
+  type ClientRequestOptions,
+  type ClientResponse,
+  hc,
+  type InferRequestType,
+  type InferResponseType,
+} from "hono/client";
+import type { SuccessStatusCode } from "hono/utils/http-status";
+import type { App } from "#app";
 import { messageOf } from "../../kube/errors.ts";
 import { stringifyJson } from "../../kube/json.ts";
 import { isRecord } from "../../kube/object.ts";
-import type { ClusterPage } from "../../protocol/admin/views.ts";
 import {
   describeMismatch,
   type Mismatch,
@@ -23,15 +31,25 @@ export interface AdminFlags {
   beforeDeploy?: boolean;
 }
 
+/** The Worker's routes, to pass to `call`. A parameter is spelled as in the route: `v1.clusters[":id"].status.$get`. */
+export const { v1, healthz } = hc<App>("");
+
+type Route = (input: never, options?: ClientRequestOptions) => Promise<ClientResponse<unknown>>;
+type Input = { param?: Record<string, string | undefined>; query?: object; json?: unknown };
+type HeaderValues = Record<string, string>;
+
 export interface AdminClient {
   /** The Worker's address, with no slash at the end. */
   readonly url: string;
   /** Calls a route and gives its JSON. Throws a `Refusal` if the Worker says no. */
-  request<T>(method: string, path: string, body?: unknown, headers?: Record<string, string>): Promise<T>;
-  /** Sends a request with the token and the extra headers, and gives the response, whatever it is. */
-  send(method: string, path: string, body?: string, headers?: Record<string, string>): Promise<Response>;
-  /** Every page of a list of clusters, as one. */
-  pages<T>(path: string, query?: QueryFields): Promise<ClusterPage<T>>;
+  call<R extends Route>(
+    route: R,
+    input: InferRequestType<R>,
+    headers?: HeaderValues,
+  ): Promise<InferResponseType<R, SuccessStatusCode>>;
+  request<T>(method: string, path: string, body?: unknown, headers?: HeaderValues): Promise<T>;
+  /** Sends any text to a route, and gives the response, whatever it is. */
+  send<R extends Route>(route: R, input: InferRequestType<R>, body: string, headers: HeaderValues): Promise<Response>;
   /** Whether the Worker's last answer showed it to be behind. */
   awaitsDeploy(): boolean;
 }
@@ -100,7 +118,9 @@ export function adminClient(flags: AdminFlags, env: NodeJS.ProcessEnv = process.
   let hasMatched = false;
   let awaitsDeploy = false;
 
-  async function send(method: string, path: string, body: string | undefined, more = {}): Promise<Response> {
+  async function transmit(method: string, path: string, body: string | undefined, more = {}): Promise<Response> {
+    // The answer to a change would show another protocol too late.
+    if (method !== "GET" && !hasMatched) await call(healthz.$get, {});
     const headers = { ...always, ...more };
     // A redirect is not followed, as it would carry the headers elsewhere.
     const init = { method, headers, body, redirect: "manual", signal: AbortSignal.timeout(TIMEOUT_MS) } as const;
@@ -118,10 +138,22 @@ export function adminClient(flags: AdminFlags, env: NodeJS.ProcessEnv = process.
     );
   }
 
+  /** Hono builds the address. It would neither escape a parameter nor write a large integer, so that is done here. */
+  function send(route: Route, { param = {}, query }: Input, body?: string, more?: HeaderValues): Promise<Response> {
+    const escaped = Object.entries(param).map(([key, name]) => [key, name === undefined ? name : segment(name)]);
+    const fetch = (path: unknown, init?: RequestInit) => transmit(String(init?.method), String(path), body, more);
+    return route({ param: Object.fromEntries(escaped), query } as never, { fetch }) as Promise<Response>;
+  }
+
+  async function call<T>(route: Route, input: Input, more?: HeaderValues): Promise<T> {
+    return answerOf(await send(route, input, stringifyJson(input.json), more));
+  }
+
   async function request<T>(method: string, path: string, body?: unknown, more?: object): Promise<T> {
-    // The answer to a change would show another protocol too late.
-    if (method !== "GET" && !hasMatched) await request("GET", "/healthz");
-    const response = await send(method, path, stringifyJson(body), more);
+    return answerOf(await transmit(method, path, stringifyJson(body), more));
+  }
+
+  async function answerOf<T>(response: Response): Promise<T> {
     const { status } = response;
     const json = parseObject(await response.text().catch(unreachable));
     if (json && (status < 300 || typeof json.error === "string")) checkVersions(response);
@@ -142,38 +174,18 @@ export function adminClient(flags: AdminFlags, env: NodeJS.ProcessEnv = process.
     awaitsDeploy = mismatch !== undefined;
   }
 
-  async function pages<T>(path: string, query: QueryFields = {}): Promise<ClusterPage<T>> {
-    const all: ClusterPage<T> = { now: 0, clusters: [], unreadable: [] };
-    for (let after: string | undefined = ""; after !== undefined; ) {
-      const page: ClusterPage<T> = await request("GET", withQuery(path, { ...query, after }));
-      all.now = page.now;
-      all.clusters.push(...page.clusters);
-      all.unreadable.push(...page.unreadable);
-      after = page.next;
-    }
-    return all;
-  }
-
-  return { url, request, send, pages, awaitsDeploy: () => awaitsDeploy };
+  return { url, call, request, send, awaitsDeploy: () => awaitsDeploy };
 }
 
 /** The route of a cluster, or of something under it. */
 export function clusterPath(id: string, ...rest: string[]): string {
-  const parts = [id, ...rest];
-  // Otherwise an unset shell variable, or a dot, would turn one route into another.
-  const bad = parts.find((part) => /^\.{0,2}$/.test(part));
-  if (bad !== undefined) throw new Error(`"${bad}" is not a valid name`);
-  return `/v1/clusters/${parts.map(encodeURIComponent).join("/")}`;
+  return `/v1/clusters/${[id, ...rest].map(segment).join("/")}`;
 }
 
-type QueryFields = Record<string, string | number | boolean | undefined | string[]>;
-
-/** A path with those of the fields that have a value. */
-export function withQuery(path: string, fields: QueryFields): string {
-  const given = Object.entries(fields).flatMap(([name, value]) =>
-    [value ?? []].flat().map((one): [string, string] => [name, String(one)]),
-  );
-  return `${path}?${new URLSearchParams(given)}`;
+function segment(name: string): string {
+  // Otherwise an unset shell variable, or a dot, would turn one route into another.
+  if (/^\.{0,2}$/.test(name)) throw new Error(`"${name}" is not a valid name`);
+  return encodeURIComponent(name);
 }
 
 function checkedUrl(text: string | undefined): string {

@@ -1,9 +1,9 @@
 import { Option } from "commander";
 import pMap from "p-map";
 import { messageOf } from "../../kube/errors.ts";
-import type { ClusterPage, ClusterView } from "../../protocol/admin/views.ts";
+import type { ClusterPage } from "../../protocol/admin/views.ts";
 import { count, show, TROUBLE } from "../output.ts";
-import type { AdminClient, CommonFlags } from "./client.ts";
+import { type AdminClient, type CommonFlags, v1 } from "./client.ts";
 
 export interface Selecting {
   clusters?: string;
@@ -22,17 +22,30 @@ export function selectorOf({ clusters }: Selecting): string | undefined {
   return clusters === EVERY_CLUSTER ? undefined : clusters;
 }
 
-/** The clusters that `--clusters` selects, or all. A selector that matches none is an error: it is likely mistyped. */
-export async function selectClusters<T = ClusterView>(
-  client: AdminClient,
+/**
+ * Every page of the clusters that `--clusters` selects, or of all, as one. A selector that matches none is an error: it
+ * is likely mistyped.
+ */
+export async function selectFrom<T>(
+  read: (query: { after?: string; clusters?: string }) => Promise<ClusterPage<T>>,
   flags: Selecting,
-  path = "/v1/clusters",
-  query: Record<string, string | number | undefined> = {},
 ): Promise<ClusterPage<T>> {
-  const page = await client.pages<T>(path, { ...query, clusters: selectorOf(flags) });
-  if (flags.clusters !== undefined && page.clusters.length + page.unreadable.length === 0)
+  const all: ClusterPage<T> = { now: 0, clusters: [], unreadable: [] };
+  let after: string | undefined;
+  do {
+    const page = await read({ after, clusters: selectorOf(flags) });
+    all.now = page.now;
+    all.clusters.push(...page.clusters);
+    all.unreadable.push(...page.unreadable);
+    after = page.next;
+  } while (after !== undefined);
+  if (flags.clusters !== undefined && all.clusters.length + all.unreadable.length === 0)
     throw new Error(`no cluster matches ${flags.clusters}; \`outrigger cluster list\` shows their labels`);
-  return page;
+  return all;
+}
+
+export function selectClusters(client: AdminClient, flags: Selecting = {}): Promise<ClusterPage> {
+  return selectFrom((query) => client.call(v1.clusters.$get, { query }), flags);
 }
 
 /** Changes each selected cluster. One that fails is named, and stops no other. */

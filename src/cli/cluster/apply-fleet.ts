@@ -1,11 +1,11 @@
 import type { Command } from "commander";
 import pMap from "p-map";
 import { messageOf } from "../../kube/errors.ts";
-import type { ClusterView } from "../../protocol/admin/views.ts";
 import { repeated } from "../../relay/command/flags.ts";
-import { type AdminClient, adminClient, adminCommand, type CommonFlags, clusterPath } from "../admin/client.ts";
+import { type AdminClient, adminClient, adminCommand, type CommonFlags, v1 } from "../admin/client.ts";
+import { selectClusters } from "../admin/selection.ts";
 import { show, TROUBLE } from "../output.ts";
-import type { ClusterPatch, WantedCluster } from "./fleet-file.ts";
+import type { ConfigurationChanges, WantedCluster } from "./fleet-file.ts";
 
 interface Flags extends CommonFlags {
   filename: string[];
@@ -15,7 +15,7 @@ interface Flags extends CommonFlags {
 
 type FleetChange = { id: string } & (
   | { action: "enrol"; wanted: WantedCluster }
-  | { action: "change"; patch: ClusterPatch }
+  | { action: "change"; patch: ConfigurationChanges }
   | { action: "remove" | "unchanged" | "unlisted" }
   | { action: "failed"; error: string }
 );
@@ -49,7 +49,7 @@ export function applyCommand(): Command {
 async function changesFor(admin: AdminClient, { filename, prune }: Flags): Promise<FleetChange[]> {
   const { readFleet, patchFor } = await import("./fleet-file.ts");
   const listed = await readFleet(filename);
-  const { clusters, unreadable } = await admin.pages<ClusterView>("/v1/clusters");
+  const { clusters, unreadable } = await selectClusters(admin);
   const current = new Map(clusters.map((cluster) => [cluster.id, cluster]));
   const ids = new Set(listed.map(({ id }) => id));
   return [
@@ -74,11 +74,12 @@ async function carryOut(admin: AdminClient, change: FleetChange): Promise<FleetC
   try {
     if (change.action === "enrol") {
       const { labels, settings, location } = change.wanted;
-      const enrolment = { id, labels: labels ?? {}, settings: settings ?? {}, locationHint: location };
-      await admin.request("POST", "/v1/clusters", enrolment);
+      await admin.call(v1.clusters.$post, {
+        json: { id, labels: labels ?? {}, settings: settings ?? {}, locationHint: location },
+      });
     }
-    if (change.action === "change") await admin.request("PATCH", clusterPath(id), change.patch);
-    if (change.action === "remove") await admin.request("DELETE", clusterPath(id));
+    if (change.action === "change") await admin.call(v1.clusters[":id"].$patch, { param: { id }, json: change.patch });
+    if (change.action === "remove") await admin.call(v1.clusters[":id"].$delete, { param: { id }, query: {} });
     return change;
   } catch (error) {
     return { id, action: "failed", error: messageOf(error) };

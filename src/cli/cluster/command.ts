@@ -1,10 +1,10 @@
 import { Command, Option } from "commander";
-import type { ClusterView, FinalizerList, IssuedCredential } from "../../protocol/admin/views.ts";
+import type { ClusterView } from "../../protocol/admin/views.ts";
 import { LocationHint } from "../../protocol/cluster.ts";
-import type { HeldFinalizers } from "../../protocol/reports.ts";
+import { HeldFinalizers } from "../../protocol/reports.ts";
 import { repeated } from "../../relay/command/flags.ts";
-import { adminClient, adminCommand, type CommonFlags, clusterPath, Refusal } from "../admin/client.ts";
-import { changeClusters, clustersOption, type Selecting } from "../admin/selection.ts";
+import { adminClient, adminCommand, type CommonFlags, Refusal, v1 } from "../admin/client.ts";
+import { changeClusters, clustersOption, type Selecting, selectClusters } from "../admin/selection.ts";
 import { label, settingChanges } from "../arguments.ts";
 import { clusterTable, configurationLines, finalizerTable } from "../inspect/descriptions.ts";
 import { joinCommand, leaveCommand } from "../join/command.ts";
@@ -42,10 +42,11 @@ function add(): Command {
     .argument("<cluster>", "an id of lower-case letters, digits and dashes")
     .addOption(new Option("--location <hint>", "the region nearest to the cluster").choices(LocationHint.options))
     .addOption(credentialOnly())
-    .action(async (id: string, flags: Changes & Issuing & { location?: string }) => {
+    .action(async (id: string, flags: Changes & Issuing & { location?: ClusterView["locationHint"] }) => {
       const client = adminClient(flags);
-      const enrolment = { id, labels: flags.label, settings: settingChanges(flags.set), locationHint: flags.location };
-      const issued = await client.request<IssuedCredential>("POST", "/v1/clusters", enrolment);
+      const issued = await client.call(v1.clusters.$post, {
+        json: { id, labels: flags.label, settings: settingChanges(flags.set), locationHint: flags.location },
+      });
       show(flags, issued, () => (flags.credentialOnly ? [issued.credential] : installInstructions(client.url, issued)));
       if (!flags.location) print(withoutLocation(id), process.stderr);
     });
@@ -53,7 +54,7 @@ function add(): Command {
 
 function list(): Command {
   return adminCommand("list", "list the clusters and their relays").action(async (flags: CommonFlags) => {
-    const page = await adminClient(flags).pages<ClusterView>("/v1/clusters");
+    const page = await selectClusters(adminClient(flags));
     show(flags, page, () => clusterTable(page));
     if (page.unreadable.length > 0) process.exitCode = TROUBLE;
   });
@@ -72,7 +73,7 @@ function set(): Command {
         throw new Error("nothing to change: give --label, --unlabel, --set or --unset");
       const client = adminClient(flags);
       async function change(id: string): Promise<ClusterView> {
-        const cluster = await client.request<ClusterView>("PATCH", clusterPath(id), { labels, settings });
+        const cluster = await client.call(v1.clusters[":id"].$patch, { param: { id }, json: { labels, settings } });
         const warnings = cluster.retired.map(
           ({ finalizer }) =>
             `Nothing in ${id} releases ${finalizer} now. \`outrigger status ${id}\` shows what holds it.`,
@@ -98,8 +99,11 @@ function rotate(): Command {
     .option("--force", "although the last rotation has not reached the relays")
     .addOption(credentialOnly())
     .action(async (id: string, flags: Issuing & { overlap: string; force?: boolean }) => {
-      const body = { overlap: flags.overlap, force: flags.force };
-      const issued = await adminClient(flags).request<IssuedCredential>("POST", clusterPath(id, "rotate"), body);
+      const { overlap, force } = flags;
+      const issued = await adminClient(flags).call(v1.clusters[":id"].rotate.$post, {
+        param: { id },
+        json: { overlap, force },
+      });
       show(flags, issued, () => (flags.credentialOnly ? [issued.credential] : rotationInstructions(issued)));
     });
 }
@@ -109,8 +113,10 @@ function rebind(): Command {
     .argument("<cluster>")
     .option("--uid <uid>", "that of its kube-system namespace (default: the first relay to connect decides)")
     .action(async (id: string, flags: CommonFlags & { uid?: string }) => {
-      const body = { uid: flags.uid };
-      const cluster = await adminClient(flags).request<ClusterView>("POST", clusterPath(id, "rebind"), body);
+      const cluster = await adminClient(flags).call(v1.clusters[":id"].rebind.$post, {
+        param: { id },
+        json: { uid: flags.uid },
+      });
       show(flags, cluster, () => [
         flags.uid
           ? `${id} is now bound to the cluster whose kube-system has the uid ${flags.uid}.`
@@ -125,7 +131,10 @@ function forget(): Command {
     .argument("<cluster>")
     .argument("<controller>")
     .action(async (id: string, controller: string, flags: CommonFlags) => {
-      const cluster = await adminClient(flags).request("POST", clusterPath(id, "forget"), { controller });
+      const cluster = await adminClient(flags).call(v1.clusters[":id"].forget.$post, {
+        param: { id },
+        json: { controller },
+      });
       show(flags, cluster, () => [`The finalizers of ${controller} in ${id} are no longer reported.`]);
     });
 }
@@ -134,18 +143,18 @@ function remove(): Command {
   return adminCommand("remove", "shut a cluster out, and free what is stored for it")
     .argument("<cluster>")
     .option("--force", "although objects hold finalizers, or the relay cannot be asked")
-    .action(async (id: string, flags: CommonFlags & { force?: boolean }) => {
+    .action(async (id: string, flags: CommonFlags & { force?: true }) => {
       const client = adminClient(flags);
       const release = "run `outrigger release --kubeconfig FILE`, or objects that hold a finalizer cannot be deleted";
       // This is the last chance to ask what is left behind, but a relay that is gone must not prevent the removal.
       const left = flags.force
-        ? await client.request<FinalizerList>("GET", clusterPath(id, "finalizers")).catch(() => undefined)
+        ? await client.call(v1.clusters[":id"].finalizers.$get, { param: { id } }).catch(() => undefined)
         : { finalizers: [] };
       try {
-        await client.request("DELETE", clusterPath(id) + (flags.force ? "?force=true" : ""));
+        await client.call(v1.clusters[":id"].$delete, { param: { id }, query: { force: flags.force && "true" } });
       } catch (error) {
         if (!(error instanceof Refusal) || error.status !== 409) throw error;
-        const finalizers = error.body.finalizers as HeldFinalizers | undefined;
+        const finalizers = HeldFinalizers.safeParse(error.body.finalizers).data;
         show(flags, { id, removed: false, finalizers }, () => (finalizers ? finalizerTable(finalizers) : []));
         throw new Error(`${error.message}. To remove it anyway, add --force; then ${release}`);
       }

@@ -49,7 +49,7 @@ export function parseFleet(origin: string, bytes: Uint8Array): WantedCluster[] {
   return clusters;
 }
 
-export interface ClusterPatch {
+export interface ConfigurationChanges {
   labels: Record<string, string | null>;
   settings: SettingChanges;
 }
@@ -58,7 +58,7 @@ export interface ClusterPatch {
 export function patchFor(
   current: Pick<ClusterRecord, "labels" | "settings">,
   wanted: WantedCluster,
-): ClusterPatch | undefined {
+): ConfigurationChanges | undefined {
   const labels = differences(current.labels, wanted.labels ?? current.labels);
   const wantedSettings = wanted.settings ?? current.settings;
   const settings = Object.keys({ ...current.settings, ...wantedSettings })

@@ -1,14 +1,16 @@
 import type { Command } from "commander";
 import { messageOf } from "../../kube/errors.ts";
-import type { ClusterPage, ClusterStatus, ClusterView, PermissionList } from "../../protocol/admin/views.ts";
+import type { ClusterView } from "../../protocol/admin/views.ts";
 import {
   type AdminClient,
   adminClient,
   adminCommand,
   type CommonFlags,
-  clusterPath,
+  healthz,
   OtherWorker,
+  v1,
 } from "../admin/client.ts";
+import { selectClusters } from "../admin/selection.ts";
 import { objectKey } from "../arguments.ts";
 import { NO_CLUSTERS } from "../inspect/descriptions.ts";
 import {
@@ -58,13 +60,13 @@ async function examine(client: AdminClient, id: string | undefined, installation
   const found: Finding[] = [];
   let check = "url";
   try {
-    const { status } = await client.request<{ status?: unknown }>("GET", "/healthz");
+    const { status } = await client.call(healthz.$get, {});
     if (status !== "ok") throw new Error(`${client.url} is not an Outrigger Worker; check --url or OUTRIGGER_URL`);
     found.push({ level: "ok", check, message: `the Worker at ${client.url} is set up` });
 
     check = "token";
     const askedAt = Date.now();
-    const { now } = await client.request<ClusterPage>("GET", "/v1/clusters?limit=1");
+    const { now } = await client.call(v1.clusters.$get, { query: { limit: 1 } });
     const ahead = skew(now, askedAt, Date.now());
     found.push(
       { level: "ok", check, message: "the Worker accepts it" },
@@ -72,7 +74,7 @@ async function examine(client: AdminClient, id: string | undefined, installation
     );
 
     check = "clusters";
-    const page = id === undefined ? await client.pages<ClusterView>("/v1/clusters") : undefined;
+    const page = id === undefined ? await selectClusters(client) : undefined;
     const ids = page?.clusters.map((cluster) => cluster.id) ?? [id ?? ""];
     found.push(...(page?.unreadable.map(unreadableFinding) ?? []));
     if (ids.length === 0 && page?.unreadable.length === 0) found.push({ level: "warn", check, message: NO_CLUSTERS });
@@ -97,7 +99,7 @@ async function examineCluster(
   installation: Installation,
 ): Promise<Finding[]> {
   const askedAt = Date.now();
-  const cluster = await client.request<ClusterStatus>("GET", clusterPath(id, "status"));
+  const cluster = await client.call(v1.clusters[":id"].status.$get, { param: { id } });
   const answeredAt = Date.now();
   const { status, relays } = cluster;
   // A key that fails is its controller's affair, which `status` reports.
@@ -137,7 +139,7 @@ function credentialFinding({ relays, generation, previous }: ClusterView): Findi
 
 async function permissionFindings(client: AdminClient, id: string): Promise<Finding[]> {
   try {
-    const { missing } = await client.request<PermissionList>("GET", clusterPath(id, "permissions"));
+    const { missing } = await client.call(v1.clusters[":id"].permissions.$get, { param: { id } });
     const places = Map.groupBy(
       missing,
       ({ controller, resource, namespace }) => `${controller} ${resource} ${namespace}`,

@@ -3,7 +3,7 @@ import { messageOf } from "../../kube/errors.ts";
 import { formatKey, type KubeObject, type ObjectKey } from "../../kube/object.ts";
 import type { ClusterView } from "../../protocol/admin/views.ts";
 import { parseCredential, signedHeaders, TUNNEL_BODY } from "../../protocol/signing.ts";
-import { type AdminClient, clusterPath, Refusal } from "../admin/client.ts";
+import { type AdminClient, Refusal, v1 } from "../admin/client.ts";
 import type { Finding } from "../inspect/findings.ts";
 
 export interface Installation {
@@ -62,7 +62,7 @@ async function checkSecret(
     const credential = await parseCredential(atob(data.credential));
     // The Worker checks the signature first, so a demand to upgrade means that it passed. No socket is opened.
     await client
-      .request("GET", clusterPath(id, "tunnel"), undefined, await signedHeaders(credential, TUNNEL_BODY))
+      .call(v1.clusters[":id"].tunnel.$get, { param: { id } }, await signedHeaders(credential, TUNNEL_BODY))
       .catch((error: unknown) => {
         if (!(error instanceof Refusal)) throw error;
         if (error.status !== 426) throw new Error(String(error.body.error));

@@ -2,7 +2,7 @@
 import { messageOf } from "../../kube/errors.ts";
 import type { ClusterView } from "../../protocol/admin/views.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { type AdminClient, clusterPath, Refusal } from "../admin/client.ts";
+import { type AdminClient, Refusal, v1 } from "../admin/client.ts";
 import { type Finding, RELAY_LOG } from "../inspect/findings.ts";
 import { span } from "../output.ts";
 import { createProber, GatewayRefusal, type Prober } from "./prober.ts";
@@ -35,7 +35,7 @@ const GATEWAY_FIX =
   "exempt /v1/clusters/*/events and /v1/clusters/*/tunnel from the WAF, and turn Bot Fight Mode off; see docs/guides/networks.md";
 
 export async function examinePlatform(client: AdminClient, id: string, patience = PATIENCE): Promise<Finding[]> {
-  const cluster = await client.request<ClusterView>("GET", clusterPath(id));
+  const cluster = await client.call(v1.clusters[":id"].$get, { param: { id } });
   const prober = createProber(client, id);
   const checks: Record<string, () => Promise<Verdict>> = {
     batches: () => checkBatches(prober),
@@ -50,21 +50,21 @@ export async function examinePlatform(client: AdminClient, id: string, patience 
   const found: Finding[] = [];
   // One at a time, or they would disturb each other.
   for (const [check, measure] of Object.entries(checks)) {
-    const verdict = await measure().catch(failureOf);
+    const verdict = await measure().catch(verdictOn);
     found.push({ cluster: id, check, ...verdict });
     if (check === "batches" && verdict.level === "fail") break;
   }
   return found;
 }
 
-function failureOf(error: unknown): Verdict {
+function verdictOn(error: unknown): Verdict {
   const fix = error instanceof GatewayRefusal ? GATEWAY_FIX : "try again; the Worker's log may have the cause";
   return { level: "fail", message: messageOf(error), fix };
 }
 
 async function checkBatches(prober: Prober): Promise<Verdict> {
   try {
-    await prober.ask("body", {}, "{}\n");
+    await prober.ask({ probe: "body" }, "{}\n");
     return { level: "ok", message: "a small one reaches the Worker" };
   } catch (error) {
     if (!(error instanceof Refusal) || ![401, 403].includes(error.status)) throw error;
@@ -75,7 +75,7 @@ async function checkBatches(prober: Prober): Promise<Verdict> {
 
 async function checkRoundTrip(prober: Prober, { connection, locationHint }: ClusterView): Promise<Verdict> {
   if (connection !== "connected") return { level: "fail", message: "no relay is connected", fix: RELAY_LOG };
-  const { hubMs, relayMs } = await prober.ask("round-trip");
+  const { hubMs, relayMs } = await prober.ask({ probe: "round-trip" });
   const message = `${relayMs} ms between the hub and the relay, and ${hubMs} ms between the hub and the Worker that this machine reaches`;
   if (relayMs <= FAR_MS) return { level: "ok", message };
   const placed = locationHint ? `its location is ${locationHint}` : "it has no location";
@@ -87,13 +87,13 @@ async function checkRoundTrip(prober: Prober, { connection, locationHint }: Clus
 async function checkRuns(prober: Prober, batches: number, { windowsMs }: Patience): Promise<Verdict> {
   const count = RUNS / batches;
   // The first call to a Durable Object takes longer, as the platform must place it.
-  const { now } = await prober.ask("runs", { first: 0, count: RUNS, until: 0 });
+  const { now } = await prober.ask({ probe: "runs", first: 0, count: RUNS, until: 0 });
   const toldAt = performance.now();
   let started = 0;
   for (const windowMs of windowsMs) {
     const until = Math.round(now + performance.now() - toldAt + windowMs);
     const answers = await Promise.all(
-      Array.from({ length: batches }, (_, i) => prober.ask("runs", { first: i * count, count, until })),
+      Array.from({ length: batches }, (_, i) => prober.ask({ probe: "runs", first: i * count, count, until })),
     );
     started = answers.reduce((sum, answer) => sum + answer.started, 0);
     if (started === RUNS) return { level: "ok", message: `${RUNS} of ${RUNS} ran at once` };
@@ -123,7 +123,7 @@ async function checkLargeBody(prober: Prober): Promise<Verdict> {
   const fix = `raise the limit on request bodies to ${LIMITS.bodyBytes / MIB} MiB in each proxy or gateway on the way`;
   const startedAt = performance.now();
   try {
-    const { bytes } = await prober.ask("body", {}, "x".repeat(LARGE_BODY_BYTES));
+    const { bytes } = await prober.ask({ probe: "body" }, "x".repeat(LARGE_BODY_BYTES));
     if (bytes !== LARGE_BODY_BYTES) return { level: "fail", message: `only ${bytes} bytes of ${size} arrived`, fix };
     return { level: "ok", message: `${size} arrived whole, in ${span(performance.now() - startedAt)}` };
   } catch (error) {
@@ -137,7 +137,7 @@ async function checkScripts(prober: Prober): Promise<Verdict> {
   let cause: unknown;
   for (const [name, text] of Object.entries(SCRIPTS)) {
     const configMap = { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "probe" }, data: { text } };
-    await prober.ask("body", {}, `{}\t${JSON.stringify(configMap)}\n`).catch((error: unknown) => {
+    await prober.ask({ probe: "body" }, `{}\t${JSON.stringify(configMap)}\n`).catch((error: unknown) => {
       refused.push(name);
       cause = error;
     });
@@ -148,7 +148,7 @@ async function checkScripts(prober: Prober): Promise<Verdict> {
 }
 
 async function checkAlarm(prober: Prober, { alarmMs }: Patience): Promise<Verdict> {
-  const { lateMs } = await prober.ask("alarm", { ms: alarmMs });
+  const { lateMs } = await prober.ask({ probe: "alarm", ms: alarmMs });
   const message = `one fired ${lateMs === undefined ? `more than ${span(alarmMs)}` : span(lateMs)} late`;
   if (lateMs !== undefined && lateMs <= LATE_MS) return { level: "ok", message };
   const fix =

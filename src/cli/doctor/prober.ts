@@ -1,11 +1,15 @@
+import type { InferRequestType } from "hono/client";
 import { STREAM_TYPE } from "../../protocol/batch.ts";
 import type { ProbeAnswers } from "../../protocol/probes.ts";
 import { VERSION } from "../../protocol/versions.ts";
-import { type AdminClient, clusterPath, parseObject, Refusal, withQuery } from "../admin/client.ts";
+import { type AdminClient, parseObject, Refusal, v1 } from "../admin/client.ts";
+
+const events = v1.clusters[":id"].events.$post;
+type Probe = InferRequestType<typeof events>["query"];
 
 /** Sends requests that look like a relay's batches, to the route that takes those. */
 export interface Prober {
-  ask<P extends keyof ProbeAnswers>(probe: P, query?: Record<string, number>, body?: string): Promise<ProbeAnswers[P]>;
+  ask<P extends keyof ProbeAnswers>(query: Probe & { probe: P }, body?: string): Promise<ProbeAnswers[P]>;
   /** Asks for two lines that are `gapMs` apart, and gives the time until the first arrives. */
   timeFirstLine(gapMs: number): Promise<number>;
 }
@@ -28,8 +32,8 @@ export function createProber(client: AdminClient, id: string): Prober {
     "user-agent": `outrigger-relay/${VERSION}`,
     "cloudflare-workers-version-key": id,
   };
-  const post = (query: Record<string, string | number>, body = ""): Promise<Response> =>
-    client.send("POST", withQuery(clusterPath(id, "events"), query), body, headers);
+  const post = (query: Probe, body = ""): Promise<Response> =>
+    client.send(events, { param: { id }, query }, body, headers);
 
   async function jsonOf(response: Response): Promise<unknown> {
     const json = parseObject(await response.text());
@@ -38,7 +42,7 @@ export function createProber(client: AdminClient, id: string): Prober {
   }
 
   return {
-    ask: async (probe, query, body) => (await jsonOf(await post({ probe, ...query }, body))) as never,
+    ask: async (query, body) => (await jsonOf(await post(query, body))) as never,
 
     async timeFirstLine(gapMs) {
       const startedAt = performance.now();

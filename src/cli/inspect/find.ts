@@ -2,8 +2,8 @@ import { type Command, Option } from "commander";
 import { formatKey } from "../../kube/object.ts";
 import type { ClusterObjects } from "../../protocol/admin/views.ts";
 import { errorOf, formatWaiting, statesOf } from "../../protocol/admin/wording.ts";
-import { adminClient, adminCommand, type CommonFlags, clusterPath, withQuery } from "../admin/client.ts";
-import { clustersOption, type Selecting, selectClusters } from "../admin/selection.ts";
+import { adminClient, adminCommand, type CommonFlags, v1 } from "../admin/client.ts";
+import { clustersOption, type Selecting, selectFrom } from "../admin/selection.ts";
 import { print, show, TROUBLE, table } from "../output.ts";
 
 interface FindFlags extends CommonFlags, Selecting {
@@ -30,17 +30,19 @@ export function findCommand(): Command {
         search,
         controller: flags.controller,
         show: flags.failing ? "failing" : flags.waiting ? "waiting" : undefined,
-      };
+      } as const;
       async function searchOne(id: string, offset = 0): Promise<ClusterObjects> {
-        const path = withQuery(clusterPath(id, "objects"), { ...query, offset, count: PAGE });
-        const page = await client.request<ClusterObjects>("GET", path);
+        const page = await client.call(v1.clusters[":id"].objects.$get, {
+          param: { id },
+          query: { ...query, offset, count: PAGE },
+        });
         if (offset + PAGE >= page.total) return page;
         const rest = await searchOne(id, offset + PAGE);
         return { ...rest, objects: [...page.objects, ...rest.objects] };
       }
       const { clusters, unreadable } =
         flags.cluster === undefined
-          ? await selectClusters<ClusterObjects>(client, flags, "/v1/objects", { ...query, count: 50 })
+          ? await selectFrom((page) => client.call(v1.objects.$get, { query: { ...query, ...page, count: 50 } }), flags)
           : { clusters: [await searchOne(flags.cluster)], unreadable: [] };
       show(flags, { clusters, unreadable }, () => objectLines(clusters));
       const missed = [...clusters.flatMap(({ id, unavailable: error }) => (error ? { id, error } : [])), ...unreadable];

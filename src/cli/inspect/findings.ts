@@ -1,12 +1,12 @@
 import pMap from "p-map";
 import { messageOf } from "../../kube/errors.ts";
 import { formatKey, timestamp } from "../../kube/object.ts";
-import type { ClusterStatus, FinalizerList } from "../../protocol/admin/views.ts";
+import type { ClusterStatus } from "../../protocol/admin/views.ts";
 import { errorOf, formatWaiting, pauseNotes } from "../../protocol/admin/wording.ts";
 import { formatPause } from "../../protocol/pauses.ts";
 import type { ControllerStatus, HeldFinalizers } from "../../protocol/reports.ts";
 import { mismatchOf, OWN_VERSIONS } from "../../protocol/versions.ts";
-import { type AdminClient, clusterPath } from "../admin/client.ts";
+import { type AdminClient, v1 } from "../admin/client.ts";
 import { count } from "../output.ts";
 import { formatHolders } from "./descriptions.ts";
 
@@ -132,7 +132,10 @@ export async function strandedFindings(client: AdminClient, cluster: ClusterStat
     return finding(gone ? "fail" : "warn", message, fix);
   }
   try {
-    const { finalizers } = await client.request<FinalizerList>("GET", clusterPath(id, "finalizers"));
+    const { finalizers } = await client.call(v1.clusters[":id"].finalizers.$get, { param: { id } });
+    // Only the admin token may tidy, and the findings do not depend on it.
+    if (retired.some((use) => !finalizers.some((held) => held.finalizer === use.finalizer)))
+      await client.call(v1.clusters[":id"].tidy.$post, { param: { id } }).catch(() => undefined);
     return finalizers.filter(({ stranded }) => stranded).map(describe);
   } catch (error) {
     return [finding("fail", messageOf(error))];

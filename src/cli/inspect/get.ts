@@ -4,15 +4,7 @@ import { messageOf } from "../../kube/errors.ts";
 import type { ClusterPage } from "../../protocol/admin/views.ts";
 import type { QueryPage } from "../../protocol/lookups.ts";
 import { repeated } from "../../relay/command/flags.ts";
-import {
-  type AdminClient,
-  adminClient,
-  adminCommand,
-  type CommonFlags,
-  clusterPath,
-  Refusal,
-  withQuery,
-} from "../admin/client.ts";
+import { type AdminClient, adminClient, adminCommand, type CommonFlags, Refusal, v1 } from "../admin/client.ts";
 import { clustersOption, type Selecting, selectClusters } from "../admin/selection.ts";
 import { positiveInteger } from "../arguments.ts";
 import { print, TROUBLE, table } from "../output.ts";
@@ -28,7 +20,7 @@ interface GetFlags extends CommonFlags, Selecting {
   limit: number;
 }
 
-interface Answer extends Pick<QueryPage, "columns" | "rows"> {
+interface ClusterRows extends Pick<QueryPage, "columns" | "rows"> {
   id: string;
 }
 
@@ -59,7 +51,7 @@ export function getCommand(): Command {
       }: Pick<ClusterPage<{ id: string }>, "clusters" | "unreadable"> = flags.cluster === undefined
         ? await selectClusters(client, flags)
         : { clusters: [{ id: flags.cluster }], unreadable: [] };
-      const unprinted: Answer[] = [];
+      const unprinted: ClusterRows[] = [];
       let found = 0;
       const flush = (): void => print(answerTable(unprinted.splice(0), flags));
       const flushing = flags.json ? undefined : setInterval(flush, FLUSH_MS);
@@ -94,20 +86,24 @@ async function list(
   id: string,
   subject: { kind: string; name: string | undefined },
   flags: GetFlags,
-): Promise<{ answer: Answer; complete: boolean }> {
+): Promise<{ answer: ClusterRows; complete: boolean }> {
+  const { selector: labels, where, json } = flags;
   const namespace = flags.allNamespaces ? undefined : flags.namespace;
-  const query = {
-    ...subject,
-    namespace,
-    labels: flags.selector,
-    where: flags.where,
-    paths: shownPaths(flags),
-    whole: flags.json,
-  };
-  const answer: Answer = { id, columns: [], rows: [] };
+  const answer: ClusterRows = { id, columns: [], rows: [] };
   let cursor: string | undefined;
   do {
-    const page: QueryPage = await client.request("GET", withQuery(clusterPath(id, "query"), { ...query, cursor }));
+    const page = await client.call(v1.clusters[":id"].query.$get, {
+      param: { id },
+      query: {
+        ...subject,
+        namespace,
+        labels,
+        where,
+        paths: shownPaths(flags),
+        whole: json ? "true" : undefined,
+        cursor,
+      },
+    });
     if (page.columns.length > 0) answer.columns = page.columns;
     answer.rows.push(...page.rows);
     cursor = page.cursor;
@@ -124,7 +120,7 @@ function shownPaths({ column = [], where = [] }: GetFlags): string[] {
 }
 
 /** Clusters of different versions can have different columns, so cells are matched by their column's name. */
-function answerTable(answers: Answer[], flags: GetFlags): string[] {
+function answerTable(answers: ClusterRows[], flags: GetFlags): string[] {
   const rows = answers.sort(byId).flatMap(({ id, columns, rows }) => rows.map((row) => ({ id, columns, ...row })));
   if (rows.length === 0) return [];
   const wanted = answers.flatMap(({ columns }) => columns.filter(({ wide }) => !wide || flags.output === "wide"));
@@ -144,7 +140,7 @@ function answerTable(answers: Answer[], flags: GetFlags): string[] {
 }
 
 /** The objects are printed as the relays sent them, since parsing them here would round large integers. */
-function jsonLines(answers: Answer[], failed: object[]): string[] {
+function jsonLines(answers: ClusterRows[], failed: object[]): string[] {
   const items = answers.flatMap(({ id, rows }) =>
     rows.map(({ object }) => `{"cluster":${JSON.stringify(id)},"object":${object}}`),
   );

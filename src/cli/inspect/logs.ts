@@ -3,9 +3,9 @@ import type { Command } from "commander";
 import { messageOf } from "../../kube/errors.ts";
 import type { ObjectKey } from "../../kube/object.ts";
 import { formatLogLine } from "../../protocol/admin/wording.ts";
-import type { LogEntry, LogPage } from "../../protocol/lookups.ts";
+import type { LogEntry } from "../../protocol/lookups.ts";
 import { formatPause } from "../../protocol/pauses.ts";
-import { adminClient, adminCommand, type CommonFlags, clusterPath, Refusal, withQuery } from "../admin/client.ts";
+import { adminClient, adminCommand, type CommonFlags, Refusal, v1 } from "../admin/client.ts";
 import { objectKey, positiveInteger } from "../arguments.ts";
 import { print } from "../output.ts";
 
@@ -31,8 +31,10 @@ export function logsCommand(): Command {
       let interrupted = false;
       for (;;) {
         try {
-          const path = withQuery(clusterPath(id, "logs"), { controller, ...key, tail: flags.tail, after });
-          const page = await client.request<LogPage>("GET", path);
+          const page = await client.call(v1.clusters[":id"].logs.$get, {
+            param: { id },
+            query: { controller, ...key, tail: flags.tail, after },
+          });
           if (page.gap) note("some lines may be missing here: the relay has changed, or could not keep them all");
           print(page.lines.map((line) => (flags.json ? JSON.stringify(line) : formatEntry(line))));
           after = page.cursor;

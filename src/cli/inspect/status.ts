@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import { own } from "../../kube/object.ts";
 import type { ClusterStatus } from "../../protocol/admin/views.ts";
-import { adminClient, adminCommand, type CommonFlags, clusterPath } from "../admin/client.ts";
-import { clustersOption, type Selecting, selectClusters } from "../admin/selection.ts";
+import { type Activity, controllerRows } from "../../protocol/admin/work.ts";
+import { adminClient, adminCommand, type CommonFlags, v1 } from "../admin/client.ts";
+import { clustersOption, type Selecting, selectFrom } from "../admin/selection.ts";
 import { show, span, TROUBLE, table } from "../output.ts";
 import { configurationLines, describeConnection, NO_CLUSTERS } from "./descriptions.ts";
 import { findingLines, findingsOf, forEachCluster, strandedFindings, unreadableFinding } from "./findings.ts";
@@ -20,8 +20,8 @@ export function statusCommand(): Command {
       const client = adminClient(flags);
       const { clusters, unreadable } =
         id === undefined
-          ? await selectClusters<ClusterStatus>(client, flags, "/v1/status")
-          : { clusters: [await client.request<ClusterStatus>("GET", clusterPath(id, "status"))], unreadable: [] };
+          ? await selectFrom((query) => client.call(v1.status.$get, { query }), flags)
+          : { clusters: [await client.call(v1.clusters[":id"].status.$get, { param: { id } })], unreadable: [] };
       const findings = await forEachCluster(clusters, async (cluster) => [
         ...findingsOf(cluster),
         // Counting holders lists whole kinds, so it is done only where there is reason to.
@@ -50,19 +50,14 @@ function details(cluster: ClusterStatus): string[] {
 export function controllerTable(clusters: readonly ClusterStatus[], joined: boolean): string[] {
   const rows = clusters.flatMap(({ id, connection, status, partOf }) => {
     if (!status?.controllers.length) return [[id, "-", connection]];
-    const byRow = Map.groupBy(status.controllers, ({ name }) => (joined && own(partOf, name)) || name);
-    return [...byRow].map(([name, parts]) => {
-      const total = (field: "objects" | "queued" | "running" | "failingCount"): number =>
-        parts.reduce((n, part) => n + part[field], 0);
-      const steps = parts.flatMap(({ activity }) => activity);
-      const sum = (field: "runs" | "errors" | "totalMs"): number => steps.reduce((n, step) => n + step[field], 0);
+    return controllerRows(status, joined ? partOf : {}).map(({ name, parts, work, activity }) => {
+      const sum = (field: keyof Activity): number => activity[field].reduce((total, step) => total + step, 0);
       const mean = sum("runs") > 0 ? span(sum("totalMs") / sum("runs")) : "-";
       const states = Map.groupBy(parts, ({ state, dryRun }) => (dryRun ? `${state} (dry run)` : state));
       const shown = [...states]
         .map(([state, { length }]) => (states.size > 1 ? `${length} ${state}` : state))
         .join(", ");
-      const counts = [total("objects"), total("queued"), total("running"), total("failingCount")];
-      return [id, name, shown, ...counts, sum("runs"), sum("errors"), mean];
+      return [id, name, shown, work.objects, work.queued, work.running, work.failing, sum("runs"), sum("errors"), mean];
     });
   });
   const heading = ["CLUSTER", "CONTROLLER", "STATE", "OBJECTS", "QUEUED", "RUNNING", "FAILING"];

@@ -14,7 +14,7 @@ import {
 import { covers, formatPause } from "../../protocol/pauses.ts";
 import type { RunRecord } from "../../protocol/reports.ts";
 import type { Cause } from "../../protocol/run.ts";
-import { adminClient, adminCommand, type CommonFlags, clusterPath } from "../admin/client.ts";
+import { adminClient, adminCommand, type CommonFlags, v1 } from "../admin/client.ts";
 import { objectKey } from "../arguments.ts";
 import { count, show, span, TROUBLE } from "../output.ts";
 
@@ -25,8 +25,10 @@ export function whyCommand(): Command {
     .argument("<namespace/name>", "only the name, if the kind has no namespace", objectKey)
     .addHelpText("after", "\nExits with 2 if the last run failed, and with 1 if nothing is known of the object.")
     .action(async (id: string, kind: string, key: ObjectKey, flags: CommonFlags) => {
-      const query = new URLSearchParams({ kind, namespace: key.namespace ?? "", name: key.name });
-      const why = await adminClient(flags).request<Why>("GET", `${clusterPath(id, "why")}?${query}`);
+      const why = await adminClient(flags).call(v1.clusters[":id"].why.$get, {
+        param: { id },
+        query: { kind, ...key },
+      });
       if (why.keys.every(isUnknown)) {
         const cause = "it does not exist, the controller's selectors leave it out, or the controller is waiting";
         throw new Error(

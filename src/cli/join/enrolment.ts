@@ -1,12 +1,12 @@
-import type { ClusterView, IssuedCredential } from "../../protocol/admin/views.ts";
+import type { ClusterView } from "../../protocol/admin/views.ts";
+import { LocationHint } from "../../protocol/cluster.ts";
 import { parseCredential, signedHeaders, TUNNEL_BODY } from "../../protocol/signing.ts";
-import { type AdminClient, clusterPath, Refusal } from "../admin/client.ts";
-import type { SettingChanges } from "../arguments.ts";
+import { type AdminClient, Refusal, v1 } from "../admin/client.ts";
 
 export interface Enrolment {
   id: string;
   labels: Record<string, string> | undefined;
-  settings: SettingChanges;
+  settings: Record<string, Record<string, unknown>>;
   locationHint: string | undefined;
 }
 
@@ -21,19 +21,21 @@ export async function enrol(
   stored: string | undefined,
 ): Promise<string> {
   const { id, labels, settings } = enrolment;
-  if (!enrolled) return (await admin.request<IssuedCredential>("POST", "/v1/clusters", enrolment)).credential;
+  const locationHint = LocationHint.optional().parse(enrolment.locationHint);
+  if (!enrolled)
+    return (await admin.call(v1.clusters.$post, { json: { id, labels, settings, locationHint } })).credential;
   if (Object.keys({ ...labels, ...settings }).length > 0) {
-    await admin.request("PATCH", clusterPath(id), { labels, settings });
+    await admin.call(v1.clusters[":id"].$patch, { param: { id }, json: { labels, settings } });
   }
   if (stored !== undefined && (await accepts(admin, id, stored))) return stored;
-  return (await admin.request<IssuedCredential>("POST", clusterPath(id, "rotate"), {})).credential;
+  return (await admin.call(v1.clusters[":id"].rotate.$post, { param: { id }, json: {} })).credential;
 }
 
 async function accepts(admin: AdminClient, id: string, text: string): Promise<boolean> {
   const credential = await parseCredential(text).catch(() => undefined);
   if (!credential) return false;
   try {
-    await admin.request("GET", clusterPath(id, "tunnel"), undefined, await signedHeaders(credential, TUNNEL_BODY));
+    await admin.call(v1.clusters[":id"].tunnel.$get, { param: { id } }, await signedHeaders(credential, TUNNEL_BODY));
     return true;
   } catch (error) {
     // The Worker checks the signature first, so a demand to upgrade means that it passed. No socket is opened.

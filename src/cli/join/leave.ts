@@ -1,6 +1,6 @@
-import type { HeldFinalizers } from "../../protocol/reports.ts";
+import { HeldFinalizers } from "../../protocol/reports.ts";
 import { checkedNamespace } from "../../relay/command/settings.ts";
-import { type AdminClient, type AdminFlags, adminClient, clusterPath, Refusal } from "../admin/client.ts";
+import { type AdminClient, type AdminFlags, adminClient, Refusal, v1 } from "../admin/client.ts";
 import { finalizerTable } from "../inspect/descriptions.ts";
 import { NAME } from "../manifests/objects.ts";
 import { print } from "../output.ts";
@@ -70,10 +70,10 @@ async function objectsOf(target: Target, namespace: string, deployment: RelayWor
 
 async function unenrol(admin: AdminClient, id: string, force: boolean): Promise<void> {
   try {
-    await admin.request("DELETE", clusterPath(id) + (force ? "?force=true" : ""));
+    await admin.call(v1.clusters[":id"].$delete, { param: { id }, query: { force: force ? "true" : undefined } });
   } catch (error) {
     if (!(error instanceof Refusal) || error.status !== 409) throw error;
-    if (error.body.finalizers) print(finalizerTable(error.body.finalizers as HeldFinalizers));
+    if (error.body.finalizers) print(finalizerTable(HeldFinalizers.parse(error.body.finalizers)));
     throw new Error(`${error.message}. Nothing was changed. To leave anyway, add --force; then ${RELEASE}`);
   }
 }

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { forUpload } from "../../runtime/observe/stacks.ts";
-import { adminClient, adminCommand, type CommonFlags, Refusal } from "../admin/client.ts";
+import { adminClient, adminCommand, type CommonFlags, Refusal, v1 } from "../admin/client.ts";
 import { show } from "../output.ts";
 
 /** Just after a deploy, a request can still reach the version before it, which refuses the map. */
@@ -19,7 +19,7 @@ export function sourceMapCommand(): Command {
       if (!map) throw new Error(`${file} is not a source map`);
       for (const delay of [...RETRY_DELAYS_MS, undefined]) {
         try {
-          const stored = await client.request<{ code: string }>("PUT", "/v1/source-map", map);
+          const stored = await client.call(v1["source-map"].$put, { json: map });
           return show(flags, stored, () => [`Stored ${file} for version ${stored.code}.`]);
         } catch (error) {
           if (!(error instanceof Refusal) || error.status !== 409 || delay === undefined) throw error;

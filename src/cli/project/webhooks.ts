@@ -2,7 +2,7 @@ import { X509Certificate } from "node:crypto";
 import { Command } from "commander";
 import { readText } from "../../files/text.ts";
 import { formatObjects } from "../../files/yaml.ts";
-import { type AdminFlags, adminClient, clusterPath, withAdminOptions } from "../admin/client.ts";
+import { type AdminFlags, adminClient, v1, withAdminOptions } from "../admin/client.ts";
 
 interface Flags extends AdminFlags {
   relayNamespace?: string;
@@ -38,8 +38,10 @@ export function webhooksCommand(): Command {
       throw new Error(`an API server calls only https URLs, not ${url}: give one with --webhook-url`);
     }
     const caBundle = caFile === undefined ? undefined : readCertificates(caFile);
-    const wanted = { url, name, relayNamespace, caBundle, rotate: rotate && { overlap } };
-    const { items } = await admin.request<{ items: object[] }>("POST", clusterPath(cluster, "webhooks"), wanted);
+    const { items } = await admin.call(v1.clusters[":id"].webhooks.$post, {
+      param: { id: cluster },
+      json: { url, name, relayNamespace, caBundle, rotate: rotate ? { overlap } : undefined },
+    });
     const warning = flags.json ? "" : `# The URLs below hold secrets. Apply with:\n#   ${APPLY}\n`;
     process.stdout.write(warning + formatObjects(items, flags));
   });

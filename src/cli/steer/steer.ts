@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import type { ObjectKey } from "../../kube/object.ts";
-import type { Queued, Steered } from "../../protocol/admin/views.ts";
+import type { Steered } from "../../protocol/admin/views.ts";
 import { pauseNotes } from "../../protocol/admin/wording.ts";
 import { formatPause } from "../../protocol/pauses.ts";
-import { adminClient, adminCommand, type CommonFlags, clusterPath } from "../admin/client.ts";
+import { adminClient, adminCommand, type CommonFlags, v1 } from "../admin/client.ts";
 import { changeClusters, clustersOption, type Selecting } from "../admin/selection.ts";
 import { objectKey } from "../arguments.ts";
 import { show, TROUBLE } from "../output.ts";
@@ -43,9 +43,18 @@ function changesPauses(verb: "pause" | "resume", description: string): Command {
       if (extra !== undefined || (id === undefined && flags.clusters === undefined))
         throw new Error("give either a cluster or --clusters");
       const key = object === undefined ? undefined : objectKey(object);
-      const body = { controller, ...key, all: flags.all, force: flags.force, reason: flags.reason, for: flags.for };
+      const { reason, all, force } = flags;
       const client = adminClient(flags);
-      const change = (id: string): Promise<Steered> => client.request("POST", clusterPath(id, verb), body);
+      const change = (id: string): Promise<Steered> =>
+        verb === "pause"
+          ? client.call(v1.clusters[":id"].pause.$post, {
+              param: { id },
+              json: { controller, ...key, reason, for: flags.for },
+            })
+          : client.call(v1.clusters[":id"].resume.$post, {
+              param: { id },
+              json: { controller, ...key, reason, all, force },
+            });
       if (id === undefined) return changeClusters(client, flags, change, pauseLines);
       const cluster = await change(id);
       show(flags, cluster, () => pauseLines(cluster));
@@ -70,8 +79,10 @@ export function reconcileCommand(): Command {
     .argument("<namespace/name>", "only the name, if the kind has no namespace", objectKey)
     .addHelpText("after", "\nExits with 2 if the object is paused, and so will not run yet.")
     .action(async (id: string, controller: string, key: ObjectKey, flags: CommonFlags) => {
-      const target = { controller, ...key };
-      const queued = await adminClient(flags).request<Queued>("POST", clusterPath(id, "reconcile"), target);
+      const queued = await adminClient(flags).call(v1.clusters[":id"].reconcile.$post, {
+        param: { id },
+        json: { controller, ...key },
+      });
       const but = queued.paused ? ", but it is paused and will run only once resumed" : "";
       show(flags, queued, () => [`Queued ${formatPause(queued.key)} in ${id}${but}.`]);
       if (queued.paused) process.exitCode = TROUBLE;

@@ -1,7 +1,8 @@
 import { Command } from "commander";
-import type { ClusterView, IssuedTrigger } from "../../protocol/admin/views.ts";
-import { adminClient, adminCommand, type CommonFlags, clusterPath } from "../admin/client.ts";
+import { adminClient, adminCommand, type CommonFlags, v1 } from "../admin/client.ts";
 import { show, table } from "../output.ts";
+
+const secrets = v1.clusters[":id"].triggers[":controller"];
 
 export function triggerCommand(): Command {
   return new Command("trigger")
@@ -17,7 +18,7 @@ function add(): Command {
     .argument("<controller>")
     .action(async (id: string, controller: string, flags: CommonFlags) => {
       const client = adminClient(flags);
-      const { path, ...issued } = await client.request<IssuedTrigger>("POST", clusterPath(id, "triggers", controller));
+      const { path, ...issued } = await client.call(secrets.$post, { param: { id, controller } });
       const url = client.url + path;
       show(flags, { url, ...issued }, () => [
         `URL:    ${url}`,
@@ -32,7 +33,7 @@ function list(): Command {
   return adminCommand("list", "list a cluster's valid trigger secrets, without the secrets themselves")
     .argument("<cluster>")
     .action(async (id: string, flags: CommonFlags) => {
-      const { triggers = [] } = await adminClient(flags).request<ClusterView>("GET", clusterPath(id));
+      const { triggers = [] } = await adminClient(flags).call(v1.clusters[":id"].$get, { param: { id } });
       const rows = triggers.map(({ controller, generation }) => [controller, generation]);
       show(flags, { triggers }, () =>
         rows.length > 0 ? table(["CONTROLLER", "GENERATION"], rows) : [`${id} has no trigger secret.`],
@@ -46,8 +47,8 @@ function revoke(): Command {
     .argument("<controller>")
     .argument("[generation]", "only this one: the number at the end of its URL")
     .action(async (id: string, controller: string, generation: string | undefined, flags: CommonFlags) => {
-      const path = clusterPath(id, "triggers", controller, ...(generation === undefined ? [] : [generation]));
-      const { triggers } = await adminClient(flags).request<ClusterView>("DELETE", path);
+      const param = { id, controller, generation };
+      const { triggers } = await adminClient(flags).call(secrets[":generation?"].$delete, { param });
       show(flags, { triggers }, () => ["Revoked."]);
     });
 }

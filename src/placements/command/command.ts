@@ -1,10 +1,10 @@
 import { Command, InvalidArgumentError, Option } from "commander";
-import { adminClient, adminCommand, type CommonFlags, withQuery } from "../../cli/admin/client.ts";
+import { adminClient, adminCommand, type CommonFlags, v1 } from "../../cli/admin/client.ts";
 import { count, print, show, TROUBLE } from "../../cli/output.ts";
 import { parseDuration } from "../../kube/duration.ts";
 import { messageOf } from "../../kube/errors.ts";
 import { repeated } from "../../relay/command/flags.ts";
-import type { PlacementHistory, PlacementStatus, PlacementSummary, UndoneStatus } from "../model/status.ts";
+import type { PlacementStatus, PlacementSummary, UndoneStatus } from "../model/status.ts";
 import type { AppliedPlacement, PlacementPage } from "../routes/views.ts";
 import {
   concerns,
@@ -16,13 +16,15 @@ import {
   statusLines,
   undoLine,
 } from "./display.ts";
-import { follow, placementPath } from "./follow.ts";
+import { follow } from "./follow.ts";
 
 interface WaitFlags extends CommonFlags {
   wait?: boolean;
   timeout?: number;
   revision?: number;
 }
+
+const placement = v1.placements[":name"];
 
 const APPLY_HELP = `
 Documents that are not Placements become objects of the one Placement that is given.
@@ -86,7 +88,7 @@ function applyCommand(): Command {
     )
     .addOption(revisionOption("do nothing unless this is the current revision; 0 if there is to be no placement yet"))
     .addHelpText("after", APPLY_HELP)
-    .action(async (flags: WaitFlags & { filename: string[]; dryRun?: boolean }) => {
+    .action(async (flags: WaitFlags & { filename: string[]; dryRun?: true }) => {
       const client = adminClient(flags);
       const { readPlacements } = await import("./read.ts");
       const results: AppliedPlacement[] = [];
@@ -96,8 +98,11 @@ function applyCommand(): Command {
         throw new Error(`--revision is about one placement, and the input has ${documents.length}`);
       }
       for (const document of documents) {
-        const path = withQuery(placementPath(document.metadata.name), { dryRun, revision });
-        const applied = await client.request<AppliedPlacement>("PUT", path, document);
+        const applied = await client.call(placement.$put, {
+          param: { name: document.metadata.name },
+          query: { dryRun: dryRun && "true", revision: revision?.toString() },
+          json: document,
+        });
         results.push(applied);
         if (!flags.json) print([...appliedLines(applied), ...(dryRun || flags.wait ? [] : concerns(applied.status))]);
       }
@@ -127,7 +132,7 @@ function statusCommand(): Command {
       "\nExits with 2 if the rollout has halted or lost a wave, a removal awaits confirmation, or its owner is gone.",
     )
     .action(async (name: string, flags: WaitFlags) => {
-      const status = await waitIfAsked(await adminClient(flags).request("GET", placementPath(name)), flags);
+      const status = await waitIfAsked(await adminClient(flags).call(placement.$get, { param: { name } }), flags);
       show(flags, status ?? null, () => (status && !flags.wait ? statusLines(status) : []));
       if (status && (isStuck(status) || concerns(status).length > 0)) process.exitCode = TROUBLE;
     });
@@ -138,7 +143,7 @@ function listCommand(): Command {
     const client = adminClient(flags);
     const placements: PlacementSummary[] = [];
     for (let after: string | undefined = ""; after !== undefined; ) {
-      const page: PlacementPage = await client.request("GET", `/v1/placements?${new URLSearchParams({ after })}`);
+      const page: PlacementPage = await client.call(v1.placements.$get, { query: { after } });
       placements.push(...page.placements);
       after = page.next;
     }
@@ -150,23 +155,37 @@ function historyCommand(): Command {
   return adminCommand("history", "list a placement's revisions")
     .argument("<name>")
     .action(async (name: string, flags: CommonFlags) => {
-      const history = await adminClient(flags).request<PlacementHistory>("GET", placementPath(name, "history"));
+      const history = await adminClient(flags).call(placement.history.$get, { param: { name } });
       show(flags, history, () => historyLines(history));
     });
 }
 
-/** `bodyOf` gives what the command's own flags add to its request. */
-function steerCommand<Flags>(action: string, description: string, bodyOf?: (flags: Flags) => object): Command {
+type Steer = "pause" | "resume" | "retry" | "approve" | "undo";
+
+interface SteerFlags extends WaitFlags {
+  removal?: true;
+  cluster?: string[];
+  skipWave?: true;
+  to?: number;
+}
+
+async function steer(action: Steer, name: string, flags: SteerFlags): Promise<PlacementStatus | UndoneStatus> {
+  const { revision, removal, cluster: clusters, skipWave, to } = flags;
+  if (clusters && !removal) throw new Error("--cluster goes with --removal");
+  const { call } = adminClient(flags);
+  const param = { name };
+  if (action === "approve")
+    return call(placement.approve.$post, { param, json: { revision, removal, clusters, skipWave } });
+  if (action === "undo") return call(placement.undo.$post, { param, json: { revision, to } });
+  return call(placement[action].$post, { param, json: { revision } });
+}
+
+function steerCommand(action: Steer, description: string): Command {
   const command = adminCommand(action, description)
     .argument("<name>")
     .addOption(revisionOption())
-    .action(async (name: string, flags: WaitFlags & Flags) => {
-      const body = { revision: flags.revision, ...bodyOf?.(flags) };
-      const answer: PlacementStatus | UndoneStatus = await adminClient(flags).request(
-        "POST",
-        placementPath(name, action),
-        body,
-      );
+    .action(async (name: string, flags: SteerFlags) => {
+      const answer = await steer(action, name, flags);
       const undo = "undo" in answer ? answer.undo : undefined;
       if (undo && !flags.json) print([undoLine(answer, undo)]);
       const status = await waitIfAsked(answer, flags);
@@ -178,11 +197,7 @@ function steerCommand<Flags>(action: string, description: string, bodyOf?: (flag
 }
 
 function approveCommand(): Command {
-  const bodyOf = ({ removal, cluster, skipWave }: { removal?: true; cluster?: string[]; skipWave?: true }) => {
-    if (cluster && !removal) throw new Error("--cluster goes with --removal");
-    return { removal, clusters: cluster, skipWave };
-  };
-  return steerCommand("approve", "let the wave that waits for approval begin", bodyOf)
+  return steerCommand("approve", "let the wave that waits for approval begin")
     .option("--removal", "instead, confirm the removal of the objects from the deselected clusters")
     .option("--cluster <id>", "with --removal: only from this cluster (repeatable)", repeated)
     .addOption(
@@ -192,7 +207,7 @@ function approveCommand(): Command {
 
 function undoCommand(): Command {
   const description = "go back to the last good revision that has not been undone itself";
-  return steerCommand("undo", description, ({ to }: { to?: number }) => ({ to })).option(
+  return steerCommand("undo", description).option(
     "--to <number>",
     "go back to this revision instead, even if it has been undone",
     revisionNumber,
@@ -207,9 +222,12 @@ function deleteCommand(): Command {
     .argument("<name>")
     .option("--force", "even if a controller or a handler of the Worker owns it")
     .addOption(revisionOption())
-    .action(async (name: string, flags: WaitFlags & { force?: boolean }) => {
-      const path = withQuery(placementPath(name), { force: flags.force, revision: flags.revision });
-      const status = await waitIfAsked(await adminClient(flags).request("DELETE", path), flags);
+    .action(async (name: string, flags: WaitFlags & { force?: true }) => {
+      const deleting = await adminClient(flags).call(placement.$delete, {
+        param: { name },
+        query: { force: flags.force && "true", revision: flags.revision?.toString() },
+      });
+      const status = await waitIfAsked(deleting, flags);
       const away = "A cluster that is away removes its objects when it returns.";
       show(flags, status ?? null, () => [
         status?.clusters.length ? `${name}: ${status.message}` : `${name} is deleted.`,

@@ -72,7 +72,7 @@ export function undoLine({ name, revision }: PlacementStatus, { to, atOnce }: Un
   return `${name} goes back to revision ${to}, ${atOnce ? "in every cluster at once" : `in waves, as revision ${revision}`}.`;
 }
 
-export function clusterTable({ waves }: PlacementStatus, clusters: readonly PlacedCluster[]): string[] {
+export function placedTable({ waves }: PlacementStatus, clusters: readonly PlacedCluster[]): string[] {
   const rows = clusters.map(({ id, wave, revision, state, message }) => [
     id,
     waves[wave - 1]?.name ?? wave,
@@ -84,7 +84,7 @@ export function clusterTable({ waves }: PlacementStatus, clusters: readonly Plac
 }
 
 export function statusLines(status: PlacementStatus): string[] {
-  const clusters = clusterTable(status, status.clusters);
+  const clusters = placedTable(status, status.clusters);
   return [
     headline(status),
     status.message,

@@ -1,20 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type AdminClient, Refusal } from "../../cli/admin/client.ts";
+import { type AdminClient, Refusal, v1 } from "../../cli/admin/client.ts";
 import { print, printable, TROUBLE } from "../../cli/output.ts";
 import { deepEqual } from "../../kube/object.ts";
 import type { PlacementStatus } from "../model/status.ts";
-import { advice, clusterTable, concerns, headline, isStuck, waveBars } from "./display.ts";
+import { advice, concerns, headline, isStuck, placedTable, waveBars } from "./display.ts";
 
 /** Each look is a billed request, so the pace slows while nothing changes. */
 const PACE_MS = { quickest: 100, slowest: 5000 };
 /** A rollout can take hours, and a deploy or a flaky network should not end the wait for it. */
 const FAILURES_TOLERATED = 5;
-
-export function placementPath(name: string, ...rest: string[]): string {
-  // Otherwise an unset shell variable, or a dot, would turn one route into another.
-  if (/^\.{0,2}$/.test(name)) throw new Error(`"${name}" is not a valid name`);
-  return ["/v1/placements", encodeURIComponent(name), ...rest].join("/");
-}
 
 /**
  * Shows a rollout or a deletion until it ends, and gives the last status: `undefined` if the placement is gone. It sets
@@ -43,9 +37,9 @@ export async function follow(
     ];
     if (status.revision !== revision)
       giveUp([`Revision ${revision} of ${name} has been replaced by ${status.revision}.`]);
-    else if (isStuck(status)) giveUp([...clusterTable(status, failed), ...advice(status), ...concerns(status)]);
-    else if (status.phase === "complete" && left.length > 0) giveUp([...clusterTable(status, failed), ...left]);
-    else if (status.phase === "complete") print(quiet ? [] : clusterTable(status, failed));
+    else if (isStuck(status)) giveUp([...placedTable(status, failed), ...advice(status), ...concerns(status)]);
+    else if (status.phase === "complete" && left.length > 0) giveUp([...placedTable(status, failed), ...left]);
+    else if (status.phase === "complete") print(quiet ? [] : placedTable(status, failed));
     else if (Date.now() >= until) giveUp([`The wait for ${name} has timed out. It goes on without this command.`]);
     else {
       await sleep(Math.min(paceMs, until - Date.now()));
@@ -65,7 +59,7 @@ export async function follow(
 async function look(client: AdminClient, name: string): Promise<PlacementStatus | undefined> {
   for (let failures = 0; ; failures++) {
     try {
-      return await client.request<PlacementStatus>("GET", placementPath(name));
+      return await client.call(v1.placements[":name"].$get, { param: { name } });
     } catch (error) {
       if (error instanceof Refusal && error.status === 404) return undefined;
       if ((error instanceof Refusal && error.status < 500) || failures === FAILURES_TOLERATED) throw error;

@@ -5,7 +5,7 @@ import type { PlacementPage } from "./views.ts";
 /** Each placement takes one of the request's 1,000 subrequests. */
 const PAGE = 200;
 
-/** A page of placements, in the order of their names. A Worker that lacks the binding has none. */
+/** A page of placements, in the order of their names. */
 export async function pageOfPlacements(env: Bindings, after?: string): Promise<PlacementPage> {
   const names = await fleetOf(env).listPlacements({ after, limit: PAGE + 1 });
   const summaries = await Promise.all(names.slice(0, PAGE).map((name) => placementOf(env, name).summary()));

@@ -6,7 +6,7 @@ import { nestsDeeperThan, parseJson } from "../../kube/json.ts";
 import { ClusterId } from "../../protocol/cluster.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { allow } from "../../worker/access/allow.ts";
-import { body, checked, query, readsOwnBody } from "../../worker/admin/input.ts";
+import { body, checked, declared, query } from "../../worker/admin/input.ts";
 import { type AppEnv, readBody, refuse } from "../../worker/http.ts";
 import type { Command } from "../model/changes.ts";
 import { checkDocument } from "../model/check.ts";
@@ -54,7 +54,7 @@ export function placementRoutes() {
     )
     .get("/v1/placements/:name", allow("read"), async (c) => c.json(found(c, await stubOf(c).status())))
     .get("/v1/placements/:name/history", allow("read"), async (c) => c.json(found(c, await stubOf(c).history())))
-    .put("/v1/placements/:name", place("apply"), query(ApplyQuery, "first"), readsOwnBody<object>(), async (c) =>
+    .put("/v1/placements/:name", place("apply"), query(ApplyQuery, "first"), declared<"json", object>(), async (c) =>
       c.json(await apply(c, c.req.valid("query"))),
     )
     .delete("/v1/placements/:name", place("delete"), query(DeleteQuery, "first"), async (c) =>

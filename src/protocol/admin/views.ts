@@ -9,7 +9,7 @@ import type { Activity, Work } from "./work.ts";
 
 // What the admin routes answer. Times are milliseconds since 1970. A failure is `{"error": "..."}`.
 
-/** `GET /v1/clusters/{id}`, and the answer to `PATCH`, `rebind`, `pause` and `resume`. It holds no secret. */
+/** `GET /v1/clusters/{id}`, and the answer to most changes of a cluster. It holds no secret. */
 export interface ClusterView extends ClusterRecord, Relays {
   /** `silent`: the active relay's socket is open, but its heartbeats have stopped. `new`: no relay has been bound. */
   connection: "connected" | "silent" | "away" | "new";

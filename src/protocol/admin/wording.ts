@@ -17,7 +17,7 @@ export function formatCoverage({ clusters, ids }: Pick<NamedToken, "clusters" | 
   return [clusters && formatSelector(clusters), ids?.join(",")].filter(Boolean).join(" and ") || "every cluster";
 }
 
-/** Who set a pause, until when and why, in brackets. A pause from before these were recorded gives nothing. */
+/** Who set a pause, until when and why, in brackets. A stored pause may have none of these. */
 export function pauseNotes({ by, at, until, reason }: PauseRecord): string {
   const notes = [
     by && at && `by ${by} at ${timestamp(at)}`,

@@ -1,6 +1,7 @@
-import type { ControllerStatus } from "../reports.ts";
+import { own } from "../../kube/object.ts";
+import type { ControllerStatus, RelayStatus } from "../reports.ts";
 
-// The figures that add up over controllers and clusters. This module runs in the Worker and in the browser.
+// The figures that add up over controllers and clusters. The Worker, the command and the dashboard share them.
 
 export interface Work {
   objects: number;
@@ -16,6 +17,24 @@ export type Activity = Record<"runs" | "errors" | "totalMs", number[]>;
 const FIELDS = ["runs", "errors", "totalMs"] as const;
 const STEPS = 60;
 const STEP_MS = 10_000;
+
+/** A controller, or all those of one group, with their figures added up. */
+export interface ControllerRow {
+  name: string;
+  parts: ControllerStatus[];
+  work: Work;
+  activity: Activity;
+}
+
+/** The controllers that `partOf` puts in one group, as ORC's are, share a row. */
+export function controllerRows({ controllers, now }: RelayStatus, partOf?: Record<string, string>): ControllerRow[] {
+  return [...Map.groupBy(controllers, ({ name }) => own(partOf, name) ?? name)].map(([name, parts]) => ({
+    name,
+    parts,
+    work: totalWork(parts.map(workOf)),
+    activity: totalActivity(parts.map((part) => activityOf(part, now))),
+  }));
+}
 
 export function workOf({ objects, failingCount, waitingCount, queued, running }: ControllerStatus): Work {
   return { objects, failing: failingCount, waiting: waitingCount, queued, running };

@@ -6,7 +6,7 @@ import type { Caller } from "../../protocol/admin/views.ts";
 import type { ClusterRecord } from "../../protocol/cluster.ts";
 import { controllersFor } from "../../runtime/declare/manifest.ts";
 import type { Registry } from "../../runtime/declare/registry.ts";
-import { recordOf } from "../admin/hubs.ts";
+import { findRecord } from "../admin/hubs.ts";
 import { refuse } from "../http.ts";
 import { coversCluster, coversFleet } from "./callers.ts";
 
@@ -25,7 +25,7 @@ export async function coveredIds(env: Bindings, caller: Caller): Promise<string[
 /** Refuses a caller that does not cover this cluster. It is not told whether there is one. */
 export async function checkCovered(env: Bindings, caller: Caller, id: string): Promise<void> {
   if (coversFleet(caller)) return;
-  const cluster = caller.ids?.includes(id) === false ? undefined : await recordOf(env, id);
+  const cluster = caller.ids?.includes(id) === false ? undefined : await findRecord(env, id);
   if (!cluster || !coversCluster(caller, cluster)) refuse(403, `token ${caller.name} does not cover cluster ${id}`);
 }
 
@@ -41,11 +41,10 @@ export function checkMayConfigure(
 ): void {
   if (coversFleet(caller)) return;
   if (!deepEqual(before.labels, after.labels)) refuseLimited(caller, "labels decide which placements a cluster gets");
-  const changed = (name: string | undefined): boolean =>
-    name !== undefined && !deepEqual(own(before.settings, name), own(after.settings, name));
-  const placer = registry.controllers.find(
-    ({ name, options }) => options.places && [name, options.partOf].some(changed),
-  );
+  const affected = Object.keys({ ...before.settings, ...after.settings })
+    .filter((name) => !deepEqual(own(before.settings, name), own(after.settings, name)))
+    .flatMap((name) => [name, ...registry.partsOf(name)]);
+  const placer = registry.controllers.find(({ name, options }) => options.places && affected.includes(name));
   if (placer) refuseLimited(caller, `${placer.name} places objects in others, so its settings concern them too`);
 }
 

@@ -2,6 +2,7 @@ import { Hono } from "hono";
 import * as z from "zod";
 import { fleetOf, hubOf } from "../../../durable-objects/bindings.ts";
 import { parseDuration } from "../../kube/duration.ts";
+import { ADMIN_SOURCE } from "../../placements/protocol/names.ts";
 import { announceLabels } from "../../placements/routes/labels.ts";
 import type { IssuedCredential } from "../../protocol/admin/views.ts";
 import { acceptsGeneration, ClusterId, LocationHint, SettingsByController } from "../../protocol/cluster.ts";
@@ -10,13 +11,16 @@ import type { Registry } from "../../runtime/declare/registry.ts";
 import { allow } from "../access/allow.ts";
 import { checkMayActAsRelay, checkMayConfigure } from "../access/coverage.ts";
 import { type AppEnv, refuse } from "../http.ts";
-import { heldFinalizers } from "./finalizers.ts";
+import { askFinalizers } from "./finalizers.ts";
 import { findCluster, updateCluster } from "./hubs.ts";
 import { body, Milliseconds, query } from "./input.ts";
-import { ConfigurationPatch, checkChange, describeChange, Labels, patched } from "./overrides.ts";
+import { ConfigurationPatch, checkChange, formatPatch, Labels, patched } from "./overrides.ts";
 
 const Enrolment = z.strictObject({
-  id: ClusterId,
+  id: ClusterId.refine(
+    (id) => id !== ADMIN_SOURCE,
+    `${ADMIN_SOURCE} stands for people as the source of a placement, so no cluster may be called so`,
+  ),
   labels: Labels.default({}),
   settings: SettingsByController.default({}),
   locationHint: LocationHint.optional(),
@@ -38,7 +42,7 @@ export function clusterRoutes(registry: Registry) {
     .post("/v1/clusters", allow("enrol", { audit: "cluster add" }), body(Enrolment), async (c) => {
       const enrolment = c.req.valid("json");
       const { id, labels } = enrolment;
-      c.set("audit", { cluster: id, detail: describeChange(enrolment) });
+      c.set("audit", { cluster: id, detail: formatPatch(enrolment) });
       checkChange(c.env, registry, { labels, settings: {} }, enrolment);
       const hub = hubOf(c.env, enrolment);
       // This places the hub by its hint, before the list lets anybody else reach it.
@@ -56,7 +60,7 @@ export function clusterRoutes(registry: Registry) {
 
     .patch("/v1/clusters/:id", allow("configure", { audit: "cluster set" }), body(ConfigurationPatch), async (c) => {
       const patch = c.req.valid("json");
-      c.set("audit", { detail: describeChange(patch) });
+      c.set("audit", { detail: formatPatch(patch) });
       const cluster = await updateCluster(c.env, registry, c.req.param("id"), (before) => {
         const after = patched(before, patch);
         checkMayConfigure(registry, c.var.caller, before, after);
@@ -109,6 +113,13 @@ export function clusterRoutes(registry: Registry) {
       return c.json(await findCluster(c.env, registry, id));
     })
 
+    .post("/v1/clusters/:id/tidy", allow("admin", { audit: "cluster tidy" }), async (c) => {
+      const cluster = await findCluster(c.env, registry, c.req.param("id"));
+      const { failure } = await askFinalizers(c.env, registry, cluster, { tidy: true });
+      if (failure !== undefined) refuse(503, `cannot ask ${cluster.id}: ${failure}`);
+      return c.json(await findCluster(c.env, registry, cluster.id));
+    })
+
     .delete("/v1/clusters/:id", allow("enrol", { audit: "cluster remove" }), query(Removal, "first"), async (c) => {
       const id = c.req.param("id");
       const fleet = fleetOf(c.env);
@@ -121,7 +132,7 @@ export function clusterRoutes(registry: Registry) {
         const untouched = cluster.connection === "new" && (await fleet.find(id))?.finalizers.length === 0;
         const { report: finalizers, failure } = untouched
           ? { report: [] }
-          : await heldFinalizers(c.env, registry, cluster, { tidy: true });
+          : await askFinalizers(c.env, registry, cluster, { tidy: true });
         if (!finalizers) refuse(409, `cannot tell which finalizers are held in ${id}: ${failure}`);
         if (finalizers.length > 0)
           return c.json({ error: `objects in ${id} may still hold finalizers`, finalizers }, 409);

@@ -9,7 +9,7 @@ import { fromHub } from "./hubs.ts";
 // What is known of failures without asking a relay.
 
 /** A key's last failure, with its stack mapped to the source if that deploy has a map. */
-export async function failureOf(env: Bindings, cluster: ClusterView, key: Key): Promise<Failure | undefined> {
+export async function lastFailure(env: Bindings, cluster: ClusterView, key: Key): Promise<Failure | undefined> {
   const evidence = await reconcilerOf(env, cluster, reconcilerName(cluster.id, key)).evidence();
   if (!evidence?.stack) return evidence;
   const mapped = await fleetOf(env).mapStack(evidence.code, evidence.stack);

@@ -5,10 +5,10 @@ import type { Registry } from "../../runtime/declare/registry.ts";
 import { type Asked, finalizersInUse, tryAsking } from "./hubs.ts";
 
 /**
- * The finalizers, of present and former controllers, that objects hold or might hold. With `tidy`, which only the
- * admin token may ask for, a former controller's finalizer that no object holds is then forgotten.
+ * The finalizers, of present and former controllers, that objects hold or might hold. With `tidy`, a former
+ * controller's finalizer that no object holds is then forgotten.
  */
-export async function heldFinalizers(
+export async function askFinalizers(
   env: Bindings,
   registry: Registry,
   cluster: ClusterView,

@@ -69,8 +69,8 @@ export function body<In, Out extends object>(schema: z.ZodType<Out, In>): Takes<
   };
 }
 
-/** Declares the body of a route that has its own limit and its own parser. */
-export function readsOwnBody<In>(): Takes<"json", In, never> {
+/** Declares a body or a query that the handler reads and checks itself. */
+export function declared<Part extends "json" | "query", In>(): Takes<Part, In, never> {
   return (_, next) => next();
 }
 

@@ -59,7 +59,7 @@ export function noSuchController(env: Bindings, registry: Registry, cluster: Con
 }
 
 /** A change in the words of `outrigger cluster set`, where a dash after a name removes it. */
-export function describeChange({ labels, settings }: z.infer<typeof ConfigurationPatch>): string {
+export function formatPatch({ labels, settings }: z.infer<typeof ConfigurationPatch>): string {
   const changedLabels = Object.entries(labels).map(([key, value]) => (value === null ? `${key}-` : `${key}=${value}`));
   const changedSettings = Object.entries(settings).flatMap(([controller, given]) =>
     Object.entries(given ?? { "*": null }).map(

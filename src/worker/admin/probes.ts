@@ -13,7 +13,7 @@ import { allow, requireRule } from "../access/allow.ts";
 import { type AppEnv, refuse } from "../http.ts";
 import { streamAnswers } from "../relays/answer-stream.ts";
 import { ask, findCluster } from "./hubs.ts";
-import { checked } from "./input.ts";
+import { checked, declared } from "./input.ts";
 
 const MAX_WAIT_MS = 45_000;
 const ROUND_TRIPS = 5;
@@ -38,8 +38,12 @@ const isProbe = (c: Context<AppEnv>): boolean => c.req.query("probe") !== undefi
 export function probeRoutes(registry: Registry) {
   // A probe changes nothing, but costs as much as a batch of runs.
   const rule = allow("reconcile", { only: isProbe });
-  return new Hono<AppEnv>().post("/v1/clusters/:id/events", rule, async (c, next) =>
-    isProbe(c) ? answerProbe(c, await findCluster(c.env, registry, c.req.param("id"))) : requireRule(c, next),
+  return new Hono<AppEnv>().post(
+    "/v1/clusters/:id/events",
+    rule,
+    declared<"query", z.infer<typeof ProbeQuery>>(),
+    async (c, next) =>
+      isProbe(c) ? answerProbe(c, await findCluster(c.env, registry, c.req.param("id"))) : requireRule(c, next),
   );
 }
 

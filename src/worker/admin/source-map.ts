@@ -3,7 +3,7 @@ import { fleetOf } from "../../../durable-objects/bindings.ts";
 import type { Registry } from "../../runtime/declare/registry.ts";
 import { allow } from "../access/allow.ts";
 import { type AppEnv, readBody, refuse } from "../http.ts";
-import { readsOwnBody } from "./input.ts";
+import { declared } from "./input.ts";
 
 /** A row may have 8 MB. */
 const MAX_BYTES = 6 * 1024 * 1024;
@@ -15,7 +15,7 @@ export function sourceMapRoutes(registry: Registry) {
   return new Hono<AppEnv>().put(
     "/v1/source-map",
     allow("deploy", { audit: "source-map" }),
-    readsOwnBody<object>(),
+    declared<"json", object>(),
     async (c) => {
       const code = registry.code(c.env);
       c.set("audit", { detail: `for version ${code}` });

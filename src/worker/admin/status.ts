@@ -17,8 +17,8 @@ import type { Registry } from "../../runtime/declare/registry.ts";
 import { allow } from "../access/allow.ts";
 import { checkCovered } from "../access/coverage.ts";
 import { type AppEnv, refuse } from "../http.ts";
-import { failureOf, storedFailures, unreachedKey } from "./failures.ts";
-import { heldFinalizers } from "./finalizers.ts";
+import { lastFailure, storedFailures, unreachedKey } from "./failures.ts";
+import { askFinalizers } from "./finalizers.ts";
 import { ask, findCluster, tryAsking } from "./hubs.ts";
 import { Name, query } from "./input.ts";
 import { noSuchController } from "./overrides.ts";
@@ -87,7 +87,7 @@ export function statusRoutes(registry: Registry) {
       const explained = await Promise.all(
         controllers.map(async ({ name, kind }): Promise<ExplainedKey[]> => {
           const key = { controller: name, namespace: asked.namespace, name: asked.name };
-          const failure = await failureOf(c.env, cluster, key);
+          const failure = await lastFailure(c.env, cluster, key);
           const known =
             report?.find((one) => one.controller === name) ?? (failure && unreachedKey(key, kind.kind, failure.error));
           return known ? [{ ...known, failure }] : [];
@@ -103,9 +103,7 @@ export function statusRoutes(registry: Registry) {
 
     .get("/v1/clusters/:id/finalizers", allow("read"), async (c) => {
       const cluster = await findCluster(c.env, registry, c.req.param("id"));
-      // A session does not count, since a GET needs no CSRF token.
-      const tidy = c.var.caller.name === "admin" && c.req.header("authorization") !== undefined;
-      const { report: finalizers, failure } = await heldFinalizers(c.env, registry, cluster, { tidy });
+      const { report: finalizers, failure } = await askFinalizers(c.env, registry, cluster, { tidy: false });
       if (!finalizers) refuse(503, `cannot ask ${cluster.id}: ${failure}`);
       return c.json({ finalizers } satisfies FinalizerList);
     })

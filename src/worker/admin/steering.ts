@@ -107,16 +107,19 @@ export async function queue(
   return { key, paused: cluster.paused.some((pause) => covers(pause, key)) };
 }
 
-/** The controller of that name, or else those whose kind is called so. */
+/** The controller of that name, or else those whose kind is called so, the operator's own before the built-in. */
 export function controllersCalled(registry: Registry, labels: Record<string, string>, word: string): Controller[] {
   const here = controllersFor(registry.controllers, labels);
   const wanted = word.toLowerCase();
-  const named = here.filter(({ name }) => name === word);
-  if (named.length > 0) return named;
   const isFor = ({ kind }: Controller): boolean =>
     [kind.kind.toLowerCase(), kind.plural, resourceName(kind)].includes(wanted);
-  // A user's own kind may be called Placement too, and comes first.
-  return (here.some(isFor) && word !== placementController.name ? here : [placementController]).filter(isFor);
+  const builtIn = [placementController];
+  const readings = [
+    [...here, ...builtIn].filter(({ name }) => name === word),
+    here.filter(isFor),
+    builtIn.filter(isFor),
+  ];
+  return readings.find(({ length }) => length > 0) ?? [];
 }
 
 /** A name that controllers are part of stands for each of them. */

@@ -1,6 +1,5 @@
-import { own } from "../../kube/object.ts";
 import type { ClusterPage, ClusterStatus, ClusterSummary, FleetSummary } from "../../protocol/admin/views.ts";
-import { type Activity, activityOf, totalActivity, totalWork, workOf } from "../../protocol/admin/work.ts";
+import { type ControllerRow, controllerRows, totalActivity } from "../../protocol/admin/work.ts";
 import { sameScope } from "../../protocol/pauses.ts";
 import type { ControllerStatus, Problem } from "../../protocol/reports.ts";
 
@@ -12,37 +11,27 @@ const NOUNS = new Map([
 
 /** Cuts a page of statuses down to what the fleet's page shows. */
 export function summarise({ clusters, ...page }: ClusterPage<ClusterStatus>): FleetSummary {
-  const activities = clusters.map(({ status, partOf }) =>
-    (status?.controllers ?? []).map((one) => ({
-      name: own(partOf, one.name) ?? one.name,
-      activity: activityOf(one, status?.now ?? 0),
-    })),
-  );
-  const total = (all: { activity: Activity }[] = []): Activity => totalActivity(all.map(({ activity }) => activity));
+  const rows = clusters.map(({ status, partOf }) => (status ? controllerRows(status, partOf) : []));
   return {
     ...page,
-    clusters: clusters.map((cluster, i) => summaryOf(cluster, total(activities[i]), page.now)),
-    controllers: [...Map.groupBy(activities.flat(), ({ name }) => name)].map(([name, all]) => ({
+    clusters: clusters.map((cluster, i) => summaryOf(cluster, rows[i] ?? [], page.now)),
+    controllers: [...Map.groupBy(rows.flat(), ({ name }) => name)].map(([name, all]) => ({
       name,
-      activity: total(all),
+      activity: totalActivity(all.map(({ activity }) => activity)),
     })),
   };
 }
 
-function summaryOf(cluster: ClusterStatus, activity: Activity, now: number): ClusterSummary {
-  const { id, labels, connection, awaySince, paused, relays, status, stored, partOf } = cluster;
+function summaryOf(cluster: ClusterStatus, rows: ControllerRow[], now: number): ClusterSummary {
+  const { id, labels, connection, awaySince, paused, relays, status, stored } = cluster;
   const isPaused = (controller: string): boolean => paused.some((pause) => sameScope(pause, { controller }));
-  // The controllers that are parts of one whole, as ORC's are, share a row.
-  const wholes = status && Map.groupBy(status.controllers, ({ name }) => own(partOf, name) ?? name);
-  const reported =
-    wholes &&
-    [...wholes].map(([name, parts]) => ({
-      name,
-      kind: parts[0]?.name === name ? parts[0].kind : undefined,
-      state: stateOf(parts),
-      paused: parts.every((part) => isPaused(part.name)),
-      ...totalWork(parts.map(workOf)),
-    }));
+  const reported = rows.map(({ name, parts, work }) => ({
+    name,
+    kind: parts[0]?.name === name ? parts[0].kind : undefined,
+    state: stateOf(parts),
+    paused: parts.every((part) => isPaused(part.name)),
+    ...work,
+  }));
   const remembered = stored?.controllers.map(({ name, kind, failingCount: failing }) => ({
     name,
     kind,
@@ -65,11 +54,11 @@ function summaryOf(cluster: ClusterStatus, activity: Activity, now: number): Clu
     now: status?.now ?? now,
     versions: relays.map(({ version }) => version),
     troubles: troublesOf(cluster),
-    controllers: reported ?? remembered ?? [],
+    controllers: remembered ?? reported,
     troubled: troubled
       .slice(0, TROUBLED_KEYS)
       .map((key) => ({ ...key, runs: key.runs.map((run) => ({ ...run, writes: [] })) })),
-    activity,
+    activity: totalActivity(rows.map(({ activity }) => activity)),
   };
 }
 

@@ -38,7 +38,10 @@ export function read<T>(path: string, query: Query = {}): Promise<T> {
 }
 
 /** Every page of a route that covers the fleet. The first says where the others start, so they load together. */
-export async function readPages<Page extends ClusterPage<unknown>>(path: string, query: Query = {}): Promise<Page[]> {
+export async function readEveryPage<Page extends ClusterPage<unknown>>(
+  path: string,
+  query: Query = {},
+): Promise<Page[]> {
   const first = await read<Page>(path, query);
   const rest = await pMap(first.starts ?? [], (after) => read<Page>(path, { ...query, after }), {
     concurrency: PAGES_AT_ONCE,
@@ -57,6 +60,6 @@ export function senderFor({ csrf }: Session): Send {
     callWorker(path, { method, headers: { "outrigger-csrf": csrf }, body: JSON.stringify(body) });
 }
 
-export function clusterPath(id: string, rest: string): string {
+export function clusterRoute(id: string, rest: string): string {
   return `/v1/clusters/${encodeURIComponent(id)}/${rest}`;
 }

@@ -2,7 +2,7 @@ import { useEffect, useLayoutEffect, useState } from "hono/jsx/dom";
 import type { Session } from "../../../protocol/admin/views.ts";
 import { readSession, type Send, senderFor } from "./api.ts";
 import { ConfirmDialog } from "./confirm.tsx";
-import { type Confirmation, type Frame, FrameContext } from "./frame.ts";
+import { type Confirmation, FrameContext, type PageFrame } from "./frame.ts";
 import { forgetAnswers } from "./live.tsx";
 import { pageAt, SECTIONS } from "./pages.tsx";
 import { Logo } from "./parts.tsx";
@@ -72,7 +72,7 @@ export function App() {
 
   if (!access) return <div />;
   if (!session) return <SignIn problem={access.problem} onToken={signIn} />;
-  const frame: Frame = {
+  const frame: PageFrame = {
     place,
     refine,
     live,

@@ -16,7 +16,7 @@ export interface Confirmation {
 }
 
 /** What the frame around every page offers to the page. */
-export interface Frame {
+export interface PageFrame {
   place: Place;
   refine(changes: Place): void;
   /** Whether pages keep asking for fresh data. */
@@ -30,9 +30,9 @@ export interface Frame {
   sessionEnded(): void;
 }
 
-export const FrameContext = createContext<Frame | undefined>(undefined);
+export const FrameContext = createContext<PageFrame | undefined>(undefined);
 
-export function useFrame(): Frame {
+export function useFrame(): PageFrame {
   const frame = useContext(FrameContext);
   if (!frame) throw new Error("a page must be drawn inside the frame");
   return frame;

@@ -1,7 +1,7 @@
 import type { Child } from "hono/jsx/dom";
 import { formatKey } from "../../../kube/object.ts";
 import { AuditView } from "./pages/audit.tsx";
-import { ClusterPage } from "./pages/cluster.tsx";
+import { OneClusterPage } from "./pages/cluster.tsx";
 import { FleetPage } from "./pages/fleet.tsx";
 import { KeyPage } from "./pages/key.tsx";
 import { ObjectsPage } from "./pages/objects.tsx";
@@ -37,7 +37,7 @@ export function pageAt({ page, cluster, controller, namespace, name, placement }
   const crumbs: Page["crumbs"] = [{ text: "Fleet", place: {} }];
   if (!cluster) return { crumbs, content: <FleetPage /> };
   crumbs.push({ text: cluster, place: { cluster } });
-  if (!controller || !name) return { crumbs, content: <ClusterPage id={cluster} /> };
+  if (!controller || !name) return { crumbs, content: <OneClusterPage id={cluster} /> };
   const target = { controller, namespace, name };
   crumbs.push({ text: formatKey(target), place: { cluster, ...target } });
   return { crumbs, content: <KeyPage cluster={cluster} target={target} /> };

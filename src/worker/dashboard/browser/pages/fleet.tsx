@@ -1,7 +1,7 @@
 import type { ClusterSummary, FleetSummary } from "../../../../protocol/admin/views.ts";
 import { totalActivity } from "../../../../protocol/admin/work.ts";
 import { sameScope } from "../../../../protocol/pauses.ts";
-import { readPages } from "../api.ts";
+import { readEveryPage } from "../api.ts";
 import { clustersMatching, severity, sortedClusters, total } from "../cluster-filter.ts";
 import { countOf, formatCount, formatWhen, sumOf } from "../format.ts";
 import { useFrame } from "../frame.ts";
@@ -27,7 +27,7 @@ export function FleetPage() {
   // Each update wakes every cluster's hub and is billed, so a larger fleet is asked less often.
   const interval = (pages: FleetSummary[]): number => Math.max(5000, 30 * sumOf(pages, (page) => page.clusters.length));
   return (
-    <Live id="fleet" load={() => readPages<FleetSummary>("/v1/summary")} interval={interval}>
+    <Live id="fleet" load={() => readEveryPage<FleetSummary>("/v1/summary")} interval={interval}>
       {(pages) => <Fleet pages={pages} />}
     </Live>
   );
