@@ -87,7 +87,5 @@ export const Manifest = z.object({
   revision: z.number(),
   controllers: z.array(ControllerSpec),
   paused: z.array(Pause),
-  /** The built-in controller of placements. It stands apart so that a relay which predates it does not try to run it. */
-  placements: ControllerSpec.optional(),
 });
 export type Manifest = z.infer<typeof Manifest>;

@@ -5,8 +5,9 @@ import { type ApiServer, connect } from "../apiserver/api-server.ts";
 import { Discovery } from "../apiserver/discovery.ts";
 import { messageOf } from "../kube/errors.ts";
 import { type KubeObject, type ObjectKey, parseKey } from "../kube/object.ts";
+import { CLUSTER_OBJECT, ThisCluster } from "../kube/virtual.ts";
+import { noteAssignments } from "../placements/relay/assignments.ts";
 import { admitCall, admitEnding, runsByConsent } from "../placements/relay/bounds.ts";
-import { VirtualKeys } from "../placements/relay/virtual-keys.ts";
 import type { Manifest } from "../protocol/manifest.ts";
 import type { KeyReport, RelayStatus } from "../protocol/reports.ts";
 import type { Key, RunId } from "../protocol/run.ts";
@@ -92,15 +93,18 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     scope,
     timing,
     allowed: options.controllers,
+    virtualObjects,
     isExempt: runsByConsent,
     onReady: () => dispatcher.wake(),
     onAdded: (controller) => observer.metrics.added(controller),
   });
-  const virtualKeys = new VirtualKeys(virtualObjects, options, (manifest) => {
+  function adopt(manifest: Manifest): void {
     if (stopping) return;
+    // The revision moves with the cluster's labels and settings, which is when its controllers should run again.
+    virtualObjects.set(ThisCluster, CLUSTER_OBJECT, manifest.revision);
     controllers.adopt(manifest);
     observer.controllersChanged();
-  });
+  }
   const link: Link = new Link({
     uplink,
     clock,
@@ -111,8 +115,11 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     clusterUid: clusterUidReader(api),
     busy: () => fence.size > 0,
     manifest: () => controllers.manifest,
-    onManifest: (manifest) => virtualKeys.onManifest(manifest),
-    onAssignments: (news) => virtualKeys.onAssignments(news),
+    onManifest: adopt,
+    onAssignments(news) {
+      noteAssignments(virtualObjects, options, news);
+      if (controllers.manifest && controllers.hasNewcomer) adopt(controllers.manifest);
+    },
     onEpoch(epoch) {
       fence.cutOffAll();
       controllers.beginTerm(epoch !== undefined);

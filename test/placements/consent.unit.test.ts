@@ -11,6 +11,7 @@ import { Controllers } from "../../src/relay/controller/controllers.ts";
 import { answerCalls } from "../../src/relay/run/calls.ts";
 import { ActiveRun } from "../../src/relay/run/run.ts";
 import { describeController } from "../../src/runtime/declare/manifest.ts";
+import { createRegistry } from "../../src/runtime/declare/registry.ts";
 import { virtualClock } from "../support/virtual-clock.ts";
 
 const builtIn = describeController(placementController, {}, "code");
@@ -18,13 +19,11 @@ const [assignments] = builtIn.sources;
 const pods = { ...assignments, resource: Pod };
 const { byConsent: _, ...unmarked } = builtIn;
 
-/** The state of a controller in a relay that has an assignment, and whose `--controller` names another. */
-function adopt(...specs) {
-  const objects = new VirtualObjects();
-  objects.set(ASSIGNMENTS, "web", 1);
+/** The controllers of a relay whose `--controller` names another. */
+function controllersWith(objects) {
   const cache = objects.addTo({ echoes: new Echoes(), acquire: () => ({ status: "syncing", release() {} }) });
   const quiet = () => {};
-  const controllers = new Controllers({
+  return new Controllers({
     cache,
     clock: virtualClock(),
     log: quiet,
@@ -32,10 +31,38 @@ function adopt(...specs) {
     onAdded: quiet,
     allowed: ["other"],
     isExempt: runsByConsent,
+    virtualObjects: objects,
   });
+}
+
+/** The state of the first of these controllers in such a relay, once it has an assignment. */
+function adopt(...specs) {
+  const objects = new VirtualObjects();
+  objects.set(ASSIGNMENTS, "web", 1);
+  const controllers = controllersWith(objects);
   controllers.adopt({ code: "code", paused: [], controllers: specs });
   return controllers.named(specs[0].name);
 }
+
+test("a relay is sent the built-in controller, which asks for no permission, and people are not shown it", () => {
+  const registry = createRegistry([], [placementController]);
+  const cluster = { labels: {}, settings: {} };
+  expect(registry.manifest({}, cluster).controllers).toMatchObject([{ name: "Placement", grants: [] }]);
+  expect(registry.specs({}, cluster)).toEqual([]);
+});
+
+test("the built-in controller appears with the first assignment, and stays after the last", () => {
+  const objects = new VirtualObjects();
+  const controllers = controllersWith(objects);
+  const manifest = { code: "code", paused: [], controllers: [builtIn] };
+  controllers.adopt(manifest);
+  expect([controllers.all().length, controllers.hasNewcomer]).toEqual([0, false]);
+  objects.set(ASSIGNMENTS, "web", 1);
+  expect(controllers.hasNewcomer).toBe(true);
+  objects.delete(ASSIGNMENTS, "web");
+  controllers.adopt(manifest);
+  expect([controllers.all().length, controllers.hasNewcomer]).toEqual([1, false]);
+});
 
 test.for([
   ["the built-in controller", true, [builtIn]],

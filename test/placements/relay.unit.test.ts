@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { ConfigMap, Secret } from "../../src/kinds.ts";
 import { ASSIGNMENTS } from "../../src/placements/protocol/names.ts";
+import { noteAssignments } from "../../src/placements/relay/assignments.ts";
 import { checkConsent } from "../../src/placements/relay/consent.ts";
-import { VirtualKeys } from "../../src/placements/relay/virtual-keys.ts";
 import { VirtualObjects } from "../../src/relay/cache/virtual-objects.ts";
 import { systemClock } from "../../src/relay/clock.ts";
 import { RunWatches } from "../../src/relay/controller/run-watches.ts";
@@ -25,21 +25,22 @@ describe("the target's owner consents, whatever the Worker sends", () => {
   });
 });
 
-test("the hub's whole list wakes only the keys whose stamp has changed, and starts the built-in controller", () => {
+test("the hub's whole list wakes only the keys whose stamp has changed", () => {
   const objects = new VirtualObjects();
-  const [changes, adopted] = [[], []];
+  const changes = [];
   objects
     .addTo({})
     .acquire({ resource: ASSIGNMENTS }, { onChange: ({ type, entry }) => changes.push(`${type} ${entry.name}`) });
-  const keys = new VirtualKeys(objects, {}, ({ controllers }) => adopted.push(controllers));
-  keys.onManifest({ revision: 1, controllers: [], placements: "built-in" });
   const tell = (stamps) =>
-    keys.onAssignments({ complete: true, set: Object.entries(stamps).map(([name, stamp]) => ({ name, stamp })) });
+    noteAssignments(
+      objects,
+      {},
+      { complete: true, set: Object.entries(stamps).map(([name, stamp]) => ({ name, stamp })) },
+    );
   tell({});
   tell({ a: 1, b: 1, c: 1 });
   tell({ a: 1, b: 2 });
   expect(changes).toEqual(["create a", "create b", "create c", "delete c", "update b"]);
-  expect(adopted).toEqual([[], ["built-in"]]);
 });
 
 describe("drift is repaired by watches", () => {

@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { entryOf } from "../../src/apiserver/entry.ts";
 import { ConfigMap } from "../../src/kinds.ts";
 import { Echoes } from "../../src/relay/cache/echoes.ts";
+import { VirtualObjects } from "../../src/relay/cache/virtual-objects.ts";
 import { Controllers } from "../../src/relay/controller/controllers.ts";
 import { virtualClock } from "../support/virtual-clock.ts";
 
@@ -30,6 +31,7 @@ function setUp(labels = []) {
     log: quiet,
     onReady: quiet,
     onAdded: quiet,
+    virtualObjects: new VirtualObjects(),
     timing: { stagger: 0 },
   });
   const sources = [{ role: "for", resource: ConfigMap, labels, index: [] }];

@@ -9,6 +9,8 @@ import type { Change } from "./informer.ts";
 interface VirtualKind {
   entries: Map<string, Entry>;
   subscribers: Set<Subscriber>;
+  /** It has had an object. */
+  used?: true;
 }
 
 export function virtualEntry(resource: Resource, name: string, version: number, spec?: object): Entry {
@@ -33,17 +35,23 @@ export class VirtualObjects {
     };
   }
 
+  /** Whether this is a virtual kind that has never had an object. */
+  isUnused(resource: Resource): boolean {
+    return isVirtual(resource) && !this.#kinds.get(resource.plural)?.used;
+  }
+
   names(resource: Resource): string[] {
     return [...this.#kind(resource).entries.keys()];
   }
 
   /** Creates an object, or updates it if `version` is not the one that it has. */
   set(resource: Resource, name: string, version: number, spec?: object): void {
-    const { entries } = this.#kind(resource);
-    const old = entries.get(name);
+    const kind = this.#kind(resource);
+    kind.used = true;
+    const old = kind.entries.get(name);
     if (old?.version === String(version)) return;
     const entry = virtualEntry(resource, name, version, spec);
-    entries.set(name, entry);
+    kind.entries.set(name, entry);
     this.#tell(resource, { type: old ? "update" : "create", entry, old, via: "watch" });
   }
 

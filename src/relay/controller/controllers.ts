@@ -4,6 +4,7 @@ import { formatKey } from "../../kube/object.ts";
 import type { FailingKey } from "../../protocol/evidence.ts";
 import { answersTo } from "../../protocol/groups.ts";
 import type { ControllerSpec, Manifest } from "../../protocol/manifest.ts";
+import type { VirtualObjects } from "../cache/virtual-objects.ts";
 import { ControllerState, type ControllerStateOptions } from "./controller.ts";
 
 export interface ControllersOptions extends ControllerStateOptions {
@@ -11,6 +12,7 @@ export interface ControllersOptions extends ControllerStateOptions {
   allowed: readonly string[] | undefined;
   /** Whether that limit leaves this controller to another. */
   isExempt(spec: ControllerSpec): boolean;
+  virtualObjects: Pick<VirtualObjects, "isUnused">;
   timing: ControllerStateOptions["timing"] & {
     /** After a deploy, each cluster waits for a random part of this before it enqueues its objects. */
     stagger: number;
@@ -55,6 +57,16 @@ export class Controllers {
     return allowed?.some((word) => answersTo(spec, word)) === false && !isExempt(spec);
   }
 
+  /** Whether a hidden controller has got its first object, and waits for the manifest to be adopted again. */
+  get hasNewcomer(): boolean {
+    return this.#manifest?.controllers.some((spec) => !this.#byName.has(spec.name) && !this.#isHidden(spec)) ?? false;
+  }
+
+  /** A controller of a virtual kind appears with its first object, so a cluster that has no use for it never sees it. */
+  #isHidden({ sources: [primary] }: ControllerSpec): boolean {
+    return primary !== undefined && this.#options.virtualObjects.isUnused(primary.resource);
+  }
+
   /** Brings watches and queues in line with a manifest. Pending work is kept, as are the caches that are still needed. */
   adopt(manifest: Manifest): void {
     const previous = this.#manifest;
@@ -66,6 +78,7 @@ export class Controllers {
     this.#byName.clear();
 
     for (const spec of manifest.controllers) {
+      if (this.#isHidden(spec)) continue;
       const old = replaced.get(spec.name);
       const kept = old && kindOf(old.spec) === kindOf(spec) ? old : undefined;
       const controller = kept ?? new ControllerState(spec, this.#options);

@@ -2,7 +2,7 @@ import { own } from "../../kube/object.ts";
 import { disjoint, requirementsOf } from "../../kube/selector.ts";
 import type { ClusterRecord, SettingsByController } from "../../protocol/cluster.ts";
 import { wholeOf } from "../../protocol/groups.ts";
-import type { Manifest } from "../../protocol/manifest.ts";
+import type { ControllerSpec, Manifest } from "../../protocol/manifest.ts";
 import type { Controller } from "./controller.ts";
 import { codeVersion, controllersFor, describeController } from "./manifest.ts";
 import { givenSettings, type ResolvedSettings, readSettingsVar, resolveSettings } from "./settings.ts";
@@ -30,12 +30,15 @@ export interface Registry {
     cluster: ClusterConfiguration,
     name: string,
   ): { controller: Controller; settings: ResolvedSettings } | undefined;
+  /** Those of `controllers` that run in a cluster, under its settings. */
+  specs(env: DeployBindings, cluster: ClusterConfiguration): ControllerSpec[];
   manifest(env: DeployBindings, cluster: ClusterConfiguration & Pick<ClusterRecord, "revision" | "paused">): Manifest;
 }
 
 /** The `builtIn` controllers can be found and are in every manifest, but are not among `controllers`. */
 export function createRegistry(controllers: readonly Controller[], builtIn: readonly Controller[] = []): Registry {
-  const byName = Map.groupBy([...controllers, ...builtIn], ({ name }) => name);
+  const all = [...controllers, ...builtIn];
+  const byName = Map.groupBy(all, ({ name }) => name);
   for (const [name, sharing] of byName) {
     const selectors = sharing.map(({ options }) => requirementsOf(options.clusters));
     if (selectors.some((a, i) => selectors.slice(0, i).some((b) => !disjoint(a, b)))) {
@@ -71,6 +74,13 @@ export function createRegistry(controllers: readonly Controller[], builtIn: read
     return entry;
   }
 
+  function describe(some: readonly Controller[], env: DeployBindings, cluster: ClusterConfiguration): ControllerSpec[] {
+    const { code, settings } = of(env);
+    return controllersFor(some, cluster.labels).flatMap(
+      (one) => describeController(one, givenSettings(one, groups.get(one), settings, cluster.settings), code) ?? [],
+    );
+  }
+
   return {
     controllers,
     partsOf,
@@ -92,13 +102,11 @@ export function createRegistry(controllers: readonly Controller[], builtIn: read
       return { controller, settings: shared };
     },
 
-    manifest(env, { labels, settings: overrides, revision, paused }) {
-      const { code, settings } = of(env);
-      const describe = (controller: Controller) =>
-        describeController(controller, givenSettings(controller, groups.get(controller), settings, overrides), code);
-      const specs = controllersFor(controllers, labels).flatMap((controller) => describe(controller) ?? []);
-      const placements = builtIn[0] && describe(builtIn[0]);
-      return { code, revision, controllers: specs, paused, placements };
+    specs: (env, cluster) => describe(controllers, env, cluster),
+
+    manifest(env, cluster) {
+      const { revision, paused } = cluster;
+      return { code: of(env).code, revision, controllers: describe(all, env, cluster), paused };
     },
   };
 }
