@@ -1,8 +1,10 @@
 import { Hono } from "hono";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { adminClient, v1 } from "../../src/cli/admin/client.ts";
 import { defineController } from "../../src/index.ts";
 import { ConfigMap } from "../../src/kinds.ts";
 import { placementController } from "../../src/placements/controller/controller.ts";
+import { OWN_VERSIONS, VERSIONS_HEADER } from "../../src/protocol/versions.ts";
 import { createRegistry } from "../../src/runtime/declare/registry.ts";
 import { requireRule } from "../../src/worker/access/allow.ts";
 import { probeRoutes } from "../../src/worker/admin/probes.ts";
@@ -73,4 +75,16 @@ test("a word is a controller's name, or else the kind of one of the operator's, 
   expect(called([mine], "placements")).toEqual(["mine"]);
   expect(called([], "placements")).toEqual(["Placement"]);
   expect(called([mine], "other")).toEqual([]);
+});
+
+test("the command sends a large integer exactly", async () => {
+  const headers = { [VERSIONS_HEADER]: JSON.stringify(OWN_VERSIONS) };
+  const sent = vi.spyOn(globalThis, "fetch").mockImplementation(async () => Response.json({}, { headers }));
+  onTestFinished(() => sent.mockRestore());
+  const { call } = adminClient({ url: "http://127.0.0.1/base/" }, { OUTRIGGER_ADMIN_TOKEN: "admin" });
+  await call(v1.placements[":name"].$put, { param: { name: "web" }, query: {}, json: { n: 2n ** 63n - 1n } });
+  expect(sent.mock.calls).toMatchObject([
+    ["http://127.0.0.1/base/healthz", { method: "GET" }],
+    ["http://127.0.0.1/base/v1/placements/web", { method: "PUT", body: '{"n":9223372036854775807}' }],
+  ]);
 });

@@ -47,7 +47,6 @@ export interface AdminClient {
     input: InferRequestType<R>,
     headers?: HeaderValues,
   ): Promise<InferResponseType<R, SuccessStatusCode>>;
-  request<T>(method: string, path: string, body?: unknown, headers?: HeaderValues): Promise<T>;
   /** Sends any text to a route, and gives the response, whatever it is. */
   send<R extends Route>(route: R, input: InferRequestType<R>, body: string, headers: HeaderValues): Promise<Response>;
   /** Whether the Worker's last answer showed it to be behind. */
@@ -146,14 +145,7 @@ export function adminClient(flags: AdminFlags, env: NodeJS.ProcessEnv = process.
   }
 
   async function call<T>(route: Route, input: Input, more?: HeaderValues): Promise<T> {
-    return answerOf(await send(route, input, stringifyJson(input.json), more));
-  }
-
-  async function request<T>(method: string, path: string, body?: unknown, more?: object): Promise<T> {
-    return answerOf(await transmit(method, path, stringifyJson(body), more));
-  }
-
-  async function answerOf<T>(response: Response): Promise<T> {
+    const response = await send(route, input, stringifyJson(input.json), more);
     const { status } = response;
     const json = parseObject(await response.text().catch(unreachable));
     if (json && (status < 300 || typeof json.error === "string")) checkVersions(response);
@@ -174,12 +166,7 @@ export function adminClient(flags: AdminFlags, env: NodeJS.ProcessEnv = process.
     awaitsDeploy = mismatch !== undefined;
   }
 
-  return { url, call, request, send, awaitsDeploy: () => awaitsDeploy };
-}
-
-/** The route of a cluster, or of something under it. */
-export function clusterPath(id: string, ...rest: string[]): string {
-  return `/v1/clusters/${[id, ...rest].map(segment).join("/")}`;
+  return { url, call, send, awaitsDeploy: () => awaitsDeploy };
 }
 
 function segment(name: string): string {

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../kube/errors.ts";
 import type { KubeObject } from "../../kube/object.ts";
 import type { ClusterView } from "../../protocol/admin/views.ts";
-import { type AdminClient, clusterPath } from "../admin/client.ts";
+import { type AdminClient, v1 } from "../admin/client.ts";
 import { labels } from "../manifests/objects.ts";
 import { print, span } from "../output.ts";
 import { deploymentIn, type RelayWorkload } from "./installed.ts";
@@ -75,7 +75,7 @@ export async function awaitRelay(admin: AdminClient, target: Target, wanted: Awa
   const { id, namespace, outdated, timeoutMs } = wanted;
   async function look(): Promise<string | undefined> {
     const [cluster, deployment, pods] = await Promise.all([
-      admin.request<ClusterView>("GET", clusterPath(id)),
+      admin.call(v1.clusters[":id"].$get, { param: { id } }),
       target.get<RelayWorkload>(deploymentIn(namespace)),
       target.list<RelayPod>({ apiVersion: "v1", kind: "Pod" }, labels, { namespace }),
     ]);

@@ -1,5 +1,4 @@
 import type { ClusterView } from "../../protocol/admin/views.ts";
-import { LocationHint } from "../../protocol/cluster.ts";
 import { parseCredential, signedHeaders, TUNNEL_BODY } from "../../protocol/signing.ts";
 import { type AdminClient, Refusal, v1 } from "../admin/client.ts";
 
@@ -7,7 +6,7 @@ export interface Enrolment {
   id: string;
   labels: Record<string, string> | undefined;
   settings: Record<string, Record<string, unknown>>;
-  locationHint: string | undefined;
+  locationHint: ClusterView["locationHint"];
 }
 
 /**
@@ -21,9 +20,7 @@ export async function enrol(
   stored: string | undefined,
 ): Promise<string> {
   const { id, labels, settings } = enrolment;
-  const locationHint = LocationHint.optional().parse(enrolment.locationHint);
-  if (!enrolled)
-    return (await admin.call(v1.clusters.$post, { json: { id, labels, settings, locationHint } })).credential;
+  if (!enrolled) return (await admin.call(v1.clusters.$post, { json: enrolment })).credential;
   if (Object.keys({ ...labels, ...settings }).length > 0) {
     await admin.call(v1.clusters[":id"].$patch, { param: { id }, json: { labels, settings } });
   }

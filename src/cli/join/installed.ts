@@ -2,7 +2,7 @@
 import type { KubeObject } from "../../kube/object.ts";
 import { recordNamespaceOf } from "../../placements/relay/consent.ts";
 import type { ClusterView } from "../../protocol/admin/views.ts";
-import { type AdminClient, clusterPath, Refusal } from "../admin/client.ts";
+import { type AdminClient, Refusal, v1 } from "../admin/client.ts";
 import { labels, NAME } from "../manifests/objects.ts";
 import type { RelaySettings } from "../manifests/settings.ts";
 import { byOwner, plainAddress, WEBHOOK_KINDS, type WebhookConfiguration } from "./registered-webhooks.ts";
@@ -98,7 +98,7 @@ export function argumentOf(workload: RelayWorkload, flag: string): string | unde
 }
 
 export async function findEnrolled(admin: AdminClient, id: string): Promise<ClusterView | undefined> {
-  return admin.request<ClusterView>("GET", clusterPath(id)).catch((error: unknown) => {
+  return admin.call(v1.clusters[":id"].$get, { param: { id } }).catch((error: unknown) => {
     if (error instanceof Refusal && error.status === 404) return undefined;
     throw error;
   });

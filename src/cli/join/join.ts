@@ -6,7 +6,7 @@ import type { KubeObject } from "../../kube/object.ts";
 import { ClusterId } from "../../protocol/cluster.ts";
 import { DEPLOY_COMMAND } from "../../protocol/versions.ts";
 import { checkedNamespace } from "../../relay/command/settings.ts";
-import { type AdminClient, type AdminFlags, adminClient, clusterPath } from "../admin/client.ts";
+import { type AdminClient, type AdminFlags, adminClient, v1 } from "../admin/client.ts";
 import { settingChanges } from "../arguments.ts";
 import { withoutLocation } from "../cluster/instructions.ts";
 import { type Declared, declarationsOf, grantsFor } from "../manifests/grants.ts";
@@ -17,7 +17,7 @@ import { configurationHere, loadOperator, ownKinds } from "../project/load-opera
 import { readCertificates } from "../project/webhooks.ts";
 import { awaitRelay } from "./await-relay.ts";
 import { planCrds } from "./crds.ts";
-import { enrol } from "./enrolment.ts";
+import { type Enrolment, enrol } from "./enrolment.ts";
 import {
   addressesIn,
   argumentOf,
@@ -43,7 +43,7 @@ export interface JoinFlags extends AdminFlags {
   crds: boolean;
   label?: Record<string, string>;
   set?: string[];
-  location?: string;
+  location?: Enrolment["locationHint"];
   dryRun?: boolean;
   wait: boolean;
   timeout: string;
@@ -176,7 +176,7 @@ async function declarations(
   admin: AdminClient,
   named: string | undefined,
 ): Promise<{ declared: Declared[]; kinds?: Kind[] }> {
-  const { controllers: deployed } = await admin.request<{ controllers: Declared[] }>("GET", "/v1/controllers");
+  const { controllers: deployed } = await admin.call(v1.controllers.$get, { query: {} });
   const entry = named ?? configurationHere();
   if (entry === undefined) return { declared: deployed };
   const loaded = await loadOperator(entry);
@@ -197,16 +197,15 @@ async function applyAll(target: Target, objects: readonly Named[], fieldManager?
 async function registerWebhooks(admin: AdminClient, target: Target, cluster: string, plan: Plan): Promise<void> {
   const { relay, settings, deployment } = plan;
   const { namespace } = relay;
-  const { items } = await admin.request<{ items: (Named & { webhooks?: object[] })[] }>(
-    "POST",
-    clusterPath(cluster, "webhooks"),
-    {
+  const { items } = await admin.call(v1.clusters[":id"].webhooks.$post, {
+    param: { id: cluster },
+    json: {
       url: settings.webhookUrl ?? admin.url,
       name: namespace,
       relayNamespace: namespace,
       caBundle: settings.webhookCaBundle,
     },
-  );
+  });
   const wanted = items.filter(({ webhooks }) => webhooks?.length !== 0);
   const addresses = [admin.url, settings.webhookUrl, ...addressesIn(deployment)];
   const { own, others } = await webhookConfigurations(target, cluster, addresses);

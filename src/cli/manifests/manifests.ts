@@ -1,6 +1,6 @@
 import { formatObjects, formatYaml } from "../../files/yaml.ts";
 import { VERSION } from "../../relay/version.ts";
-import { type AdminFlags, adminClient } from "../admin/client.ts";
+import { type AdminFlags, adminClient, v1 } from "../admin/client.ts";
 import { type Declared, declaredIn, grantsFor } from "./grants.ts";
 import { accountObjects, type Manifest, NAME, workloadObjects } from "./objects.ts";
 import { checkComplete, checkSettings, type RelaySettings } from "./settings.ts";
@@ -32,7 +32,7 @@ async function declaredBy(flags: ManifestFlags): Promise<Declared[]> {
   if (!flags.url)
     throw new Error("whose permissions? Give the Worker's address with --url, or a module with --operator");
   const admin = adminClient({ ...flags, beforeDeploy: true });
-  const { controllers } = await admin.request<{ controllers: Declared[] }>("GET", "/v1/controllers");
+  const { controllers } = await admin.call(v1.controllers.$get, { query: {} });
   if (!admin.awaitsDeploy()) return controllers;
   throw new Error(
     "the Worker is older than this relay, and may need fewer permissions: name your source with --operator",

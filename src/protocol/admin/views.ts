@@ -1,3 +1,4 @@
+import type { MutatingWebhook } from "../../kube/api-types.ts";
 import type { AuditEntry, NamedToken } from "../access.ts";
 import type { ClusterRecord, PauseRecord, Relays } from "../cluster.ts";
 import type { Evidence, MappedStack } from "../evidence.ts";
@@ -58,6 +59,14 @@ export interface IssuedTrigger {
   path: string;
   secret: string;
   generation: number;
+}
+
+/** Each of the `items` of `POST /v1/clusters/{id}/webhooks`: a webhook configuration, or a CRD's conversion. */
+export interface WebhookObject {
+  apiVersion: string;
+  kind: string;
+  metadata: { name: string };
+  webhooks?: MutatingWebhook[];
 }
 
 /** `GET /v1/clusters/{id}/why?kind=&namespace=&name=`: a report from each controller of that kind or name. */

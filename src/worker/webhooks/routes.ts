@@ -4,6 +4,7 @@ import { parseDuration } from "../../kube/duration.ts";
 import { messageOf } from "../../kube/errors.ts";
 import { schemas } from "../../kube/schemas.ts";
 import { matchesSelector } from "../../kube/selector.ts";
+import type { WebhookObject } from "../../protocol/admin/views.ts";
 import { ProtocolError } from "../../protocol/frames.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { timingOf } from "../../protocol/timing.ts";
@@ -80,12 +81,15 @@ export function webhookRoutes(registry: Registry, webhooks: ReadonlyMap<string, 
 }
 
 /** Has both configurations even if one is empty, so that applying them withdraws a webhook that is gone. */
-function manifestsOf(name: string, registrations: Registration[]): object[] {
+function manifestsOf(name: string, registrations: Registration[]): WebhookObject[] {
   const configurations = (["Mutating", "Validating"] as const).map((type) => ({
     apiVersion: "admissionregistration.k8s.io/v1",
     kind: `${type}WebhookConfiguration`,
     metadata: { name, labels: { "app.kubernetes.io/managed-by": "outrigger" } },
     webhooks: registrations.flatMap((one) => (one.type === type ? [one.entry] : [])),
   }));
-  return [...registrations.flatMap((one) => (one.type === "Conversion" ? [one.manifest] : [])), ...configurations];
+  return [
+    ...registrations.flatMap((one) => (one.type === "Conversion" ? [one.manifest as WebhookObject] : [])),
+    ...configurations,
+  ];
 }

@@ -60,6 +60,6 @@ export function senderFor({ csrf }: Session): Send {
     callWorker(path, { method, headers: { "outrigger-csrf": csrf }, body: JSON.stringify(body) });
 }
 
-export function clusterRoute(id: string, rest: string): string {
+export function clusterPath(id: string, rest: string): string {
   return `/v1/clusters/${encodeURIComponent(id)}/${rest}`;
 }

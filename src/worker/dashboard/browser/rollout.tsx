@@ -60,7 +60,7 @@ export function ProgressBar({
   );
 }
 
-export function placementRoute(name: string, rest = ""): string {
+export function placementPath(name: string, rest = ""): string {
   return `/v1/placements/${encodeURIComponent(name)}${rest}`;
 }
 
@@ -77,7 +77,7 @@ export function RolloutButtons({ status, history }: { status: PlacementStatus; h
 
   function button(verb: string, action: string, consequence: string, more: object = {}) {
     async function run(send: Send, { reason }: { reason?: string | undefined }): Promise<string> {
-      const after = await send<PlacementStatus>("POST", placementRoute(name, `/${action}`), {
+      const after = await send<PlacementStatus>("POST", placementPath(name, `/${action}`), {
         revision,
         reason,
         ...more,

@@ -5,7 +5,7 @@ import type { PauseRecord } from "../../../protocol/cluster.ts";
 import type { Pause } from "../../../protocol/manifest.ts";
 import { formatPause } from "../../../protocol/pauses.ts";
 import type { Key } from "../../../protocol/run.ts";
-import { clusterRoute, type Send } from "./api.ts";
+import { clusterPath, type Send } from "./api.ts";
 import { countOf, formatDate } from "./format.ts";
 import { useFrame } from "./frame.ts";
 import { Section, Table } from "./parts.tsx";
@@ -34,7 +34,7 @@ async function steer(send: Send, verb: "pause" | "resume", target: Target, answe
   const results = await pMap(
     target.clusters,
     (id) =>
-      send<Steered>("POST", clusterRoute(id, verb), body).catch(
+      send<Steered>("POST", clusterPath(id, verb), body).catch(
         (error: Error) => void failures.push(`${id}: ${error.message}`),
       ),
     { concurrency: AT_ONCE },
@@ -81,7 +81,7 @@ export function ReconcileButton({ cluster, target }: { cluster: string; target: 
   if (!may("reconcile")) return null;
   const { controller, namespace, name } = target;
   async function queue(send: Send): Promise<string> {
-    const { paused } = await send<Queued>("POST", clusterRoute(cluster, "reconcile"), { controller, namespace, name });
+    const { paused } = await send<Queued>("POST", clusterPath(cluster, "reconcile"), { controller, namespace, name });
     return `Queued ${formatKey(target)}${paused ? ", to run once it is resumed" : ""}`;
   }
   return (

@@ -3,7 +3,7 @@ import type { ClusterStatus, PermissionList } from "../../../../protocol/admin/v
 import { activityOf, workOf } from "../../../../protocol/admin/work.ts";
 import { sameScope } from "../../../../protocol/pauses.ts";
 import type { KeyReport, MissingPermissions, RelayStatus } from "../../../../protocol/reports.ts";
-import { clusterRoute, read } from "../api.ts";
+import { clusterPath, read } from "../api.ts";
 import { countOf, formatClock, formatCount, formatDate, formatSpan, formatWhen, sumOf } from "../format.ts";
 import { causesOf, KeyLink, KeyTable } from "../keys.tsx";
 import { Live } from "../live.tsx";
@@ -16,7 +16,7 @@ const KEY_ROWS = 10;
 
 export function OneClusterPage({ id }: { id: string }) {
   return (
-    <Live id={`cluster ${id}`} load={() => read<ClusterStatus>(clusterRoute(id, "status"))}>
+    <Live id={`cluster ${id}`} load={() => read<ClusterStatus>(clusterPath(id, "status"))}>
       {(cluster) => <Cluster cluster={cluster} />}
     </Live>
   );
@@ -132,7 +132,7 @@ function Problems({ id, status }: { id: string; status: RelayStatus }) {
   // Asked for once on each visit, as it costs the API server a call for each permission.
   const [{ missing = [], error }, setPermissions] = useState<{ missing?: MissingPermissions; error?: string }>({});
   useEffect(() => {
-    read<PermissionList>(clusterRoute(id, "permissions")).then(setPermissions, ({ message }: Error) =>
+    read<PermissionList>(clusterPath(id, "permissions")).then(setPermissions, ({ message }: Error) =>
       setPermissions({ error: message }),
     );
   }, [id]);

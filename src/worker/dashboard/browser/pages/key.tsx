@@ -11,7 +11,7 @@ import {
 import { covers, formatPause, sameScope } from "../../../../protocol/pauses.ts";
 import type { RunRecord, WriteRecord } from "../../../../protocol/reports.ts";
 import type { Key } from "../../../../protocol/run.ts";
-import { clusterRoute, read } from "../api.ts";
+import { clusterPath, read } from "../api.ts";
 import { countOf, formatClock, formatDate, formatSpan, formatWhen } from "../format.ts";
 import { causesOf, KeyStates, nextRun } from "../keys.tsx";
 import { Live } from "../live.tsx";
@@ -29,7 +29,7 @@ export function KeyPage({ cluster, target }: KeyProps) {
   return (
     <Live
       id={`key ${cluster} ${formatPause(target)}`}
-      load={() => read<Why>(clusterRoute(cluster, "why"), { kind, namespace, name })}
+      load={() => read<Why>(clusterPath(cluster, "why"), { kind, namespace, name })}
     >
       {(why) => <KeyDetails cluster={cluster} target={target} why={why} />}
     </Live>

@@ -1,5 +1,5 @@
 import type { ClusterObjects, ClusterPage } from "../../../../protocol/admin/views.ts";
-import { clusterRoute, read, readEveryPage } from "../api.ts";
+import { clusterPath, read, readEveryPage } from "../api.ts";
 import { countOf, sumOf } from "../format.ts";
 import { useFrame } from "../frame.ts";
 import { KeyTable } from "../keys.tsx";
@@ -18,7 +18,7 @@ interface Found {
 async function find({ cluster, controller, search, show, from }: Place): Promise<Found> {
   const query = { controller, search, show };
   if (cluster) {
-    const found = await read<ClusterObjects>(clusterRoute(cluster, "objects"), { ...query, offset: from, count: ROWS });
+    const found = await read<ClusterObjects>(clusterPath(cluster, "objects"), { ...query, offset: from, count: ROWS });
     return { clusters: [found], unreadable: [] };
   }
   const pages = await readEveryPage<ClusterPage<ClusterObjects>>("/v1/objects", query);

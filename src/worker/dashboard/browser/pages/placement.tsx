@@ -6,7 +6,7 @@ import { countOf, formatDate } from "../format.ts";
 import { Live } from "../live.tsx";
 import { Banner, Pill, Section, ShowMore, Table, Tile } from "../parts.tsx";
 import { linkTo } from "../place.ts";
-import { PHASE_TONES, PhasePill, ProgressBar, placementRoute, RolloutButtons, STATE_TONES } from "../rollout.tsx";
+import { PHASE_TONES, PhasePill, ProgressBar, placementPath, RolloutButtons, STATE_TONES } from "../rollout.tsx";
 
 const ROWS = 50;
 /** A wave with more clusters than this shows each as a square with no name. */
@@ -15,10 +15,7 @@ const STATES_BY_URGENCY = Object.keys(STATE_TONES);
 
 export function PlacementView({ name }: { name: string }) {
   const load = () =>
-    Promise.all([
-      read<PlacementStatus>(placementRoute(name)),
-      read<PlacementHistory>(placementRoute(name, "/history")),
-    ]);
+    Promise.all([read<PlacementStatus>(placementPath(name)), read<PlacementHistory>(placementPath(name, "/history"))]);
   return (
     <Live id={`placement ${name}`} load={load} interval={([{ phase }]) => (phase === "progressing" ? 1000 : 3000)}>
       {([status, history]) => <Rollout status={status} history={history} />}
