@@ -29,3 +29,7 @@ test("a group's name stands for its controllers, and no others", async () => {
   expect(finalizers).toEqual(expect.arrayContaining(["openstack.k-orc.cloud/network", "openstack.k-orc.cloud/subnet"]));
   expect(finalizers.filter((name) => !name.startsWith("openstack.k-orc.cloud/"))).toEqual([]);
 });
+
+test("--module is refused, and names its successor", async () => {
+  expect(await commandLine().exits(1, ...RELEASE, "--module=worker.ts")).toContain("Write --operator instead");
+});

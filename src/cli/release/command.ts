@@ -1,4 +1,4 @@
-import { Command, Option } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
 import { resourceName } from "../../kube/kind.ts";
 import { commaList } from "../../relay/command/flags.ts";
 import type { Controller } from "../../runtime/declare/controller.ts";
@@ -12,7 +12,6 @@ interface Flags {
   kubeconfig: string;
   context?: string;
   operator?: string;
-  module?: string;
   controller?: string[];
   finalizer?: string[];
   namespace?: string[];
@@ -32,7 +31,11 @@ export function releaseCommand(): Command {
     .requiredOption("--kubeconfig <file>", "the cluster, as its administrator")
     .option("--context <name>", "the context to use in that kubeconfig")
     .option("--operator <file>", "the operator's wrangler configuration or module (default: the configuration here)")
-    .addOption(new Option("--module <file>", "the same as --operator").conflicts("operator"))
+    .addOption(
+      new Option("--module <file>").hideHelp().argParser(() => {
+        throw new InvalidArgumentError("Write --operator instead.");
+      }),
+    )
     .option("--controller <names>", "only these of its controllers", commaList)
     .option("--finalizer <names>", "these finalizers, instead of the default operator's", commaList)
     .option("--namespace <names>", "only objects in these namespaces", commaList)
@@ -58,10 +61,9 @@ export function releaseCommand(): Command {
 }
 
 async function wantedBy(flags: Flags): Promise<Wanted> {
-  const { finalizer: named = [], controller: chosen, namespace: namespaces } = flags;
+  const { operator: given, finalizer: named = [], controller: chosen, namespace: namespaces } = flags;
   // The other controllers may still need them.
   const webhooks = flags.webhooks ?? !(chosen || namespaces || named.length > 0);
-  const given = flags.operator ?? flags.module;
   const fromOperator = given !== undefined || chosen !== undefined || named.length === 0;
   const operator = fromOperator || (webhooks && !flags.webhookUrl) ? await operatorIn(given) : undefined;
   const controllers = operator && fromOperator ? controllersOf(operator, chosen) : [];
