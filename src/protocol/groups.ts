@@ -11,12 +11,14 @@ export function answersTo({ name, partOf }: Part, word: string): boolean {
 }
 
 /** The controllers that these words choose, or all if there are none. A word that chooses nothing is an error. */
-export function chosenBy<T extends Part>(all: readonly T[], words: readonly string[]): T[] {
+export function chosenBy<T extends Part>(all: readonly T[], words: readonly string[], advice = ""): T[] {
   const unknown = words.find((word) => !all.some((one) => answersTo(one, word)));
   if (unknown === undefined)
     return all.filter((one) => words.length === 0 || words.some((word) => answersTo(one, word)));
   const names = [...new Set(all.flatMap(({ name, partOf }) => [name, partOf ?? name]))].sort();
-  throw new Error(`no controller is named "${unknown}"; there are: ${names.join(", ") || "none"}`);
+  throw new Error(
+    `no controller is named "${unknown}"; there are: ${names.join(", ") || "none"}${advice && `. ${advice}`}`,
+  );
 }
 
 /** Its group in settings, pauses and tables. There a controller's own name means it alone, whoever is part of it. */

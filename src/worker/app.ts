@@ -39,7 +39,6 @@ export function createApp(registry: Registry, webhooks: ReadonlyMap<string, Webh
     })
     .get("/healthz", allow("anybody"), (c) => c.json({ status: "ok" }))
     .route("/", probeRoutes(registry))
-    .route("/", relayRules())
     .route("/", relayRoutes(registry))
     .route("/", webhookRoutes(registry, webhooks))
     .route("/", dashboardRoutes())
@@ -68,13 +67,6 @@ export function createApp(registry: Registry, webhooks: ReadonlyMap<string, Webh
     return c.json({ error: "the request failed inside the Worker, whose log has the cause" }, 500);
   });
   return app;
-}
-
-function relayRules() {
-  const rules = new Hono<AppEnv>().get("/v1/clusters/:id/tunnel", allow("signed"));
-  // Left out of the type, since the CLI posts only probes to this path.
-  rules.post("/v1/clusters/:id/events", allow("signed"));
-  return rules;
 }
 
 function configurationProblem(env: Bindings, registry: Registry): string | undefined {

@@ -357,7 +357,7 @@ describe("leaving", () => {
 
     expect(await alone.exits(1, ...release("--operator", WORKER))).toContain(`registered for ${theirs} and ${ours}`);
     const aimed = commandLine(undefined, { OUTRIGGER_URL: ours });
-    const plan = await aimed.json(...release("--module", WORKER, "--dry-run"));
+    const plan = await aimed.json(...release("--operator", WORKER, "--dry-run"));
     expect(plan.objects.map(({ key }) => key.split("/")[1]).sort()).toEqual(["guarded", "leaving", "shared"]);
     expect(plan.webhooks).toHaveLength(2);
     expect((await get(ConfigMap, "guarded")).metadata.finalizers).toEqual([GUARD]);

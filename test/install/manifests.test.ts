@@ -8,8 +8,8 @@ import { grantsFor } from "../../src/cli/manifests/grants.ts";
 import { manifestsFor } from "../../src/cli/manifests/manifests.ts";
 import { NODE_IMAGE } from "../../src/cli/manifests/relay-bundle.ts";
 import { BASE_RULES } from "../../src/protocol/rbac.ts";
+import { VERSION } from "../../src/protocol/versions.ts";
 import { relayCommand } from "../../src/relay/command/command.ts";
-import { VERSION } from "../../src/relay/version.ts";
 import { dockerfile, OPERATOR } from "./pod.ts";
 
 const print = (flags) =>

@@ -21,7 +21,7 @@ import {
 } from "../../protocol/versions.ts";
 import { repeated } from "../../relay/command/flags.ts";
 import { proxyFor } from "../../relay/command/proxy.ts";
-import { parseHeader } from "../../relay/command/settings.ts";
+import { parseHeader, parseHeaderLines } from "../../relay/command/settings.ts";
 import { printable } from "../output.ts";
 
 export interface AdminFlags {
@@ -106,9 +106,8 @@ export function adminClient(flags: AdminFlags, env: NodeJS.ProcessEnv = process.
   const token = (env.OUTRIGGER_ADMIN_TOKEN || env.OUTRIGGER_READ_TOKEN)?.trim();
   if (!token)
     throw new Error("no token: set OUTRIGGER_ADMIN_TOKEN to the Worker's secret of that name, or to a named token");
-  const lines = (env.OUTRIGGER_HEADERS ?? "").split("\n").filter((line) => !/^\s*(#|$)/.test(line));
   const always = Object.fromEntries([
-    ...lines.map((line) => parseHeader(line, "OUTRIGGER_HEADERS")),
+    ...parseHeaderLines(env.OUTRIGGER_HEADERS ?? "", "OUTRIGGER_HEADERS"),
     ...(flags.header ?? []).map((line) => parseHeader(line, "--header")),
     parseHeader(`authorization: Bearer ${token}`, "OUTRIGGER_ADMIN_TOKEN"),
     ["content-type", "application/json"],

@@ -23,7 +23,7 @@ import {
   unreadableFinding,
 } from "../inspect/findings.ts";
 import { show, span, TROUBLE } from "../output.ts";
-import { checkInstallation, type Installation } from "./installation.ts";
+import { type ClusterSideFlags, checkInstallation } from "./installation.ts";
 import { examinePlatform } from "./platform.ts";
 
 /** Signatures fail at five minutes. This leaves time to act. */
@@ -38,7 +38,7 @@ export function doctorCommand(): Command {
     .option("--secret <namespace/name>", "the relay's Secret (default: outrigger/outrigger-relay)", objectKey)
     .option("--platform <cluster>", "instead, measure the way to the Worker and its Durable Objects, for that cluster")
     .addHelpText("after", "\nExits with 2 if a check fails. Warnings do not count.")
-    .action(async (id: string | undefined, flags: CommonFlags & Installation & { platform?: string }) => {
+    .action(async (id: string | undefined, flags: CommonFlags & ClusterSideFlags & { platform?: string }) => {
       if (flags.platform !== undefined && (id !== undefined || flags.kubeconfig !== undefined))
         throw new Error(
           "--platform takes the cluster itself, and no --kubeconfig: outrigger doctor --platform CLUSTER",
@@ -56,7 +56,11 @@ export function doctorCommand(): Command {
     });
 }
 
-async function examine(client: AdminClient, id: string | undefined, installation: Installation): Promise<Finding[]> {
+async function examine(
+  client: AdminClient,
+  id: string | undefined,
+  installation: ClusterSideFlags,
+): Promise<Finding[]> {
   const found: Finding[] = [];
   let check = "url";
   try {
@@ -96,7 +100,7 @@ async function examineCluster(
   client: AdminClient,
   id: string,
   workerAhead: number,
-  installation: Installation,
+  installation: ClusterSideFlags,
 ): Promise<Finding[]> {
   const askedAt = Date.now();
   const cluster = await client.call(v1.clusters[":id"].status.$get, { param: { id } });

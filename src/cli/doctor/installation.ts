@@ -6,7 +6,7 @@ import { parseCredential, signedHeaders, TUNNEL_BODY } from "../../protocol/sign
 import { type AdminClient, Refusal, v1 } from "../admin/client.ts";
 import type { Finding } from "../inspect/findings.ts";
 
-export interface Installation {
+export interface ClusterSideFlags {
   kubeconfig?: string;
   context?: string;
   secret?: ObjectKey;
@@ -17,7 +17,7 @@ export interface Installation {
 export async function checkInstallation(
   client: AdminClient,
   cluster: ClusterView,
-  installation: Installation,
+  installation: ClusterSideFlags,
 ): Promise<Finding[]> {
   if (!installation.kubeconfig) return [];
   const { connect } = await import("../../apiserver/api-server.ts");

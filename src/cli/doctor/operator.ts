@@ -1,16 +1,18 @@
 // What `doctor --operator` checks: whether a cluster is ready for an operator that may not be deployed yet.
+
 import pMap from "p-map";
 import { pathOf } from "../../apiserver/paths.ts";
 import { resourceName } from "../../kube/kind.ts";
 import { matchesSelector } from "../../kube/selector.ts";
 import type { ClusterRecord } from "../../protocol/cluster.ts";
 import { acceptsGeneration } from "../../protocol/cluster.ts";
+import { answersTo } from "../../protocol/groups.ts";
 import { relayRules } from "../../protocol/rbac.ts";
 import type { Webhook } from "../../runtime/webhooks/webhook.ts";
 import type { Finding } from "../inspect/findings.ts";
 import { argumentsOf, deploymentIn, type RelayWorkload } from "../join/installed.ts";
 import { WEBHOOK_KINDS } from "../join/registered-webhooks.ts";
-import { openTarget, type Target, unlessMissing } from "../join/target.ts";
+import { openTarget, type TargetCluster, unlessMissing } from "../join/target.ts";
 import { declarationsOf } from "../manifests/grants.ts";
 import { declaredKinds, type LoadedOperator, loadOperator } from "../project/load-operator.ts";
 
@@ -63,7 +65,7 @@ export async function checkOperator(cluster: ClusterRecord, asked: Asked): Promi
 
 /** Asks the API server about the relay's account, within the limits that the relay's own arguments set. */
 async function missingPermissions(
-  target: Target,
+  target: TargetCluster,
   { operator }: LoadedOperator,
   cluster: ClusterRecord,
   home: string,
@@ -86,7 +88,7 @@ async function missingPermissions(
     matchesSelector(options.clusters ?? {}, cluster.labels),
   );
   const needs = declarationsOf({ ...operator, controllers })
-    .filter(({ name, partOf }) => chosen.length === 0 || chosen.includes(name) || chosen.includes(partOf ?? name))
+    .filter((one) => chosen.length === 0 || chosen.some((word) => answersTo(one, word)))
     .flatMap(({ name, grants }) => {
       const rules = relayRules(grants, limits);
       return [
@@ -124,7 +126,7 @@ async function missingPermissions(
   return problems.flat();
 }
 
-async function missingKinds({ api }: Target, loaded: LoadedOperator): Promise<string[]> {
+async function missingKinds({ api }: TargetCluster, loaded: LoadedOperator): Promise<string[]> {
   const missing: string[] = [];
   for (const resource of declaredKinds(loaded)) {
     const served = await api.request({ path: pathOf({ resource }), query: { limit: "1" } }).catch(unlessMissing);
@@ -138,7 +140,7 @@ interface Caller {
 }
 
 async function missingWebhooks(
-  target: Target,
+  target: TargetCluster,
   webhooks: readonly Webhook[],
   cluster: ClusterRecord,
 ): Promise<string[]> {

@@ -6,7 +6,7 @@ import { type AdminClient, v1 } from "../admin/client.ts";
 import { labels } from "../manifests/objects.ts";
 import { print, span } from "../output.ts";
 import { deploymentIn, type RelayWorkload } from "./installed.ts";
-import type { Target } from "./target.ts";
+import type { TargetCluster } from "./target.ts";
 
 const POLL_MS = 1000;
 /** The same news is repeated this often, to show that the wait goes on. */
@@ -71,7 +71,7 @@ interface Awaited {
 }
 
 /** Prints a line whenever the rollout moves, and tells whether the relay got that far in time. */
-export async function awaitRelay(admin: AdminClient, target: Target, wanted: Awaited): Promise<boolean> {
+export async function awaitRelay(admin: AdminClient, target: TargetCluster, wanted: Awaited): Promise<boolean> {
   const { id, namespace, outdated, timeoutMs } = wanted;
   async function look(): Promise<string | undefined> {
     const [cluster, deployment, pods] = await Promise.all([

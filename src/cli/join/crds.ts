@@ -1,7 +1,7 @@
 import { type CrdManifest, crds } from "../../kube/crd.ts";
 import type { Kind } from "../../kube/kind.ts";
 import { MANAGED } from "./installed.ts";
-import { type Target, unlessMissing } from "./target.ts";
+import { type TargetCluster, unlessMissing } from "./target.ts";
 
 const MANAGED_BY = "app.kubernetes.io/managed-by";
 
@@ -15,7 +15,7 @@ export interface CrdPlan {
  * A kind in an operator's source may describe only part of another project's kind. A CRD made from it would drop the
  * other fields from every object, so a definition that `join` did not install is never replaced.
  */
-export async function planCrds(kinds: readonly Kind[], target: Target | undefined): Promise<CrdPlan> {
+export async function planCrds(kinds: readonly Kind[], target: TargetCluster | undefined): Promise<CrdPlan> {
   const plan: CrdPlan = { install: [], notes: [] };
   for (const crd of crds(kinds)) {
     const { name, labels } = crd.metadata;
@@ -31,7 +31,7 @@ export async function planCrds(kinds: readonly Kind[], target: Target | undefine
   return plan;
 }
 
-async function isAggregated({ api }: Target, { spec }: CrdManifest): Promise<boolean> {
+async function isAggregated({ api }: TargetCluster, { spec }: CrdManifest): Promise<boolean> {
   for (const version of spec.versions) {
     const path = `/apis/apiregistration.k8s.io/v1/apiservices/${version.name}.${spec.group}`;
     const answer = await api.request({ path }).catch(unlessMissing);

@@ -6,7 +6,7 @@ import { type AdminClient, Refusal, v1 } from "../admin/client.ts";
 import { labels, NAME } from "../manifests/objects.ts";
 import type { RelaySettings } from "../manifests/settings.ts";
 import { byOwner, plainAddress, WEBHOOK_KINDS, type WebhookConfiguration } from "./registered-webhooks.ts";
-import type { Named, Target } from "./target.ts";
+import type { Named, TargetCluster } from "./target.ts";
 
 /** The annotation of the relay's Deployment that holds its `JoinSettings`, as JSON. */
 export const SETTINGS = "outrigger.dev/join-settings";
@@ -62,7 +62,7 @@ export interface Installed {
 /** Throws unless the id and the kubeconfig mean the same cluster, so that a slip in either changes nothing. */
 export async function findInstalled(
   admin: AdminClient,
-  target: Target,
+  target: TargetCluster,
   id: string,
   namespace: string,
 ): Promise<Installed> {
@@ -105,7 +105,7 @@ export async function findEnrolled(admin: AdminClient, id: string): Promise<Clus
 }
 
 /** The roles, bindings and bundles of the relay in `namespace`. These are the objects whose names vary. */
-export async function rolesAndBundles(target: Target, namespace: string): Promise<Named[]> {
+export async function rolesAndBundles(target: TargetCluster, namespace: string): Promise<Named[]> {
   const lists = await Promise.all(
     ["ClusterRoleBinding", "RoleBinding", "ClusterRole", "Role"].map((kind) =>
       target.list({ apiVersion: "rbac.authorization.k8s.io/v1", kind }, labels, { metadataOnly: true }),
@@ -130,7 +130,7 @@ export function addressesIn(deployment: RelayWorkload | undefined): (string | un
 
 /** Outrigger's webhook configurations: those that call one of these addresses as this cluster, and the others. */
 export async function webhookConfigurations(
-  target: Target,
+  target: TargetCluster,
   id: string,
   addresses: readonly (string | undefined)[],
 ): Promise<Record<"own" | "others", (Named & WebhookConfiguration)[]>> {

@@ -34,7 +34,7 @@ import {
   webhookConfigurations,
 } from "./installed.ts";
 import { addressesOf } from "./registered-webhooks.ts";
-import { deleteAll, type Named, nameOf, openTarget, type Target } from "./target.ts";
+import { deleteAll, type Named, nameOf, openTarget, type TargetCluster } from "./target.ts";
 
 export interface JoinFlags extends AdminFlags {
   kubeconfig?: string;
@@ -125,7 +125,7 @@ export async function join(id: string, flags: JoinFlags, given: JoinSettings): P
 
 async function planOf(
   admin: AdminClient,
-  target: Target | undefined,
+  target: TargetCluster | undefined,
   id: string,
   flags: JoinFlags,
   given: JoinSettings,
@@ -190,11 +190,11 @@ async function declarations(
   return { declared: [...deployed, ...local], kinds: ownKinds(loaded) };
 }
 
-async function applyAll(target: Target, objects: readonly Named[], fieldManager?: string): Promise<void> {
+async function applyAll(target: TargetCluster, objects: readonly Named[], fieldManager?: string): Promise<void> {
   for (const object of objects) print([`${await target.apply(object, fieldManager)} ${nameOf(object)}`]);
 }
 
-async function registerWebhooks(admin: AdminClient, target: Target, cluster: string, plan: Plan): Promise<void> {
+async function registerWebhooks(admin: AdminClient, target: TargetCluster, cluster: string, plan: Plan): Promise<void> {
   const { relay, settings, deployment } = plan;
   const { namespace } = relay;
   const { items } = await admin.call(v1.clusters[":id"].webhooks.$post, {
@@ -226,7 +226,7 @@ async function registerWebhooks(admin: AdminClient, target: Target, cluster: str
  * Takes away the roles that are no longer wanted, and the bundles that no rollback can return to. While Pods with other
  * arguments run, one of them may be the active relay. The roles then stay, and are returned.
  */
-async function prune(target: Target, { relay: { namespace }, groundwork, workload }: Plan): Promise<Named[]> {
+async function prune(target: TargetCluster, { relay: { namespace }, groundwork, workload }: Plan): Promise<Named[]> {
   const revisions = await target.list<RelayWorkload>({ apiVersion: "apps/v1", kind: "ReplicaSet" }, labels, {
     namespace,
   });

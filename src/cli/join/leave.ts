@@ -14,7 +14,7 @@ import {
   webhookConfigurations,
 } from "./installed.ts";
 import { addressesOf } from "./registered-webhooks.ts";
-import { deleteAll, type Named, nameOf, openTarget, type Target } from "./target.ts";
+import { deleteAll, type Named, nameOf, openTarget, type TargetCluster } from "./target.ts";
 
 export interface LeaveFlags extends AdminFlags {
   kubeconfig: string;
@@ -57,7 +57,7 @@ export async function leave(id: string, flags: LeaveFlags): Promise<void> {
 }
 
 /** The Deployment is last, since it is what lets a leave that was cut short be run again. */
-async function objectsOf(target: Target, namespace: string, deployment: RelayWorkload): Promise<Named[]> {
+async function objectsOf(target: TargetCluster, namespace: string, deployment: RelayWorkload): Promise<Named[]> {
   const secret = deployment.spec.template.spec.volumes?.find(({ name }) => name === "credential")?.secret?.secretName;
   return [
     ...(await rolesAndBundles(target, namespace)),

@@ -16,7 +16,7 @@ export interface Named {
 type ObjectType = Pick<Named, "apiVersion" | "kind">;
 
 /** The cluster that `join` or `leave` works on, as its administrator. */
-export interface Target {
+export interface TargetCluster {
   readonly api: ApiServer;
   get<T = KubeObject>(object: Named): Promise<T | undefined>;
   /** The objects that have these labels, in one namespace or in all. */
@@ -29,7 +29,7 @@ export interface Target {
   delete(object: Named, options?: { dryRun?: boolean }): Promise<void>;
 }
 
-export async function openTarget(source: { kubeconfig: string; context?: string | undefined }): Promise<Target> {
+export async function openTarget(source: { kubeconfig: string; context?: string | undefined }): Promise<TargetCluster> {
   // An empty path would mean the service account of the Pod that this may be running in.
   if (!source.kubeconfig) throw new Error("--kubeconfig is empty");
   const api = await connect(source);
@@ -78,7 +78,7 @@ export async function openTarget(source: { kubeconfig: string; context?: string 
   };
 }
 
-export async function deleteAll(target: Target, objects: readonly Named[]): Promise<void> {
+export async function deleteAll(target: TargetCluster, objects: readonly Named[]): Promise<void> {
   for (const object of objects) {
     await target.delete(object);
     print([`deleted ${nameOf(object)}`]);

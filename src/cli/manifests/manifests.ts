@@ -1,5 +1,5 @@
 import { formatObjects, formatYaml } from "../../files/yaml.ts";
-import { VERSION } from "../../relay/version.ts";
+import { VERSION } from "../../protocol/versions.ts";
 import { type AdminFlags, adminClient, v1 } from "../admin/client.ts";
 import { type Declared, declaredIn, grantsFor } from "./grants.ts";
 import { accountObjects, type Manifest, NAME, workloadObjects } from "./objects.ts";

@@ -1,5 +1,6 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import { resourceName } from "../../kube/kind.ts";
+import { chosenBy } from "../../protocol/groups.ts";
 import { commaList } from "../../relay/command/flags.ts";
 import type { Controller } from "../../runtime/declare/controller.ts";
 import type { Operator } from "../../worker/operator.ts";
@@ -92,15 +93,8 @@ async function operatorIn(given: string | undefined): Promise<Operator> {
 }
 
 function controllersOf({ controllers }: Operator, chosen: string[] | undefined): readonly Controller[] {
-  const isCalled = ({ name, options }: Controller, word: string): boolean => word === name || word === options.partOf;
-  const unknown = chosen?.find((word) => !controllers.some((one) => isCalled(one, word)));
-  if (unknown) {
-    const names = [...new Set(controllers.map(({ name }) => name))].join(", ");
-    throw new Error(
-      `the operator has no controller named ${unknown}, only ${names}; for one that was removed, use --finalizer`,
-    );
-  }
-  return controllers.filter((one) => chosen?.some((word) => isCalled(one, word)) ?? true);
+  const parts = controllers.map((controller) => ({ ...controller.options, controller }));
+  return chosenBy(parts, chosen ?? [], "For one that was removed, use --finalizer").map(({ controller }) => controller);
 }
 
 /** `OUTRIGGER_URL` may be left over from another project, so it only narrows what the operator declares. */

@@ -1,7 +1,7 @@
 import { messageOf } from "../../kube/errors.ts";
+import { VERSION } from "../../protocol/versions.ts";
 import { jsonLog } from "../log.ts";
 import { startRelay } from "../relay.ts";
-import { VERSION } from "../version.ts";
 import { type RelayFlags, relayOptionsOf } from "./settings.ts";
 
 /** Runs a relay until a signal ends the process. Wrong settings throw. */

@@ -2,6 +2,7 @@ import { readdirSync, statSync } from "node:fs";
 import { validateHeaderName, validateHeaderValue } from "node:http";
 import { join } from "node:path";
 import { readText } from "../../files/text.ts";
+import { DNS_LABEL } from "../../kube/object.ts";
 import { checkPlacementFlags } from "../../placements/relay/flags.ts";
 import { cut } from "../../protocol/frames.ts";
 import type { RelayOptions } from "../options.ts";
@@ -64,7 +65,7 @@ export function relayOptionsOf(flags: RelayFlags, env: Environment): RelayOption
 }
 
 export function checkedNamespace(name: string): string {
-  if (/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(name)) return name;
+  if (DNS_LABEL.test(name)) return name;
   throw new Error(`"${name}" cannot be the name of a namespace: use lower-case letters, digits and hyphens`);
 }
 

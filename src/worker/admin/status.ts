@@ -44,7 +44,7 @@ export function statusRoutes(registry: Registry) {
       const id = c.req.valid("query").cluster;
       if (id) await checkCovered(c.env, c.var.caller, id);
       const controllers = id
-        ? registry.manifest(c.env, await findCluster(c.env, registry, id)).controllers
+        ? registry.specs(c.env, await findCluster(c.env, registry, id))
         : registry.controllers.flatMap((one) => describeController(one, {}, registry.code(c.env)) ?? []);
       return c.json({ controllers } satisfies ControllerList);
     })

@@ -12,22 +12,22 @@ import { TUNNEL_BODY } from "../../protocol/signing.ts";
 import { describeMismatch, mismatchOf, OWN_VERSIONS } from "../../protocol/versions.ts";
 import type { Registry } from "../../runtime/declare/registry.ts";
 import { runMapping } from "../../runtime/run/mapping.ts";
+import { allow } from "../access/allow.ts";
 import { type AppEnv, readBody, refuse } from "../http.ts";
 import { streamAnswers } from "./answer-stream.ts";
 import { authenticateRelay } from "./auth.ts";
 
 const encoder = new TextEncoder();
 
-export function relayRoutes(registry: Registry): Hono<AppEnv> {
-  const routes = new Hono<AppEnv>();
-
-  routes.get("/v1/clusters/:id/tunnel", async (c) => {
+export function relayRoutes(registry: Registry) {
+  const routes = new Hono<AppEnv>().get("/v1/clusters/:id/tunnel", allow("signed"), async (c) => {
     const cluster = await authenticateRelay(c.env, c.req.raw, c.req.param("id"), async () => TUNNEL_BODY);
     if (c.req.header("upgrade")?.toLowerCase() !== "websocket") refuse(426, "the tunnel is a WebSocket");
     return hubOf(c.env, cluster).fetch(c.req.raw);
   });
 
-  routes.post("/v1/clusters/:id/events", async (c) => {
+  // This one is left out of the type, since the command posts only probes to its path.
+  routes.post("/v1/clusters/:id/events", allow("signed"), async (c) => {
     let text = "";
     const body = async (): Promise<string> => {
       text = await readBody(c, LIMITS.bodyBytes);
