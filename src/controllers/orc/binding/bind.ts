@@ -24,7 +24,9 @@ import { type CredentialsRef, credentials, type Referents, resolve, unlessUnknow
 export type OpenStackPass<T> = Pass<T, Settings, State>;
 export type OpenStackLifecycle<T extends LifecycleObject, Resource> = LifecycleOptions<T, Resource, Settings, State>;
 
-type OpenStackObject = LifecycleObject & { spec: { cloudCredentialsRef: CredentialsRef } };
+export type OpenStackObject<Spec = unknown, Filter = unknown> = LifecycleObject & {
+  spec: { cloudCredentialsRef: CredentialsRef; resource?: Spec; import?: { filter?: Filter } };
+};
 type SpecOf<T extends LifecycleObject> = NonNullable<T["spec"]["resource"]>;
 type FilterOf<T extends LifecycleObject> = NonNullable<NonNullable<T["spec"]["import"]>["filter"]>;
 
@@ -75,6 +77,12 @@ export interface Binding<T extends OpenStackObject, Resource extends Identified>
   updaters?: readonly ((resource: Resource, updating: Updating<T, Resource>) => Promise<boolean>)[];
   beforeDelete?(resource: Resource, updating: Updating<T, Resource>): Promise<void>;
 }
+
+/** What one kind adds to the requests and the status that the kinds of its service share. Its own fields win. */
+export interface OwnBinding<T extends OpenStackObject, Resource extends Identified>
+  extends Omit<Binding<T, Resource>, "service" | Shared>,
+    Partial<Pick<Binding<T, Resource>, Shared>> {}
+type Shared = "identity" | "create" | "query" | "changes" | "status";
 
 /** The lifecycle of a kind whose resources are got, listed, created, updated and deleted in the usual way. */
 export function bind<T extends OpenStackObject, Resource extends Identified>(

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { type Kind, schemas } from "../../../index.ts";
+import { defineKind, type Kind, schemas } from "../../../index.ts";
 
 /** The fields and CRD options that every OpenStack kind shares. */
 
@@ -123,20 +123,8 @@ export function specImporting<Resource extends z.ZodType, Import extends z.ZodTy
 
 const importId = z.string().max(36).meta({ format: "uuid" });
 
-export function specOf<Resource extends z.ZodType, Filter extends z.ZodType>(
-  resource: Resource,
-  filter: Filter,
-  minProperties = 1,
-) {
-  return specImporting(resource, some({ id: importId, filter: filter.meta({ minProperties }) }));
-}
-
 export const progress = { conditions: schemas.conditions(), lastSyncTime: time };
 export const id = reported.describe("The resource's id in OpenStack.");
-
-export function statusOf<Shape extends z.ZodRawShape>(shape: Shape) {
-  return some({ id, resource: some(shape).describe("The resource as last seen."), ...progress });
-}
 
 /** `columns` are those of `kubectl get` beside the conditions, with the path of each. */
 export function crdOf(about: string, columns: Record<string, string> = { ID: ".status.id" }): Kind["crd"] {
@@ -149,4 +137,31 @@ export function crdOf(about: string, columns: Record<string, string> = { ID: ".s
       Message: ".status.conditions[?(@.type=='Progressing')].message",
     }).map(([name, jsonPath]) => ({ name, type: "string", jsonPath })),
   };
+}
+
+interface OrcKindOptions<Resource, Filter, Status> {
+  kind: string;
+  about: string;
+  /** More columns for `kubectl get`, after the id. */
+  columns?: Record<string, string>;
+  /** `spec.resource`. */
+  resource: Resource;
+  /** `spec.import.filter`. It needs one field, unless it sets `minProperties` itself. */
+  filter: Filter;
+  /** The fields of `status.resource`. */
+  status: Status;
+}
+
+/** A kind whose resources have an id, and can be imported by that or by a filter. */
+export function orcKind<Resource extends z.ZodType, Filter extends z.ZodType, Status extends z.ZodRawShape>(
+  options: OrcKindOptions<Resource, Filter, Status>,
+) {
+  const { kind, about, columns, resource, filter, status } = options;
+  return defineKind({
+    ...API,
+    kind,
+    crd: crdOf(about, { ID: ".status.id", ...columns }),
+    spec: specImporting(resource, some({ id: importId, filter: filter.meta({ minProperties: 1, ...filter.meta() }) })),
+    status: some({ id, resource: some(status).describe("The resource as last seen."), ...progress }),
+  });
 }

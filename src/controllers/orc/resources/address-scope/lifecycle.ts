@@ -1,6 +1,7 @@
 import type { AnyLifecycleOptions } from "../../../../lifecycle/contract.ts";
 import { bind } from "../../binding/bind.ts";
-import { filterProject, ifChanged, neutronFields, neutronQuery, project, projectOf } from "../../binding/fields.ts";
+import { ifChanged } from "../../binding/fields.ts";
+import { filterProject, neutronFields, neutronQuery, project, projectOf } from "../../binding/neutron.ts";
 import { count, flag, NeutronResource } from "../../openstack/answers.ts";
 import { AddressScope } from "./kind.ts";
 

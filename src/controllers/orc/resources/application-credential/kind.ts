@@ -1,18 +1,15 @@
 import * as z from "zod";
-import { defineKind, type ObjectOf } from "../../../../index.ts";
+import type { ObjectOf } from "../../../../index.ts";
 import {
-  API,
-  crdOf,
   description,
   flag,
   immutable,
   list,
   objectName,
+  orcKind,
   reported,
   resourceName,
   some,
-  specOf,
-  statusOf,
   time,
 } from "../../binding/schemas.ts";
 
@@ -22,29 +19,27 @@ const accessRule = some({
   path: reported,
 }).meta({ minProperties: 1 });
 
-export const ApplicationCredential = defineKind({
-  ...API,
+export const ApplicationCredential = orcKind({
   kind: "ApplicationCredential",
-  crd: crdOf("An application credential in OpenStack Keystone."),
-  spec: specOf(
-    immutable(
-      "resource",
-      some({
-        name: resourceName,
-        description,
-        unrestricted: flag,
-        expiresAt: time,
-        roleRefs: list(objectName, 256),
-        accessRules: list(accessRule, 256),
-      }).extend({
-        userRef: objectName.describe("The User that owns it. Keystone requires this to be the user who logs in."),
-        secretRef: objectName.describe("A Secret whose key value holds the credential's secret."),
-      }),
-    ),
-    some({ name: resourceName, description: reported }).extend({ userRef: objectName }),
-    2,
+  about: "An application credential in OpenStack Keystone.",
+  resource: immutable(
+    "resource",
+    some({
+      name: resourceName,
+      description,
+      unrestricted: flag,
+      expiresAt: time,
+      roleRefs: list(objectName, 256),
+      accessRules: list(accessRule, 256),
+    }).extend({
+      userRef: objectName.describe("The User that owns it. Keystone requires this to be the user who logs in."),
+      secretRef: objectName.describe("A Secret whose key value holds the credential's secret."),
+    }),
   ),
-  status: statusOf({
+  filter: some({ name: resourceName, description: reported })
+    .extend({ userRef: objectName })
+    .meta({ minProperties: 2 }),
+  status: {
     name: reported,
     description: reported,
     projectID: reported,
@@ -52,6 +47,6 @@ export const ApplicationCredential = defineKind({
     expiresAt: time,
     roles: list(some({ id: reported, name: reported, domainID: reported }), 64),
     accessRules: list(some({ id: reported, service: reported, method: z.string().max(32), path: reported }), 64),
-  }),
+  },
 });
 export type ApplicationCredential = ObjectOf<typeof ApplicationCredential>;

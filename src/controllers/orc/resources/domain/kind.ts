@@ -1,28 +1,15 @@
-import { defineKind, type ObjectOf } from "../../../../index.ts";
-import {
-  API,
-  crdOf,
-  description,
-  flag,
-  keystoneName,
-  reported,
-  some,
-  specOf,
-  statusOf,
-} from "../../binding/schemas.ts";
+import type { ObjectOf } from "../../../../index.ts";
+import { description, flag, keystoneName, orcKind, reported, some } from "../../binding/schemas.ts";
 
-export const Domain = defineKind({
-  ...API,
+export const Domain = orcKind({
   kind: "Domain",
-  crd: crdOf("A domain in OpenStack Keystone."),
-  spec: specOf(
-    some({
-      name: keystoneName,
-      description,
-      enabled: flag.describe("Keystone deletes a domain only once this is false."),
-    }),
-    some({ name: keystoneName, enabled: flag }),
-  ),
-  status: statusOf({ name: reported, description: reported, enabled: flag }),
+  about: "A domain in OpenStack Keystone.",
+  resource: some({
+    name: keystoneName,
+    description,
+    enabled: flag.describe("Keystone deletes a domain only once this is false."),
+  }),
+  filter: some({ name: keystoneName, enabled: flag }),
+  status: { name: reported, description: reported, enabled: flag },
 });
 export type Domain = ObjectOf<typeof Domain>;

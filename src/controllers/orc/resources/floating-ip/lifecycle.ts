@@ -1,34 +1,16 @@
 import type { AnyLifecycleOptions } from "../../../../lifecycle/contract.ts";
-import { bind, type Wanted } from "../../binding/bind.ts";
-import {
-  filterProject,
-  ifChanged,
-  neutronQuery,
-  nonEmpty,
-  project,
-  projectOf,
-  reportNeutron,
-  reportRevision,
-  updateTags,
-} from "../../binding/fields.ts";
-import {
-  filtersBy,
-  Network,
-  Port,
-  Project,
-  type Referents,
-  Subnet,
-  UnknownId,
-  uses,
-} from "../../binding/references.ts";
+import type { Wanted } from "../../binding/bind.ts";
+import { nonEmpty } from "../../binding/fields.ts";
+import { bindNeutron, projectOf, reportRevision } from "../../binding/neutron.ts";
+import { filtersBy, Network, Port, type Referents, Subnet, UnknownId, uses } from "../../binding/references.ts";
 import { NeutronResource, text } from "../../openstack/answers.ts";
 import { FloatingIP } from "./kind.ts";
 
 type Resolved = Wanted<NonNullable<FloatingIP["spec"]["resource"]>> & Referents;
 
-export const floatingIPs: AnyLifecycleOptions = bind({
+/** A floating IP has no name, so that field is left out of every request and of the status. */
+export const floatingIPs: AnyLifecycleOptions = bindNeutron({
   kind: FloatingIP,
-  service: "network",
   singular: "floatingip",
   schema: NeutronResource.extend({
     status: text,
@@ -39,8 +21,8 @@ export const floatingIPs: AnyLifecycleOptions = bind({
     router_id: text,
     tenant_id: text,
   }),
-  references: [uses(Network, "floatingNetworkRef"), uses(Subnet, "floatingSubnetRef"), uses(Port, "portRef"), project],
-  filterReferences: [filtersBy(Network, "floatingNetworkRef"), filtersBy(Port, "portRef"), filterProject],
+  references: [uses(Network, "floatingNetworkRef"), uses(Subnet, "floatingSubnetRef"), uses(Port, "portRef")],
+  filterReferences: [filtersBy(Network, "floatingNetworkRef"), filtersBy(Port, "portRef")],
 
   identity: (wanted) =>
     wanted.spec.floatingIP
@@ -51,19 +33,18 @@ export const floatingIPs: AnyLifecycleOptions = bind({
         }
       : { description: markOf(wanted) },
 
-  query: (filter, referents) => ({
-    ...neutronQuery(filter, referents),
+  query: (filter, { id }) => ({
     floating_ip_address: filter.floatingIP,
-    floating_network_id: referents.id(Network, filter.floatingNetworkRef),
-    port_id: referents.id(Port, filter.portRef),
+    floating_network_id: id(Network, filter.floatingNetworkRef),
+    port_id: id(Port, filter.portRef),
     status: nonEmpty(filter.status),
   }),
 
   create(wanted) {
     const { spec, id } = wanted;
     return {
+      name: undefined,
       description: spec.floatingIP ? spec.description : markOf(wanted),
-      project_id: id(Project, spec.projectRef),
       floating_network_id: networkOf(wanted),
       subnet_id: id(Subnet, spec.floatingSubnetRef),
       floating_ip_address: spec.floatingIP,
@@ -72,13 +53,11 @@ export const floatingIPs: AnyLifecycleOptions = bind({
     };
   },
 
-  changes: (address, { spec }) => ({ description: ifChanged(spec.description ?? "", address.description) }),
-  updaters: [updateTags],
+  changes: () => ({ name: undefined }),
 
   // An address is DOWN until it leads to a port that is up.
   available: (address) => address.status === "ACTIVE" || address.status === "DOWN",
   status: (address) => ({
-    ...reportNeutron(address),
     ...reportRevision(address),
     name: undefined,
     status: address.status,

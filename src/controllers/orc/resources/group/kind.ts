@@ -1,25 +1,11 @@
-import { defineKind, type ObjectOf } from "../../../../index.ts";
-import {
-  API,
-  crdOf,
-  description,
-  domainRef,
-  keystoneName,
-  objectName,
-  reported,
-  some,
-  specOf,
-  statusOf,
-} from "../../binding/schemas.ts";
+import type { ObjectOf } from "../../../../index.ts";
+import { description, domainRef, keystoneName, objectName, orcKind, reported, some } from "../../binding/schemas.ts";
 
-export const Group = defineKind({
-  ...API,
+export const Group = orcKind({
   kind: "Group",
-  crd: crdOf("A group in OpenStack Keystone."),
-  spec: specOf(
-    some({ name: keystoneName, description, domainRef }),
-    some({ name: keystoneName, domainRef: objectName }),
-  ),
-  status: statusOf({ name: reported, description: reported, domainID: reported }),
+  about: "A group in OpenStack Keystone.",
+  resource: some({ name: keystoneName, description, domainRef }),
+  filter: some({ name: keystoneName, domainRef: objectName }),
+  status: { name: reported, description: reported, domainID: reported },
 });
 export type Group = ObjectOf<typeof Group>;

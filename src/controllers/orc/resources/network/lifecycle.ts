@@ -1,20 +1,7 @@
 import * as z from "zod";
 import type { AnyLifecycleOptions } from "../../../../lifecycle/contract.ts";
-import { bind } from "../../binding/bind.ts";
-import {
-  atMost,
-  filterProject,
-  ifChanged,
-  neutronFields,
-  neutronQuery,
-  nonEmpty,
-  project,
-  projectOf,
-  renaming,
-  reportNeutron,
-  reportRevision,
-  updateTags,
-} from "../../binding/fields.ts";
+import { atMost, ifChanged, nonEmpty } from "../../binding/fields.ts";
+import { bindNeutron, projectOf, reportRevision } from "../../binding/neutron.ts";
 import { count, flag, NeutronResource, text, texts } from "../../openstack/answers.ts";
 import { Network } from "./kind.ts";
 
@@ -33,40 +20,33 @@ const NeutronNetwork = NeutronResource.extend({
   "provider:segmentation_id": z.union([z.number(), z.string()]).nullish(),
 });
 
-export const networks: AnyLifecycleOptions = bind({
+export const networks: AnyLifecycleOptions = bindNeutron({
   kind: Network,
-  service: "network",
   singular: "network",
   schema: NeutronNetwork,
-  references: [project],
-  filterReferences: [filterProject],
   identity: (wanted) => ({ name: wanted.name, project_id: projectOf(wanted) }),
-  query: (filter, referents) => ({ ...neutronQuery(filter, referents), "router:external": filter.external }),
+  query: (filter) => ({ "router:external": filter.external }),
 
-  create: (wanted) => ({
-    ...neutronFields(wanted),
-    admin_state_up: wanted.spec.adminStateUp,
-    shared: wanted.spec.shared,
-    "router:external": wanted.spec.external,
-    port_security_enabled: wanted.spec.portSecurityEnabled,
-    mtu: wanted.spec.mtu,
-    dns_domain: wanted.spec.dnsDomain,
-    availability_zone_hints: nonEmpty(wanted.spec.availabilityZoneHints),
+  create: ({ spec }) => ({
+    admin_state_up: spec.adminStateUp,
+    shared: spec.shared,
+    "router:external": spec.external,
+    port_security_enabled: spec.portSecurityEnabled,
+    mtu: spec.mtu,
+    dns_domain: spec.dnsDomain,
+    availability_zone_hints: nonEmpty(spec.availabilityZoneHints),
   }),
 
-  changes: (network, wanted) => ({
-    ...renaming(network, wanted),
-    admin_state_up: ifChanged(wanted.spec.adminStateUp ?? true, network.admin_state_up),
-    shared: ifChanged(wanted.spec.shared ?? false, network.shared),
-    "router:external": ifChanged(wanted.spec.external, network["router:external"]),
-    port_security_enabled: ifChanged(wanted.spec.portSecurityEnabled, network.port_security_enabled),
-    mtu: ifChanged(wanted.spec.mtu, network.mtu),
+  changes: (network, { spec }) => ({
+    admin_state_up: ifChanged(spec.adminStateUp ?? true, network.admin_state_up),
+    shared: ifChanged(spec.shared ?? false, network.shared),
+    "router:external": ifChanged(spec.external, network["router:external"]),
+    port_security_enabled: ifChanged(spec.portSecurityEnabled, network.port_security_enabled),
+    mtu: ifChanged(spec.mtu, network.mtu),
   }),
-  updaters: [updateTags],
 
   available: (network) => network.status === "ACTIVE",
   status: (network) => ({
-    ...reportNeutron(network),
     ...reportRevision(network),
     status: network.status,
     adminStateUp: network.admin_state_up,

@@ -1,9 +1,7 @@
 import * as z from "zod";
-import { defineKind, type ObjectOf } from "../../../../index.ts";
+import type { ObjectOf } from "../../../../index.ts";
 import {
-  API,
   address,
-  crdOf,
   flag,
   immutable,
   list,
@@ -11,14 +9,13 @@ import {
   neutronSpec,
   neutronStatus,
   objectName,
+  orcKind,
   reference,
   reported,
   revisionStatus,
   ruled,
   set,
   some,
-  specOf,
-  statusOf,
   text,
 } from "../../binding/schemas.ts";
 
@@ -50,20 +47,18 @@ const resource = some({
   portSecurity,
 });
 
-export const Port = defineKind({
-  ...API,
+export const Port = orcKind({
   kind: "Port",
-  crd: crdOf("A port in OpenStack Neutron.", { ID: ".status.id", Addresses: ".status.resource.fixedIPs[*].ip" }),
-  spec: specOf(
-    ruled(resource, {
-      "self.portSecurity != 'Disabled' || !has(self.securityGroupRefs)":
-        "securityGroupRefs must be empty when portSecurity is set to Disabled",
-      "self.portSecurity != 'Disabled' || !has(self.allowedAddressPairs)":
-        "allowedAddressPairs must be empty when portSecurity is set to Disabled",
-    }),
-    some({ ...neutronFilter, networkRef: objectName, adminStateUp: flag, macAddress }),
-  ),
-  status: statusOf({
+  about: "A port in OpenStack Neutron.",
+  columns: { Addresses: ".status.resource.fixedIPs[*].ip" },
+  resource: ruled(resource, {
+    "self.portSecurity != 'Disabled' || !has(self.securityGroupRefs)":
+      "securityGroupRefs must be empty when portSecurity is set to Disabled",
+    "self.portSecurity != 'Disabled' || !has(self.allowedAddressPairs)":
+      "allowedAddressPairs must be empty when portSecurity is set to Disabled",
+  }),
+  filter: some({ ...neutronFilter, networkRef: objectName, adminStateUp: flag, macAddress }),
+  status: {
     ...neutronStatus,
     ...revisionStatus,
     status: reported,
@@ -80,6 +75,6 @@ export const Port = defineKind({
     trustedVIF: flag,
     vnicType,
     hostID: z.string().max(128),
-  }),
+  },
 });
 export type Port = ObjectOf<typeof Port>;

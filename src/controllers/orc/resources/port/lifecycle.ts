@@ -2,22 +2,8 @@ import * as z from "zod";
 import { TerminalError } from "../../../../index.ts";
 import type { AnyLifecycleOptions, Dependency } from "../../../../lifecycle/contract.ts";
 import { isAvailable } from "../../../../lifecycle/status.ts";
-import { bind } from "../../binding/bind.ts";
-import {
-  atMost,
-  filterProject,
-  ifChanged,
-  neutronFields,
-  neutronQuery,
-  nonEmpty,
-  project,
-  projectOf,
-  renaming,
-  reportNeutron,
-  reportRevision,
-  sameSet,
-  updateTags,
-} from "../../binding/fields.ts";
+import { atMost, ifChanged, nonEmpty, sameSet } from "../../binding/fields.ts";
+import { bindNeutron, neutronFields, project, projectOf, reportRevision } from "../../binding/neutron.ts";
 import {
   filtersBy,
   Network,
@@ -46,9 +32,8 @@ const host: Dependency<Referent> = {
 
 const PORT_SECURITY = { Enabled: true, Disabled: false, Inherit: undefined };
 
-export const ports: AnyLifecycleOptions = bind({
+export const ports: AnyLifecycleOptions = bindNeutron({
   kind: Port,
-  service: "network",
   singular: "port",
   schema: NeutronResource.extend({
     status: text,
@@ -67,7 +52,7 @@ export const ports: AnyLifecycleOptions = bind({
     "binding:host_id": text,
   }),
   references: [uses(Network, "networkRef"), uses(Subnet, "addresses[].subnetRef"), securityGroups, project, host],
-  filterReferences: [filtersBy(Network, "networkRef"), filterProject],
+  filterReferences: [filtersBy(Network, "networkRef")],
 
   identity: (wanted) => ({
     name: wanted.name,
@@ -76,9 +61,8 @@ export const ports: AnyLifecycleOptions = bind({
     mac_address: nonEmpty(wanted.spec.macAddress),
   }),
 
-  query: (filter, referents) => ({
-    ...neutronQuery(filter, referents),
-    network_id: referents.id(Network, filter.networkRef),
+  query: (filter, { id }) => ({
+    network_id: id(Network, filter.networkRef),
     admin_state_up: filter.adminStateUp,
     mac_address: nonEmpty(filter.macAddress),
   }),
@@ -86,6 +70,7 @@ export const ports: AnyLifecycleOptions = bind({
   create(wanted) {
     const { spec, id, get } = wanted;
     return withValueSpecs(spec, {
+      // Stated here too, so that `valueSpecs` cannot set them.
       ...neutronFields(wanted),
       network_id: id(Network, spec.networkRef),
       admin_state_up: spec.adminStateUp,
@@ -105,13 +90,11 @@ export const ports: AnyLifecycleOptions = bind({
     });
   },
 
-  async changes(port, wanted) {
-    const { spec, pass } = wanted;
+  async changes(port, { spec, pass }) {
     // Neutron gives a pair with no MAC address that of the port.
     const spelt = ({ ip_address, mac_address = port.mac_address }: Pair): string =>
       `${canonical(ip_address)} ${mac_address.toLowerCase()}`;
     return {
-      ...renaming(port, wanted),
       admin_state_up: ifChanged(spec.adminStateUp, port.admin_state_up),
       security_groups: ifChanged(groupIds(spec, await resolve(pass, [securityGroups])), port.security_groups, sameSet),
       allowed_address_pairs: ifChanged<Pair[]>(pairsOf(spec), port.allowed_address_pairs, (a, b) =>
@@ -122,12 +105,10 @@ export const ports: AnyLifecycleOptions = bind({
       "binding:vnic_type": ifChanged(nonEmpty(spec.vnicType), port["binding:vnic_type"]),
     };
   },
-  updaters: [updateTags],
 
   // A port is DOWN until something is plugged into it.
   available: (port) => port.status === "ACTIVE" || port.status === "DOWN",
   status: (port) => ({
-    ...reportNeutron(port),
     ...reportRevision(port),
     status: port.status,
     networkID: port.network_id,

@@ -1,25 +1,13 @@
 import * as z from "zod";
 import type { AnyLifecycleOptions } from "../../../../lifecycle/contract.ts";
-import { bind } from "../../binding/bind.ts";
-import {
-  filterProject,
-  ifChanged,
-  neutronFields,
-  neutronQuery,
-  nonEmpty,
-  project,
-  projectOf,
-  renaming,
-  reportNeutron,
-  updateTags,
-} from "../../binding/fields.ts";
+import { ifChanged, nonEmpty } from "../../binding/fields.ts";
+import { bindNeutron, projectOf } from "../../binding/neutron.ts";
 import { Network, uses } from "../../binding/references.ts";
 import { flag, NeutronResource, text, texts } from "../../openstack/answers.ts";
 import { Router } from "./kind.ts";
 
-export const routers: AnyLifecycleOptions = bind({
+export const routers: AnyLifecycleOptions = bindNeutron({
   kind: Router,
-  service: "network",
   singular: "router",
   schema: NeutronResource.extend({
     status: text,
@@ -27,16 +15,12 @@ export const routers: AnyLifecycleOptions = bind({
     availability_zone_hints: texts,
     external_gateway_info: z.object({ network_id: text }).nullish(),
   }),
-  references: [uses(Network, "externalGateways[].networkRef"), project],
-  filterReferences: [filterProject],
+  references: [uses(Network, "externalGateways[].networkRef")],
   identity: (wanted) => ({ name: wanted.name, project_id: projectOf(wanted), distributed: wanted.spec.distributed }),
-  query: neutronQuery,
 
-  create(wanted) {
-    const { spec, id } = wanted;
+  create({ spec, id }) {
     const gateway = id(Network, spec.externalGateways?.[0]?.networkRef);
     return {
-      ...neutronFields(wanted),
       admin_state_up: spec.adminStateUp,
       distributed: spec.distributed,
       availability_zone_hints: nonEmpty(spec.availabilityZoneHints),
@@ -44,16 +28,11 @@ export const routers: AnyLifecycleOptions = bind({
     };
   },
 
-  changes: (router, wanted) => ({
-    ...renaming(router, wanted),
-    admin_state_up: ifChanged(wanted.spec.adminStateUp ?? true, router.admin_state_up),
-  }),
-  updaters: [updateTags],
+  changes: (router, { spec }) => ({ admin_state_up: ifChanged(spec.adminStateUp ?? true, router.admin_state_up) }),
 
   available: (router) => router.status === "ACTIVE",
   status({ external_gateway_info: gateway, ...router }) {
     return {
-      ...reportNeutron(router),
       status: router.status,
       adminStateUp: router.admin_state_up,
       availabilityZoneHints: nonEmpty(router.availability_zone_hints),

@@ -1,9 +1,7 @@
 import * as z from "zod";
-import { defineKind, type ObjectOf } from "../../../../index.ts";
+import type { ObjectOf } from "../../../../index.ts";
 import {
-  API,
   cidr,
-  crdOf,
   description,
   flag,
   immutable,
@@ -12,12 +10,11 @@ import {
   neutronFilter,
   neutronSpec,
   neutronStatus,
+  orcKind,
   reported,
   revisionStatus,
   ruled,
   some,
-  specOf,
-  statusOf,
 } from "../../binding/schemas.ts";
 
 const PROTOCOLS =
@@ -43,19 +40,16 @@ const rule = ruled(
   },
 );
 
-export const SecurityGroup = defineKind({
-  ...API,
+export const SecurityGroup = orcKind({
   kind: "SecurityGroup",
-  crd: crdOf("A security group in OpenStack Neutron."),
-  spec: specOf(
-    some({
-      ...neutronSpec,
-      stateful: immutable("stateful", flag),
-      rules: list(rule, 256).describe("Every rule of the group. Any other is deleted, Neutron's default ones too."),
-    }),
-    some(neutronFilter),
-  ),
-  status: statusOf({
+  about: "A security group in OpenStack Neutron.",
+  resource: some({
+    ...neutronSpec,
+    stateful: immutable("stateful", flag),
+    rules: list(rule, 256).describe("Every rule of the group. Any other is deleted, Neutron's default ones too."),
+  }),
+  filter: some(neutronFilter),
+  status: {
     ...neutronStatus,
     ...revisionStatus,
     stateful: flag,
@@ -72,6 +66,6 @@ export const SecurityGroup = defineKind({
       }),
       256,
     ),
-  }),
+  },
 });
 export type SecurityGroup = ObjectOf<typeof SecurityGroup>;

@@ -1,19 +1,9 @@
 import type * as z from "zod";
 import { TerminalError } from "../../../../index.ts";
 import type { AnyLifecycleOptions } from "../../../../lifecycle/contract.ts";
-import { bind, type Updating } from "../../binding/bind.ts";
-import {
-  atMost,
-  filterProject,
-  neutronFields,
-  neutronQuery,
-  project,
-  projectOf,
-  renaming,
-  reportNeutron,
-  reportRevision,
-  updateTags,
-} from "../../binding/fields.ts";
+import type { Updating } from "../../binding/bind.ts";
+import { atMost } from "../../binding/fields.ts";
+import { bindNeutron, projectOf, reportRevision } from "../../binding/neutron.ts";
 import { flag, many, NeutronResource } from "../../openstack/answers.ts";
 import { expectWritten } from "../../openstack/api.ts";
 import { collectionOf } from "../../openstack/collection.ts";
@@ -24,19 +14,14 @@ import { fieldsOf, isSettled, NeutronRule, planRules } from "./rules.ts";
 const NeutronGroup = NeutronResource.extend({ stateful: flag, security_group_rules: many(NeutronRule) });
 type NeutronGroup = z.output<typeof NeutronGroup>;
 
-export const securityGroups: AnyLifecycleOptions = bind({
+export const securityGroups: AnyLifecycleOptions = bindNeutron({
   kind: SecurityGroup,
-  service: "network",
   singular: "security_group",
   schema: NeutronGroup,
-  references: [project],
-  filterReferences: [filterProject],
   identity: (wanted) => ({ name: wanted.name, project_id: projectOf(wanted), stateful: wanted.spec.stateful }),
   ownFilters: ["stateful"],
-  query: neutronQuery,
-  create: (wanted) => ({ ...neutronFields(wanted), stateful: wanted.spec.stateful }),
-  changes: renaming,
-  updaters: [updateRules, updateTags],
+  create: ({ spec }) => ({ stateful: spec.stateful }),
+  updaters: [updateRules],
 
   // No Port may start to use a group that has other rules than those asked for.
   available(group, object) {
@@ -44,7 +29,6 @@ export const securityGroups: AnyLifecycleOptions = bind({
     return !rules || isSettled(planRules(rules, group.security_group_rules));
   },
   status: (group) => ({
-    ...reportNeutron(group),
     ...reportRevision(group),
     stateful: group.stateful,
     rules: atMost(256, group.security_group_rules)?.map(({ port_range_min: min, port_range_max: max, ...rule }) => ({

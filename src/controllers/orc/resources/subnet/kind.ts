@@ -1,10 +1,8 @@
 import * as z from "zod";
-import { defineKind, type ObjectOf } from "../../../../index.ts";
+import type { ObjectOf } from "../../../../index.ts";
 import {
-  API,
   address,
   cidr,
-  crdOf,
   flag,
   immutable,
   int32,
@@ -14,41 +12,37 @@ import {
   neutronSpec,
   neutronStatus,
   objectName,
+  orcKind,
   reference,
   reported,
   revisionStatus,
   set,
   some,
-  specOf,
-  statusOf,
 } from "../../binding/schemas.ts";
 
 const ipv6Mode = z.enum(["slaac", "dhcpv6-stateful", "dhcpv6-stateless"]);
 const ipv6 = some({ addressMode: ipv6Mode, raMode: ipv6Mode }).meta({ minProperties: 1 });
 
-export const Subnet = defineKind({
-  ...API,
+export const Subnet = orcKind({
   kind: "Subnet",
-  crd: crdOf("A subnet in OpenStack Neutron."),
-  spec: specOf(
-    some({
-      ...neutronSpec,
-      routerRef: reference("routerRef", "A Router to attach the subnet to."),
-      allocationPools: list(z.object({ start: address, end: address }), 32),
-      gateway: z.object({ type: z.enum(["None", "Automatic", "IP"]), ip: address.optional() }),
-      enableDHCP: flag,
-      dnsNameservers: set(address, 16),
-      dnsPublishFixedIP: immutable("dnsPublishFixedIP", flag),
-      hostRoutes: list(z.object({ destination: cidr, nextHop: address }), 256),
-      ipv6: immutable("ipv6", ipv6),
-    }).extend({
-      networkRef: reference("networkRef", "The Network that holds the subnet."),
-      ipVersion: immutable("ipVersion", ipVersion),
-      cidr: immutable("cidr", cidr),
-    }),
-    some({ ...neutronFilter, networkRef: objectName, ipVersion, cidr, gatewayIP: address, ipv6 }),
-  ),
-  status: statusOf({
+  about: "A subnet in OpenStack Neutron.",
+  resource: some({
+    ...neutronSpec,
+    routerRef: reference("routerRef", "A Router to attach the subnet to."),
+    allocationPools: list(z.object({ start: address, end: address }), 32),
+    gateway: z.object({ type: z.enum(["None", "Automatic", "IP"]), ip: address.optional() }),
+    enableDHCP: flag,
+    dnsNameservers: set(address, 16),
+    dnsPublishFixedIP: immutable("dnsPublishFixedIP", flag),
+    hostRoutes: list(z.object({ destination: cidr, nextHop: address }), 256),
+    ipv6: immutable("ipv6", ipv6),
+  }).extend({
+    networkRef: reference("networkRef", "The Network that holds the subnet."),
+    ipVersion: immutable("ipVersion", ipVersion),
+    cidr: immutable("cidr", cidr),
+  }),
+  filter: some({ ...neutronFilter, networkRef: objectName, ipVersion, cidr, gatewayIP: address, ipv6 }),
+  status: {
     ...neutronStatus,
     ...revisionStatus,
     networkID: reported,
@@ -63,6 +57,6 @@ export const Subnet = defineKind({
     hostRoutes: list(some({ destination: reported, nextHop: reported }), 256),
     ipv6AddressMode: reported,
     ipv6RAMode: reported,
-  }),
+  },
 });
 export type Subnet = ObjectOf<typeof Subnet>;

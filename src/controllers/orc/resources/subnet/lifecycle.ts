@@ -1,19 +1,8 @@
 import * as z from "zod";
 import { deepEqual, watch } from "../../../../index.ts";
 import type { AnyLifecycleOptions } from "../../../../lifecycle/contract.ts";
-import { bind } from "../../binding/bind.ts";
-import {
-  filterProject,
-  ifChanged,
-  neutronFields,
-  neutronQuery,
-  nonEmpty,
-  project,
-  renaming,
-  reportNeutron,
-  sameSet,
-  updateTags,
-} from "../../binding/fields.ts";
+import { ifChanged, nonEmpty, sameSet } from "../../binding/fields.ts";
+import { bindNeutron } from "../../binding/neutron.ts";
 import { filtersBy, Network, Project, Router, RouterInterface, uses } from "../../binding/references.ts";
 import { canonical } from "../../openstack/addresses.ts";
 import { count, flag, many, NeutronResource, text, texts } from "../../openstack/answers.ts";
@@ -22,9 +11,8 @@ import { deleteRouterInterface, updateRouterInterface } from "./router-interface
 
 type Spec = NonNullable<Subnet["spec"]["resource"]>;
 
-export const subnets: AnyLifecycleOptions = bind({
+export const subnets: AnyLifecycleOptions = bindNeutron({
   kind: Subnet,
-  service: "network",
   singular: "subnet",
   schema: NeutronResource.extend({
     network_id: text,
@@ -39,8 +27,8 @@ export const subnets: AnyLifecycleOptions = bind({
     ipv6_address_mode: text,
     ipv6_ra_mode: text,
   }),
-  references: [uses(Network, "networkRef"), uses(Router, "routerRef"), project],
-  filterReferences: [filtersBy(Network, "networkRef"), filterProject],
+  references: [uses(Network, "networkRef"), uses(Router, "routerRef")],
+  filterReferences: [filtersBy(Network, "networkRef")],
   reads: [watch(RouterInterface, { optional: true })],
   rbac: [{ kind: RouterInterface, verbs: ["create", "delete"] }],
 
@@ -52,9 +40,8 @@ export const subnets: AnyLifecycleOptions = bind({
     ip_version: spec.ipVersion,
   }),
 
-  query: (filter, referents) => ({
-    ...neutronQuery(filter, referents),
-    network_id: referents.id(Network, filter.networkRef),
+  query: (filter, { id }) => ({
+    network_id: id(Network, filter.networkRef),
     ip_version: filter.ipVersion,
     cidr: filter.cidr,
     gateway_ip: filter.gatewayIP && canonical(filter.gatewayIP),
@@ -62,44 +49,35 @@ export const subnets: AnyLifecycleOptions = bind({
     ipv6_ra_mode: filter.ipv6?.raMode,
   }),
 
-  create(wanted) {
-    const { spec, id } = wanted;
-    return {
-      ...neutronFields(wanted),
-      network_id: id(Network, spec.networkRef),
-      cidr: spec.cidr,
-      ip_version: spec.ipVersion,
-      gateway_ip: gatewayOf(spec),
-      allocation_pools: nonEmpty(spec.allocationPools),
-      host_routes: nonEmpty(routesOf(spec)),
-      enable_dhcp: spec.enableDHCP,
-      dns_nameservers: nonEmpty(spec.dnsNameservers),
-      dns_publish_fixed_ip: spec.dnsPublishFixedIP,
-      ipv6_address_mode: spec.ipv6?.addressMode,
-      ipv6_ra_mode: spec.ipv6?.raMode,
-    };
-  },
+  create: ({ spec, id }) => ({
+    network_id: id(Network, spec.networkRef),
+    cidr: spec.cidr,
+    ip_version: spec.ipVersion,
+    gateway_ip: gatewayOf(spec),
+    allocation_pools: nonEmpty(spec.allocationPools),
+    host_routes: nonEmpty(routesOf(spec)),
+    enable_dhcp: spec.enableDHCP,
+    dns_nameservers: nonEmpty(spec.dnsNameservers),
+    dns_publish_fixed_ip: spec.dnsPublishFixedIP,
+    ipv6_address_mode: spec.ipv6?.addressMode,
+    ipv6_ra_mode: spec.ipv6?.raMode,
+  }),
 
-  changes(subnet, wanted) {
-    const { spec } = wanted;
-    return {
-      ...renaming(subnet, wanted),
-      enable_dhcp: ifChanged(spec.enableDHCP ?? true, subnet.enable_dhcp),
-      gateway_ip: ifChanged(gatewayOf(spec), subnet.gateway_ip, (a, b) => canonical(a ?? "") === canonical(b ?? "")),
-      allocation_pools: ifChanged(nonEmpty(spec.allocationPools), subnet.allocation_pools, (a, b) =>
-        sameSet(a.map(pool), b.map(pool)),
-      ),
-      host_routes: ifChanged(routesOf(spec), subnet.host_routes, (a, b) => sameSet(a.map(route), b.map(route))),
-      dns_nameservers: ifChanged(spec.dnsNameservers ?? [], subnet.dns_nameservers, (a, b) =>
-        deepEqual(a.map(canonical), b.map(canonical)),
-      ),
-    };
-  },
-  updaters: [(_, { pass }) => updateRouterInterface(pass), updateTags],
+  changes: (subnet, { spec }) => ({
+    enable_dhcp: ifChanged(spec.enableDHCP ?? true, subnet.enable_dhcp),
+    gateway_ip: ifChanged(gatewayOf(spec), subnet.gateway_ip, (a, b) => canonical(a ?? "") === canonical(b ?? "")),
+    allocation_pools: ifChanged(nonEmpty(spec.allocationPools), subnet.allocation_pools, (a, b) =>
+      sameSet(a.map(pool), b.map(pool)),
+    ),
+    host_routes: ifChanged(routesOf(spec), subnet.host_routes, (a, b) => sameSet(a.map(route), b.map(route))),
+    dns_nameservers: ifChanged(spec.dnsNameservers ?? [], subnet.dns_nameservers, (a, b) =>
+      deepEqual(a.map(canonical), b.map(canonical)),
+    ),
+  }),
+  updaters: [(_, { pass }) => updateRouterInterface(pass)],
   beforeDelete: (_, { pass }) => deleteRouterInterface(pass),
 
   status: (subnet) => ({
-    ...reportNeutron(subnet),
     revisionNumber: subnet.revision_number ?? 0,
     networkID: subnet.network_id,
     cidr: subnet.cidr,

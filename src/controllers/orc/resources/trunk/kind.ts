@@ -1,8 +1,6 @@
 import * as z from "zod";
-import { defineKind, type ObjectOf } from "../../../../index.ts";
+import type { ObjectOf } from "../../../../index.ts";
 import {
-  API,
-  crdOf,
   flag,
   int32,
   list,
@@ -10,12 +8,11 @@ import {
   neutronSpec,
   neutronStatus,
   objectName,
+  orcKind,
   reference,
   reported,
   revisionStatus,
   some,
-  specOf,
-  statusOf,
 } from "../../binding/schemas.ts";
 
 const subport = z.object({
@@ -24,17 +21,14 @@ const subport = z.object({
   segmentationType: z.enum(["inherit", "vlan"]),
 });
 
-export const Trunk = defineKind({
-  ...API,
+export const Trunk = orcKind({
   kind: "Trunk",
-  crd: crdOf("A trunk in OpenStack Neutron."),
-  spec: specOf(
-    some({ ...neutronSpec, adminStateUp: flag, subports: list(subport, 1024) }).extend({
-      portRef: reference("portRef", "The parent Port."),
-    }),
-    some({ ...neutronFilter, adminStateUp: flag, portRef: objectName }),
-  ),
-  status: statusOf({
+  about: "A trunk in OpenStack Neutron.",
+  resource: some({ ...neutronSpec, adminStateUp: flag, subports: list(subport, 1024) }).extend({
+    portRef: reference("portRef", "The parent Port."),
+  }),
+  filter: some({ ...neutronFilter, adminStateUp: flag, portRef: objectName }),
+  status: {
     ...neutronStatus,
     ...revisionStatus,
     status: reported,
@@ -42,6 +36,6 @@ export const Trunk = defineKind({
     portID: reported,
     tenantID: reported,
     subports: list(some({ portID: reported, segmentationID: int32, segmentationType: reported }), 1024),
-  }),
+  },
 });
 export type Trunk = ObjectOf<typeof Trunk>;

@@ -1,20 +1,9 @@
 import * as z from "zod";
 import { deepEqual } from "../../../../index.ts";
 import type { AnyLifecycleOptions } from "../../../../lifecycle/contract.ts";
-import { bind, type Updating } from "../../binding/bind.ts";
-import {
-  atMost,
-  filterProject,
-  ifChanged,
-  neutronFields,
-  neutronQuery,
-  nonEmpty,
-  project,
-  renaming,
-  reportNeutron,
-  reportRevision,
-  updateTags,
-} from "../../binding/fields.ts";
+import type { Updating } from "../../binding/bind.ts";
+import { atMost, ifChanged, nonEmpty } from "../../binding/fields.ts";
+import { bindNeutron, project, reportRevision } from "../../binding/neutron.ts";
 import { filtersBy, Port, Project, type Referents, resolve, uses } from "../../binding/references.ts";
 import { count, flag, many, NeutronResource, text } from "../../openstack/answers.ts";
 import { expectWritten } from "../../openstack/api.ts";
@@ -35,27 +24,21 @@ type NeutronTrunk = z.output<typeof NeutronTrunk>;
 // ORC guards a subport with this finalizer, so a Port that it left behind is released only under this name.
 const subports = { ...uses(Port, "subports[].portRef"), finalizer: `${Trunk.group}/trunk-subport` };
 
-export const trunks: AnyLifecycleOptions = bind({
+export const trunks: AnyLifecycleOptions = bindNeutron({
   kind: Trunk,
-  service: "network",
   singular: "trunk",
   schema: NeutronTrunk,
   references: [uses(Port, "portRef"), project, subports],
-  filterReferences: [filtersBy(Port, "portRef"), filterProject],
+  filterReferences: [filtersBy(Port, "portRef")],
   identity: ({ name, spec, id }) => ({
     name,
     port_id: id(Port, spec.portRef),
     project_id: id(Project, spec.projectRef),
   }),
 
-  query: (filter, referents) => ({
-    ...neutronQuery(filter, referents),
-    port_id: referents.id(Port, filter.portRef),
-    admin_state_up: filter.adminStateUp,
-  }),
+  query: (filter, { id }) => ({ port_id: id(Port, filter.portRef), admin_state_up: filter.adminStateUp }),
 
   create: (wanted) => ({
-    ...neutronFields(wanted),
     port_id: wanted.id(Port, wanted.spec.portRef),
     admin_state_up: wanted.spec.adminStateUp,
     sub_ports: subportsOf(wanted.spec, wanted),
@@ -65,12 +48,11 @@ export const trunks: AnyLifecycleOptions = bind({
     const up = updating.spec.adminStateUp ?? true;
     // Neutron changes no subport of a disabled trunk, so it is disabled only once they are right.
     const tooEarly = !up && trunk.admin_state_up && (await planSubports(trunk, updating)).pending;
-    return { ...renaming(trunk, updating), admin_state_up: tooEarly ? undefined : ifChanged(up, trunk.admin_state_up) };
+    return { admin_state_up: tooEarly ? undefined : ifChanged(up, trunk.admin_state_up) };
   },
-  updaters: [updateSubports, updateTags],
+  updaters: [updateSubports],
 
   status: (trunk) => ({
-    ...reportNeutron(trunk),
     ...reportRevision(trunk),
     status: nonEmpty(trunk.status),
     adminStateUp: trunk.admin_state_up,

@@ -1,18 +1,9 @@
 import type * as z from "zod";
 import type { AnyLifecycleOptions } from "../../../../lifecycle/contract.ts";
 import { patchObject } from "../../../../lifecycle/patch.ts";
-import { bind, type Updating } from "../../binding/bind.ts";
-import {
-  domain,
-  domainOf,
-  filterDomain,
-  ifChanged,
-  keystoneFields,
-  keystoneQuery,
-  nonEmpty,
-  renaming,
-  reportName,
-} from "../../binding/fields.ts";
+import type { Updating } from "../../binding/bind.ts";
+import { ifChanged, nonEmpty } from "../../binding/fields.ts";
+import { bindInDomain } from "../../binding/keystone.ts";
 import { Project, type Referents, readsSecret, resolve, uses } from "../../binding/references.ts";
 import { flag, KeystoneResource, text, time } from "../../openstack/answers.ts";
 import { User } from "./kind.ts";
@@ -27,32 +18,22 @@ type KeystoneUser = z.output<typeof KeystoneUser>;
 
 const password = readsSecret("passwordRef");
 
-export const users: AnyLifecycleOptions = bind({
+export const users: AnyLifecycleOptions = bindInDomain({
   kind: User,
-  service: "identity",
   singular: "user",
   schema: KeystoneUser,
-  references: [domain, uses(Project, "defaultProjectRef"), password],
-  filterReferences: [filterDomain],
-  identity: (wanted) => ({ name: wanted.name, domain_id: domainOf(wanted) }),
-  query: keystoneQuery,
+  references: [uses(Project, "defaultProjectRef"), password],
 
   create: (wanted) => ({
-    ...keystoneFields(wanted),
     enabled: wanted.spec.enabled,
     default_project_id: wanted.id(Project, wanted.spec.defaultProjectRef),
     password: passwordOf(wanted.spec.passwordRef, wanted),
   }),
 
-  changes: (user, wanted) => ({
-    ...renaming(user, wanted),
-    enabled: ifChanged(wanted.spec.enabled ?? true, user.enabled),
-  }),
+  changes: (user, { spec }) => ({ enabled: ifChanged(spec.enabled ?? true, user.enabled) }),
   updaters: [updatePassword],
 
   status: (user) => ({
-    ...reportName(user),
-    domainID: user.domain_id,
     defaultProjectID: nonEmpty(user.default_project_id),
     enabled: user.enabled,
     passwordExpiresAt: user.password_expires_at,
