@@ -97,7 +97,8 @@ async function problemWith(client: Client, { name, virtualMachines }: Entry): Pr
 function gather({ status }: Parent, outcomes: Outcome[]): NonNullable<Parent["status"]> {
   const namespaces = outcomes.flatMap(({ progress }) => progress ?? []).sort((a, b) => (a.name < b.name ? -1 : 1));
   let conditions = status?.conditions;
-  const report = (type: string, sentences: (string | undefined)[]) => {
+  const report = (type: string, finding: "problem" | "outdated") => {
+    const sentences = outcomes.map((outcome) => outcome[finding]);
     const message = sentences.filter(Boolean).join("; ");
     conditions = message
       ? setCondition(
@@ -107,16 +108,8 @@ function gather({ status }: Parent, outcomes: Outcome[]): NonNullable<Parent["st
         )
       : removeCondition(conditions, type);
   };
-  if (outcomes.every(({ validated }) => validated))
-    report(
-      INVALID_NAMESPACE,
-      outcomes.map(({ problem }) => problem),
-    );
-  if (outcomes.every(({ error }) => !error))
-    report(
-      OUTDATED_PLAN,
-      outcomes.map(({ outdated }) => outdated),
-    );
+  if (outcomes.every(({ validated }) => validated)) report(INVALID_NAMESPACE, "problem");
+  if (outcomes.every(({ error }) => !error)) report(OUTDATED_PLAN, "outdated");
   return withoutEmptyLists({ ...status, namespaces, conditions });
 }
 

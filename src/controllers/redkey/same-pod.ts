@@ -1,4 +1,5 @@
 import { deepEqual, parseQuantity } from "../../index.ts";
+import { isObject } from "../go/form.ts";
 
 /** What the API server stores for a field of a pod template that is left out, by the field's name. */
 const DEFAULTS = new Map<string, unknown>([
@@ -46,8 +47,4 @@ export function isSamePod(wanted: unknown, stored: unknown, field = ""): boolean
     const fallback = DEFAULTS.get(name);
     return DERIVED.includes(name) || isSamePod(wanted[name] ?? fallback, stored[name] ?? fallback, name);
   });
-}
-
-function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null;
 }

@@ -32,13 +32,9 @@ const COMMON_ORDER: Rule<Rank>[] = [
 
 /** Sorts by `rules` and then by the order that scale-in and update share. */
 export function sortBy<T>(items: readonly T[], rankOf: (item: T) => Rank, rules: Rule<T>[]): T[] {
-  const all = [
-    ...rules,
-    ...COMMON_ORDER.map(
-      (rule): Rule<T> =>
-        (a, b) =>
-          rule(rankOf(a), rankOf(b)),
-    ),
-  ];
-  return items.toSorted((a, b) => all.reduce((order, rule) => order || rule(a, b), 0));
+  return items.toSorted((a, b) => compare(rules, a, b) || compare(COMMON_ORDER, rankOf(a), rankOf(b)));
+}
+
+function compare<T>(rules: Rule<T>[], a: T, b: T): number {
+  return rules.reduce((order, rule) => order || rule(a, b), 0);
 }

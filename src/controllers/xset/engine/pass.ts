@@ -32,21 +32,12 @@ export interface Pass extends RunContext {
 }
 
 export function beginPass(adapter: Adapter, set: KubeObject, context: RunContext): Pass {
-  const { budget, client, cluster, env, events, fetch, log, settings, signal } = context;
   return {
-    budget,
-    client,
-    cluster,
-    env,
-    events,
-    fetch,
-    log,
-    settings,
-    signal,
+    ...context,
     adapter,
     labels: adapter.labels,
-    update: operation(adapter.labels, adapter.updateLifecycle, settings),
-    scaleIn: operation(adapter.labels, adapter.scaleInLifecycle, settings),
+    update: operation(adapter.labels, adapter.updateLifecycle, context.settings),
+    scaleIn: operation(adapter.labels, adapter.scaleInLifecycle, context.settings),
     set,
     spec: readSpec(adapter, set),
     storedStatus: adapter.readStatus(set) ?? {},
