@@ -6,8 +6,9 @@ import type { Client } from "../runtime/client/types.ts";
 import type { Controller } from "../runtime/declare/controller.ts";
 import { type ControlPlane, type ControlPlaneOptions, startControlPlane } from "./control-plane.ts";
 import { directClient } from "./direct-client.ts";
-import { applyManifests, installCrds, type Manifests } from "./manifests.ts";
+import { applyManifests, installCrds, isKind, type Manifests, namespaceManifests } from "./manifests.ts";
 import { type Memory, type Reconciled, type ReconcileOptions, reconcileOnce } from "./reconcile-once.ts";
+import { type Teardown, withTeardown } from "./teardown.ts";
 
 export interface ClusterOptions {
   /** Kinds to generate CRDs from, and files or folders of CRDs. */
@@ -45,35 +46,33 @@ export interface Cluster {
  * const cluster = await startCluster({ crds: [Greeting] });
  * const { outcome, writes } = await cluster.reconcileOnce(greetings, { namespace: "default", name: "world" });
  */
-export async function startCluster(options: ClusterOptions = {}): Promise<Cluster> {
-  const cluster = await startBareCluster(options);
-  try {
+export function startCluster(options: ClusterOptions = {}): Promise<Cluster> {
+  return withTeardown(async ({ defer }) => {
+    const cluster = await startBareCluster(options);
+    defer(cluster.stop);
     await cluster.installCrds(options.crds ?? []);
     await cluster.controlPlane.startControllerManager();
     return cluster;
-  } catch (error) {
-    await cluster.stop();
-    throw error;
-  }
+  });
 }
 
 /** Leaves it to the caller to install the CRDs, and then to start the controller manager. */
-export async function startBareCluster({ crds = [], ...options }: ClusterOptions): Promise<Cluster> {
+export function startBareCluster(options: ClusterOptions): Promise<Cluster> {
+  return withTeardown((teardown) => assemble(options, teardown));
+}
+
+async function assemble({ crds = [], ...options }: ClusterOptions, { defer, stop }: Teardown): Promise<Cluster> {
   const controlPlane = await startControlPlane({ controllerManager: "later", ...options.controlPlane });
-  const api = await connect(controlPlane).catch(async (error: unknown) => {
-    await controlPlane.stop();
-    throw error;
-  });
-  let stopping: Promise<void> | undefined;
-  const stop = (): Promise<void> => (stopping ??= api.close().finally(controlPlane.stop));
+  defer(controlPlane.stop);
+  const api = await connect(controlPlane);
+  defer(api.close);
   const memories = new Map<string, Memory>();
   const apply = (manifests: Manifests): Promise<void> => applyManifests(api, manifests);
-  const kinds = crds.filter((item): item is Kind => typeof item === "object" && "plural" in item);
   return {
     controlPlane,
     apply,
     stop,
-    client: directClient(api, kinds),
+    client: directClient(api, crds.filter(isKind)),
     kubectl: controlPlane.kubectl,
     installCrds: (more) => installCrds(api, more),
     reconcileOnce: (controller, target, given = {}) =>
@@ -81,9 +80,7 @@ export async function startBareCluster({ crds = [], ...options }: ClusterOptions
 
     async namespace() {
       const name = `test-${randomBytes(4).toString("hex")}`;
-      // Pods need this account, which the controller manager would make only a moment later.
-      const account = { apiVersion: "v1", kind: "ServiceAccount", metadata: { name: "default", namespace: name } };
-      await apply([{ apiVersion: "v1", kind: "Namespace", metadata: { name } }, account]);
+      await apply(namespaceManifests(name));
       return name;
     },
   };

@@ -7,6 +7,7 @@ import { writeKubeconfig } from "./credentials.ts";
 import { compactEtcd } from "./etcd.ts";
 import { createSandbox, type Process } from "./processes.ts";
 import { goEnvironment, serves, startServers } from "./servers.ts";
+import { type Teardown, withTeardown } from "./teardown.ts";
 
 export interface ControlPlaneOptions {
   /**
@@ -65,7 +66,11 @@ const CONTROLLER_MANAGER_ARGS = [
  * Starts a throwaway Kubernetes control plane on loopback, with no nodes. Its processes and files go when `stop()` is
  * called or this process ends.
  */
-export async function startControlPlane(options: ControlPlaneOptions = {}): Promise<ControlPlane> {
+export function startControlPlane(options: ControlPlaneOptions = {}): Promise<ControlPlane> {
+  return withTeardown((teardown) => assemble(options, teardown));
+}
+
+async function assemble(options: ControlPlaneOptions, { defer, stop }: Teardown): Promise<ControlPlane> {
   const { progress = () => {}, controllerManager, apiServerArgs = [] } = options;
   const binaries = await findBinaries({ progress: options.progress });
   const managerBinary = controllerManager === false ? undefined : binaries.controllerManager;
@@ -75,58 +80,44 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
   }
 
   const sandbox = createSandbox(await scratchSpace());
+  defer(sandbox.close);
   const { directory } = sandbox;
-  let release = async (): Promise<void> => {};
-  const stop = async () => {
-    await sandbox.close();
-    await release();
+
+  const { adminToken, ...servers } = await startServers(sandbox, { binaries, apiServerArgs, progress, defer });
+  const { url, ca, etcdUrl } = servers;
+  const kubeconfigFor = (token: string) => writeKubeconfig(directory, { url, ca, token });
+  const kubeconfig = await kubeconfigFor(adminToken);
+
+  let manager: Process | undefined;
+  const startControllerManager = async () => {
+    if (!managerBinary) return;
+    if (!manager?.running) {
+      progress("Starting kube-controller-manager");
+      manager = sandbox.spawn(
+        managerBinary,
+        [...CONTROLLER_MANAGER_ARGS, `--kubeconfig=${kubeconfig}`],
+        goEnvironment(),
+      );
+    }
+    // It serves no health check here, so wait for its first piece of work.
+    await manager.waitUntil(() =>
+      serves({ url, ca, adminToken }, "/api/v1/namespaces/default/serviceaccounts/default"),
+    );
   };
+  if (controllerManager !== "later") await startControllerManager();
 
-  try {
-    const servers = await startServers(sandbox, { binaries, apiServerArgs, progress });
-    release = servers.release;
-    const { url, ca, adminToken, etcdUrl } = servers;
-    const kubeconfigFor = (token: string) => writeKubeconfig(directory, { url, ca, token });
-    const kubeconfig = await kubeconfigFor(adminToken);
-
-    let manager: Process | undefined;
-    const startControllerManager = async () => {
-      if (!managerBinary) return;
-      if (!manager?.running) {
-        progress("Starting kube-controller-manager");
-        manager = sandbox.spawn(
-          managerBinary,
-          [...CONTROLLER_MANAGER_ARGS, `--kubeconfig=${kubeconfig}`],
-          goEnvironment(),
-        );
-      }
-      // It serves no health check here, so wait for its first piece of work.
-      await manager.waitUntil(() => serves(servers, "/api/v1/namespaces/default/serviceaccounts/default"));
-    };
-    if (controllerManager !== "later") await startControllerManager();
-
-    const kubectlArgs = [`--kubeconfig=${kubeconfig}`, `--cache-dir=${join(directory, "kubectl-cache")}`];
-    return {
-      url,
-      kubeconfig,
-      directory,
-      ca,
-      etcdUrl,
-      hasControllerManager: managerBinary !== undefined,
-      kubectl: (...args) => kubectl(binaries.kubectl, kubectlArgs, args),
-      kubeconfigFor,
-      startControllerManager,
-      killApiServer: servers.killApiServer,
-      startApiServer: servers.startApiServer,
-      backUpEtcd: servers.backUpEtcd,
-      restoreEtcd: servers.restoreEtcd,
-      compact: () => compactEtcd(etcdUrl),
-      stop,
-    };
-  } catch (error) {
-    await stop();
-    throw error;
-  }
+  const kubectlArgs = [`--kubeconfig=${kubeconfig}`, `--cache-dir=${join(directory, "kubectl-cache")}`];
+  return {
+    ...servers,
+    kubeconfig,
+    directory,
+    hasControllerManager: managerBinary !== undefined,
+    kubectl: (...args) => kubectl(binaries.kubectl, kubectlArgs, args),
+    kubeconfigFor,
+    startControllerManager,
+    compact: () => compactEtcd(etcdUrl),
+    stop,
+  };
 }
 
 /** Memory if there is room: a container's /dev/shm is often smaller than etcd's write-ahead log. */

@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { reconcilerName } from "../../durable-objects/reconciler/name.ts";
 import { type ApiServer, connect } from "../apiserver/api-server.ts";
 import type { ObjectKey } from "../kube/object.ts";
 import type { RunRecord } from "../protocol/reports.ts";
@@ -9,6 +10,7 @@ import { type Cluster, type ClusterOptions, startCluster } from "./cluster.ts";
 import { startEdge } from "./edge.ts";
 import { createFaults, type Faults } from "./faults.ts";
 import { catchUp, settle } from "./settle.ts";
+import { type Teardown, withTeardown } from "./teardown.ts";
 import { waitFor } from "./wait.ts";
 import { registerWebhooks } from "./webhooks.ts";
 import { type LocalWorker, type LogLine, PATIENT, startWorker, WORKER_NAME } from "./worker.ts";
@@ -73,17 +75,8 @@ export interface Environment extends Omit<Cluster, "reconcileOnce"> {
 
 export const CLUSTER = "test";
 
-export async function startEnvironment(options: EnvironmentOptions): Promise<Environment> {
-  const cleanUps: (() => Promise<unknown>)[] = [];
-  async function stop(): Promise<void> {
-    for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp().catch(() => {});
-  }
-  try {
-    return await assemble(options, cleanUps, stop);
-  } catch (error) {
-    await stop();
-    throw error;
-  }
+export function startEnvironment(options: EnvironmentOptions): Promise<Environment> {
+  return withTeardown((teardown) => assemble(options, teardown));
 }
 
 /** @internal The Worker of an environment or a fleet. */
@@ -107,22 +100,18 @@ function keep(logs: LogLine[], line: LogLine): void {
   if (process.env.OUTRIGGER_TEST_LOGS) process.stderr.write(`${JSON.stringify(line)}\n`);
 }
 
-async function assemble(
-  options: EnvironmentOptions,
-  cleanUps: (() => Promise<unknown>)[],
-  stop: () => Promise<void>,
-): Promise<Environment> {
+async function assemble(options: EnvironmentOptions, { defer, stop }: Teardown): Promise<Environment> {
   const { id = CLUSTER, logs = [] } = options.joins ?? {};
   const records: RunRecord[] = [];
 
   const { reconcileOnce, ...cluster } = await startCluster(options);
   const { controlPlane, apply } = cluster;
-  cleanUps.push(cluster.stop);
+  defer(cluster.stop);
   const api = await connect(controlPlane);
-  cleanUps.push(api.close);
+  defer(api.close);
 
   const worker = options.joins?.worker ?? (await startOperator(options, join(controlPlane.directory, "worker"), logs));
-  if (!options.joins) cleanUps.push(worker.stop);
+  if (!options.joins) defer(worker.stop);
   const { credential } = await worker.admin<{ credential: string }>("POST", "/v1/clusters", {
     id,
     labels: options.labels,
@@ -130,7 +119,7 @@ async function assemble(
 
   if (options.webhooks !== false && (await worker.hasWebhooks())) {
     const edge = await startEdge(controlPlane, worker.url);
-    cleanUps.push(edge.stop);
+    defer(edge.stop);
     await registerWebhooks(cluster, worker, edge, id);
   }
 
@@ -147,7 +136,7 @@ async function assemble(
     hooks: { ...hooks, onRun: (record) => records.push(record) },
   };
   let relay = await startRelay(relayOptions);
-  cleanUps.push(() => relay.abandon());
+  defer(() => relay.abandon());
 
   async function connected(): Promise<void> {
     const lastWords = (): string =>
@@ -171,9 +160,6 @@ async function assemble(
         (namespace ?? run.namespace) === run.namespace &&
         (name ?? run.name) === run.name,
     );
-  const objectName = (controller: string, { namespace = "", name }: ObjectKey) => ({
-    name: `${id}/${controller}/${namespace}/${name}`,
-  });
 
   return {
     ...cluster,
@@ -208,13 +194,13 @@ async function assemble(
 
     async evict(controller, key) {
       await worker.miniflare
-        .unsafeEvictDurableObject(WORKER_NAME, "Reconciler", objectName(controller, key))
+        .unsafeEvictDurableObject(WORKER_NAME, "Reconciler", { name: reconcilerName(id, { ...key, controller }) })
         .catch((error: Error) => {
           if (!/not (currently )?running/i.test(error.message)) throw error;
         });
     },
 
-    storage: (controller, key) => worker.inspect(objectName(controller, key).name),
+    storage: (controller, key) => worker.inspect(reconcilerName(id, { ...key, controller })),
 
     async restartRelay(changes) {
       await relay.stop();

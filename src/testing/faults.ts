@@ -5,7 +5,7 @@ import { ApiError } from "../kube/errors.ts";
 import { parseJson } from "../kube/json.ts";
 import { type Resource, resourceName } from "../kube/kind.ts";
 import type { ObjectKey } from "../kube/object.ts";
-import type { Reply } from "../protocol/calls.ts";
+import type { Reply, WriteCall } from "../protocol/calls.ts";
 import type { Frame } from "../protocol/frames.ts";
 import type { Hooks } from "../relay/options.ts";
 
@@ -65,6 +65,14 @@ export type Interceptor = (
   send: (fault?: WriteFault) => Promise<Frame<Reply>>,
 ) => Promise<Frame<Reply>>;
 
+export function describeWrite({
+  head,
+  body,
+}: Frame<WriteCall>): Omit<PendingWrite, "controller" | "key" | "definition"> {
+  const { resource, namespace, name, subresource } = head;
+  return { verb: verbOf(head), resource: resourceName(resource), namespace, name, subresource, body: parseJson(body) };
+}
+
 /** The resource that an API path addresses, as kubectl names it. */
 export function resourceAt(path: string): string {
   const [, group = "", plural = ""] =
@@ -108,19 +116,13 @@ export function createFaults(): { faults: Faults; hooks: Hooks } {
   const callInterceptors = new Set<(call: OutsideCall) => boolean>();
   let delayMs = 0;
 
-  const aroundWrite: Hooks["aroundWrite"] = ({ head, body }, { controller, key, cutOff }, proceed) => {
+  const aroundWrite: Hooks["aroundWrite"] = (frame, { controller, key, cutOff }, proceed) => {
     if (staged.size === 0) return proceed();
-    const { namespace, name, subresource } = head;
     const write: PendingWrite = {
+      ...describeWrite(frame),
       controller,
       key: { namespace: key.namespace, name: key.name },
-      definition: head.resource,
-      verb: verbOf(head),
-      resource: resourceName(head.resource),
-      namespace,
-      name,
-      subresource,
-      body: parseJson(body),
+      definition: frame.head.resource,
     };
     const found = [...staged].find(({ matches }) => matches(write));
     return found ? found.interceptor(write, (fault) => sendWith(fault, proceed, cutOff)) : proceed();

@@ -4,6 +4,7 @@ import type { PlacementStatus } from "../placements/model/status.ts";
 import { ADMIN_SOURCE } from "../placements/protocol/names.ts";
 import { type Environment, type EnvironmentOptions, startEnvironment, startOperator } from "./environment.ts";
 import { createSandbox } from "./processes.ts";
+import { withTeardown } from "./teardown.ts";
 import { waitFor } from "./wait.ts";
 import type { LocalWorker, LogLine } from "./worker.ts";
 
@@ -38,35 +39,23 @@ export interface TestFleet<Id extends string = string> {
  * @example
  * const fleet = await startFleet({ worker: "wrangler.toml", clusters: { hub: { labels: { role: "hub" } }, "prod-1": {} } });
  */
-export async function startFleet<Id extends string>(options: FleetOptions<Id>): Promise<TestFleet<Id>> {
-  const { clusters: wanted, ...common } = options;
-  const sandbox = createSandbox(tmpdir());
-  const logs: LogLine[] = [];
-  const started: Environment[] = [];
-  let running: LocalWorker | undefined;
-  async function stop(): Promise<void> {
-    await Promise.all(started.splice(0).map((cluster) => cluster.stop()));
-    await running?.stop().catch(() => {});
-    await sandbox.close();
-  }
-
-  try {
+export function startFleet<Id extends string>(options: FleetOptions<Id>): Promise<TestFleet<Id>> {
+  return withTeardown(async ({ defer, stop }) => {
+    const { clusters: wanted, ...common } = options;
+    const sandbox = createSandbox(tmpdir());
+    defer(sandbox.close);
+    const logs: LogLine[] = [];
     const worker = await startOperator(options, sandbox.directory, logs);
-    running = worker;
+    defer(worker.stop);
     const starting = Object.entries<PerCluster>(wanted).map(async ([id, own]) => {
       const relay = { acceptPlacementsFrom: [ADMIN_SOURCE], ...common.relay, ...own.relay };
-      const cluster = await startEnvironment({ ...common, ...own, relay, joins: { id, worker, logs } });
-      started.push(cluster);
-      return [id, cluster];
+      return [id, await startEnvironment({ ...common, ...own, relay, joins: { id, worker, logs } })] as const;
     });
     // If one fails, the others must finish starting before they can be stopped.
-    await Promise.allSettled(starting);
-    const clusters: Record<Id, Environment> = Object.fromEntries(await Promise.all(starting));
+    defer(() => Promise.allSettled(starting.map((one) => one.then(([, cluster]) => cluster.stop()))));
+    const clusters = Object.fromEntries(await Promise.all(starting)) as Record<Id, Environment>;
     return { clusters, worker, stop, disconnect: (id) => clusters[id].relay.stop(), ...placementMethods(worker) };
-  } catch (error) {
-    await stop();
-    throw error;
-  }
+  });
 }
 
 /** @internal */

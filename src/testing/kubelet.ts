@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
+import pMap from "p-map";
 import { Pod } from "../kinds.ts";
 import { findCondition, setCondition } from "../kube/conditions.ts";
 import { isApiError, messageOf } from "../kube/errors.ts";
@@ -55,11 +56,7 @@ export function startKubelet(client: Client, options: KubeletOptions = {}): Kube
       try {
         const pods = await client.list(Pod, { namespace, allNamespaces: !namespace, labels });
         const listMs = Date.now() - started;
-        const queue = pods.values();
-        const writer = async () => {
-          for (const pod of queue) await report(pod);
-        };
-        await Promise.all(Array.from({ length: WRITES_AT_ONCE }, writer));
+        await pMap(pods, report, { concurrency: WRITES_AT_ONCE });
         // Listing many Pods is slow, and should not take most of the machine.
         await pause(Math.max(intervalMs, 2 * listMs));
       } catch (error) {

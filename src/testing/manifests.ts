@@ -3,7 +3,7 @@ import { type Served, servedIn } from "../apiserver/discovery.ts";
 import { pathOf } from "../apiserver/paths.ts";
 import { sendWrite } from "../apiserver/writes.ts";
 import { objectsIn, readManifestFiles } from "../files/manifest-files.ts";
-import { crds } from "../kube/crd.ts";
+import { type CrdManifest, crds } from "../kube/crd.ts";
 import { stringifyJson } from "../kube/json.ts";
 import type { Kind } from "../kube/kind.ts";
 import { groupOf } from "../kube/owner.ts";
@@ -66,6 +66,18 @@ export async function applyManifests(api: ApiServer, given: Manifests): Promise<
   }
 }
 
+/** A namespace, with the account that Pods need, which the controller manager would make only a moment later. */
+export function namespaceManifests(name: string): Manifest[] {
+  return [
+    { apiVersion: "v1", kind: "Namespace", metadata: { name } },
+    { apiVersion: "v1", kind: "ServiceAccount", metadata: { name: "default", namespace: name } },
+  ];
+}
+
+export function isKind(item: unknown): item is Kind {
+  return typeof item === "object" && item !== null && "plural" in item;
+}
+
 function discover(api: ApiServer, { apiVersion, kind }: Manifest): Promise<Served> {
   return waitFor(`the cluster to serve ${kind} in ${apiVersion}`, async () => {
     const served = await servedIn(api, groupOf(apiVersion), apiVersion.split("/").at(-1));
@@ -78,17 +90,11 @@ function discover(api: ApiServer, { apiVersion, kind }: Manifest): Promise<Serve
  * a folder holds, such as a kustomization, is skipped.
  */
 export async function installCrds(api: ApiServer, given: readonly (Kind | string | object)[]): Promise<void> {
-  const isKind = (item: unknown): item is Kind => typeof item === "object" && item !== null && "plural" in item;
   const sources = [...crds(given.filter(isKind)), ...given.filter((item) => !isKind(item))];
   const definitions = await readManifests(sources, { kind: "CustomResourceDefinition" });
   await applyManifests(api, definitions);
   for (const definition of definitions) {
-    type Spec = {
-      group: string;
-      names: { kind: string; plural: string };
-      versions: { name: string; served: boolean }[];
-    };
-    const { group, names, versions } = (definition as Manifest & { spec: Spec }).spec;
+    const { group, names, versions } = (definition as CrdManifest).spec;
     const resource = { group, ...names, version: versions.find(({ served }) => served)?.name ?? "", namespaced: false };
     const listed = (): Promise<boolean> =>
       api.request({ path: pathOf({ resource }), query: { limit: "1" } }).then(

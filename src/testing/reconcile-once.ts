@@ -1,8 +1,6 @@
 import type { ApiServer } from "../apiserver/api-server.ts";
-import { verbOf } from "../apiserver/writes.ts";
 import { isApiError } from "../kube/errors.ts";
 import { parseJson, stringifyJson } from "../kube/json.ts";
-import { resourceName } from "../kube/kind.ts";
 import type { ObjectKey } from "../kube/object.ts";
 import { isVirtual } from "../kube/virtual.ts";
 import { placementsExtension } from "../placements/extension.ts";
@@ -17,7 +15,7 @@ import { describeController } from "../runtime/declare/manifest.ts";
 import { resolveSettings } from "../runtime/declare/settings.ts";
 import { type RunInput, startRun } from "../runtime/run/run.ts";
 import type { Kept } from "../runtime/run/store.ts";
-import type { PendingWrite } from "./faults.ts";
+import { describeWrite, type PendingWrite } from "./faults.ts";
 import type { LogLine } from "./worker.ts";
 
 export interface ReconcileOptions {
@@ -131,17 +129,8 @@ export async function reconcileOnce(
 }
 
 function recordingInto(writes: Reconciled["writes"], api: ApiServer, spec: ControllerSpec): RunInput["send"] {
-  return answerDirectly(api, spec, ({ head: call, body }, result) => {
-    const { namespace, name, subresource } = call;
-    const resource = resourceName(call.resource);
-    const write: Reconciled["writes"][number] = {
-      verb: verbOf(call),
-      resource,
-      namespace,
-      name,
-      subresource,
-      body: parseJson(body),
-    };
+  return answerDirectly(api, spec, (frame, result) => {
+    const write: Reconciled["writes"][number] = describeWrite(frame);
     writes.push(write);
     result.catch((error: unknown) => {
       write.error = isApiError(error) ? error.reason : "BadRequest";

@@ -2,8 +2,9 @@ import { get } from "node:https";
 import type { Binaries } from "./binaries.ts";
 import { readAuthority, writeCredentials } from "./credentials.ts";
 import { startEtcd } from "./etcd.ts";
-import { type PortReservation, reservePort } from "./ports.ts";
+import { reservePort } from "./ports.ts";
 import type { Process, Sandbox } from "./processes.ts";
+import type { Teardown } from "./teardown.ts";
 
 /** etcd and the API server of a control plane. The API server's certificate and key are in the sandbox's directory. */
 export interface Servers {
@@ -15,11 +16,9 @@ export interface Servers {
   startApiServer(): Promise<void>;
   backUpEtcd(): Promise<void>;
   restoreEtcd(): Promise<void>;
-  /** Frees the ports. Call it after closing the sandbox, which ends the processes. */
-  release(): Promise<void>;
 }
 
-export interface ServersOptions {
+export interface ServersOptions extends Pick<Teardown, "defer"> {
   binaries: Binaries;
   apiServerArgs: readonly string[];
   progress(line: string): void;
@@ -51,58 +50,49 @@ export function goEnvironment(): NodeJS.ProcessEnv {
 }
 
 export async function startServers(sandbox: Sandbox, options: ServersOptions): Promise<Servers> {
-  const { binaries, apiServerArgs, progress } = options;
-  const reservations: PortReservation[] = [];
+  const { binaries, apiServerArgs, progress, defer } = options;
   async function nextPort(): Promise<number> {
-    const reservation = await reservePort();
-    reservations.push(reservation);
-    return reservation.port;
-  }
-  async function release(): Promise<void> {
-    for (const reservation of reservations.splice(0)) reservation.release();
+    const { port, release } = await reservePort();
+    // A port is freed only once the processes that use it have ended.
+    defer(() => sandbox.close().finally(release));
+    return port;
   }
 
-  try {
-    progress("Starting etcd");
-    const etcd = await startEtcd(sandbox, binaries.etcd, await nextPort(), await nextPort());
+  progress("Starting etcd");
+  const etcd = await startEtcd(sandbox, binaries.etcd, await nextPort(), await nextPort());
 
-    progress("Starting kube-apiserver");
-    const port = await nextPort();
-    const url = `https://127.0.0.1:${port}`;
-    const { adminToken, args: credentialArgs } = await writeCredentials(sandbox.directory);
-    const args = [...API_SERVER_ARGS, ...credentialArgs, `--secure-port=${port}`, `--etcd-servers=${etcd.url}`];
-    let apiServer: Process | undefined;
-    const killApiServer = async (): Promise<void> => apiServer?.kill();
-    const startApiServer = async (): Promise<void> => {
-      if (!apiServer?.running)
-        apiServer = sandbox.spawn(binaries.apiServer, [...args, ...apiServerArgs], goEnvironment());
-      await apiServer.waitUntil(async () => {
-        const server = { url, adminToken, ca: await readAuthority(sandbox.directory) };
-        // Readiness does not wait for the default namespace.
-        return (await serves(server, "/readyz")) && serves(server, "/api/v1/namespaces/default");
-      });
-    };
-    await startApiServer();
+  progress("Starting kube-apiserver");
+  const port = await nextPort();
+  const url = `https://127.0.0.1:${port}`;
+  const { adminToken, args: credentialArgs } = await writeCredentials(sandbox.directory);
+  const args = [...API_SERVER_ARGS, ...credentialArgs, `--secure-port=${port}`, `--etcd-servers=${etcd.url}`];
+  let apiServer: Process | undefined;
+  const killApiServer = async (): Promise<void> => apiServer?.kill();
+  const startApiServer = async (): Promise<void> => {
+    if (!apiServer?.running)
+      apiServer = sandbox.spawn(binaries.apiServer, [...args, ...apiServerArgs], goEnvironment());
+    await apiServer.waitUntil(async () => {
+      const server = { url, adminToken, ca: await readAuthority(sandbox.directory) };
+      // Readiness does not wait for the default namespace.
+      return (await serves(server, "/readyz")) && serves(server, "/api/v1/namespaces/default");
+    });
+  };
+  await startApiServer();
 
-    return {
-      url,
-      ca: await readAuthority(sandbox.directory),
-      adminToken,
-      etcdUrl: etcd.url,
-      killApiServer,
-      startApiServer,
-      backUpEtcd: etcd.backUp,
-      async restoreEtcd() {
-        await killApiServer();
-        await etcd.restore();
-        await startApiServer();
-      },
-      release,
-    };
-  } catch (error) {
-    await release();
-    throw error;
-  }
+  return {
+    url,
+    ca: await readAuthority(sandbox.directory),
+    adminToken,
+    etcdUrl: etcd.url,
+    killApiServer,
+    startApiServer,
+    backUpEtcd: etcd.backUp,
+    async restoreEtcd() {
+      await killApiServer();
+      await etcd.restore();
+      await startApiServer();
+    },
+  };
 }
 
 /** Whether the API server answers an administrator's GET with 200. */

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { connect } from "../apiserver/api-server.ts";
+import { CustomResourceDefinition } from "../kinds.ts";
 import { isApiError } from "../kube/errors.ts";
 import type { Cluster } from "./cluster.ts";
 import type { Edge } from "./edge.ts";
@@ -16,7 +17,7 @@ const PROBE = "outrigger.dev/webhook-probe";
 
 /** Registers a local Worker's webhooks as `outrigger cluster join` does, and waits until the API server calls them. */
 export async function registerWebhooks(
-  { controlPlane }: Pick<Cluster, "controlPlane">,
+  { client, controlPlane }: Pick<Cluster, "client" | "controlPlane">,
   worker: LocalWorker,
   edge: Edge,
   id: string,
@@ -32,14 +33,6 @@ export async function registerWebhooks(
       contentType: "application/apply-patch+yaml",
       body: JSON.stringify(object),
     });
-  const isInstalled = (crd: Registration): Promise<boolean> =>
-    api.request({ path: pathTo("apiextensions.k8s.io", crd) }).then(
-      () => true,
-      (error: unknown) => {
-        if (isApiError(error, "NotFound")) return false;
-        throw error;
-      },
-    );
   const isRefused = (mark: string): Promise<boolean> =>
     api
       .request({
@@ -56,7 +49,7 @@ export async function registerWebhooks(
   try {
     for (const item of items) {
       if (!item.webhooks) {
-        if (await isInstalled(item)) await apply("apiextensions.k8s.io", item);
+        if (await client.get(CustomResourceDefinition, item.metadata.name)) await apply("apiextensions.k8s.io", item);
         continue;
       }
       const mark = randomUUID();

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { differences } from "../../src/testing/explorer/difference.ts";
+import { compareStates } from "../../src/testing/explorer/difference.ts";
 import { stateOf } from "../../src/testing/explorer/state.ts";
 
 const between = (expected, actual) => {
   const state = (objects, namespace) => stateOf(objects(namespace), undefined, { namespace, prefixes: new Set() });
-  return differences(state(expected, "test-1"), state(actual, "test-2"));
+  return compareStates(state(expected, "test-1"), state(actual, "test-2"));
 };
 const pod = (namespace, suffix, fields = {}, metadata = {}) => ({
   kind: "Pod",

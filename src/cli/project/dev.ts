@@ -101,8 +101,7 @@ export async function dev(worker: string | undefined, flags: DevFlags): Promise<
 
   async function start(entry: string): Promise<void> {
     const kubeconfig = flags.kubeconfig ?? cluster?.controlPlane.kubeconfig ?? "";
-    const started = await startLocal({ ...flags, entry, kubeconfig });
-    local = started;
+    local = await startLocal({ ...flags, entry, kubeconfig });
     stopOnSignal(stop);
   }
 

@@ -8,6 +8,7 @@ import { deriveCredential } from "../../protocol/signing.ts";
 import type { RelayOptions } from "../../relay/options.ts";
 import { type Relay, startRelay } from "../../relay/relay.ts";
 import { createSandbox } from "../../testing/processes.ts";
+import { withTeardown } from "../../testing/teardown.ts";
 import { waitFor } from "../../testing/wait.ts";
 import { type LocalWorker, type LogLine, randomSecret, startWorker } from "../../testing/worker.ts";
 import { count, print, span } from "../output.ts";
@@ -32,17 +33,10 @@ export interface Local {
 
 export const LOCAL_CLUSTER = "local";
 
-export async function startLocal(options: LocalOptions): Promise<Local> {
-  const sandbox = createSandbox(tmpdir());
-  let worker: LocalWorker | undefined;
-  let relay: Relay | undefined;
-  async function stop(): Promise<void> {
-    await relay?.stop();
-    await worker?.stop().catch(() => {});
-    await sandbox.close();
-  }
-
-  try {
+export function startLocal(options: LocalOptions): Promise<Local> {
+  return withTeardown(async ({ defer, stop }) => {
+    const sandbox = createSandbox(tmpdir());
+    defer(sandbox.close);
     const stateDirectory = options.state ?? sandbox.directory;
     const secret = process.env.OUTRIGGER_SECRET || (await keptSecret(stateDirectory));
     const vars = {
@@ -51,7 +45,7 @@ export async function startLocal(options: LocalOptions): Promise<Local> {
       OUTRIGGER_READ_TOKEN: process.env.OUTRIGGER_READ_TOKEN,
       OUTRIGGER_SETTINGS: process.env.OUTRIGGER_SETTINGS,
     };
-    worker = await startWorker({
+    const worker = await startWorker({
       mapStacks: true,
       entry: options.entry,
       port: options.port,
@@ -59,8 +53,9 @@ export async function startLocal(options: LocalOptions): Promise<Local> {
       vars,
       onLog: printLog,
     });
+    defer(worker.stop);
     const credential = await enrol(worker, secret);
-    relay = await startRelay({
+    const relay = await startRelay({
       workerUrl: worker.url,
       cluster: LOCAL_CLUSTER,
       credential: () => credential,
@@ -74,6 +69,7 @@ export async function startLocal(options: LocalOptions): Promise<Local> {
       log: (level, message, fields) => printLog({ level, message, ...fields }),
       hooks: { onRun: (record) => print([describeRun(record)]) },
     });
+    defer(() => relay.stop());
     const { isActive, watches } = relay;
     const settled = (): boolean => isActive() && watches().every(({ current, problem }) => current || problem);
     return {
@@ -82,10 +78,7 @@ export async function startLocal(options: LocalOptions): Promise<Local> {
       stop,
       ready: async () => void (await waitFor("the relay", settled, Number.POSITIVE_INFINITY)),
     };
-  } catch (error) {
-    await stop();
-    throw error;
-  }
+  });
 }
 
 /** Credentials derive from the secret, so it must last as long as the storage that lists their clusters. */

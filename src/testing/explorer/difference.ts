@@ -1,11 +1,11 @@
 import { stringifyJson } from "../../kube/json.ts";
-import { deepEqual, own } from "../../kube/object.ts";
+import { deepEqual, isRecord, own } from "../../kube/object.ts";
 import type { State } from "./state.ts";
 
 const MAX_VALUE_LENGTH = 200;
 
 /** One line for each way in which `actual` is not `expected`. */
-export function differences(expected: State, actual: State): string[] {
+export function compareStates(expected: State, actual: State): string[] {
   return [...new Set([...expected.keys(), ...actual.keys()])].sort().flatMap((name) => {
     const wanted = [...(expected.get(name) ?? [])];
     const found = actual.get(name) ?? [];
@@ -32,10 +32,6 @@ function compare(wanted: unknown, found: unknown, path: string): string[] {
     );
   }
   return [`${path || "it"} is ${show(found)}, and should be ${show(wanted)}`];
-}
-
-function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 function show(value: unknown): string {

@@ -1,3 +1,4 @@
+import { reconcilerName } from "../../../durable-objects/reconciler/name.ts";
 import { SCRIPT } from "../bundle.ts";
 import { CLUSTER, type Environment } from "../environment.ts";
 import type { OutsideCall, PendingWrite } from "../faults.ts";
@@ -40,7 +41,8 @@ globalThis.fetch = async (input, init) => {
   throw new Error("Network connection lost.");
 };
 
-export class Reconciler extends DurableObject {
+export { ReconcilerHost as Reconciler };
+class ReconcilerHost extends DurableObject {
   #storage = this.ctx.storage;
   #current = this.#start();
   #replaced;
@@ -94,7 +96,7 @@ export async function restartWorker(env: Environment, wrapper?: Wrapper): Promis
 
 export async function instanceOf(env: Environment, { controller, key }: PendingWrite): Promise<Instance> {
   const reconcilers = await env.worker.miniflare.getDurableObjectNamespace("RECONCILER");
-  const id = reconcilers.idFromName(`${CLUSTER}/${controller}/${key.namespace ?? ""}/${key.name}`);
+  const id = reconcilers.idFromName(reconcilerName(CLUSTER, { ...key, controller }));
   // A stub is a proxy that takes every name for a method, and so must not be awaited.
   const stub = reconcilers.get(id) as unknown as Instance;
   return { evict: () => stub.evict(), replace: () => stub.replace(), drained: () => stub.drained() };

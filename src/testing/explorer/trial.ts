@@ -8,9 +8,9 @@ import type { RunRecord } from "../../protocol/reports.ts";
 import { directClient } from "../direct-client.ts";
 import type { Environment } from "../environment.ts";
 import { resourceAt } from "../faults.ts";
-import { applyManifests } from "../manifests.ts";
+import { applyManifests, namespaceManifests } from "../manifests.ts";
 import { waitFor } from "../wait.ts";
-import { differences } from "./difference.ts";
+import { compareStates } from "./difference.ts";
 import { look } from "./look.ts";
 import { type Fault, nameCall, nameWrite, type StepRecord } from "./plan.ts";
 import { holdingErrors, type Scenario, type Step, stepsOf, type Trial } from "./scenario.ts";
@@ -70,8 +70,7 @@ export async function playTrial({ env, scenario, resources, expected, fault }: T
     apply: (manifests) => applyManifests(api, manifests),
     async addNamespace(suffix) {
       const name = `${namespace}-${suffix}`;
-      const account = { apiVersion: "v1", kind: "ServiceAccount", metadata: { name: "default", namespace: name } };
-      await env.apply([{ apiVersion: "v1", kind: "Namespace", metadata: { name } }, account]);
+      await env.apply(namespaceManifests(name));
       namespaces.push(name);
       return name;
     },
@@ -115,7 +114,7 @@ export async function playTrial({ env, scenario, resources, expected, fault }: T
 
       // Some writes change nothing, and some fail every time. Two equal looks prove that only if the controllers had
       // seen the first, and had answered it with writes.
-      const changes = previous ? differences(previous.state, state) : [];
+      const changes = previous ? compareStates(previous.state, state) : [];
       const futile = previous?.answered && previous.uids === uids && changes.length === 0;
       const still = writeCount === writesBefore || futile;
       if (still && shown && reached && !orphans && ongoing.length === 0) {
@@ -143,7 +142,7 @@ export async function playTrial({ env, scenario, resources, expected, fault }: T
     for (let giveUpAt: number | undefined; ; await sleep(5 * POLL_MS)) {
       const state = await rest(steps[at] as Step);
       outcome.states[at] = state;
-      const lines = expected ? differences(expected[at] as State, state) : [];
+      const lines = expected ? compareStates(expected[at] as State, state) : [];
       giveUpAt ??= Date.now() + PATIENCE_MS;
       if (lines.length === 0 || Date.now() > giveUpAt) return lines;
     }
@@ -178,10 +177,8 @@ export async function playTrial({ env, scenario, resources, expected, fault }: T
   for (; at < steps.length && !outcome.failure; at++) {
     const lines = await play(steps[at] as Step).catch((error: unknown) => messageOf(error).split("\n"));
     if (lines.length > 0) outcome.failure = { step: at, lines };
-    if (outcome.failure || at === steps.length - 1) {
-      stopIntercepting();
-      stopInterceptingCalls();
-    }
   }
+  stopIntercepting();
+  stopInterceptingCalls();
   return { ...outcome, runs: env.runs().filter(isOurs) };
 }
