@@ -7,14 +7,15 @@ import { ActiveRun, Fence } from "../../src/relay/run/run.ts";
 import { RunWriter } from "../../src/relay/run/writes.ts";
 import { virtualClock } from "../support/virtual-clock.ts";
 
-function setUp(answer = () => "11", { trustsApplyReplies, deletionTimestamp } = {}) {
+function setUp(answer = () => "11", { trustsApplyReplies, deletionTimestamp, dryRun } = {}) {
   const clock = virtualClock();
   const sent = [];
+  const audited = [];
   const api = {
     async request(request) {
       sent.push(request);
       const metadata = { namespace: "n", name: "m", uid: "u", resourceVersion: answer(), deletionTimestamp };
-      return { status: 200, text: JSON.stringify({ kind: "ConfigMap", metadata }) };
+      return { status: 200, text: JSON.stringify({ kind: "ConfigMap", metadata, data: { text: request.method } }) };
     },
   };
   const link = { connected: true, hasLease: true, leased: () => link.hasLease };
@@ -29,10 +30,10 @@ function setUp(answer = () => "11", { trustsApplyReplies, deletionTimestamp } = 
     stopped,
     limits: {},
     timing: { write: 30_000 },
-    audit() {},
+    audit: (_run, _action, fields) => audited.push(fields),
   });
   const controller = {
-    spec: { name: "c", formerManagers: [], ignoreOwnWrites: true, trustsApplyReplies },
+    spec: { name: "c", formerManagers: [], ignoreOwnWrites: true, trustsApplyReplies, dryRun },
     writerOf: (key) => key,
   };
   const run = new ActiveRun({ epoch: 1, count: 1 }, controller, "n/a", {}, 0);
@@ -42,7 +43,7 @@ function setUp(answer = () => "11", { trustsApplyReplies, deletionTimestamp } = 
       head: { op: "write", verb: "merge", resource: ConfigMap, namespace: "n", name: "m", fieldManager: "c", ...call },
       body: JSON.stringify(body),
     });
-  return { clock, sent, link, fence, cache, run, write };
+  return { clock, sent, audited, link, fence, cache, run, write };
 }
 
 test("a write waits for a lease that slow heartbeats let lapse, and is not sent without one", async () => {
@@ -103,4 +104,12 @@ test.for([
   const { cache, run, write } = setUp(undefined, given);
   await write({ verb });
   expect(cache.echoes.isOnlyEchoOf(eventId(ConfigMap, "11"), run.writer)).toBe(expected);
+});
+
+test("the audit line of a dry run names the object, and holds none of the content that would change", async () => {
+  const { audited, run, write } = setUp(undefined, { dryRun: true });
+  await write();
+  expect(run.writes[0].fields).toMatchObject([{ path: "data.text", after: '"PATCH"' }]);
+  expect(audited).toMatchObject([{ name: "m", dryRun: true }]);
+  expect(JSON.stringify(audited)).not.toContain("PATCH");
 });

@@ -1,3 +1,4 @@
+import { servedIn } from "../../apiserver/discovery.ts";
 import { listAll } from "../../apiserver/listing.ts";
 import { installationOf } from "../../apiserver/unserved.ts";
 import { isApiError, messageOf } from "../../kube/errors.ts";
@@ -41,7 +42,8 @@ interface Holder {
   finalizers: string[];
 }
 
-async function listHolders({ api, limits }: RelayParts, resource: Resource): Promise<Holder[]> {
+async function listHolders(relay: RelayParts, resource: Resource): Promise<Holder[]> {
+  const { api, limits } = relay;
   const holders: Holder[] = [];
   for (const namespace of (resource.namespaced && limits.namespaces) || [undefined]) {
     const selection = { resource, namespace, metadataOnly: true, managers: [] };
@@ -49,8 +51,14 @@ async function listHolders({ api, limits }: RelayParts, resource: Resource): Pro
       const { entries } = await listAll(api, selection, (entry) => entry.finalizers && { ...entry, text: "" });
       for (const { key, finalizers = [] } of entries) holders.push({ key, finalizers });
     } catch (error) {
-      // The objects of a kind that is installed may hold finalizers, even while the kind is not served.
-      if (!isApiError(error, "NotServed") || (await installationOf(api, resource)) === "installed") throw error;
+      if (!isApiError(error, "NotServed")) throw error;
+      // Unless the kind is known to be uninstalled, its objects may hold finalizers even while it is not served.
+      const installation = await installationOf(api, resource);
+      if (installation === "uninstalled") return [];
+      const served = installation === "other-versions" ? await servedIn(api, resource.group) : [];
+      const other = served.find((one) => one.resource.plural === resource.plural)?.resource;
+      if (!other || other.version === resource.version) throw error;
+      return listHolders(relay, other);
     }
   }
   return holders;

@@ -114,7 +114,8 @@ export class RunWriter {
       if (isApiError(error, "Unavailable") && !fence.mayWrite(run)) return FENCED;
       throw error;
     } finally {
-      audit(run, "write", { ...record, change: undefined, dryRun: dryRun || undefined });
+      // The fields that a dry run would change are the object's content.
+      audit(run, "write", { ...record, fields: undefined, dryRun: dryRun || undefined });
     }
   }
 
