@@ -82,6 +82,16 @@ export const DEFAULT_TIMING = {
 };
 export type Timing = typeof DEFAULT_TIMING;
 
+/** What the relay's parts have in common. */
+export interface Basics {
+  api: ApiServer;
+  clock: Clock;
+  log: Log;
+  timing: Timing;
+  /** The namespaces that the relay is limited to, if it is. */
+  scope: readonly string[] | undefined;
+}
+
 /** Where the test kit stages faults and looks on. */
 export interface Hooks {
   wrapApi?(api: ApiServer): ApiServer;

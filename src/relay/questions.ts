@@ -5,9 +5,11 @@ import { isPathSegment } from "../protocol/query.ts";
 import type { Key } from "../protocol/run.ts";
 import { Question } from "../protocol/tunnel.ts";
 import type { Controllers } from "./controller/controllers.ts";
+import { runNow, wake } from "./controller/wakes.ts";
 import { heldFinalizers, missingPermissions } from "./observe/inspection.ts";
 import type { Observer } from "./observe/observer.ts";
 import type { RelayParts } from "./observe/parts.ts";
+import { findObjects, statusOf, whyOf } from "./observe/reports.ts";
 
 export interface Respondents {
   parts: RelayParts;
@@ -39,13 +41,13 @@ function reportOn({ parts, controllers, observer }: Respondents, question: Quest
       // Outside the relay's scope the object cannot be read and its state may be wanted again, so the key sleeps on.
       const outOfScope = key.namespace !== undefined && parts.limits.namespaces?.includes(key.namespace) === false;
       if (!controller || outOfScope) return false;
-      controller.wake(formatKey(key), question.uid);
+      wake(controller, formatKey(key), question.uid);
       return true;
     }
     case "trigger":
       return trigger(controllers, question.key, question.cause ?? "manual");
     case "status":
-      return observer.status(question.brief);
+      return statusOf(parts, question.brief);
     case "metrics":
       return observer.metrics.families();
     case "finalizers":
@@ -53,7 +55,7 @@ function reportOn({ parts, controllers, observer }: Respondents, question: Quest
     case "permissions":
       return missingPermissions(parts);
     case "objects":
-      return observer.find(question);
+      return findObjects(parts, question);
     case "logs":
       return observer.logs.read(question);
     case "query":
@@ -65,11 +67,12 @@ function reportOn({ parts, controllers, observer }: Respondents, question: Quest
       observer.metrics.served(question.webhook, question.code, question.durationMs);
       return true;
     case "why":
-      return observer.why(question);
+      return whyOf(parts, question);
   }
 }
 
 /** Runs a key now. Gives `false` if no controller here has such an object. */
-export function trigger(controllers: Controllers, { controller, ...key }: Key, cause: string): boolean {
-  return isPathSegment(key.name) && (controllers.named(controller)?.trigger(formatKey(key), cause) ?? false);
+export function trigger(controllers: Controllers, { controller: name, ...key }: Key, cause: string): boolean {
+  const controller = controllers.named(name);
+  return controller !== undefined && isPathSegment(key.name) && runNow(controller, formatKey(key), cause);
 }

@@ -1,4 +1,5 @@
 // Wires the parts of the relay together. docs/internals/architecture.md follows one event through them.
+
 import type { Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { type ApiServer, connect } from "../apiserver/api-server.ts";
@@ -15,13 +16,16 @@ import { createCache, type WatchView } from "./cache/cache.ts";
 import { VirtualObjects } from "./cache/virtual-objects.ts";
 import { every, sleep, systemClock } from "./clock.ts";
 import { Controllers } from "./controller/controllers.ts";
+import { fireTimers } from "./controller/wakes.ts";
 import { Link } from "./link/link.ts";
 import { createUplink } from "./link/uplink.ts";
 import { jsonLog } from "./log.ts";
 import { busyWith } from "./observe/activity.ts";
 import { auditor } from "./observe/audit.ts";
+import { History } from "./observe/history.ts";
 import { Observer } from "./observe/observer.ts";
 import type { RelayParts } from "./observe/parts.ts";
+import { statusOf, whyOf } from "./observe/reports.ts";
 import { serve } from "./observe/server.ts";
 import { warningLogger } from "./observe/warnings.ts";
 import { DEFAULT_TIMING, type RelayOptions } from "./options.ts";
@@ -78,20 +82,17 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
   const outside = createOutside(options.origins ?? [], timing.fetch);
   const direct = await connect(options, warningLogger(log));
   const api = hooks.wrapApi?.(direct) ?? direct;
+  const basics = { api, clock, log, timing, scope };
   const stopped = new AbortController();
   let stopping = false;
   let shuttingDown: Promise<void> | undefined;
 
   const discovery = new Discovery(api);
   const virtualObjects = new VirtualObjects();
-  const cache = virtualObjects.addTo(createCache({ api, clock, log, timing }));
+  const cache = virtualObjects.addTo(createCache(basics));
   const controllers = new Controllers({
-    api,
+    ...basics,
     cache,
-    clock,
-    log,
-    scope,
-    timing,
     allowed: options.controllers,
     virtualObjects,
     isExempt: runsByConsent,
@@ -141,32 +142,28 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
   const audit = auditor(options.audit ? log : () => {});
   const admit = admitCall.bind(undefined, options, { clock, fence });
   const writer = new RunWriter({
-    api,
+    ...basics,
     cache,
-    clock,
     fence,
-    timing,
     audit,
     limits: options,
     aroundWrite: hooks.aroundWrite,
     stopped: stopped.signal,
   });
   const dispatcher: Dispatcher = new Dispatcher({
-    api,
+    ...basics,
     cache,
-    clock,
     controllers,
     fence,
     link,
-    log,
-    scope,
     onRunEnded(run) {
       observer.runEnded(admitEnding(run));
       hooks.onRun?.(run.record);
     },
   });
-  const parts: RelayParts = { api, clock, limits: options, cache, controllers, fence, link };
-  const observer: Observer = new Observer(parts, log, options);
+  const history = new History(clock);
+  const parts: RelayParts = { api, clock, limits: options, cache, controllers, history, fence, link };
+  const observer: Observer = new Observer(parts, history, log, options);
 
   const stopSweeping = every(clock, timing.sweep, () => controllers.sweep(timing.backstop));
   // The clock's timers do not keep the process alive, and between two attempts to connect nothing else does.
@@ -219,14 +216,14 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
       if (!link.leased()) return "connecting";
       return busyWith(parts, counts) ?? (observer.writingEvents ? "writing Events" : undefined);
     },
-    status: () => observer.status(),
+    status: () => statusOf(parts),
     why: (key) =>
-      observer.why({ ...key, kind: key.controller }).find(({ controller }) => controller === key.controller),
+      whyOf(parts, { ...key, kind: key.controller }).find(({ controller }) => controller === key.controller),
     metrics: observer.metrics.text,
     watches: cache.watches,
     trigger: (key, cause) => trigger(controllers, key, cause),
     fireTimers(counts) {
-      for (const controller of controllers.all()) controller.fireTimers((key) => counts(parseKey(key)));
+      for (const controller of controllers.all()) fireTimers(controller, (key) => counts(parseKey(key)));
     },
     relist: cache.relist,
   };

@@ -4,6 +4,7 @@ import { ConfigMap } from "../../src/kinds.ts";
 import { Echoes } from "../../src/relay/cache/echoes.ts";
 import { VirtualObjects } from "../../src/relay/cache/virtual-objects.ts";
 import { Controllers } from "../../src/relay/controller/controllers.ts";
+import { noteFinished, takeKey } from "../../src/relay/controller/runs.ts";
 import { virtualClock } from "../support/virtual-clock.ts";
 
 /** An active relay's controllers, with one controller of 200 objects whose first sync is over. */
@@ -45,12 +46,11 @@ function setUp(labels = []) {
   /** Gives the keys that may run now. */
   function takeAll() {
     const controller = controllers.named("c");
-    controller.resyncIfDue();
+    controller.resyncs.runIfDue();
     const taken = [];
-    for (let next = controller.take(); next; next = controller.take()) taken.push(next);
-    for (const { key, work } of taken) {
-      controller.finished(key, work, { ack: { outcome: "success" }, selected: true }, { written: new Map() });
-    }
+    for (let next = takeKey(controller); next; next = takeKey(controller)) taken.push(next);
+    const run = { ack: { outcome: "success" }, selected: true, activity: { written: new Map() } };
+    for (const one of taken) noteFinished({}, controller, one, run);
     return taken.map(({ key }) => key);
   }
   function show(type, key) {

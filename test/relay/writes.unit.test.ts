@@ -34,7 +34,7 @@ function setUp(answer = () => "11", { trustsApplyReplies, deletionTimestamp, dry
   });
   const controller = {
     spec: { name: "c", formerManagers: [], ignoreOwnWrites: true, trustsApplyReplies, dryRun },
-    writerOf: (key) => key,
+    ownWrites: { writerOf: (key) => key },
   };
   const run = new ActiveRun({ epoch: 1, count: 1 }, controller, "n/a", {}, 0);
   fence.admit(run);

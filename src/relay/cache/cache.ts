@@ -7,9 +7,9 @@ import { formatSelector, implies } from "../../kube/selector.ts";
 import { type Query, queryId, sameResource } from "../../protocol/query.ts";
 import type { Problem } from "../../protocol/reports.ts";
 import { backoff, sleep } from "../clock.ts";
-import { BodyLoader, hasBody } from "./bodies.ts";
+import { hasBody } from "./bodies.ts";
 import { Echoes } from "./echoes.ts";
-import { type Change, Informer, type InformerOptions, type WatchStatus } from "./informer.ts";
+import { Informer, type InformerOptions, type Subscriber, type WatchStatus } from "./informer.ts";
 
 /**
  * What the relay has seen of the cluster.
@@ -34,22 +34,6 @@ export interface Cache {
   /** Lists every selection again. No read is answered from a selection until its list is complete. */
   relist(): void;
   watches(): WatchView[];
-}
-
-export interface Subscriber {
-  onChange(change: Change): void;
-  /** The watch's status has changed, or it may have shown a writer's writes. */
-  onProgress(): void;
-  /**
-   * A list has taken the place of events that the watch missed, and these writers wrote or read live in that gap. They
-   * may have seen an object that was then deleted, of which the list shows no trace.
-   */
-  onGap?(writers: ReadonlySet<string>): void;
-  /**
-   * Whether the cache should keep this object's text. Where no subscriber needs it, the `text` of the entry may be
-   * empty, in changes and in `get` and `all`. Default: always.
-   */
-  needsBody?(entry: Entry): boolean;
 }
 
 /** What a watch has shown. This may be older than the caller's own writes. */
@@ -80,37 +64,14 @@ export interface CacheWatch extends WatchView {
   release(): void;
 }
 
-interface SharedInformer {
-  informer: Informer;
-  bodies: BodyLoader;
-  subscribers: Set<Subscriber>;
-}
-
 export function createCache(options: InformerOptions): Cache {
-  const shared = new Map<string, SharedInformer>();
+  const shared = new Map<string, Informer>();
   const echoes = new Echoes();
 
-  function start(selection: Selection): SharedInformer {
-    const subscribers = new Set<Subscriber>();
-    const informer = new Informer(selection, options, {
-      onChange(change) {
-        for (const subscriber of subscribers) subscriber.onChange(change);
-      },
-      onProgress() {
-        for (const subscriber of subscribers) subscriber.onProgress();
-      },
-      onGap(writers) {
-        for (const subscriber of subscribers) subscriber.onGap?.(writers);
-      },
-      needsBody: (entry) => [...subscribers].some((subscriber) => subscriber.needsBody?.(entry) ?? true),
-      onListed: () => echoes.forget(selection.resource),
-    });
-    return { informer, subscribers, bodies: new BodyLoader(options.api, informer.objects) };
-  }
-
   /** Until this succeeds the writer reads live, which is correct and only slower. */
-  async function lookUpVersion(informer: Informer, subscribers: Set<Subscriber>, writer: string): Promise<void> {
+  async function lookUpVersion(informer: Informer, writer: string): Promise<void> {
     const { api, clock } = options;
+    const { subscribers } = informer;
     const supply = informer.barriers.beginLookup(writer);
     for (let tries = 1; supply && tries <= 3 && subscribers.size > 0; tries++) {
       try {
@@ -129,14 +90,14 @@ export function createCache(options: InformerOptions): Cache {
 
     acquire(selection, subscriber) {
       const id = idOf(selection);
-      const one = shared.get(id) ?? start(selection);
-      const { informer, subscribers } = one;
-      shared.set(id, one);
+      const informer = shared.get(id) ?? new Informer(selection, options, echoes);
+      const { subscribers } = informer;
+      shared.set(id, informer);
       widenToCover(informer, selection, subscriber);
       // The same subscriber may acquire twice, and each acquisition is released on its own.
       const subscription = { ...subscriber };
       subscribers.add(subscription);
-      return new InformerWatch(one, () => {
+      return new InformerWatch(informer, () => {
         if (!subscribers.delete(subscription) || subscribers.size > 0) return;
         informer.stop();
         shared.delete(id);
@@ -145,7 +106,7 @@ export function createCache(options: InformerOptions): Cache {
 
     noteWrite(writer, resource, namespace, effect) {
       // This covers watches that the writer does not use, since a deploy may hand it one before its next run.
-      for (const { informer } of shared.values()) {
+      for (const informer of shared.values()) {
         const { selection } = informer;
         if (sameResource(selection.resource, resource) && (selection.namespace ?? namespace) === namespace) {
           informer.barriers.raise(writer, effect);
@@ -154,7 +115,7 @@ export function createCache(options: InformerOptions): Cache {
     },
 
     noteLiveRead(writer, resource, namespace) {
-      for (const { informer } of shared.values()) {
+      for (const informer of shared.values()) {
         const { selection } = informer;
         const overlaps = namespace === undefined || (selection.namespace ?? namespace) === namespace;
         if (overlaps && sameResource(selection.resource, resource)) informer.noteLiveRead(writer);
@@ -162,13 +123,13 @@ export function createCache(options: InformerOptions): Cache {
     },
 
     noteIdle(writer) {
-      for (const { informer, subscribers } of shared.values()) {
-        if (informer.barriers.blocks(writer)) void lookUpVersion(informer, subscribers, writer);
+      for (const informer of shared.values()) {
+        if (informer.barriers.blocks(writer)) void lookUpVersion(informer, writer);
       }
     },
 
     relist() {
-      for (const { informer } of shared.values()) informer.relist();
+      for (const informer of shared.values()) informer.relist();
     },
 
     watches: () => [...shared.values()].map((one) => new InformerWatch(one, () => {})),
@@ -193,11 +154,9 @@ function widenToCover(informer: Informer, wanted: Selection, { needsBody = () =>
 
 class InformerWatch implements CacheWatch {
   readonly #informer: Informer;
-  readonly #bodies: BodyLoader;
   readonly release: () => void;
 
-  constructor({ informer, bodies }: SharedInformer, release: () => void) {
-    this.#bodies = bodies;
+  constructor(informer: Informer, release: () => void) {
     this.#informer = informer;
     this.release = release;
   }
@@ -251,7 +210,7 @@ class InformerWatch implements CacheWatch {
       await informer.until(settled);
     }
     const missing = this.#find(writer, query)?.filter((entry) => !hasBody(entry)) ?? [];
-    if (missing.length > 0) await this.#bodies.load(this.selection, query, missing);
+    if (missing.length > 0) await informer.bodies.load(this.selection, query, missing);
   }
 
   #find(writer: string, query: Query): Entry[] | undefined {

@@ -1,4 +1,4 @@
-import { type ApiServer, failureOf } from "../../apiserver/api-server.ts";
+import { failureOf } from "../../apiserver/api-server.ts";
 import { type Entry, entryOf } from "../../apiserver/entry.ts";
 import { currentVersion, listAll, requestFor, type Selection } from "../../apiserver/listing.ts";
 import { hasDefinition, type Installation, installationOf } from "../../apiserver/unserved.ts";
@@ -7,10 +7,11 @@ import { parseJson } from "../../kube/json.ts";
 import { resourceName } from "../../kube/kind.ts";
 import { compareVersions, deepEqual, type KubeObject } from "../../kube/object.ts";
 import type { Problem } from "../../protocol/reports.ts";
-import { type Clock, every, sleep } from "../clock.ts";
-import type { Log } from "../log.ts";
+import { every, sleep } from "../clock.ts";
+import type { Basics } from "../options.ts";
 import { Barriers } from "./barriers.ts";
-import { hasBody, sharingWith } from "./bodies.ts";
+import { BodyLoader, hasBody, sharingWith } from "./bodies.ts";
+import type { Echoes } from "./echoes.ts";
 import { ObjectStore } from "./store.ts";
 import { type UnservedStatus, unservedProblem, unservedStatus } from "./unserved.ts";
 import { FIRST_STATE, hasLostItsPlace, stepWatch, type WatchInput, type WatchState } from "./watch-state.ts";
@@ -25,34 +26,28 @@ export interface Change {
 
 export type WatchStatus = "syncing" | "synced" | "stopped" | UnservedStatus;
 
-export interface InformerOptions {
-  api: ApiServer;
-  clock: Clock;
-  log: Log;
+export interface InformerOptions extends Basics {
   /** An informer whose texts have fewer characters than this keeps every body, needed or not. Default: 2 MiB. */
   spareSize?: number | undefined;
-  timing: {
-    /** A watch that is silent for this long is opened again. */
-    watchStall: number;
-    /** How often a silent watch checks that etcd has not been restored from an older copy. */
-    rewindCheck: number;
-    /** How long a list waits for the watch to show its reader's writes. */
-    listEcho: number;
-  };
 }
 
 /** How long a reader waits for a list that the informer is making anyway. A second one would be no quicker. */
 const LIST_WAIT_MS = 15_000;
 
-export interface InformerListener {
+export interface Subscriber {
   onChange(change: Change): void;
-  needsBody(entry: Entry): boolean;
-  /** The informer's status, its version or its barriers have moved. */
+  /** The watch's status has changed, or it may have shown a writer's writes. */
   onProgress(): void;
-  /** A list has replaced the objects, so resourceVersions may have started over. */
-  onListed(): void;
-  /** See `Subscriber.onGap`. */
-  onGap(writers: ReadonlySet<string>): void;
+  /**
+   * A list has taken the place of events that the watch missed, and these writers wrote or read live in that gap. They
+   * may have seen an object that was then deleted, of which the list shows no trace.
+   */
+  onGap?(writers: ReadonlySet<string>): void;
+  /**
+   * Whether the cache should keep this object's text. Where no subscriber needs it, the `text` of the entry may be
+   * empty, in changes and in `get` and `all`. Default: always.
+   */
+  needsBody?(entry: Entry): boolean;
 }
 
 /** For how long the answer about a missing CRD is kept, while no cached object depends on it. */
@@ -63,57 +58,41 @@ const SPARE_SIZE = 2 * 1024 * 1024;
 export class Informer {
   readonly objects = new ObjectStore();
   readonly barriers: Barriers;
+  readonly bodies: BodyLoader;
+  readonly subscribers = new Set<Subscriber>();
+  // Only this class changes the next five. The rest of the relay sees them through a `WatchView`.
+  selection: Selection;
+  status: WatchStatus = "syncing";
+  /** Whether reads may be answered from it: it is synced, and not known to be cut off or behind. */
+  current = false;
+  version = "";
+  problem: Problem | undefined;
   readonly #options: InformerOptions;
-  readonly #listener: InformerListener;
+  readonly #echoes: Echoes;
   readonly #waiting = new Set<() => void>();
   /** The writers that have read this kind from the API server since the watch last showed anything. */
   readonly #liveReaders = new Set<string>();
-  #selection: Selection;
   #state: WatchState | undefined = FIRST_STATE;
   #attempt = new AbortController();
-  #status: WatchStatus = "syncing";
-  #current = false;
-  #version = "";
-  #problem: Problem | undefined;
   #listedBefore = false;
   #hadCrd = Promise.resolve(false);
   #installation: { answer: Installation; until: number } | undefined;
 
-  constructor(selection: Selection, options: InformerOptions, listener: InformerListener) {
-    this.#selection = selection;
+  constructor(selection: Selection, options: InformerOptions, echoes: Echoes) {
+    this.selection = selection;
     this.#options = options;
-    this.#listener = listener;
+    this.#echoes = echoes;
+    this.bodies = new BodyLoader(options.api, this.objects);
     this.barriers = new Barriers({
-      version: () => this.#version,
+      version: () => this.version,
       uidOf: (key) => this.objects.get(key)?.uid,
     });
     void this.#run();
   }
 
-  get selection(): Selection {
-    return this.#selection;
-  }
-
-  get status(): WatchStatus {
-    return this.#status;
-  }
-
-  /** Whether reads may be answered from it: it is synced, and not known to be cut off or behind. */
-  get current(): boolean {
-    return this.#current;
-  }
-
-  get version(): string {
-    return this.#version;
-  }
-
-  get problem(): Problem | undefined {
-    return this.#problem;
-  }
-
   /** Whether a list is under way or about to begin, and nothing has gone wrong so far. */
   get listing(): boolean {
-    return this.#state?.step === "list" && !this.#problem;
+    return this.#state?.step === "list" && !this.problem;
   }
 
   /** Waits until a condition on this informer holds, for at most `listEcho`, or `LIST_WAIT_MS` during a list. */
@@ -137,19 +116,19 @@ export class Informer {
 
   /** Keeps more of each object from now on. That takes a new list, and the informer is `syncing` until then. */
   widen(form: Pick<Selection, "index" | "managers">): void {
-    this.#selection = { ...this.#selection, ...form };
-    this.#status = "syncing";
+    this.selection = { ...this.selection, ...form };
+    this.status = "syncing";
     this.relist();
   }
 
   stop(): void {
     this.#state = undefined;
-    this.#status = "stopped";
+    this.status = "stopped";
     this.relist();
   }
 
   #interrupt(event: WatchInput): void {
-    this.#current = false;
+    this.current = false;
     this.#state &&= stepWatch(this.#state, event, this.#options.clock.random());
     this.#attempt.abort();
   }
@@ -195,22 +174,24 @@ export class Informer {
       previous = old && isSame(old, entry) ? old : entry;
       return previous;
     };
-    const { entries, version } = await listAll(api, { ...this.#selection, needsText }, keep, signal);
+    const { entries, version } = await listAll(api, { ...this.selection, needsText }, keep, signal);
     signal.throwIfAborted();
     // A kind that comes back may have moved from a CRD to an aggregated API, or the other way.
-    if (this.#status !== "synced") this.#lookForCrd();
-    this.#listener.onListed();
+    if (this.status !== "synced") this.#lookForCrd();
+    // resourceVersions may have started over.
+    this.#echoes.forget(this.selection.resource);
     this.#replace(entries);
-    this.#status = "synced";
-    this.#version = version;
-    this.#current = true;
+    this.status = "synced";
+    this.version = version;
+    this.current = true;
     this.#installation = undefined;
     // A write that was made during the list is in the gap too, unless the watch has yet to show it.
     const blocked = this.barriers.blocked();
     endList();
     this.barriers.dropPassed();
     this.#liveReaders.clear();
-    if (this.#listedBefore) this.#listener.onGap(ahead.union(blocked.difference(this.barriers.blocked())));
+    const inGap = ahead.union(blocked.difference(this.barriers.blocked()));
+    if (this.#listedBefore) for (const subscriber of this.subscribers) subscriber.onGap?.(inGap);
     this.#listedBefore = true;
     this.#progress();
     return { type: "listed" };
@@ -218,21 +199,21 @@ export class Informer {
 
   /** After a restore of etcd, a watch from a version that lies in the future stays open and shows nothing. */
   async #verify(signal: AbortSignal): Promise<WatchInput> {
-    const ours = this.#version;
-    const theirs = await currentVersion(this.#options.api, this.#selection, signal);
+    const ours = this.version;
+    const theirs = await currentVersion(this.#options.api, this.selection, signal);
     if ((compareVersions(theirs, ours) ?? 0) >= 0) return { type: "verified" };
-    const resource = resourceName(this.#selection.resource);
+    const resource = resourceName(this.selection.resource);
     this.#options.log("warn", `the version of ${resource} went back from ${ours} to ${theirs}; listing again`, {
       resource,
     });
-    this.#current = false;
+    this.current = false;
     return { type: "rewound" };
   }
 
   async #watch(signal: AbortSignal): Promise<WatchInput> {
     const { api, clock, timing } = this.#options;
     const timeoutSeconds = String(Math.round(300 + 300 * clock.random()));
-    const query = { watch: "true", allowWatchBookmarks: "true", resourceVersion: this.#version, timeoutSeconds };
+    const query = { watch: "true", allowWatchBookmarks: "true", resourceVersion: this.version, timeoutSeconds };
     const openedAt = clock.now();
     let heardAt: number | undefined;
     const stopChecking = every(clock, timing.rewindCheck, async () => {
@@ -241,7 +222,7 @@ export class Informer {
       if (event.type === "rewound" && !signal.aborted) this.#interrupt(event);
     });
     try {
-      const request = { ...requestFor(this.#selection, query), timeoutMs: timing.watchStall, signal };
+      const request = { ...requestFor(this.selection, query), timeoutMs: timing.watchStall, signal };
       for await (const lines of api.watch(request)) {
         signal.throwIfAborted();
         for (const line of lines) this.#receive(line);
@@ -249,7 +230,7 @@ export class Informer {
           heardAt = clock.now();
           this.#liveReaders.clear();
         }
-        this.#current = true;
+        this.current = true;
         this.#report(undefined);
         this.#progress();
       }
@@ -266,23 +247,24 @@ export class Informer {
     if (type === "ERROR") throw new ApiError(failureOf(object.code ?? 500, JSON.stringify(object)));
     if (type === "ADDED" || type === "MODIFIED") {
       const needsText = (entry: Entry): boolean => this.#keepsBodyOf(entry, this.objects.textSize);
-      const entry = entryOf(object, { ...this.#selection, needsText });
+      const entry = entryOf(object, { ...this.selection, needsText });
       this.#put(hasBody(entry) ? entry : sharingWith(entry, this.objects.get(entry.key)), "watch");
     } else if (type === "DELETED") {
-      const { labels, fieldSelector } = this.#selection;
+      const { labels, fieldSelector } = this.selection;
       // An object that only leaves a selector is shown as deleted too, and may come back.
       if (!labels?.length && !fieldSelector) this.barriers.noteDeleted(object.metadata.uid);
-      this.#remove(entryOf(object, this.#selection), "watch");
+      this.#remove(entryOf(object, this.selection), "watch");
     } else if (type !== "BOOKMARK")
       throw new TypeError(`the watch sent an event of unknown type ${JSON.stringify(type)}`);
-    this.#version = object.metadata.resourceVersion;
+    this.version = object.metadata.resourceVersion;
   }
 
   /** An object that has once had its body keeps it. `size` is that of the texts which are kept already. */
   #keepsBodyOf(entry: Entry, size: number): boolean {
     const old = this.objects.get(entry.key);
     const spare = size < (this.#options.spareSize ?? SPARE_SIZE);
-    return spare || (old !== undefined && hasBody(old)) || this.#listener.needsBody(entry);
+    if (spare || (old !== undefined && hasBody(old))) return true;
+    return [...this.subscribers].some((subscriber) => subscriber.needsBody?.(entry) ?? true);
   }
 
   /** Call this only with a complete list, since whatever the list lacks is taken for deleted. */
@@ -294,7 +276,7 @@ export class Informer {
       const old = this.objects.get(entry.key);
       // Keeping more of an object is no change to it.
       const widened =
-        old?.version === entry.version && (this.#status === "syncing" || (!hasBody(old) && hasBody(entry)));
+        old?.version === entry.version && (this.status === "syncing" || (!hasBody(old) && hasBody(entry)));
       if (widened) this.objects.set(entry);
       else this.#put(entry, via);
     }
@@ -307,23 +289,24 @@ export class Informer {
     const old = previous?.uid === entry.uid ? previous : undefined;
     if (previous && !old) this.#remove(previous, via);
     this.objects.set(entry);
-    this.#listener.onChange({ type: old ? "update" : "create", entry, old, via });
+    for (const subscriber of this.subscribers)
+      subscriber.onChange({ type: old ? "update" : "create", entry, old, via });
   }
 
   #remove(last: Entry, via: Change["via"]): void {
     const old = this.objects.get(last.key);
     if (!old) return;
     this.objects.delete(old.key);
-    this.#listener.onChange({ type: "delete", entry: last, old, via });
+    for (const subscriber of this.subscribers) subscriber.onChange({ type: "delete", entry: last, old, via });
   }
 
   async #explain(error: unknown, step: WatchState["step"], signal: AbortSignal): Promise<void> {
-    this.#current = false;
+    this.current = false;
     if (isApiError(error, "NotServed")) await this.#explainUnserved(signal);
     else if (!hasLostItsPlace(error)) {
       this.#report({
         type: isApiError(error, "Forbidden", "Refused") ? "forbidden" : "unreachable",
-        message: `cannot ${step === "watch" ? "watch" : "list"} ${resourceName(this.#selection.resource)}: ${messageOf(error)}`,
+        message: `cannot ${step === "watch" ? "watch" : "list"} ${resourceName(this.selection.resource)}: ${messageOf(error)}`,
       });
     }
     if (!signal.aborted) this.#progress();
@@ -331,9 +314,9 @@ export class Informer {
 
   async #explainUnserved(signal: AbortSignal): Promise<void> {
     const { api, clock } = this.#options;
-    const { resource } = this.#selection;
+    const { resource } = this.selection;
     const endList = this.barriers.beginList();
-    if (!this.#installation || this.#status === "interrupted" || clock.now() > this.#installation.until) {
+    if (!this.#installation || this.status === "interrupted" || clock.now() > this.#installation.until) {
       const answer = await installationOf(api, resource);
       this.#installation = { answer, until: clock.now() + INSTALLATION_MS };
       if ((answer === "installed" || answer === "other-versions") && !(await this.#hadCrd)) this.#lookForCrd();
@@ -348,27 +331,27 @@ export class Informer {
       endList();
     }
     this.#listedBefore &&= status === "interrupted";
-    this.#status = status;
+    this.status = status;
     this.#report(unservedProblem(resource, status, installation));
   }
 
   #lookForCrd(): void {
     const known = this.#hadCrd;
-    this.#hadCrd = hasDefinition(this.#options.api, this.#selection.resource).then((found) => found ?? known);
+    this.#hadCrd = hasDefinition(this.#options.api, this.selection.resource).then((found) => found ?? known);
   }
 
   #progress(): void {
     this.barriers.dropPassed();
     for (const check of this.#waiting) check();
-    this.#listener.onProgress();
+    for (const subscriber of this.subscribers) subscriber.onProgress();
   }
 
   #report(problem: Problem | undefined): void {
-    if (problem?.message === this.#problem?.message) return;
-    const resource = resourceName(this.#selection.resource);
+    if (problem?.message === this.problem?.message) return;
+    const resource = resourceName(this.selection.resource);
     const level = !problem || problem.type === "missing-crd" ? "info" : "warn";
     this.#options.log(level, problem?.message ?? `watching ${resource}`, { resource });
-    this.#problem = problem;
+    this.problem = problem;
   }
 }
 

@@ -3,8 +3,8 @@ import type { Selection } from "../../apiserver/listing.ts";
 import type { Resource } from "../../kube/kind.ts";
 import type { KubeObject } from "../../kube/object.ts";
 import { isVirtual } from "../../kube/virtual.ts";
-import type { Cache, CacheWatch, Subscriber } from "./cache.ts";
-import type { Change } from "./informer.ts";
+import type { Cache, CacheWatch } from "./cache.ts";
+import type { Change, Subscriber } from "./informer.ts";
 
 interface VirtualKind {
   entries: Map<string, Entry>;

@@ -6,6 +6,7 @@ import { answersTo } from "../../protocol/groups.ts";
 import type { ControllerSpec, Manifest } from "../../protocol/manifest.ts";
 import type { VirtualObjects } from "../cache/virtual-objects.ts";
 import { ControllerState, type ControllerStateOptions } from "./controller.ts";
+import { inheritFailure, sweepKeys } from "./wakes.ts";
 
 export interface ControllersOptions extends ControllerStateOptions {
   /** The only controllers that the cluster's owner lets run, if there is such a limit. */
@@ -13,10 +14,6 @@ export interface ControllersOptions extends ControllerStateOptions {
   /** Whether that limit leaves this controller to another. */
   isExempt(spec: ControllerSpec): boolean;
   virtualObjects: Pick<VirtualObjects, "isUnused">;
-  timing: ControllerStateOptions["timing"] & {
-    /** After a deploy, each cluster waits for a random part of this before it enqueues its objects. */
-    stagger: number;
-  };
 }
 
 /**
@@ -123,13 +120,13 @@ export class Controllers {
   #passOnInherited(): void {
     for (const { controller: name, error = "it failed under an earlier relay", ...key } of this.#inherited ?? []) {
       const controller = this.#byName.get(name);
-      if (controller && !this.isExcluded(controller.spec)) controller.inheritFailure(formatKey(key), error);
+      if (controller && !this.isExcluded(controller.spec)) inheritFailure(controller, formatKey(key), error);
     }
     this.#inherited = this.#inherited?.filter(({ controller }) => !this.#byName.has(controller));
   }
 
   sweep(overdueMs: number): void {
-    for (const controller of this.#byName.values()) controller.sweep(overdueMs);
+    for (const controller of this.#byName.values()) sweepKeys(controller, this.#options.clock.now() - overdueMs);
   }
 
   close(): void {

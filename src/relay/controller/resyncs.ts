@@ -1,19 +1,22 @@
-import type { ApiServer } from "../../apiserver/api-server.ts";
 import { parseKey } from "../../kube/object.ts";
 import type { ControllerSpec } from "../../protocol/manifest.ts";
 import type { Problem } from "../../protocol/reports.ts";
-import type { Clock } from "../clock.ts";
-import type { Log } from "../log.ts";
+import type { Cancel } from "../clock.ts";
+import type { Basics } from "../options.ts";
 import type { KnownKeys } from "./keys.ts";
-import { type ResyncOrder, ResyncSchedule } from "./resync-schedule.ts";
 import type { Router } from "./router.ts";
 import { cachedIn, hasSelectors, type WatchedSource, watchesOf } from "./sources.ts";
 import { findStrays } from "./strays.ts";
 
-export interface ResyncsOptions {
-  api: ApiServer;
-  clock: Clock;
-  log: Log;
+/** An order to enqueue every object of a controller. */
+export interface ResyncOrder {
+  /** `start`, `deploy`, `settings` or `resync`. */
+  cause: string;
+  /** Skip the filter of `for`, because changes were lost before any filter could see them. */
+  unfiltered: boolean;
+}
+
+export interface ResyncsOptions extends Basics {
   spec(): ControllerSpec;
   /** `for` comes first. */
   sources(): readonly WatchedSource[];
@@ -26,6 +29,8 @@ export interface ResyncsOptions {
 /** A mapping that throws on every event must not cause a resync on every event. */
 const MAPPING_GAP_MS = 30_000;
 const MAPPING_PROBLEM_MS = 600_000;
+/** About 24 days. A longer timer would fire at once. */
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /**
  * A resync enqueues every object of one controller, at low priority. That happens when a relay starts or takes over,
@@ -33,18 +38,18 @@ const MAPPING_PROBLEM_MS = 600_000;
  */
 export class Resyncs {
   readonly #options: ResyncsOptions;
-  readonly #schedule: ResyncSchedule;
+  #pending: (ResyncOrder & { at: number; cancel: Cancel }) | undefined;
+  #cancelPeriodic: Cancel | undefined;
   #background = new AbortController();
   #mappingProblem: { message: string; at: number } | undefined;
 
   constructor(options: ResyncsOptions) {
     this.#options = options;
-    this.#schedule = new ResyncSchedule(options.clock, options.onDue);
   }
 
   /** The time until the pending resync is due, or `undefined` if there is none. */
   get dueInMs(): number | undefined {
-    return this.#schedule.dueInMs;
+    return this.#pending && this.#pending.at - this.#options.clock.now();
   }
 
   /** The failure of a mapping that has caused a resync in the last ten minutes, if one has. */
@@ -54,8 +59,22 @@ export class Resyncs {
     return recent ? [{ type: "mapping", message: problem.message }] : [];
   }
 
-  order(order: ResyncOrder, delayMs: number): void {
-    this.#schedule.order(order, delayMs);
+  /** Orders that overlap are merged into one. */
+  order({ cause, unfiltered }: ResyncOrder, delayMs: number): void {
+    const { clock, onDue } = this.#options;
+    const earlier = this.#pending;
+    earlier?.cancel();
+    const wanted = clock.now() + delayMs;
+    // One deploy may put off another, since only the newest code matters. No other order is ever put off.
+    const stands = earlier && earlier.at <= wanted && !(earlier.cause === "deploy" && cause === "deploy");
+    const at = stands ? earlier.at : wanted;
+    this.#pending = {
+      at,
+      cause: stands ? earlier.cause : cause,
+      unfiltered: unfiltered || earlier?.unfiltered === true,
+      // A timer can fire a little early by the monotonic clock.
+      cancel: clock.after(at - clock.now() + 2, onDue),
+    };
   }
 
   /** Changes could not be mapped to keys. `problem` is absent where that is nobody's fault. */
@@ -71,20 +90,34 @@ export class Resyncs {
   }
 
   cancel(): void {
-    this.#schedule.cancel();
+    this.#unschedule();
     this.#background.abort();
     this.#background = new AbortController();
   }
 
+  /** Call this only while the controller is `ready`. */
   runIfDue(): void {
-    const { sources, spec } = this.#options;
-    if ((this.dueInMs ?? 1) > 0) return;
+    const { clock, sources, spec } = this.#options;
+    const order = this.#pending;
+    if (!order || order.at > clock.now()) return;
     // After a takeover every kind is being listed again. Until that is done, each run would have to list it too.
     const relisting = watchesOf(sources()).some(
       ({ status, current, problem }) => status === "synced" && !current && !problem,
     );
-    const order = relisting ? undefined : this.#schedule.takeDue(spec().resyncMs);
-    if (order) this.#enqueueAll(order);
+    if (relisting) return;
+    this.#unschedule();
+    const { resyncMs } = spec();
+    if (resyncMs !== undefined) {
+      const periodMs = Math.min(resyncMs * (1 + clock.random() / 10), MAX_TIMER_MS);
+      this.#cancelPeriodic = clock.after(periodMs, () => this.order({ cause: "resync", unfiltered: true }, 0));
+    }
+    this.#enqueueAll(order);
+  }
+
+  #unschedule(): void {
+    this.#pending?.cancel();
+    this.#pending = undefined;
+    this.#cancelPeriodic?.();
   }
 
   #enqueueAll({ cause, unfiltered }: ResyncOrder): void {

@@ -8,7 +8,7 @@ import type { Demand } from "../queue/pending-work.ts";
 import { isInProgress, type WorkQueue } from "../queue/work-queue.ts";
 import { holdsFinalizer, ownerKey, passes } from "./filters.ts";
 import { type KnownKeys, MAX_DELETED } from "./keys.ts";
-import { type PendingMapping, PendingMappings, type RoutedChange } from "./mappings.ts";
+import type { PendingMapping, PendingMappings, RoutedChange } from "./mappings.ts";
 import { cachedIn, type WatchedSource, watchesOf } from "./sources.ts";
 import type { TrackedReads } from "./tracked-reads.ts";
 
@@ -19,6 +19,7 @@ export interface RouterOptions {
   keys: KnownKeys;
   queue: WorkQueue;
   reads: TrackedReads;
+  mappings: PendingMappings;
   echoes: Echoes;
   /** A mapping is ready to be sent. */
   onMapping(): void;
@@ -29,15 +30,9 @@ export interface RouterOptions {
 /** Turns the changes that one controller's watches show into keys in its queue. */
 export class Router {
   readonly #options: RouterOptions;
-  readonly #mappings = new PendingMappings();
 
   constructor(options: RouterOptions) {
     this.#options = options;
-  }
-
-  /** How many changes await the Worker's functions. */
-  get unmapped(): number {
-    return this.#mappings.size;
   }
 
   route(source: WatchedSource, change: RoutedChange): void {
@@ -58,30 +53,23 @@ export class Router {
     this.#options.queue.add(key, demand);
   }
 
-  takeMappings(): PendingMapping[] {
-    return this.#mappings.take();
-  }
-
-  /** Takes the Worker's answer to a mapping that `takeMappings` gave. */
+  /** Takes the Worker's answer to a mapping that was taken from `mappings`. */
   mapped(mapping: PendingMapping, { mapped, ack }: Answer): void {
+    const { mappings, sources, onMapping, onUnmapped } = this.#options;
     const { source, change } = mapping;
-    this.#mappings.done(mapping);
-    this.#options.onMapping();
-    if (!this.#options.sources().includes(source)) {
+    mappings.done(mapping);
+    onMapping();
+    if (!sources().includes(source)) {
       // A deploy has replaced the function that this change was meant for.
-      this.#options.onUnmapped();
+      onUnmapped();
     } else if (!mapped && ack?.fault === "link") {
-      this.#mappings.putBack(mapping);
+      mappings.putBack(mapping);
     } else {
       if (mapped?.pass !== false) this.#wake(source, change, mapped?.keys);
       const error = mapped ? mapped.error : (ack?.error ?? "the Worker does not know it");
       const what = `the filter or mapping for ${source.spec.resource.kind} ${change.entry.key}`;
-      if (error) this.#options.onUnmapped(`${what} failed: ${error}`);
+      if (error) onUnmapped(`${what} failed: ${error}`);
     }
-  }
-
-  dropMappings(): void {
-    this.#mappings.clear();
   }
 
   /** Handles what no filter may hide from a key about its own object. Gives whether that settles the change. */
@@ -101,15 +89,16 @@ export class Router {
   }
 
   #awaitMapping(source: WatchedSource, change: RoutedChange): void {
+    const { mappings, onMapping, onUnmapped } = this.#options;
     const sources = this.#options.sources();
-    this.#mappings.add({ source, position: sources.indexOf(source), change });
-    this.#options.onMapping();
+    mappings.add({ source, position: sources.indexOf(source), change });
+    onMapping();
     if (change.type !== "delete") return;
     // The mappings of living objects are bounded by the cache. Those of deleted ones are not.
     const cached = watchesOf(sources).reduce((sum, { size }) => sum + size, 0);
-    if (this.#mappings.size <= cached + MAX_DELETED) return;
-    this.#mappings.clear();
-    this.#options.onUnmapped(`over ${MAX_DELETED} deletions were waiting to be mapped`);
+    if (mappings.size <= cached + MAX_DELETED) return;
+    mappings.clear();
+    onUnmapped(`over ${MAX_DELETED} deletions were waiting to be mapped`);
   }
 
   /** Enqueues the keys that a change concerns. `mapped` is what the source's own function named. */

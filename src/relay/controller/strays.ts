@@ -1,10 +1,9 @@
-import type { ApiServer } from "../../apiserver/api-server.ts";
 import type { Entry } from "../../apiserver/entry.ts";
 import { listAll } from "../../apiserver/listing.ts";
 import { messageOf } from "../../kube/errors.ts";
 import type { ControllerSpec } from "../../protocol/manifest.ts";
-import { backoff, type Clock, sleep } from "../clock.ts";
-import type { Log } from "../log.ts";
+import { backoff, sleep } from "../clock.ts";
+import type { Basics } from "../options.ts";
 import { holdsFinalizer } from "./filters.ts";
 import { isServed, type WatchedSource } from "./sources.ts";
 
@@ -13,7 +12,7 @@ import { isServed, type WatchedSource } from "./sources.ts";
  * finalizer. It tries until it succeeds, or the signal is aborted.
  */
 export async function findStrays(
-  { api, clock, log }: { api: ApiServer; clock: Clock; log: Log },
+  { api, clock, log }: Basics,
   spec: ControllerSpec,
   primary: WatchedSource,
   signal: AbortSignal,

@@ -12,9 +12,8 @@ const IMMINENT_MS = 1000;
 export function busyWith({ controllers }: RelayParts, counts: (key: ObjectKey) => boolean): string | undefined {
   for (const controller of controllers.all().filter(({ ready }) => ready)) {
     const { name } = controller.spec;
-    const { unmapped, resyncInMs = IMMINENT_MS } = controller.backlog;
-    if (resyncInMs < IMMINENT_MS) return `enqueuing the objects of ${name}`;
-    if (unmapped > 0) return `mapping events for ${name}`;
+    if ((controller.resyncs.dueInMs ?? IMMINENT_MS) < IMMINENT_MS) return `enqueuing the objects of ${name}`;
+    if (controller.mappings.size > 0) return `mapping events for ${name}`;
     for (const [key, state] of controller.queue.states()) {
       const cannotRun = controller.isPaused(key) || (state.is === "held" && state.reason === "unserved");
       if ((isInProgress(state) || (state.work && !cannotRun)) && counts(parseKey(key))) return `${name} ${key}`;

@@ -2,7 +2,7 @@ import { Counter, Gauge, Histogram, type Registry } from "prom-client";
 import { deepEqual } from "../../kube/object.ts";
 import type { MetricSpec } from "../../protocol/manifest.ts";
 import type { Sample } from "../../protocol/run.ts";
-import type { ControllerView } from "../controller/controller.ts";
+import type { ControllerView } from "./parts.ts";
 
 /** The metrics that controllers declare. */
 export interface DeclaredMetrics {
@@ -12,7 +12,7 @@ export interface DeclaredMetrics {
 }
 
 /** Series of one metric. A gauge has some for each object, and a histogram has many lines for each series. */
-export const MAX_SERIES = { counter: 1000, histogram: 200, gauge: 20_000 };
+const MAX_SERIES = { counter: 1000, histogram: 200, gauge: 20_000 };
 
 export function createDeclaredMetrics(registry: Registry, controllers: () => ControllerView[]): DeclaredMetrics {
   const metrics = new Map<string, { spec: MetricSpec; series: Set<string>; metric: Counter | Gauge | Histogram }>();
@@ -42,7 +42,7 @@ export function createDeclaredMetrics(registry: Registry, controllers: () => Con
         this.reset();
         const series = new Set<string>();
         for (const controller of controllers()) {
-          for (const [, { gauges }] of controller.keys()) {
+          for (const [, { gauges }] of controller.keys.all()) {
             for (const sample of gauges) {
               if (sample.name === spec.name && fits(spec, series, sample))
                 this.labels(...sample.labels).inc(sample.value);

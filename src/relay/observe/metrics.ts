@@ -1,9 +1,8 @@
 import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
 import type { MetricFamilies } from "../../protocol/reports.ts";
-import type { ControllerView } from "../controller/controller.ts";
 import type { EndedRun } from "../run/dispatcher.ts";
 import { createDeclaredMetrics } from "./declared-metrics.ts";
-import type { RelayParts } from "./parts.ts";
+import type { ControllerView, RelayParts } from "./parts.ts";
 import { keyCounts, waitingKeys } from "./reports.ts";
 
 export interface RelayMetrics {

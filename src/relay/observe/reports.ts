@@ -3,32 +3,29 @@ import { formatKey, parseKey } from "../../kube/object.ts";
 import type { ObjectSearch } from "../../protocol/lookups.ts";
 import type { ControllerStatus, KeyReport, Problem, RelayStatus, Report } from "../../protocol/reports.ts";
 import { wallTimeOf } from "../clock.ts";
-import type { ControllerView } from "../controller/controller.ts";
 import { isFailing } from "../controller/key-memory.ts";
 import { isInProgress } from "../queue/work-queue.ts";
-import type { History } from "./history.ts";
-import type { RelayParts } from "./parts.ts";
+import type { ControllerView, RelayParts } from "./parts.ts";
 import { waitingOf } from "./waiting.ts";
 
 /** How many failing keys a status names for each controller, and how many waiting ones. */
 const NAMED_KEYS = { full: 25, brief: 5 };
 const MAX_FOUND = 1000;
 
-export function statusOf(relay: RelayParts, history: History, brief: boolean): RelayStatus {
+export function statusOf(relay: RelayParts, brief = false): RelayStatus {
   return {
     now: relay.clock.wall(),
     readOnly: relay.limits.readOnly === true,
     namespaces: relay.limits.namespaces,
     batchProblem: relay.link.problems.batches,
-    controllers: relay.controllers.all().map((controller) => controllerStatus(relay, history, controller, brief)),
-    recent: brief ? [] : history.latest(30),
+    controllers: relay.controllers.all().map((controller) => controllerStatus(relay, controller, brief)),
+    recent: brief ? [] : relay.history.latest(30),
   };
 }
 
 /** Reports on an object for each controller of its kind. `kind` may also be a plural or a controller's name. */
 export function whyOf(
   relay: RelayParts,
-  history: History,
   { kind, namespace, name }: { kind: string; namespace?: string | undefined; name: string },
 ): KeyReport[] {
   return relay.controllers.all().flatMap((controller) => {
@@ -36,14 +33,13 @@ export function whyOf(
     if (!resource) return [];
     const names = [controller.spec.name, resource.kind.toLowerCase(), resource.plural, resourceName(resource)];
     const key = formatKey({ namespace: resource.namespaced ? namespace : undefined, name });
-    return names.includes(kind.toLowerCase()) ? keyReport(relay, history, controller, key, 20) : [];
+    return names.includes(kind.toLowerCase()) ? keyReport(relay, controller, key, 20) : [];
   });
 }
 
 /** Finds objects by part of their name. Failing ones come first and then waiting ones, each in the order of names. */
 export function findObjects(
   relay: RelayParts,
-  history: History,
   { controller: only, search = "", show, offset, count }: ObjectSearch,
 ): Report<"objects"> {
   const text = search.toLowerCase();
@@ -64,7 +60,7 @@ export function findObjects(
   return {
     now: relay.clock.wall(),
     total: found.length,
-    objects: page.map(({ controller, key }) => ({ ...keyReport(relay, history, controller, key, 1), runs: [] })),
+    objects: page.map(({ controller, key }) => ({ ...keyReport(relay, controller, key, 1), runs: [] })),
   };
 }
 
@@ -77,7 +73,7 @@ function soundKeys(controller: ControllerView, waiting: boolean): string[] {
   const keys: string[] = [];
   for (const watch of controller.sources[0]?.watches ?? []) {
     for (const entry of watch.all()) {
-      if ((waitingOf(entry) !== undefined) === waiting && !isFailing(controller.memoryOf(entry.key)))
+      if ((waitingOf(entry) !== undefined) === waiting && !isFailing(controller.keys.memoryOf(entry.key)))
         keys.push(entry.key);
     }
   }
@@ -87,7 +83,7 @@ function soundKeys(controller: ControllerView, waiting: boolean): string[] {
 /** The keys of a controller that need somebody's attention, and how many wait to run. */
 export function keyCounts(controller: ControllerView): { failing: string[]; slowed: string[]; queued: number } {
   const { queue } = controller;
-  const keys = [...controller.keys()];
+  const keys = [...controller.keys.all()];
   return {
     failing: keys.flatMap(([key, memory]) => (isFailing(memory) ? key : [])),
     slowed: keys.flatMap(([key]) => (queue.slowedBy(key) > 0 ? key : [])),
@@ -95,20 +91,13 @@ export function keyCounts(controller: ControllerView): { failing: string[]; slow
   };
 }
 
-function controllerStatus(
-  relay: RelayParts,
-  history: History,
-  controller: ControllerView,
-  brief: boolean,
-): ControllerStatus {
+function controllerStatus(relay: RelayParts, controller: ControllerView, brief: boolean): ControllerStatus {
   const { spec } = controller;
   const { failing, slowed, queued } = keyCounts(controller);
   const waiting = waitingKeys(controller);
-  const totals = history.totals(spec.name);
+  const totals = relay.history.totals(spec.name);
   const some = (keys: string[]): KeyReport[] =>
-    keys
-      .slice(0, brief ? NAMED_KEYS.brief : NAMED_KEYS.full)
-      .map((key) => keyReport(relay, history, controller, key, 1));
+    keys.slice(0, brief ? NAMED_KEYS.brief : NAMED_KEYS.full).map((key) => keyReport(relay, controller, key, 1));
   return {
     name: spec.name,
     kind: spec.sources[0]?.resource.kind ?? "",
@@ -143,14 +132,13 @@ function heldKeysProblem({ queue }: ControllerView): Problem[] {
 }
 
 function keyReport(
-  { clock }: RelayParts,
-  history: History,
+  { clock, history }: RelayParts,
   controller: ControllerView,
   key: string,
   runCount: number,
 ): KeyReport {
   const identity = { controller: controller.spec.name, ...parseKey(key) };
-  const { dueAt, failure, inheritedError } = controller.memoryOf(key);
+  const { dueAt, failure, inheritedError } = controller.keys.memoryOf(key);
   const runs = history.latest(runCount, identity);
   return {
     ...identity,

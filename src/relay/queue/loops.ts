@@ -59,7 +59,3 @@ export function judgeRun(
   const until = now + 2 * delayMs + QUIET_MS;
   return { streak: { length, recent, until, rewritesItself: wroteItself, delayMs }, delayMs };
 }
-
-export function isSlowing(streak: Streak | undefined, now: number): boolean {
-  return streak !== undefined && streak.delayMs > 0 && now < streak.until;
-}

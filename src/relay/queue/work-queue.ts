@@ -1,5 +1,5 @@
 import { backoff, type Cancel, type Clock } from "../clock.ts";
-import { isSlowing, judgeRun, type RunActivity, type Streak } from "./loops.ts";
+import { judgeRun, type RunActivity, type Streak } from "./loops.ts";
 import { addDemand, type Demand, newWork, type PendingWork } from "./pending-work.ts";
 
 /** Why a key may not start now. */
@@ -29,6 +29,8 @@ export type KeyState =
       readonly cancel?: Cancel;
     };
 
+export type Taken = { key: string; work: PendingWork };
+
 export type RunEnding =
   /** The key did not need to run after all. */
   | { type: "skipped" }
@@ -51,7 +53,7 @@ export interface WorkQueue {
   add(key: string, demand: Demand): void;
   /** Whether to take keys now. With a backlog it waits briefly for several free places, so that batches are fuller. */
   isWorthTaking(): boolean;
-  take(): { key: string; work: PendingWork } | undefined;
+  take(): Taken | undefined;
   /** The key's run has ended, and its writes have not. Call `done` once they have. */
   awaitWrites(key: string): void;
   done(key: string, ending: RunEnding): void;
@@ -232,7 +234,7 @@ export function createWorkQueue({ clock, concurrency, gate, onReady, onAdded }: 
 
     slowedBy(key) {
       const streak = streaks.get(key);
-      return streak && isSlowing(streak, clock.now()) ? streak.delayMs : 0;
+      return streak && clock.now() < streak.until ? streak.delayMs : 0;
     },
 
     lossesOf: (key) => losses.get(key) ?? 0,

@@ -44,7 +44,7 @@ export async function answerCalls(options: CallOptions, id: RunId, message: stri
     expiry: {
       at: run.sentAt + run.controller.spec.timeoutMs / 2,
       giveUp() {
-        run.noteStarved();
+        run.starved = true;
         options.fence.cutOff(run);
         return encodeFrame(FENCED.head).repeat(linesOf(message).length);
       },
@@ -103,7 +103,7 @@ async function readThroughCache(run: ActiveRun, query: Query, afterWrite: boolea
   await prepareRead(sources, run.writer, query, !run.waitedInVain);
   const prepared = cached();
   // A watch that is far behind must not cost the run its timeout, one list after another.
-  if (!prepared && !hasShown(sources, run.writer)) run.noteWaitedInVain();
+  if (!prepared && !hasShown(sources, run.writer)) run.waitedInVain = true;
   return prepared;
 }
 

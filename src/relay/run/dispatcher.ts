@@ -1,4 +1,3 @@
-import type { ApiServer } from "../../apiserver/api-server.ts";
 import { messageOf } from "../../kube/errors.ts";
 import { parseKey } from "../../kube/object.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -6,13 +5,14 @@ import type { ControllerSpec } from "../../protocol/manifest.ts";
 import type { RunRecord } from "../../protocol/reports.ts";
 import { type Ack, formatRunId } from "../../protocol/run.ts";
 import type { Cache } from "../cache/cache.ts";
-import { type Clock, wallTimeOf } from "../clock.ts";
+import { wallTimeOf } from "../clock.ts";
 import type { ControllerState } from "../controller/controller.ts";
 import type { Controllers } from "../controller/controllers.ts";
 import { holdsFinalizer } from "../controller/filters.ts";
 import type { PendingMapping } from "../controller/mappings.ts";
+import { noteFinished, noteLost, takeKey } from "../controller/runs.ts";
 import type { Link } from "../link/link.ts";
-import type { Log } from "../log.ts";
+import type { Basics } from "../options.ts";
 import type { RunActivity } from "../queue/loops.ts";
 import { ActiveRun, type Fence } from "./run.ts";
 import { buildSnapshot, findSubject, type Subject } from "./snapshot.ts";
@@ -28,16 +28,11 @@ export interface EndedRun {
   waitedMs: number;
 }
 
-export interface DispatcherOptions {
-  api: ApiServer;
+export interface DispatcherOptions extends Basics {
   cache: Cache;
-  clock: Clock;
   controllers: Controllers;
   fence: Fence;
   link: Link;
-  log: Log;
-  /** The namespaces that the relay is limited to, if it is. */
-  scope: readonly string[] | undefined;
   onRunEnded(run: EndedRun): void;
 }
 
@@ -85,17 +80,17 @@ export class Dispatcher {
     const { epoch } = link;
     if (epoch === undefined || this.#stopped) return;
     const ready = controllers.all().filter((controller) => controller.ready);
-    for (const controller of ready) controller.resyncIfDue();
+    for (const controller of ready) controller.resyncs.runIfDue();
     if (!link.open) return;
 
     for (const controller of ready) {
-      for (const mapping of controller.takeMappings()) void this.#map(controller, mapping);
+      for (const mapping of controller.mappings.take()) void this.#map(controller, mapping);
     }
     // One key from each controller in turn, so that none starves another.
-    let taking = ready.filter((controller) => controller.isWorthTaking());
+    let taking = ready.filter((controller) => !controller.isPaused() && controller.queue.isWorthTaking());
     while (taking.length > 0) {
       taking = taking.filter((controller) => {
-        const next = fence.size < MAX_RUNNING && link.hasRoom ? controller.take() : undefined;
+        const next = fence.size < MAX_RUNNING && link.hasRoom ? takeKey(controller) : undefined;
         if (!next) return false;
         link.noteRunStarted();
         const id = { epoch, count: ++this.#count };
@@ -114,7 +109,7 @@ export class Dispatcher {
       body: old ? `${entry.text}\t${old.text}` : entry.text,
       timeoutMs: MAPPING_TIMEOUT_MS,
     });
-    controller.mapped(pending, answer);
+    controller.router.mapped(pending, answer);
   }
 
   /** Delivers a key, and holds it until the run is acknowledged and its writes have been answered. */
@@ -138,7 +133,7 @@ export class Dispatcher {
     const endedAt = clock.now();
     const { sideEffects } = run;
     if (sideEffects) {
-      controller.awaitWrites(key);
+      controller.queue.awaitWrites(key);
       await sideEffects;
       cache.noteIdle(run.writer);
     }
@@ -150,7 +145,7 @@ export class Dispatcher {
     const size = subject.entry?.text.length ?? 0;
     if (size > LIMITS.objectSize) {
       const error = `the object has ${size} characters, and the limit is ${LIMITS.objectSize}`;
-      return { outcome: "terminal", error, stored: controller.memoryOf(key).stored };
+      return { outcome: "terminal", error, stored: controller.keys.memoryOf(key).stored };
     }
     const { name, timeoutMs } = controller.spec;
     const { ack } = await this.#options.link.send({
@@ -158,7 +153,9 @@ export class Dispatcher {
       head: { delivery: { key: { controller: name, ...parseKey(key) }, run: run.id, causes: run.work.causes } },
       body: buildSnapshot(controller, key, subject),
       timeoutMs: timeoutMs + MARGIN_MS,
-      onSent: () => run.noteSent(this.#options.clock.now()),
+      onSent: () => {
+        run.sentAt = this.#options.clock.now();
+      },
     });
     return ack ?? { outcome: "lost", error: "the Worker did not take the delivery" };
   }
@@ -176,20 +173,20 @@ export class Dispatcher {
       onRunEnded({ spec: controller.spec, record: whole, ack, waitedMs: run.startedAt - work.since });
     if (ack.outcome === "lost") {
       link.noteFault(ack.fault, run.startedAt);
-      controller.lost(key, work, ack, record);
+      noteLost(controller, run, ack, record);
       return;
     }
 
     const wasSlowed = controller.queue.slowedBy(key) > 0;
-    const finished = {
+    noteFinished(this.#options, controller, run, {
       ack,
       record,
       endedAt,
       selected: subject?.state === "present",
       heldFinalizer: holdsFinalizer(controller.spec, subject?.entry),
       ranOldCode: ack.code !== undefined && ack.code !== controllers.manifest?.code,
-    };
-    controller.finished(key, work, finished, activityOf(run, ack, selfCaused));
+      activity: activityOf(run, ack, selfCaused),
+    });
     if (!wasSlowed && controller.queue.slowedBy(key) > 0) {
       const fields = { controller: controller.spec.name, ...parseKey(key), writes: run.writes.slice(0, 5) };
       log("warn", "slowing a key that keeps repeating itself", fields);

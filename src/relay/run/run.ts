@@ -20,12 +20,17 @@ export class ActiveRun {
   readonly order = new WriteOrder();
   /** To be kept out of what the relay itself says of the run. */
   readonly secrets = new SecretValues();
+  /** Every write that the run attempted, in the order in which they began. */
+  readonly writes: WriteRecord[] = [];
+  /** A digest of the body of each successful write, by the object that it wrote. */
+  readonly written = new Map<string, string>();
+  /** When the delivery left the relay, which on a slow link is later than `startedAt`. */
+  sentAt: number;
+  /** The relay gave the run up because the link was too slow to carry a reply in time. */
+  starved = false;
+  /** A list has waited for a watch to show the run's writes, and the watch did not. */
+  waitedInVain = false;
   readonly #sideEffects: Promise<unknown>[] = [];
-  readonly #writes: WriteRecord[] = [];
-  readonly #written = new Map<string, string>();
-  #sentAt: number;
-  #starved = false;
-  #waitedInVain = false;
 
   constructor(id: RunId, controller: ControllerState, key: string, work: PendingWork, startedAt: number) {
     this.id = id;
@@ -33,36 +38,11 @@ export class ActiveRun {
     this.key = key;
     this.work = work;
     this.startedAt = startedAt;
-    this.#sentAt = startedAt;
+    this.sentAt = startedAt;
   }
 
   get writer(): string {
-    return this.controller.writerOf(this.key);
-  }
-
-  /** When the delivery left the relay, which on a slow link is later than `startedAt`. */
-  get sentAt(): number {
-    return this.#sentAt;
-  }
-
-  /** The relay gave the run up because the link was too slow to carry a reply in time. */
-  get starved(): boolean {
-    return this.#starved;
-  }
-
-  /** A list has waited for a watch to show the run's writes, and the watch did not. */
-  get waitedInVain(): boolean {
-    return this.#waitedInVain;
-  }
-
-  /** Every write that the run attempted, in the order in which they began. */
-  get writes(): readonly WriteRecord[] {
-    return this.#writes;
-  }
-
-  /** A digest of the body of each successful write, by the object that it wrote. */
-  get written(): ReadonlyMap<string, string> {
-    return this.#written;
+    return this.controller.ownWrites.writerOf(this.key);
   }
 
   /** Resolves once no write or outside call of this run can still change anything. `undefined` if it made none. */
@@ -73,26 +53,6 @@ export class ActiveRun {
   /** Keeps the key from running again until this has settled. */
   holdKeyFor(sideEffect: Promise<unknown>): void {
     this.#sideEffects.push(sideEffect);
-  }
-
-  noteSent(now: number): void {
-    this.#sentAt = now;
-  }
-
-  noteStarved(): void {
-    this.#starved = true;
-  }
-
-  noteWaitedInVain(): void {
-    this.#waitedInVain = true;
-  }
-
-  noteAttempt(record: WriteRecord): void {
-    this.#writes.push(record);
-  }
-
-  noteWritten(object: string, digest: string): void {
-    this.#written.set(object, digest);
   }
 }
 

@@ -37,7 +37,7 @@ export async function findSubject(
   const [primary] = controller.sources;
   if (!primary) throw new Error(`${controller.spec.name} no longer runs here`);
   const watch = watchFor(primary, namespace);
-  if (watch?.current && watch.hasShown(controller.writerOf(key))) {
+  if (watch?.current && watch.hasShown(controller.ownWrites.writerOf(key))) {
     const entry = watch.get(key);
     if (entry) return { state: "present", entry };
     if (!hasSelectors(primary.spec)) return ABSENT;
@@ -48,7 +48,7 @@ export async function findSubject(
   try {
     return await readSubject(api, primary.spec, controller.spec.formerManagers, { namespace, name });
   } catch (error) {
-    if (isApiError(error, "NotServed") && watch && !isServed(watch) && controller.isProvenGone(key)) return ABSENT;
+    if (isApiError(error, "NotServed") && watch && !isServed(watch) && controller.keys.isProvenGone(key)) return ABSENT;
     throw error;
   }
 }
@@ -79,7 +79,8 @@ export function buildSnapshot(controller: ControllerState, key: string, subject:
   const owned: Query[] = sources.flatMap(({ spec: { role, resource, metadataOnly, labels } }) =>
     role === "owns" && entry ? [{ resource, metadataOnly, labels, owner: entry.uid }] : [],
   );
-  const reads = controller.readsOf(key);
+  const reads = controller.reads.of(key);
+  const writer = controller.ownWrites.writerOf(key);
   const answers = new Map<Query, Found[]>();
   const included = new Set<string>();
   let room: number = LIMITS.snapshotSize;
@@ -89,7 +90,7 @@ export function buildSnapshot(controller: ControllerState, key: string, subject:
     // Until a key has read a kind, what it owns is the best guess, and saves it a call for each child.
     const leavesLarge = reads.some(({ resource }) => sameResource(resource, query.resource));
     const maxSize = leavesLarge ? Math.min(room, LARGE_ANSWER) : room;
-    const found = included.has(id) ? undefined : readCached(sources, controller.writerOf(key), query, maxSize);
+    const found = included.has(id) ? undefined : readCached(sources, writer, query, maxSize);
     if (!found) continue;
     answers.set(query, found);
     included.add(id);
@@ -106,14 +107,14 @@ export function buildSnapshot(controller: ControllerState, key: string, subject:
     );
   }
   const watched = new Set<Query>();
-  for (const [query, found] of controller.watchedBy(key)) {
+  for (const [query, found] of controller.runWatches.answers(key, writer)) {
     const size = found.reduce((sum, { text }) => sum + text.length, LIST_OVERHEAD);
     if (size > Math.min(room, LARGE_ANSWER)) continue;
     answers.set(query, found);
     watched.add(query);
     room -= size;
   }
-  return encodeSnapshot(subject, answers, controller.memoryOf(key).applied, watched);
+  return encodeSnapshot(subject, answers, controller.keys.memoryOf(key).applied, watched);
 }
 
 export function encodeSnapshot(

@@ -1,5 +1,4 @@
 import { hash } from "node:crypto";
-import type { ApiServer } from "../../apiserver/api-server.ts";
 import type { Entry } from "../../apiserver/entry.ts";
 import { refusal } from "../../apiserver/paths.ts";
 import { sendWrite, verbOf } from "../../apiserver/writes.ts";
@@ -12,20 +11,17 @@ import { LIMITS } from "../../protocol/limits.ts";
 import type { WriteRecord } from "../../protocol/reports.ts";
 import type { Cache } from "../cache/cache.ts";
 import { eventId } from "../cache/echoes.ts";
-import { type Clock, sleep } from "../clock.ts";
-import type { Hooks, RelayOptions, Timing } from "../options.ts";
+import { sleep } from "../clock.ts";
+import type { Basics, Hooks, RelayOptions } from "../options.ts";
 import { describeChange } from "./dry-run.ts";
 import { FENCED } from "./messages.ts";
 import type { ActiveRun, Fence } from "./run.ts";
 
-export interface RunWriterOptions {
-  api: ApiServer;
+export interface RunWriterOptions extends Basics {
   cache: Cache;
-  clock: Clock;
   fence: Fence;
   /** What the cluster's owner allows. */
   limits: Pick<RelayOptions, "readOnly" | "namespaces">;
-  timing: Pick<Timing, "write">;
   audit(run: ActiveRun, action: string, fields: Record<string, unknown>): void;
   aroundWrite: Hooks["aroundWrite"];
   /** Aborted once the relay has stopped. */
@@ -73,7 +69,7 @@ export class RunWriter {
       subresource,
       code: 0,
     };
-    run.noteAttempt(record);
+    run.writes.push(record);
     const end = this.#begin(run);
     let sentAt = clock.now();
     const mayProceed = (): boolean => {
@@ -90,7 +86,7 @@ export class RunWriter {
       else {
         cache.noteWrite(run.writer, resource, namespace, written.effect);
         if (written.entry) this.#noteEcho(run, frame, written.entry);
-        run.noteWritten(
+        run.written.set(
           writeTarget(resource, formatKey({ namespace, name: record.name ?? "" }), subresource),
           digestOf(body),
         );
@@ -156,7 +152,7 @@ export class RunWriter {
  * have merged with another's change, whose own event a relist could hide. A write that changed nothing is answered
  * with the version that it named, and that version may be anybody's.
  */
-export function madeVersion({ head: { verb, conditional }, body }: Frame<WriteCall>, version: string): boolean {
+function madeVersion({ head: { verb, conditional }, body }: Frame<WriteCall>, version: string): boolean {
   if (!conditional) return false;
   if (verb === "create") return true;
   const named = (JSON.parse(body) as Partial<KubeObject>).metadata?.resourceVersion;
