@@ -2,7 +2,7 @@ import { ApiError } from "../../src/kube/errors.ts";
 import type { FleetSurvey, Submission } from "../../src/placements/model/changes.ts";
 import { type CheckedPlacement, canonicalJson } from "../../src/placements/model/check.ts";
 import type { Heir } from "../../src/placements/model/heirs.ts";
-import type { Claim, Observation, PlacementHost, Refused } from "../../src/placements/model/host.ts";
+import type { AssignmentHost, Claim, Observation, PlacementHost, Refused } from "../../src/placements/model/host.ts";
 import { sourceOf } from "../../src/placements/model/owner.ts";
 import type { PlacementPreview } from "../../src/placements/model/preview.ts";
 import type { PlacementStatus, UndoneStatus } from "../../src/placements/model/status.ts";
@@ -21,7 +21,6 @@ const MAX_TRIES = 50;
 export class Placements implements PlacementHost {
   readonly #env: PlacementBindings;
   readonly #spend: () => void;
-  #identity: Promise<string> | undefined;
 
   /** `spend` hears of each call to a placement or to Fleet, since one change can take several. */
   constructor(env: PlacementBindings, spend: () => void = () => {}) {
@@ -80,35 +79,24 @@ export class Placements implements PlacementHost {
 
   disown: PlacementHost["disown"] = (name, claim) => this.#placement(name).disown(claim);
 
-  identity(): Promise<string> {
-    this.#identity ??= deriveSecret(this.#env.OUTRIGGER_SECRET, "identity").then((text) => text.slice(0, 16));
-    return this.#identity;
+  assignment(name: string, id: string): AssignmentHost {
+    const { placement, source } = parseAssignmentName(name);
+    const identity = deriveSecret(this.#env.OUTRIGGER_SECRET, "identity").then((text) => text.slice(0, 16));
+    return {
+      identity: () => identity,
+      checkIn: async (refuses) => this.#placement(placement).checkIn(source, id, refuses, await identity),
+      content: async (revision) => {
+        const text = await this.#placement(placement).content(source, id, revision);
+        if (text === undefined)
+          throw new Error(`revision ${revision} of ${placement} is no longer due to this cluster`);
+        return text;
+      },
+      report: (report) => this.#placement(placement).report(source, id, report),
+      pendingRemoval: () => hubOf(this.#env, { id }).pendingRemoval(name),
+      cancelRemoval: (stamp) => hubOf(this.#env, { id }).cancelRemoval(name, stamp),
+      unassign: (stamp) => hubOf(this.#env, { id }).unassign(name, stamp),
+    };
   }
-
-  checkIn: PlacementHost["checkIn"] = async (assignment, cluster, refuses) => {
-    const { placement, source } = parseAssignmentName(assignment);
-    return this.#placement(placement).checkIn(source, cluster, refuses, await this.identity());
-  };
-
-  content: PlacementHost["content"] = async (assignment, cluster, revision) => {
-    const { placement, source } = parseAssignmentName(assignment);
-    const text = await this.#placement(placement).content(source, cluster, revision);
-    if (text === undefined) throw new Error(`revision ${revision} of ${placement} is no longer due to this cluster`);
-    return text;
-  };
-
-  report: PlacementHost["report"] = (assignment, cluster, report) => {
-    const { placement, source } = parseAssignmentName(assignment);
-    return this.#placement(placement).report(source, cluster, report);
-  };
-
-  pendingRemoval: PlacementHost["pendingRemoval"] = (assignment, id) =>
-    hubOf(this.#env, { id }).pendingRemoval(assignment);
-
-  cancelRemoval: PlacementHost["cancelRemoval"] = (assignment, id, stamp) =>
-    hubOf(this.#env, { id }).cancelRemoval(assignment, stamp);
-
-  unassign: PlacementHost["unassign"] = (assignment, id, stamp) => hubOf(this.#env, { id }).unassign(assignment, stamp);
 
   #placement(name: string): ReturnType<typeof placementOf> {
     this.#spend();

@@ -1,5 +1,6 @@
 import { DurableObject } from "cloudflare:workers";
 import { parseJson } from "../../src/kube/json.ts";
+import { deepEqual } from "../../src/kube/object.ts";
 import type { Standing } from "../../src/placements/model/advance.ts";
 import {
   afterCommand,
@@ -7,11 +8,11 @@ import {
   afterSubmission,
   afterSurvey,
   type Command,
-  differences,
+  decide,
   type FleetSurvey,
   type Submission,
-  settle,
   unlessCurrent,
+  whatDiffers,
 } from "../../src/placements/model/changes.ts";
 import { describeHistory, describePlacement } from "../../src/placements/model/describe.ts";
 import { type Heir, type HeirInquiry, inquiryFor } from "../../src/placements/model/heirs.ts";
@@ -21,16 +22,16 @@ import {
   type Observation,
   type Order,
   type Refused,
-  refuse,
+  refused,
 } from "../../src/placements/model/host.ts";
 import type { Member, MemberReport } from "../../src/placements/model/members.ts";
 import { orderFor } from "../../src/placements/model/orders.ts";
-import { describeOwner, sameOwner, sourceOf } from "../../src/placements/model/owner.ts";
+import { describeOwner, sourceOf } from "../../src/placements/model/owner.ts";
 import { type PlacementPreview, preview } from "../../src/placements/model/preview.ts";
 import type { Content } from "../../src/placements/model/render.ts";
 import { findRevision } from "../../src/placements/model/revisions.ts";
 import { hasCurrent, type Rollout, withMember, withReport } from "../../src/placements/model/rollout.ts";
-import type { PlacementState } from "../../src/placements/model/state.ts";
+import type { ContentReader, PlacementState } from "../../src/placements/model/state.ts";
 import type {
   PlacementHistory,
   PlacementStatus,
@@ -75,16 +76,17 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
     submission: Submission,
   ): Refused | Observation | { needs: { content: boolean; survey: boolean } } | Inquiring {
     const state = this.#storage.state;
-    const refused = this.#refusalOf(claim) ?? this.#unlessOpen(claim.seen);
-    if (refused) return refused;
-    const differs = differences(state, submission);
+    const refusal = this.#refusalOf(claim) ?? this.#unlessOpen(claim.seen);
+    if (refusal) return refusal;
+    const differs = whatDiffers(state, submission);
     if (state && !differs.content && !differs.settings && !state.ownerless) return this.#observe(state, false);
 
     const { content, survey } = submission;
     const outdated = !survey || survey.version < this.#surveyVersion;
     const needs = { content: differs.content && content === undefined, survey: differs.settings && outdated };
     if (needs.content || needs.survey) return { needs };
-    const inquiry = submission.heirs ? undefined : this.#inquiryFor(submission);
+    const read = this.#readerWith(submission);
+    const inquiry = submission.heirs ? undefined : this.#inquiryFor(read, submission);
     if (inquiry) return { inquiry };
     if (content !== undefined && differs.content) this.#storage.putContent(submission.digest, content);
     if (survey && !outdated) this.#surveyVersion = survey.version;
@@ -92,7 +94,7 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
       state,
       claim,
       outdated ? { ...submission, survey: undefined } : submission,
-      this.#storage.read,
+      read,
       Date.now(),
     );
     return this.#observe(this.#commit(next, { ownerKnows: true }), true);
@@ -101,16 +103,12 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
   /** What `submit` would do. The submission must be whole. */
   rehearse(claim: Claim, submission: Submission): Refused | (Observation & { preview: PlacementPreview }) {
     const state = this.#storage.state;
-    const refused = this.#refusalOf({ owner: claim.owner }) ?? unlessCurrent(this.#name, state, claim.seen);
-    if (refused) return refused;
-    const content = parseJson(submission.content ?? "") as Content;
-    const parsed = new Map([[submission.digest, content]]);
-    const read = (digest: string): Content => {
-      if (!parsed.has(digest)) parsed.set(digest, this.#storage.read(digest));
-      return parsed.get(digest) as Content;
-    };
+    const refusal = this.#refusalOf({ owner: claim.owner }) ?? unlessCurrent(this.#name, state, claim.seen);
+    if (refusal) return refusal;
+    const read = this.#readerWith(submission);
+    const content = read(submission.digest);
     const next = afterSubmission(state, claim, submission, read, Date.now());
-    const differs = differences(state, submission);
+    const differs = whatDiffers(state, submission);
     return {
       ...this.#observe(next, differs.content || differs.settings),
       preview: preview(state?.rollout.members ?? [], next.rollout, content, (number) => read(this.#digestOf(number))),
@@ -122,9 +120,9 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
     const state = this.#storage.state;
     if (!state) return undefined;
     const overrules = force || (state.ownerless && claim.owner.by === "person");
-    const refused = (overrules ? undefined : this.#refusalOf(claim)) ?? unlessCurrent(this.#name, state, claim.seen);
-    if (refused) return refused;
-    const inquiry = heirs || state.rollout.deleting ? undefined : this.#inquiryFor(undefined);
+    const refusal = (overrules ? undefined : this.#refusalOf(claim)) ?? unlessCurrent(this.#name, state, claim.seen);
+    if (refusal) return refusal;
+    const inquiry = heirs || state.rollout.deleting ? undefined : this.#inquiryFor(this.#storage.read);
     if (inquiry) return { inquiry };
     return this.#describe(this.#commit(afterDeletion(state, heirs, Date.now()), { ownerKnows: !overrules }));
   }
@@ -255,12 +253,12 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
   #commit(given: PlacementState, { ownerKnows = false } = {}): PlacementState {
     const now = Date.now();
     const last = this.#storage.state;
-    const { state: settled, standing } = settle(given, now, this.#timing.probe);
-    const { rollout } = settled;
+    const { state: decided, standing } = decide(given, now, this.#timing.probe);
+    const { rollout } = decided;
     const moved = this.#standing !== undefined && this.#standing.phase !== standing.phase;
     const news =
       !ownerKnows && given.owner.by === "controller" && last !== undefined && (moved || isNews(last.rollout, rollout));
-    const state = { ...settled, ownerBehind: given.ownerBehind || news };
+    const state = { ...decided, ownerBehind: given.ownerBehind || news };
     this.#storage.write(state);
     this.#standing = standing;
     if (moved && (standing.phase === "complete" || standing.phase === "halted")) this.#wakes.hurry();
@@ -273,12 +271,25 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
   }
 
   /** What to ask Fleet before a submission is stored or, if there is none, before the placement is deleted. */
-  #inquiryFor(submission: Submission | undefined): HeirInquiry | undefined {
+  #inquiryFor(read: ContentReader, submission?: Submission): HeirInquiry | undefined {
     const rollout = this.#storage.state?.rollout;
-    const before = rollout && this.#storage.read(this.#digestOf(rollout.current));
-    if (!submission) return inquiryFor(before);
-    const content = submission.content === undefined ? before : (parseJson(submission.content) as Content);
-    return inquiryFor(before, content && { content, clusters: submission.settings.clusters });
+    const before = rollout && read(this.#digestOf(rollout.current));
+    return inquiryFor(
+      before,
+      submission && { content: read(submission.digest), clusters: submission.settings.clusters },
+    );
+  }
+
+  /** Reads stored revisions and the submitted one. Each can take megabytes, so it is parsed once for a request. */
+  #readerWith({ digest: submitted, content: text }: Submission): ContentReader {
+    const parsed = new Map<string, Content>();
+    return (digest) => {
+      const content =
+        parsed.get(digest) ??
+        (digest === submitted && text ? (parseJson(text) as Content) : this.#storage.read(digest));
+      parsed.set(digest, content);
+      return content;
+    };
   }
 
   #unlessOpen(seen: number | undefined): Refused | undefined {
@@ -291,8 +302,8 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
   #refusalOf({ owner, run }: Claim): Refused | undefined {
     const state = this.#storage.state;
     if (!state) return undefined;
-    if (!sameOwner(state.owner, owner))
-      return refuse(409, "NotOwned", `placement ${this.#name} belongs to ${describeOwner(state.owner)}`);
+    if (!deepEqual(state.owner, owner))
+      return refused(409, "NotOwned", `placement ${this.#name} belongs to ${describeOwner(state.owner)}`);
     if (!run) return undefined;
     if ([state.run, this.#newestRun].some((other) => other && isNewer(other, run))) {
       return conflict(`a newer run has already placed ${this.#name}`);

@@ -22,48 +22,42 @@ export type KeyRecord = z.infer<typeof KeyRecord>;
 /** Durable Objects cannot be listed, so one with storage must wake now and then to see if it is still wanted. */
 const DAILY = 24 * 60 * 60 * 1000;
 
-export interface KeyStorage {
-  readonly record: KeyRecord | undefined;
+export class KeyStorage {
+  record: KeyRecord | undefined;
   /** Billed writes since this instance started. */
-  readonly rowsWritten: number;
-  /** Writes what differs, and frees the storage if nothing is left to keep. */
-  write(next: Omit<KeyRecord, "version">): Promise<void>;
-  /** Sets the alarm if none is set, after one has fired. */
-  rearm(afterMs?: number): Promise<void>;
-  clear(): Promise<void>;
-}
+  rowsWritten = 0;
+  readonly #storage: DurableObjectStorage;
 
-export function openKeyStorage(storage: DurableObjectStorage): KeyStorage {
-  const self = {
-    record: KeyRecord.optional().parse(storage.kv.get("key")),
-    rowsWritten: 0,
-
-    async write(next: Omit<KeyRecord, "version">): Promise<void> {
-      const before = self.record;
-      if (!next.timer && !next.failure && deepEqual(next.kept, {})) return before && self.clear();
-      if (before && deepEqual({ ...before, ...next, run: before.run }, before)) return;
-      self.record = { version: STORAGE_FORMAT, ...next };
-      // With no await between them, the row and its alarm are committed together.
-      storage.kv.put("key", self.record);
-      self.rowsWritten++;
-      if (!before || before.timer?.due !== next.timer?.due) await arm(next.timer?.due ?? Date.now() + DAILY);
-    },
-
-    async rearm(afterMs = DAILY): Promise<void> {
-      if (self.record && (await storage.getAlarm()) === null) await arm(Date.now() + afterMs);
-    },
-
-    async clear(): Promise<void> {
-      self.record = undefined;
-      self.rowsWritten++;
-      await storage.deleteAll();
-    },
-  };
-
-  function arm(time: number): Promise<void> {
-    self.rowsWritten++;
-    return storage.setAlarm(time);
+  constructor(storage: DurableObjectStorage) {
+    this.#storage = storage;
+    this.record = KeyRecord.optional().parse(storage.kv.get("key"));
   }
 
-  return self;
+  /** Writes what differs, and frees the storage if nothing is left to keep. */
+  async write(next: Omit<KeyRecord, "version">): Promise<void> {
+    const before = this.record;
+    if (!next.timer && !next.failure && deepEqual(next.kept, {})) return before && this.clear();
+    if (before && deepEqual({ ...before, ...next, run: before.run }, before)) return;
+    this.record = { version: STORAGE_FORMAT, ...next };
+    // With no await between them, the row and its alarm are committed together.
+    this.#storage.kv.put("key", this.record);
+    this.rowsWritten++;
+    if (!before || before.timer?.due !== next.timer?.due) await this.#arm(next.timer?.due ?? Date.now() + DAILY);
+  }
+
+  /** Sets the alarm if none is set, after one has fired. */
+  async rearm(afterMs = DAILY): Promise<void> {
+    if (this.record && (await this.#storage.getAlarm()) === null) await this.#arm(Date.now() + afterMs);
+  }
+
+  async clear(): Promise<void> {
+    this.record = undefined;
+    this.rowsWritten++;
+    await this.#storage.deleteAll();
+  }
+
+  #arm(time: number): Promise<void> {
+    this.rowsWritten++;
+    return this.#storage.setAlarm(time);
+  }
 }

@@ -2,7 +2,9 @@ import { DurableObject } from "cloudflare:workers";
 import * as z from "zod";
 import { withDeadline } from "../../src/common/deadline.ts";
 import { messageOf } from "../../src/kube/errors.ts";
+import { forSuccessor } from "../../src/placements/client/run-fleet.ts";
 import { placementsExtension } from "../../src/placements/extension.ts";
+import type { Claim } from "../../src/placements/model/host.ts";
 import type { ClusterRecord } from "../../src/protocol/cluster.ts";
 import type { Evidence } from "../../src/protocol/evidence.ts";
 import { decodeFrame } from "../../src/protocol/frames.ts";
@@ -20,7 +22,7 @@ import { type RunHandle, startRun } from "../../src/runtime/run/run.ts";
 import { askAgainIn, nextTimer } from "../../src/runtime/run/schedule.ts";
 import { hubOf } from "../hub/binding.ts";
 import { type PlacementBindings, Placements } from "../placement/host.ts";
-import { type KeyRecord, type KeyStorage, openKeyStorage } from "./key-storage.ts";
+import { type KeyRecord, KeyStorage } from "./key-storage.ts";
 import { parseReconcilerName } from "./name.ts";
 import { createProbe } from "./probe.ts";
 
@@ -55,7 +57,7 @@ export class Reconciler extends DurableObject<ReconcilerBindings> {
   constructor(ctx: DurableObjectState, env: ReconcilerBindings, registry: Registry) {
     super(ctx, env);
     this.#registry = registry;
-    this.#storage = openKeyStorage(ctx.storage);
+    this.#storage = new KeyStorage(ctx.storage);
     this.#newest = this.#storage.record?.run;
   }
 
@@ -90,7 +92,6 @@ export class Reconciler extends DurableObject<ReconcilerBindings> {
     settings: ResolvedSettings,
   ): Promise<Ack> {
     const storage = this.#storage;
-    const extension = this.#extension;
     const rowsBefore = storage.rowsWritten;
     const startedAt = Date.now();
     const hub = hubOf(this.env, cluster);
@@ -110,7 +111,7 @@ export class Reconciler extends DurableObject<ReconcilerBindings> {
       cluster: { id: cluster.id, labels: cluster.labels },
       env: this.env,
       send: observer.sender((message) => hub.call(delivery.run, message)),
-      extension,
+      extension: this.#extension,
       open(uid) {
         gone = uid === undefined;
         const record = gone || storage.record?.uid === uid ? storage.record : undefined;
@@ -120,7 +121,7 @@ export class Reconciler extends DurableObject<ReconcilerBindings> {
           run: delivery.run,
           uid,
           timer,
-          kept: record?.kept ?? extension.forSuccessor(before?.kept ?? {}),
+          kept: record?.kept ?? forSuccessor(before?.kept),
           failure: before?.failure,
         };
         return { kept: draft.kept, attempt: (timer?.failures ?? 0) + 1 };
@@ -244,8 +245,11 @@ export class Reconciler extends DurableObject<ReconcilerBindings> {
       });
       const answer = await hubOf(this.env, { id: cluster }).ask({ about: "wake", key, uid });
       if ("failure" in answer && answer.failure === "removed") return await storage.clear();
-      if ("text" in answer && decodeFrame(WakeAnswer, answer.text).head.report === false)
-        await this.#extension.abandon({ cluster, key, run: this.#newest }, record.kept);
+      if ("text" in answer && decodeFrame(WakeAnswer, answer.text).head.report === false) {
+        // No run will look after the key's placements.
+        const claim: Claim = { owner: { by: "controller", cluster, key }, run: this.#newest };
+        for (const name of record.kept.placements ?? []) await new Placements(this.env).disown(name, claim);
+      }
       // The run will most often set the alarm itself, and waiting for it costs far less than a row.
       if (record.timer && "text" in answer) await withDeadline(ran, RUN_WAIT_MS, "the relay").catch(() => {});
       await storage.rearm(

@@ -2,7 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Agent, type Dispatcher, ProxyAgent } from "undici";
 import { ApiError, type ApiFailure, type FailureCause, messageOf } from "../kube/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import { type Access, type CredentialSource, createCredentials } from "./credentials.ts";
+import type { Access } from "./access.ts";
+import { type CredentialSource, createCredentials } from "./credentials.ts";
 import { readLines } from "./lines.ts";
 
 export interface ApiRequest {

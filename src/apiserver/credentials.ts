@@ -4,8 +4,6 @@ import { join } from "node:path";
 import type { Access } from "./access.ts";
 import { checkedBundle } from "./certificates.ts";
 
-export type { Access };
-
 export interface CredentialSource {
   /** A file, or a list of them as in KUBECONFIG. Default: the Pod's service account. */
   kubeconfig?: string | undefined;

@@ -1,6 +1,6 @@
 // A 404 that names no object says only that this server does not serve that path now. A missing CRD, a version that
 // is switched off, a wrong declaration and a proxy all give the same answer. This module tells them apart.
-import { ApiError, isApiError } from "../kube/errors.ts";
+import { ApiError, ignoring, isApiError } from "../kube/errors.ts";
 import { type Resource, resourceName } from "../kube/kind.ts";
 import type { ApiServer } from "./api-server.ts";
 import { servedIn } from "./discovery.ts";
@@ -74,11 +74,7 @@ async function getDefinition(
 ): Promise<{ spec?: { versions: { name: string }[] } } | undefined> {
   // The group of a CRD always has a dot.
   if (!resource.group.includes(".")) return undefined;
-  try {
-    const path = pathOf({ resource: CRDS, name: resourceName(resource) });
-    return JSON.parse((await api.request({ path, accept })).text);
-  } catch (error) {
-    if (isApiError(error, "NotFound")) return undefined;
-    throw error;
-  }
+  const path = pathOf({ resource: CRDS, name: resourceName(resource) });
+  const answer = await api.request({ path, accept }).catch(ignoring("NotFound"));
+  return answer && JSON.parse(answer.text);
 }

@@ -1,8 +1,8 @@
 import { type Document, isAlias, isCollection, isNode, isPair, isScalar, type LineCounter, type Node } from "yaml";
+import { LIMITS } from "../protocol/limits.ts";
 
 /** What the aliases of one file may stand for, in characters. It is the size of the largest placement. */
 const MAX_EXPANSION = 8 * 1024 * 1024;
-export const MAX_DEPTH = 200;
 
 /** A part of a document, with about the size and the depth that it has as JSON. */
 interface Measured {
@@ -49,7 +49,7 @@ export function resolveAliases(documents: readonly Document[], lines: LineCounte
         result.size += item.size;
         result.depth = Math.max(result.depth, item.depth);
       }
-      if (++result.depth > MAX_DEPTH) fail(part, `it nests deeper than ${MAX_DEPTH} levels`);
+      if (++result.depth > LIMITS.jsonDepth) fail(part, `it nests deeper than ${LIMITS.jsonDepth} levels`);
     }
     anchor.measured = result;
     return result;

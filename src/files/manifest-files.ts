@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { messageOf } from "../kube/errors.ts";
 import { nestsDeeperThan, parseJson } from "../kube/json.ts";
 import { isRecord } from "../kube/object.ts";
-import { MAX_DEPTH } from "./aliases.ts";
+import { LIMITS } from "../protocol/limits.ts";
 import { decodeText } from "./text.ts";
 import { parseYaml, plainLines, valueOfDocument } from "./yaml.ts";
 
@@ -45,7 +45,8 @@ export function parseInput(origin: string, bytes: Uint8Array): Input {
 
 function parseDocuments(text: string): unknown[] {
   const objects = jsonDocuments(text);
-  if (objects && nestsDeeperThan(text, MAX_DEPTH)) throw new Error(`it nests deeper than ${MAX_DEPTH} levels`);
+  if (objects && nestsDeeperThan(text, LIMITS.jsonDepth))
+    throw new Error(`it nests deeper than ${LIMITS.jsonDepth} levels`);
   if (objects) return objects;
   try {
     return parseYaml(text).map(valueOfDocument);

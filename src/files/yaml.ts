@@ -1,6 +1,7 @@
 import { Composer, type CST, Document, isSeq, Lexer, LineCounter, Parser, type ScalarTag, visit } from "yaml";
 import { parseJson, stringifyJson } from "../kube/json.ts";
-import { MAX_DEPTH, resolveAliases } from "./aliases.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import { resolveAliases } from "./aliases.ts";
 
 /** Where kubectl departs from YAML 1.2, so that a file means here what it means to the cluster. */
 const KUBECTL_SCALARS = (
@@ -43,7 +44,7 @@ function* tokensOf(text: string, lines: LineCounter): Generator<CST.Token> {
   for (const lexeme of new Lexer().lex(text)) {
     yield* parser.next(lexeme);
     // Beside the collections, the stack holds the document and a scalar.
-    if (parser.stack.length > MAX_DEPTH + 2) throw new Error(`it nests deeper than ${MAX_DEPTH} levels`);
+    if (parser.stack.length > LIMITS.jsonDepth + 2) throw new Error(`it nests deeper than ${LIMITS.jsonDepth} levels`);
   }
   yield* parser.end();
 }

@@ -20,10 +20,6 @@ export function crds(kinds: readonly Kind[]): CrdManifest[] {
   return [...Map.groupBy(new Set(kinds), resourceName)].map(([name, versions]) => crdOf(name, versions));
 }
 
-function optionsOf(kind: Kind): CrdOptions {
-  return kind.crd ?? {};
-}
-
 function crdOf(name: string, kinds: Kind[]): CrdManifest {
   const fail = (problem: string): never => {
     throw new TypeError(`${name}: ${problem}`);
@@ -34,7 +30,7 @@ function crdOf(name: string, kinds: Kind[]): CrdManifest {
     return others.every((other) => deepEqual(other, first)) ? first : fail(`its versions disagree on ${what}`);
   };
   const option = <K extends keyof CrdOptions>(key: K) => {
-    const values = kinds.map((version) => optionsOf(version)[key]);
+    const values = kinds.map((version) => version.crd?.[key]);
     return agreed(`crd.${key}`, values);
   };
 
@@ -47,7 +43,7 @@ function crdOf(name: string, kinds: Kind[]): CrdManifest {
   for (const [version, same] of Map.groupBy(kinds, (other) => other.version)) {
     if (same.length > 1) fail(`version ${version} is defined twice`);
   }
-  const stored = kinds.length === 1 ? kinds : kinds.filter((version) => optionsOf(version).storage);
+  const stored = kinds.length === 1 ? kinds : kinds.filter((version) => version.crd?.storage);
   if (stored.length !== 1) fail("set crd: { storage: true } on exactly one of its versions");
 
   return {
@@ -72,7 +68,7 @@ function crdOf(name: string, kinds: Kind[]): CrdManifest {
 }
 
 function versionOf(kind: Kind, storage: boolean): CustomResourceDefinitionVersion {
-  const { description, rules, schema, scale, deprecated, selectableFields, ...options } = optionsOf(kind);
+  const { description, rules, schema, scale, deprecated, selectableFields, ...options } = kind.crd ?? {};
   const { properties, required } = structuralSchema(kind.kind, kind.fields ?? {});
   const status = options.statusSubresource ?? kind.fields?.status !== undefined;
   return defined({

@@ -65,6 +65,13 @@ export function isApiError(error: unknown, ...reasons: ApiReason[]): error is Ap
   return error instanceof ApiError && (reasons.length === 0 || reasons.includes(error.reason));
 }
 
+/** For `catch`: gives `undefined` for an `ApiError` with one of these reasons, and throws anything else again. */
+export function ignoring(...reasons: [ApiReason, ...ApiReason[]]): (error: unknown) => undefined {
+  return (error) => {
+    if (!isApiError(error, ...reasons)) throw error;
+  };
+}
+
 /** An object that does not fit the schema of its kind. */
 export class SchemaError extends Error {
   override readonly name = "SchemaError";

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { differences } from "../../src/placements/model/changes.ts";
+import { whatDiffers } from "../../src/placements/model/changes.ts";
 import { describeHistory, describePlacement } from "../../src/placements/model/describe.ts";
 import { Member } from "../../src/placements/model/members.ts";
 import { termsFor } from "../../src/placements/model/orders.ts";
@@ -25,7 +25,7 @@ test.for(Object.keys(golden.objects.PLACEMENT))("the placement %s of format 1 sa
   const { progress, revisions } = golden.objects.PLACEMENT[name].placement;
   const { digest } = revisions.find(({ revision }) => revision === progress.current);
   const settings = { clusters: progress.clusters, strategy: progress.strategy, removal: "confirm" };
-  expect(differences(state, { digest, settings })).toEqual({ content: false, settings: false });
+  expect(whatDiffers(state, { digest, settings })).toEqual({ content: false, settings: false });
 });
 
 test("format 1 has every phase", () => {

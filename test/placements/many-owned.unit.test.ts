@@ -20,7 +20,7 @@ async function reachedBy(step, initial) {
       return Boolean(reached.add(name));
     };
     const host = () => ({ remove: taking(3), disown: taking(1) });
-    const options = { transport, kept, delivery: { key: {} }, log: { warn() {} } };
+    const options = { transport, kept, delivery: { key: {} }, context: { cluster: {}, log: { warn() {} } } };
     await createRunFleet(options, host)
       .dependents[step]()
       ?.catch((error) => errors.push(error));

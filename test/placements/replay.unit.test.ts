@@ -27,15 +27,16 @@ async function run(order, queries, answer) {
   const entry = virtualEntry(ASSIGNMENTS, "web", 1, { stamp: 1, recordNamespace: "default" });
   const lists = new Map(queries.map((query) => [query, []]));
   const told = [];
+  const host = {
+    identity: async () => "worker",
+    checkIn: async () => order,
+    report: async ({ health }) => told.push(health),
+    unassign: async () => told.push("unassigned"),
+  };
   const report = await runAlone(placementController, {
     answer,
     snapshot: encodeSnapshot({ state: "present", entry }, lists, [], new Set(queries)),
-    extension: placementsExtension(() => ({
-      identity: async () => "worker",
-      checkIn: async () => order,
-      report: async (_name, _cluster, { health }) => told.push(health),
-      unassign: async () => told.push("unassigned"),
-    })),
+    extension: placementsExtension(() => ({ assignment: () => host })),
   });
   return { ...report, told };
 }

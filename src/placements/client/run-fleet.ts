@@ -27,6 +27,12 @@ export const Owned = z.object({
 });
 export type Owned = z.infer<typeof Owned>;
 
+/** What is left of an object's row for another object that has taken its name. */
+export function forSuccessor({ placements = [], inherited = [] }: Owned = {}): Owned {
+  const names = [...inherited, ...placements];
+  return names.length > 0 ? { inherited: names } : {};
+}
+
 /**
  * An owner may have more placements than one run has calls for. So it removes or disowns them in groups of this size,
  * and the next run goes on with those that are left.
@@ -39,13 +45,15 @@ export function createRunFleet(
   run: RunParts,
   host: () => PlacementHost,
 ): { fleet: FleetClient; dependents: Dependents } {
-  const { cluster, delivery, object, transport, dryRun, log } = run;
+  const { delivery, object, transport } = run;
+  const { client, dryRun, log } = run.context;
+  const cluster = run.context.cluster.id;
   const kept: { get(): Owned; set(change: Owned): Promise<void> } = run.kept;
   const owned = (): readonly string[] => kept.get().placements ?? [];
   const setOwned = (names: readonly string[]): Promise<void> =>
     kept.set(names.length > 0 ? { placements: [...names] } : { placements: undefined, tethered: undefined });
   const isStored = object && !isVirtual({ group: groupOf(object.apiVersion) });
-  const tether = isStored ? tetherOf(run.client, delivery.key.controller, object) : undefined;
+  const tether = isStored ? tetherOf(client, delivery.key.controller, object) : undefined;
   const claim: Claim = { owner: { by: "controller", cluster, key: delivery.key }, run: delivery.run };
 
   /** An earlier call's answer is not enough here: a write to a placement passes no relay that could still refuse it. */
@@ -53,7 +61,7 @@ export function createRunFleet(
 
   /** The owner must be able to find a placement again before that exists. */
   async function remember(name: string): Promise<void> {
-    await run.ensureFinalizer();
+    await run.context.addFinalizer();
     const ties = tether && !kept.get().tethered && !object?.metadata.deletionTimestamp;
     if (ties) await tether.tie();
     if (ties || !owned().includes(name)) {

@@ -17,7 +17,7 @@ import type { Context } from "../../runtime/declare/context.ts";
 import { defineBuiltIn } from "../../runtime/declare/controller.ts";
 import { type Result, requeueAfter, TerminalError } from "../../runtime/declare/result.ts";
 import type { MemoryShare } from "../../runtime/run/memory-budget.ts";
-import type { Order, PlacementHost, ReportedStatus } from "../model/host.ts";
+import type { AssignmentHost, Order, ReportedStatus } from "../model/host.ts";
 import type { MemberReport } from "../model/members.ts";
 import { RenderError, render } from "../model/render.ts";
 import { checkNote, inheriting, noteFor, Overruled, type RevisionMark, type Terms } from "../model/terms.ts";
@@ -29,7 +29,7 @@ type AssignmentObject = KubeObject & { spec: AssignmentSpec };
 
 /** What the context of this controller's runs has, and no other's. */
 export interface Privileges {
-  host: PlacementHost;
+  host: AssignmentHost;
   /** Resolves once the relay has shown that this run is its key's current one, and no replay. */
   confirm(): Promise<void>;
   memory: MemoryShare;
@@ -40,20 +40,18 @@ const MESSAGE_LENGTH = 1000;
 const DRY_RUN: HealthVerdict = { health: "progressing", message: "placements are a dry run in this cluster" };
 
 async function reconcile(assignment: AssignmentObject, context: PlacementContext): Promise<Result | undefined> {
-  const { name } = assignment.metadata;
   const { refusal, remove, stamp } = assignment.spec;
-  const { id } = context.cluster;
   const { host } = context;
   if (refusal !== undefined) await confirmRefusal(assignment, context);
   const [order, pending] = await Promise.all([
-    host.checkIn(name, id, refusal !== undefined),
-    remove ? host.pendingRemoval(name, id) : undefined,
+    host.checkIn(refusal !== undefined),
+    remove ? host.pendingRemoval() : undefined,
   ]);
   if (order.to === "apply") return carryOut(assignment, { ...order, terms: inheriting(order.terms, pending) }, context);
   // A placement that is merely unknown to the Worker is left as it is. Only an order removes anything.
   if (order.to === "remove") await withdraw(assignment, inheriting(order.terms, pending), order, context);
   else if (pending) await withdraw(assignment, pending, undefined, context);
-  else if (order.to === "forget") await host.unassign(name, id, stamp);
+  else if (order.to === "forget") await host.unassign(stamp);
   return undefined;
 }
 
@@ -102,31 +100,26 @@ async function carryOut(
 ): Promise<Result | undefined> {
   const { name } = assignment.metadata;
   const { refusal, remove, stamp } = assignment.spec;
-  const { id } = context.cluster;
   const { host } = context;
   async function report({ health, message, statuses }: Omit<MemberReport, "ticket">): Promise<void> {
     const next = { ticket: order.known.ticket, health, message: message?.slice(0, MESSAGE_LENGTH), statuses };
     context.signal.throwIfAborted();
     if (deepEqual(next, order.known)) return;
     await confirmRun(assignment, context);
-    await host.report(name, id, next);
+    await host.report(next);
   }
   if (refusal !== undefined) return void (await report({ health: "refused", message: refusal }));
 
-  const content = await contentOf(
-    context,
-    order.digest,
-    order.content ?? (() => host.content(name, id, order.revision.number)),
-  );
+  const content = await contentOf(context, order.digest, order.content ?? (() => host.content(order.revision.number)));
   const { namespace, adopt, statusKinds } = content;
   // This may be an older revision than the newest. The newest `none` applies to it, but the newest `all` does not.
   const prune = order.terms.prune === "none" ? "none" : content.prune;
   const options = { ...(await optionsFor(assignment, context, order.terms, order.revision)), namespace, adopt, prune };
   try {
-    const objects = render(content, { id, labels: order.labels });
+    const objects = render(content, { id: context.cluster.id, labels: order.labels });
     const set = await context.client.applySet(setNameOf(name), objects, options);
     await report(context.dryRun ? DRY_RUN : { ...set, statuses: statusesOf(set.objects, statusKinds) });
-    if (remove && set.health === "healthy" && !context.dryRun) await host.cancelRemoval(name, id, stamp);
+    if (remove && set.health === "healthy" && !context.dryRun) await host.cancelRemoval(stamp);
     return set.recheckAfterMs === undefined ? undefined : requeueAfter(set.recheckAfterMs);
   } catch (error) {
     const verdict = verdictOn(error);
@@ -143,16 +136,14 @@ async function withdraw(
 ): Promise<void> {
   const { name } = assignment.metadata;
   const { refusal, stamp } = assignment.spec;
-  const { id } = context.cluster;
   const { host } = context;
   const report = async ({ health, message }: Omit<MemberReport, "ticket">): Promise<void> => {
     await confirmRun(assignment, context);
-    if (order)
-      await host.report(name, id, { ticket: order.ticket, health, message: message?.slice(0, MESSAGE_LENGTH) });
+    if (order) await host.report({ ticket: order.ticket, health, message: message?.slice(0, MESSAGE_LENGTH) });
   };
   if (refusal !== undefined) {
     // If there are objects, the order stays in the hub until the cluster's owner consents again.
-    if (order && !order.touched) await host.unassign(name, id, stamp);
+    if (order && !order.touched) await host.unassign(stamp);
     return report({ health: "refused", message: refusal });
   }
   let set: AppliedSet;
@@ -170,7 +161,7 @@ async function withdraw(
   }
   if (context.dryRun) return report(DRY_RUN);
   await report(set);
-  if (set.health === "healthy") await host.unassign(name, id, stamp);
+  if (set.health === "healthy") await host.unassign(stamp);
 }
 
 /** What a failure says about the placement in this cluster. One of the link or the Worker says nothing. */

@@ -36,14 +36,14 @@ const NAMES_SHOWN = 5;
 /** Makes every change that is due at `now`. Calling it again at the same time changes nothing. */
 export function advance(given: Rollout, now: number, probeMs: number = TIMING.probe): Advanced {
   const strategy = given.strategy ?? AT_ONCE;
-  const clock = { now, deadlineMs: strategy.deadlineMs, probeMs, movedAt: lastMovement(given.members) };
-  const members = given.members.flatMap((member) => keepTime(member, given, clock) ?? []);
+  const moment = { now, deadlineMs: strategy.deadlineMs, probeMs, movedAt: lastMovement(given.members) };
+  const members = given.members.flatMap((member) => keepTime(member, given, moment) ?? []);
   const message = `Removing its objects from ${clusterCount(members.length)}.`;
   const { rollout, standing }: Advanced = given.deleting
     ? { rollout: { ...given, members }, standing: { phase: "deleting", message } }
     : withRemovals(proceed({ ...given, members }, strategy, now), strategy, now);
   const wakeAt = rollout.members.reduce(
-    (earliest, member) => Math.min(earliest, nextTimeOf(member, rollout, clock)),
+    (earliest, member) => Math.min(earliest, nextTimeOf(member, rollout, moment)),
     standing.wakeAt ?? Number.POSITIVE_INFINITY,
   );
   return { rollout, standing: { ...standing, wakeAt: Number.isFinite(wakeAt) ? wakeAt : undefined } };

@@ -41,7 +41,7 @@ export type Command =
   | { action: "approve-removal"; clusters?: string[] | undefined };
 
 /** Makes the decisions that follow from a change. The result is what is stored. */
-export function settle(
+export function decide(
   given: PlacementState,
   now: number,
   probeMs?: number,
@@ -59,7 +59,7 @@ export function unlessCurrent(name: string, state: PlacementState | undefined, s
   );
 }
 
-export function differences(state: PlacementState | undefined, { digest, settings }: Submission) {
+export function whatDiffers(state: PlacementState | undefined, { digest, settings }: Submission) {
   if (!state) return { content: true, settings: true };
   const { revisions, rollout } = state;
   const { clusters, strategy, removal, scope } = rollout;
@@ -82,7 +82,7 @@ export function afterSubmission(
   const last = state ?? { rollout: newRollout(settings), revisions: [], keeping: { kept: [] }, ownerBehind: false };
   let { revisions, keeping } = last;
   let rollout = withSettings(last.rollout, settings);
-  if (differences(state, submission).content) {
+  if (whatDiffers(state, submission).content) {
     const added = nextRevision(revisions, submission, now);
     const content = read(added.digest);
     const replaced = findRevision(revisions, rollout.current);

@@ -20,12 +20,12 @@ export interface Refused {
   refused: ApiFailure;
 }
 
-export function refuse(code: number, reason: string, message: string): Refused {
+export function refused(code: number, reason: string, message: string): Refused {
   return { refused: { code, reason, message } };
 }
 
 export function conflict(message: string): Refused {
-  return refuse(409, "Conflict", message);
+  return refused(409, "Conflict", message);
 }
 
 /** A placement as its owner sees it. */
@@ -71,18 +71,22 @@ export interface PlacementHost {
   remove(name: string, claim: Claim): Promise<boolean>;
   /** Leaves a placement as it is, and reports it as ownerless until it is submitted again. */
   disown(name: string, claim: Claim): Promise<void>;
+  assignment(name: string, cluster: string): AssignmentHost;
+}
 
+/** What the run of one assignment, in one cluster, may ask of its placement and of the cluster's hub. */
+export interface AssignmentHost {
   /** Identifies this Worker to a cluster that it shares with others. */
   identity(): Promise<string>;
-  /** Tells a placement that a cluster is present, and asks what is due to it. One that `refuses` is given no content. */
-  checkIn(assignment: string, cluster: string, refuses: boolean): Promise<Order>;
-  content(assignment: string, cluster: string, revision: number): Promise<string>;
+  /** Tells the placement that the cluster is present, and asks what is due to it. One that `refuses` gets no content. */
+  checkIn(refuses: boolean): Promise<Order>;
+  content(revision: number): Promise<string>;
   /** `healthy`, in answer to an order to remove, says that the objects are gone. */
-  report(assignment: string, cluster: string, report: MemberReport): Promise<void>;
-  /** The order that a deleted placement left with the cluster's hub. */
-  pendingRemoval(assignment: string, cluster: string): Promise<Terms | undefined>;
+  report(report: MemberReport): Promise<void>;
+  /** The order that a deleted placement left with the hub. */
+  pendingRemoval(): Promise<Terms | undefined>;
   /** Has the hub forget that order, since a new placement of the same name has taken over the objects. */
-  cancelRemoval(assignment: string, cluster: string, stamp: number): Promise<void>;
-  /** Has the cluster's hub forget an assignment, unless that has changed since `stamp`. */
-  unassign(assignment: string, cluster: string, stamp: number): Promise<void>;
+  cancelRemoval(stamp: number): Promise<void>;
+  /** Has the hub forget the assignment, unless that has changed since `stamp`. */
+  unassign(stamp: number): Promise<void>;
 }

@@ -76,7 +76,7 @@ export function newMember({ id, labels, enrolledAt }: EnrolledCluster, wave: num
 }
 
 /** Forgets what a member has reported, because it is now to have something else. */
-export function withNewTicket(member: Member, now: number): Member {
+function withNewTicket(member: Member, now: number): Member {
   return {
     ...member,
     // The time keeps tickets apart when a cluster leaves and joins again.
@@ -126,7 +126,6 @@ export function afterSending(member: Member, sent: Member, presence: Presence, n
 }
 
 export function afterReport(member: Member, report: MemberReport, now: number): Member {
-  if (report.ticket !== member.ticket) return member;
   // A Pod in a crash loop looks hopeful now and then, so only health ends a failure.
   const health = member.health === "failed" && report.health === "progressing" ? "failed" : report.health;
   const restarts = health !== member.health && (health === "healthy" || member.health !== "progressing");

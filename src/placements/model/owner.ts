@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { deepEqual, formatKey } from "../../kube/object.ts";
+import { formatKey } from "../../kube/object.ts";
 import { Key } from "../../protocol/run.ts";
 import { ADMIN_SOURCE } from "../protocol/names.ts";
 
@@ -16,10 +16,6 @@ export type PlacementOwner = z.infer<typeof PlacementOwner>;
 
 export function sourceOf(owner: PlacementOwner): string {
   return owner.by === "controller" ? owner.cluster : ADMIN_SOURCE;
-}
-
-export function sameOwner(a: PlacementOwner, b: PlacementOwner): boolean {
-  return deepEqual(a, b);
 }
 
 export function describeOwner(owner: PlacementOwner): string {

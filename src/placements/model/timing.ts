@@ -2,7 +2,7 @@
 import { isUntaken, type Member, ordered } from "./members.ts";
 import type { Progress } from "./rollout.ts";
 
-export interface Clock {
+export interface Moment {
   now: number;
   deadlineMs: number;
   probeMs: number;
@@ -24,8 +24,8 @@ export function isUnderway(member: Member, { current }: Progress): boolean {
 }
 
 /** Gives `undefined` for a member to forget. */
-export function keepTime(member: Member, progress: Progress, clock: Clock): Member | undefined {
-  const { now, deadlineMs } = clock;
+export function keepTime(member: Member, progress: Progress, moment: Moment): Member | undefined {
+  const { now, deadlineMs } = moment;
   const overdue = now >= member.since + deadlineMs;
   if (progress.deleting) {
     if (!member.leaving) return member.assigned ? ordered(member, { leaving: true }, now) : undefined;
@@ -40,21 +40,21 @@ export function keepTime(member: Member, progress: Progress, clock: Clock): Memb
     const goal = member.leaving ? "emptied" : "healthy";
     return { ...member, health: "failed", message: `not ${goal} within the deadline: ${why}` };
   }
-  return now >= probeTime(member, clock) ? { ...member, send: "probe" } : member;
+  return now >= probeTime(member, moment) ? { ...member, send: "probe" } : member;
 }
 
 /**
  * When to ask whether a cluster that has not fetched its order is still there. While other clusters keep finishing it is
  * probably just waiting its turn, and asking would add to the load, so that is put off for up to half its deadline.
  */
-function probeTime(member: Member, { deadlineMs, probeMs, movedAt }: Clock): number {
+function probeTime(member: Member, { deadlineMs, probeMs, movedAt }: Moment): number {
   const { send, away, leaving, health, since, probedAt } = member;
   const awaitsFetch = !send && !away && health === "progressing" && (leaving || isUntaken(member));
   if (!awaitsFetch) return Number.POSITIVE_INFINITY;
   return Math.max(probedAt, Math.min(movedAt, since + deadlineMs / 2 - probeMs)) + probeMs;
 }
 
-export function nextTimeOf(member: Member, progress: Progress, clock: Clock): number {
+export function nextTimeOf(member: Member, progress: Progress, moment: Moment): number {
   const timed = progress.deleting ? !member.send : isUnderway(member, progress);
-  return Math.min(timed ? member.since + clock.deadlineMs : Number.POSITIVE_INFINITY, probeTime(member, clock));
+  return Math.min(timed ? member.since + moment.deadlineMs : Number.POSITIVE_INFINITY, probeTime(member, moment));
 }

@@ -1,6 +1,6 @@
 import { deepEqual } from "../../kube/object.ts";
 import type { FleetSurvey } from "./changes.ts";
-import { conflict, type Refused, refuse } from "./host.ts";
+import { conflict, type Refused, refused } from "./host.ts";
 import { keepingAfter } from "./keeping.ts";
 import { awaitsConfirmation } from "./members.ts";
 import { describeOwner } from "./owner.ts";
@@ -23,7 +23,7 @@ export function planUndo(name: string, state: PlacementState, to?: number): Undo
   const { owner, revisions, rollout } = state;
   const { current, completed } = rollout;
   if (owner.by !== "person") {
-    return refuse(409, "NotOwned", `${name} belongs to ${describeOwner(owner)}, which would only place it again`);
+    return refused(409, "NotOwned", `${name} belongs to ${describeOwner(owner)}, which would only place it again`);
   }
   if (to === current) return conflict(`${name} is at revision ${to} already`);
   if (to === undefined && awaitsSelectorEdit(rollout)) {

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import type { ApiServer } from "../../apiserver/api-server.ts";
 import { pathOf } from "../../apiserver/paths.ts";
 import { remember } from "../../common/remember.ts";
-import { isApiError, messageOf } from "../../kube/errors.ts";
+import { ignoring, isApiError, messageOf } from "../../kube/errors.ts";
 import { timestamp } from "../../kube/object.ts";
 import type { EventRecord } from "../../protocol/run.ts";
 import type { Clock } from "../clock.ts";
@@ -68,18 +68,9 @@ export function createEventWriter(
       });
     if (series.created) {
       const path = pathOf({ resource: EVENTS, namespace, name });
-      try {
-        await api.request({
-          method: "PATCH",
-          path,
-          contentType: "application/merge-patch+json",
-          body: JSON.stringify(latest),
-        });
-        return;
-      } catch (error) {
-        // Events expire, by default after an hour.
-        if (!isApiError(error, "NotFound")) throw error;
-      }
+      const patch = { path, contentType: "application/merge-patch+json", body: JSON.stringify(latest) };
+      // Events expire, by default after an hour.
+      if (await api.request({ method: "PATCH", ...patch }).catch(ignoring("NotFound"))) return;
     }
     const source = { source: { component: controller }, reportingComponent: controller };
     const body = {

@@ -4,9 +4,9 @@ import { type KubeObject, type ObjectMeta, own } from "../../kube/object.ts";
 import { groupOf } from "../../kube/owner.ts";
 import { apply } from "../client/apply.ts";
 import { retryOnConflict } from "../client/retry.ts";
-import type { ClientSession } from "../client/session.ts";
+import { amend, type ClientSession } from "../client/session.ts";
 import { planAdoption } from "./adoption.ts";
-import { amend, wishesBeside, wishFor } from "./hand-over.ts";
+import { wishesBeside, wishFor } from "./hand-over.ts";
 import { groupKindOf, type ObjectManifest, type ObjectRef } from "./manifest.ts";
 import { asMember, checkClaim, JOINED, listIn, PART_OF, SET, WANTED } from "./membership.ts";
 import { ifReadable } from "./results.ts";
@@ -67,7 +67,7 @@ async function join(
   const wasOurs = holder === set.id || own(live.metadata.annotations, SET) === set.fullName;
   const revisions = new Set(wasOurs ? listIn(live, JOINED) : []);
   if (options.order?.revision !== undefined) revisions.add(String(options.order.revision));
-  return amend(run, kind, live, {
+  return amend(session, kind, live, {
     annotations: {
       [JOINED]: [...revisions].slice(-MAX_JOININGS).join() || null,
       [WANTED]: wishesBeside(live, set).join() || null,

@@ -1,8 +1,10 @@
 // A set with `adopt` that finds an object in another set writes its wish on that object. When the holder drops the object,
 // it gives it the other's label instead of deleting it. The wisher's record lists the object from before the wish until
 // the wish is withdrawn, so the object is at all times in a record.
+
 import { type Kind, metadataOf } from "../../kube/kind.ts";
 import type { KubeObject } from "../../kube/object.ts";
+import { amend } from "../client/session.ts";
 import { identityOf, type ObjectRef } from "./manifest.ts";
 import { APPLIED, identify, JOINED, listIn, PART_OF, POLICY, type SetIdentity, WANTED } from "./membership.ts";
 import { recordedIn } from "./record.ts";
@@ -18,24 +20,17 @@ export interface Wisher {
   revision: string | undefined;
 }
 
-/** Changes an object's metadata. Throws `Conflict` if `live` is out of date. */
-export function amend({ session }: SetRun, kind: Kind, live: KubeObject, change: object): Promise<KubeObject> {
-  const { namespace, name, resourceVersion } = live.metadata;
-  const body = { metadata: { resourceVersion, ...change } };
-  return session.write({ verb: "merge", kind, key: { namespace, name }, body, conditional: true });
-}
-
 export async function wishFor(run: SetRun, kind: Kind, live: KubeObject): Promise<void> {
   const wish = [run.set.fullName, run.options.order?.revision].filter((part) => part !== undefined).join("@");
   if (listIn(live, WANTED).includes(wish)) return;
   const annotations = { [WANTED]: [...wishesBeside(live, run.set), wish].join() };
-  await amend(run, metadataOf(kind), live, { annotations });
+  await amend(run.session, metadataOf(kind), live, { annotations });
 }
 
 export async function withdrawWish(run: SetRun, kind: Kind, live: KubeObject): Promise<void> {
   const others = wishesBeside(live, run.set);
   if (others.length === listIn(live, WANTED).length) return;
-  await amend(run, metadataOf(kind), live, { annotations: { [WANTED]: others.join() || null } });
+  await amend(run.session, metadataOf(kind), live, { annotations: { [WANTED]: others.join() || null } });
 }
 
 export function wishesBeside(live: KubeObject, { fullName }: SetIdentity): string[] {
@@ -71,5 +66,5 @@ export async function letGo(
     [WANTED]: (wisher && wishesBeside(member, wisher.set).join()) || null,
     ...(wisher && isKept && { [POLICY]: "none" }),
   };
-  await amend(run, metadataOf(kind), member, { labels, annotations });
+  await amend(run.session, metadataOf(kind), member, { labels, annotations });
 }

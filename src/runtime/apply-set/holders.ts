@@ -43,11 +43,8 @@ export async function holdsKept(run: SetRun, kind: Kind, ref: ObjectRef, isLast:
     // The stored version needs no conversion webhook, whose server may have gone.
     const version = served.find(({ storage }) => storage) ?? served[0];
     if (!version) return true;
-    return (
-      (await anyIn(
-        resource(spec.group, version.name, spec.names.kind, spec.names.plural, spec.scope === "Namespaced"),
-      )) === true
-    );
+    const defined = resource(spec.group, version.name, spec.names.kind, spec.names.plural, spec.scope === "Namespaced");
+    return (await anyIn(defined)) === true;
   }
   if (groupKindOf(ref) !== "Namespace") return false;
   const kinds = (await view.namespacedKinds()).filter((one) => one.kind !== "Event");

@@ -1,4 +1,4 @@
-import { isApiError } from "../../kube/errors.ts";
+import { ignoring } from "../../kube/errors.ts";
 import { type Kind, metadataOf } from "../../kube/kind.ts";
 import { type KubeObject, own } from "../../kube/object.ts";
 import { retryOnConflict } from "../client/retry.ts";
@@ -118,13 +118,8 @@ export class Pruning {
     const { namespace, name, uid, resourceVersion } = metadata;
     const preconditions = { uid, resourceVersion: pinned ? resourceVersion : undefined };
     const body = { preconditions, propagationPolicy: "Background" };
-    try {
-      const write = { verb: "delete", kind: metadataOf(kind), key: { namespace, name }, body } as const;
-      const reply: Partial<KubeObject> = await this.#run.session.write(write);
-      return reply.metadata?.deletionTimestamp ? DELETING : undefined;
-    } catch (error) {
-      if (isApiError(error, "NotFound")) return undefined;
-      throw error;
-    }
+    const write = { verb: "delete", kind: metadataOf(kind), key: { namespace, name }, body } as const;
+    const reply: Partial<KubeObject> | undefined = await this.#run.session.write(write).catch(ignoring("NotFound"));
+    return reply?.metadata?.deletionTimestamp ? DELETING : undefined;
   }
 }

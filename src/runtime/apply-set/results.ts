@@ -1,4 +1,4 @@
-import { type ApiError, isApiError } from "../../kube/errors.ts";
+import { type ApiError, ignoring, isApiError } from "../../kube/errors.ts";
 import { describeRef, type ObjectRef } from "./manifest.ts";
 import { type AppliedObject, type AppliedSet, ApplySetError } from "./types.ts";
 
@@ -20,13 +20,8 @@ export function isRefusal(error: unknown): error is ApiError {
 }
 
 /** For a read that the relay need not be allowed. Gives `undefined` if it is not, or if the kind is not served. */
-export async function ifReadable<T>(read: Promise<T>): Promise<T | undefined> {
-  try {
-    return await read;
-  } catch (error) {
-    if (isApiError(error, "Forbidden", "Refused", "NotServed")) return undefined;
-    throw error;
-  }
+export function ifReadable<T>(read: Promise<T>): Promise<T | undefined> {
+  return read.catch(ignoring("Forbidden", "Refused", "NotServed"));
 }
 
 export function isLasting({ code, reason, causes = [] }: ApiError): boolean {

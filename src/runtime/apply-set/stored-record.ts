@@ -1,4 +1,4 @@
-import { isApiError } from "../../kube/errors.ts";
+import { ignoring, isApiError } from "../../kube/errors.ts";
 import { resource } from "../../kube/kind.ts";
 import { deepEqual } from "../../kube/object.ts";
 import { apply } from "../client/apply.ts";
@@ -78,9 +78,8 @@ export class StoredRecord {
     if (!this.#copy) return;
     const { namespace, name, uid, resourceVersion } = this.#copy.metadata;
     const body = { preconditions: { uid, resourceVersion } };
-    await this.#session.write({ verb: "delete", kind: CONFIG_MAP, key: { namespace, name }, body }).catch((error) => {
-      if (!isApiError(error, "NotFound")) throw error;
-    });
+    const write = { verb: "delete", kind: CONFIG_MAP, key: { namespace, name }, body } as const;
+    await this.#session.write(write).catch(ignoring("NotFound"));
   }
 }
 

@@ -1,4 +1,4 @@
-import { isApiError, SchemaError } from "../../kube/errors.ts";
+import { ignoring, isApiError, SchemaError } from "../../kube/errors.ts";
 import { parseJson } from "../../kube/json.ts";
 import { isSecret, type Kind, keepsStatusInline, metadataOf, validate } from "../../kube/kind.ts";
 import { mergePatchBetween } from "../../kube/merge-patch.ts";
@@ -128,7 +128,7 @@ export function createClient(session: ClientSession): Client {
           conditional: true,
           ...writeOptions(options),
         } as const;
-        const reply = await unlessGone(session.write(write));
+        const reply = await session.write(write).catch(ignoring("NotFound"));
         return reply && completed(after, reply);
       }, 10);
     },
@@ -138,10 +138,10 @@ export function createClient(session: ClientSession): Client {
       const { uid = implied, resourceVersion, propagationPolicy = "Background", gracePeriodSeconds } = options;
       const body = { preconditions: { uid, resourceVersion }, propagationPolicy, gracePeriodSeconds };
       try {
-        return (
-          (await unlessGone(session.write({ verb: "delete", kind, key: named(kind, target), body }))) !== undefined
-        );
+        await session.write({ verb: "delete", kind, key: named(kind, target), body });
+        return true;
       } catch (error) {
+        if (isApiError(error, "NotFound")) return false;
         // Another object has taken the name, so the one that was read is gone.
         if (implied && !options.uid && !resourceVersion && isApiError(error, "Conflict")) return false;
         throw error;
@@ -206,13 +206,4 @@ export function createClient(session: ClientSession): Client {
 /** Only the options that go to the relay, whatever else the caller's object holds. */
 function writeOptions({ fieldManager, subresource }: WriteOptions): WriteOptions {
   return { fieldManager, subresource };
-}
-
-async function unlessGone<T>(write: Promise<T>): Promise<T | undefined> {
-  try {
-    return await write;
-  } catch (error) {
-    if (isApiError(error, "NotFound")) return undefined;
-    throw error;
-  }
 }

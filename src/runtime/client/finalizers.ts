@@ -1,7 +1,7 @@
-import { isApiError } from "../../kube/errors.ts";
+import { ignoring } from "../../kube/errors.ts";
 import type { KubeObject } from "../../kube/object.ts";
 import { retryOnConflict } from "./retry.ts";
-import type { ClientSession } from "./session.ts";
+import { amend, type ClientSession } from "./session.ts";
 
 /** Gives the object as it is once it holds the finalizer. */
 export async function addFinalizer(
@@ -30,20 +30,16 @@ export async function removeFinalizers(
 ): Promise<void> {
   const kind = { ...session.kindOf(object), metadataOnly: true };
   const { namespace, name, uid } = object.metadata;
-  const key = { namespace, name };
   let current: KubeObject | undefined = session.lastSeen(object) ?? object;
 
   await retryOnConflict(async () => {
-    current ??= (await session.read(kind, key, true))[0];
-    if (current?.metadata.uid !== uid) return;
-    const { finalizers = [], resourceVersion } = current.metadata;
+    const live = current ?? (await session.read(kind, { namespace, name }, true))[0];
     current = undefined;
+    if (live?.metadata.uid !== uid) return;
+    const { finalizers = [] } = live.metadata;
     const kept = finalizers.filter((finalizer) => !names.includes(finalizer));
     if (kept.length === finalizers.length) return;
     // The patch replaces the whole list, so it must fail if anybody has changed the object since.
-    const body = { metadata: { resourceVersion, finalizers: kept } };
-    await session.write({ verb: "merge", kind, key, body, conditional: true, incidental: true }).catch((error) => {
-      if (!isApiError(error, "NotFound")) throw error;
-    });
+    await amend(session, kind, live, { finalizers: kept }, { incidental: true }).catch(ignoring("NotFound"));
   }, 10);
 }

@@ -6,8 +6,7 @@
 import { ApiError, isApiError } from "../../kube/errors.ts";
 import { referencesAddedBy } from "../../kube/json-patch.ts";
 import { formatKey, type KubeObject, type ObjectMeta } from "../../kube/object.ts";
-import type { Owner } from "../../kube/owner.ts";
-import { ownersOf } from "../../kube/owner.ts";
+import { type Owner, ownersOf } from "../../kube/owner.ts";
 import type { Controller } from "../declare/controller.ts";
 import { hasPath } from "./field-sets.ts";
 import { type ClientSession, NO_SUCH_VERSION, type Write } from "./session.ts";
@@ -36,17 +35,16 @@ export class OwnerDeletedError extends ApiError {
   }
 }
 
-export interface OwnerGuardOptions {
-  session: ClientSession;
-  controller: Controller;
-  /** The object being reconciled, as it was delivered. */
-  subject: Pick<ObjectMeta, "namespace" | "uid" | "deletionTimestamp"> | undefined;
-  dryRun: boolean;
-}
-
-/** Gives a function that rejects if a write must not be sent, and returns nothing if the write adds no owner. */
-export function createOwnerGuard(options: OwnerGuardOptions): (write: Write) => Promise<unknown> | undefined {
-  const { session, controller, subject, dryRun } = options;
+/**
+ * Gives a function that rejects if a write must not be sent, and returns nothing if the write adds no owner. `subject`
+ * is the object being reconciled, as it was delivered.
+ */
+export function createOwnerGuard(
+  session: ClientSession,
+  controller: Controller,
+  subject: ObjectMeta | undefined,
+  dryRun: boolean,
+): (write: Write) => Promise<unknown> | undefined {
   /** By uid, the latest read of each owner. */
   const latest = new Map<string, { owner: Promise<KubeObject | undefined>; sentAt: number; pending: boolean }>();
   let checks = 0;

@@ -10,7 +10,7 @@ import { toBase64 } from "../../protocol/signing.ts";
 import { affectedPart, isApplied } from "./drift.ts";
 import { emptiedBy } from "./emptied.ts";
 import { appliedFields, fieldsAt } from "./field-sets.ts";
-import type { ClientSession } from "./session.ts";
+import { amend, type ClientSession } from "./session.ts";
 import { type ApplyIntent, planTakeOver } from "./take-over.ts";
 
 /** An object to write, which may lack what the API server adds. */
@@ -119,16 +119,7 @@ async function readAgain(
 /** Rewrites the object's `managedFields` as the apply needs them. */
 async function takeOver(session: ClientSession, intent: ApplyIntent, live: KubeObject): Promise<KubeObject> {
   const managedFields = planTakeOver(intent, live);
-  if (!managedFields) return live;
-  const body = { metadata: { resourceVersion: live.metadata.resourceVersion, managedFields } };
-  return session.write({
-    verb: "merge",
-    kind: intent.kind,
-    key: keyOf(live),
-    body,
-    conditional: true,
-    incidental: true,
-  });
+  return managedFields ? amend(session, intent.kind, live, { managedFields }, { incidental: true }) : live;
 }
 
 /** Empties the maps and lists that the apply cannot, unless another manager has an item there. */

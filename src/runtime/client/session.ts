@@ -165,6 +165,19 @@ export function createSession(options: ClientSessionOptions): ClientSession {
   return session;
 }
 
+/** Changes an object's metadata. Throws `Conflict` if `live` is out of date. */
+export function amend(
+  session: ClientSession,
+  kind: Kind,
+  live: KubeObject,
+  change: object,
+  { incidental = false } = {},
+): Promise<KubeObject> {
+  const { namespace, name, resourceVersion } = live.metadata;
+  const body = { metadata: { resourceVersion, ...change } };
+  return session.write({ verb: "merge", kind, key: { namespace, name }, body, conditional: true, incidental });
+}
+
 /** The API server answers a write to a subresource that a kind lacks as if the object were gone. This looks whether it is. */
 async function missingSubresource(session: ClientSession, write: Write, error: unknown): Promise<ApiError | undefined> {
   const { kind, key, subresource, before } = write;

@@ -3,7 +3,7 @@
  * has released the owner's children, which may be over before any run sees it. So an owner of dependents outside the
  * cluster gets a child of its own, a Lease, which is left without its owner by an orphaning deletion and by no other.
  */
-import { isApiError } from "../../kube/errors.ts";
+import { ignoring } from "../../kube/errors.ts";
 import { resource } from "../../kube/kind.ts";
 import type { KubeObject, ObjectKey } from "../../kube/object.ts";
 import type { Client } from "./types.ts";
@@ -24,11 +24,8 @@ export function tetherOf(client: Client, controller: string, { apiVersion, kind,
   const key: ObjectKey = { namespace, name: `outrigger.${controller}.${uid}` };
   return {
     async tie() {
-      try {
-        await client.create(TETHER, { metadata: { ...key, ownerReferences: [{ apiVersion, kind, name, uid }] } });
-      } catch (error) {
-        if (!isApiError(error, "AlreadyExists")) throw error;
-      }
+      const metadata = { ...key, ownerReferences: [{ apiVersion, kind, name, uid }] };
+      await client.create(TETHER, { metadata }).catch(ignoring("AlreadyExists"));
     },
     async isOrphaning() {
       if (finalizers.includes("orphan")) return true;

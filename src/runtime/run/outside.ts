@@ -1,5 +1,6 @@
 import { untilAborted } from "../../common/deadline.ts";
 import { ApiError, messageOf } from "../../kube/errors.ts";
+import type { Call } from "../../protocol/calls.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { fromBase64, toBase64 } from "../../protocol/signing.ts";
 import type { Context } from "../declare/context.ts";
@@ -56,11 +57,8 @@ export function createFetch({
     if (bytes.length > LIMITS.fetchBytes)
       throw new RangeError(`a call through the relay may send ${LIMITS.fetchBytes} bytes`);
     either.throwIfAborted();
-    const call = { op: "fetch", url: url.href, method, headers: [...request.headers], ca, safe } as const;
-    const { head, body } = await untilAborted(
-      transport.call({ ...call, headers: [...call.headers] }, toBase64(bytes)),
-      either,
-    );
+    const call: Call = { op: "fetch", url: url.href, method, headers: [...request.headers], ca, safe };
+    const { head, body } = await untilAborted(transport.call(call, toBase64(bytes)), either);
     return new Response(body ? fromBase64(body) : null, { status: head.status, headers: head.headers });
   };
 }

@@ -15,7 +15,7 @@ import type { ResolvedSettings } from "../declare/settings.ts";
 import { createMetrics } from "../observe/metrics.ts";
 import { redactingLogger, secretsOf } from "../observe/redaction.ts";
 import { createEvents } from "../observe/reporting.ts";
-import type { Extension } from "./extension.ts";
+import type { Extension, RunParts } from "./extension.ts";
 import { handle } from "./lifecycle.ts";
 import { createMemoryBudget } from "./memory-budget.ts";
 import { createFetch } from "./outside.ts";
@@ -107,7 +107,7 @@ export function startRun(input: RunInput): RunHandle {
   const { kept: opened, attempt } = input.open(object?.metadata.uid);
   // A copy, because the handler may change its object.
   const subject = object && { ...object.metadata };
-  const guardOwners = createOwnerGuard({ session, controller, subject, dryRun: settings.dryRun });
+  const guardOwners = createOwnerGuard(session, controller, subject, settings.dryRun);
 
   let adding: Promise<void> | undefined;
   let lacksFinalizer =
@@ -131,27 +131,11 @@ export function startRun(input: RunInput): RunHandle {
     },
   });
 
-  const client = createClient(session);
-  const { members, dependents } = input.extension.join({
-    controller,
-    cluster: input.cluster.id,
-    delivery,
-    object,
-    client,
-    transport,
-    memory,
-    secrets,
-    dryRun: settings.dryRun,
-    log,
-    kept,
-    ensureFinalizer,
-  });
-
   const samples: Sample[] = [];
   const events: EventRecord[] = [];
   const deadline = Date.now() + settings.timeoutMs;
-  const context: Context = {
-    client,
+  const context: RunParts["context"] = {
+    client: createClient(session),
     key: { namespace, name },
     cluster: input.cluster,
     settings: settings.own,
@@ -184,15 +168,16 @@ export function startRun(input: RunInput): RunHandle {
     addFinalizer: async () => ensureFinalizer(),
     store,
     idempotencyKey,
-    ...members,
   };
+  const parts = { controller, delivery, object, context, transport, memory, secrets, kept };
+  const { members, dependents } = input.extension(parts);
 
   const timer = setTimeout(
     // A run that spent some of its time waiting for memory has not had its chance.
     () => abort.abort(memory.waitedMs > 0 ? SHORT_OF_MEMORY : new RunTimeout(settings.timeoutMs)),
     settings.timeoutMs,
   );
-  const handler = handle(controller, session, object, context, dependents);
+  const handler = handle(controller, session, object, Object.assign(context, members), dependents);
   const ended = untilAborted(handler, signal)
     .then(reportResult)
     .catch((error: unknown) => reportFailure(error, object, secrets.redact))

@@ -4,8 +4,8 @@ import {
   afterDeletion,
   afterSubmission,
   afterSurvey,
-  differences,
-  settle,
+  decide,
+  whatDiffers,
 } from "../../../src/placements/model/changes.ts";
 import { canonicalJson, checkPlacement } from "../../../src/placements/model/check.ts";
 import { describePlacement } from "../../../src/placements/model/describe.ts";
@@ -21,12 +21,12 @@ const read = (digest) => JSON.parse(digest);
 const withRollout = (state, rollout) => ({ ...state, rollout });
 
 export const logic = {
-  settle: (state, now) => settle(state, now).state,
+  settle: (state, now) => decide(state, now).state,
   status: (state, now) => describePlacement("web", state, now),
   submit(state, spec, survey, now) {
     const { settings, content } = checkPlacement("web", spec);
     const submission = { settings, digest: canonicalJson(content), size: 0, objects: 0, survey };
-    const differs = differences(state, submission);
+    const differs = whatDiffers(state, submission);
     return differs.content || differs.settings
       ? afterSubmission(state, { owner: { by: "person" } }, submission, read, now)
       : state;
