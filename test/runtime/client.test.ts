@@ -573,7 +573,11 @@ describe("metrics, Events and settings", () => {
     expect(await stage.finish(run)).toMatchObject({
       dryRun: true,
       rowsWritten: 0,
-      writes: [{ code: 201 }, { change: '{"data":{"a":"2"}}' }, { verb: "delete", code: 200 }],
+      writes: [
+        { code: 201 },
+        { fields: [{ path: "data.a", before: '"1"', after: '"2"' }] },
+        { verb: "delete", code: 200 },
+      ],
     });
     await stage.settle();
     expect(await stage.env.client.list(ConfigMap, { namespace: stage.namespace })).toMatchObject([
