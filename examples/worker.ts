@@ -4,5 +4,5 @@ import { secretMirror } from "./secret-mirror/controller.ts";
 
 const operator = createOperator({ controllers: [secretMirror, dnsRecords] });
 
-export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
+export const { Reconciler, ClusterHub, Fleet, Placement } = operator.durableObjects;
 export default operator;

@@ -3,5 +3,5 @@ import { createOperator } from "../../src/index.ts";
 import { metered } from "./meter.ts";
 
 const worker = metered(createOperator({ controllers: [kubevirtMigration] }));
-export const { Reconciler, ClusterHub, Fleet } = worker;
+export const { Reconciler, ClusterHub, Fleet, Placement } = worker;
 export default worker.handler;

@@ -11,7 +11,7 @@ type ObjectClass = new (ctx: never, env: never) => object;
 
 /** The operator's exports, counted. */
 export function metered(operator: Operator) {
-  const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
+  const { Reconciler, ClusterHub, Fleet, Placement } = operator.durableObjects;
   const fetch: Operator["fetch"] = (request, env, ctx) => {
     if (request.url.endsWith(METER_PATH)) return Response.json({ usage, busy } satisfies Reading);
     usage.workerRequests++;
@@ -21,6 +21,7 @@ export function metered(operator: Operator) {
   return {
     handler: { fetch },
     Fleet,
+    Placement,
     Reconciler: meterClass(Reconciler, "reconcilerMs", (method) => {
       usage.reconcilerRequests++;
       if (method === "run") usage.runs++;

@@ -20,5 +20,5 @@ const pools = defineController({
 });
 
 const worker = metered(createOperator({ controllers: [pools] }));
-export const { Reconciler, ClusterHub, Fleet } = worker;
+export const { Reconciler, ClusterHub, Fleet, Placement } = worker;
 export default worker.handler;

@@ -10,5 +10,5 @@ const timers = defineController({
 });
 
 const worker = metered(createOperator({ controllers: [timers] }));
-export const { Reconciler, ClusterHub, Fleet } = worker;
+export const { Reconciler, ClusterHub, Fleet, Placement } = worker;
 export default worker.handler;

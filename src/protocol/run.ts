@@ -91,14 +91,14 @@ export type RunLogLine = z.infer<typeof RunLogLine>;
  * What a lost run was lost to: one of its calls, or the isolate's `memory`. The relay adds `link`, when no batch gets
  * through, and `refused`, when only this item does not.
  */
-export const Fault = z.enum(["away", "busy", "unanswered", "fenced", "overloaded", "memory", "link", "refused"]);
-export type Fault = z.infer<typeof Fault>;
+export const LossCause = z.enum(["away", "busy", "unanswered", "fenced", "overloaded", "memory", "link", "refused"]);
+export type LossCause = z.infer<typeof LossCause>;
 
 export const Ack = z.object({
   outcome: Outcome,
   error: z.string().optional(),
   /** With `lost`: what failed, where the relay can do something about it. */
-  fault: Fault.optional(),
+  fault: LossCause.optional(),
   /** With `error`: the run was ended because it passed its time limit. */
   timedOut: z.boolean().optional(),
   /** The version of the code that ran. */

@@ -33,8 +33,7 @@ export const Question = z.discriminatedUnion("about", [
   z.object({ about: z.literal("failing"), keys: z.array(FailingKey) }),
   /** The Worker has answered a webhook. It keeps no counters, so the relay does. */
   z.object({ about: z.literal("webhook"), webhook: z.string(), code: z.int(), durationMs: z.number() }),
-  /** `kind` may also be a plural or a controller's name. */
-  z.object({ about: z.literal("why"), kind: z.string(), namespace: z.string().optional(), name: z.string() }),
+  z.object({ about: z.literal("why"), keys: z.array(Key) }),
 ]);
 export type Question = z.infer<typeof Question>;
 

@@ -67,7 +67,7 @@ function reportOn({ parts, controllers, observer }: Respondents, question: Quest
       observer.metrics.served(question.webhook, question.code, question.durationMs);
       return true;
     case "why":
-      return whyOf(parts, question);
+      return question.keys.flatMap((key) => whyOf(parts, key) ?? []);
   }
 }
 

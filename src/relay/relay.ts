@@ -217,8 +217,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
       return busyWith(parts, counts) ?? (observer.writingEvents ? "writing Events" : undefined);
     },
     status: () => statusOf(parts),
-    why: (key) =>
-      whyOf(parts, { ...key, kind: key.controller }).find(({ controller }) => controller === key.controller),
+    why: (key) => whyOf(parts, key),
     metrics: observer.metrics.text,
     watches: cache.watches,
     trigger: (key, cause) => trigger(controllers, key, cause),

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import type { BuildOptions } from "esbuild";
 import type { V4WorkerOptions, V4WorkerOptionsShape } from "miniflare";
+import { CLASSES, missingClass } from "../worker/classes.ts";
 
 /** What it takes to build and run a Worker. */
 export interface Project {
@@ -30,13 +31,9 @@ export async function readProject(entry: string): Promise<Project> {
   if (!existsSync(entry))
     throw new Error(`${resolve(entry)} does not exist: name a wrangler.toml, or a Worker's module`);
   if (!isConfiguration(entry)) {
-    const durable = (className: string) => ({ className, useSQLite: true });
-    const durableObjects = {
-      RECONCILER: durable("Reconciler"),
-      CLUSTER_HUB: durable("ClusterHub"),
-      FLEET: durable("Fleet"),
-      PLACEMENT: durable("Placement"),
-    };
+    const durableObjects = Object.fromEntries(
+      Object.entries(CLASSES).map(([binding, className]) => [binding, { className, useSQLite: true }]),
+    );
     return { main: resolve(entry), build: {}, options: { durableObjects }, helpers: [] };
   }
 
@@ -60,6 +57,20 @@ export async function readProject(entry: string): Promise<Project> {
     options: options as V4WorkerOptionsShape,
     helpers: externalWorkers,
   };
+}
+
+/** Throws unless each class is bound and, if the module's `exports` are known, exported. */
+export function checkClasses({ main, configuration, options }: Project, exports: readonly string[] | undefined): void {
+  // A configuration may bind them only under its environments, and then only the exports can be checked.
+  const bindings: NonNullable<typeof options.durableObjects> = options.durableObjects?.RECONCILER
+    ? options.durableObjects
+    : CLASSES;
+  const missing = missingClass((binding) => {
+    const bound = bindings[binding];
+    const name = typeof bound === "object" ? bound.className : bound;
+    return name !== undefined && (exports?.includes(name) ?? true);
+  });
+  if (missing) throw new Error(`${configuration ?? main}: ${missing}`);
 }
 
 /** The files beside the code that `readProject` depends on, whether or not they exist. */

@@ -6,7 +6,7 @@ import type { WorkerTiming } from "../protocol/timing.ts";
 import { forUpload } from "../runtime/observe/stacks.ts";
 import { type Bundle, bundle } from "./bundle.ts";
 import { reservePort } from "./ports.ts";
-import { COMPATIBILITY_DATE, isConfiguration, type Project, readProject } from "./project.ts";
+import { COMPATIBILITY_DATE, checkClasses, type Project, readProject } from "./project.ts";
 import { loadMiniflare } from "./toolchain.ts";
 
 export type LogLine = { level: string; message: string } & Record<string, unknown>;
@@ -188,10 +188,8 @@ async function configure(options: WorkerOptions): Promise<Configuration> {
   const { entry, vars, port, stateDirectory, onLog, direct, keepInMemory, wrapper, timing } = options;
   const project = await readProject(entry);
   const { modules, sourceMap, exports, locate } = await bundle(project);
-  // A module need not export the class of placements, and then gets no binding for it.
-  const unwanted = isConfiguration(entry) || exports?.includes("Placement") ? undefined : "PLACEMENT";
-  const bound = Object.entries(project.options.durableObjects ?? {}).filter(([binding]) => binding !== unwanted);
-  const durableObjects = bound.map(([binding, object]) => [
+  checkClasses(project, exports);
+  const durableObjects = Object.entries(project.options.durableObjects ?? {}).map(([binding, object]) => [
     binding,
     keepInMemory && typeof object === "object" ? { ...object, unsafePreventEviction: true } : object,
   ]);

@@ -21,6 +21,7 @@ import { sourceMapRoutes } from "./admin/source-map.ts";
 import { statusRoutes } from "./admin/status.ts";
 import { steeringRoutes } from "./admin/steering.ts";
 import { triggerRoutes } from "./admin/triggers.ts";
+import { missingClass } from "./classes.ts";
 import { dashboardRoutes } from "./dashboard/routes.ts";
 import { type AppEnv, refuse } from "./http.ts";
 import { relayRoutes } from "./relays/routes.ts";
@@ -81,8 +82,8 @@ function configurationProblem(env: Bindings, registry: Registry): string | undef
   if (env.OUTRIGGER_READ_TOKEN === env.OUTRIGGER_ADMIN_TOKEN) {
     return "OUTRIGGER_READ_TOKEN is the same as the admin token, so it would not be read-only; give it its own value";
   }
-  const unbound = (["RECONCILER", "CLUSTER_HUB", "FLEET"] as const).find((name) => !env[name]);
-  if (unbound) return `wrangler.toml has no Durable Object binding named ${unbound}`;
+  const missing = missingClass((binding) => binding in env);
+  if (missing) return missing;
   try {
     registry.settings(env);
     return undefined;

@@ -100,5 +100,5 @@ const controllers = Object.entries(mistakes).flatMap(([name, options]) =>
 );
 
 const operator = createOperator({ controllers });
-export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
+export const { Reconciler, ClusterHub, Fleet, Placement } = operator.durableObjects;
 export default operator;

@@ -2,5 +2,5 @@ import { orcFor, ports, routerInterfaces, routers, securityGroups } from "../../
 import { createOperator } from "../../src/index.ts";
 
 const operator = createOperator({ controllers: [orcFor([routers, routerInterfaces, ports, securityGroups])] });
-export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
+export const { Reconciler, ClusterHub, Fleet, Placement } = operator.durableObjects;
 export default operator;

@@ -316,6 +316,16 @@ describe("leaving", () => {
     expect((await cli.json("audit", "--limit", "1")).entries).toMatchObject([{ action: "cluster tidy", status: 200 }]);
   });
 
+  test("a pause of a controller that the Worker has lost is reported, and can be ended", async () => {
+    await cli.ok("pause", "test", "latch");
+    await deploy("test/fleet/worker-without-latch.ts");
+    onTestFinished(() => deploy(WORKER));
+    const lost = "no controller is named latch, so its settings and pauses here have no effect";
+    expect((await cli.run("status")).stdout).toContain(lost);
+    await cli.ok("resume", "test", "latch");
+    expect((await cli.run("status")).stdout).not.toContain(lost);
+  });
+
   test("`release` needs no Worker, removes our webhooks and finalizers, and leaves everybody else's", async () => {
     const { namespace, put, get } = await fresh();
     await env.relay.stop();

@@ -1,7 +1,7 @@
 // The fleet's Worker, with two defects of the platform for the cluster `flawed`.
 import operator from "./worker.ts";
 
-export const { ClusterHub, Fleet } = operator.durableObjects;
+export const { ClusterHub, Fleet, Placement } = operator.durableObjects;
 
 export class Reconciler extends operator.durableObjects.Reconciler {
   alarm() {

@@ -12,5 +12,5 @@ const latched = defineValidatingWebhook({
 });
 
 const operator = createOperator({ controllers: [others, latch], webhooks: [latched] });
-export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
+export const { Reconciler, ClusterHub, Fleet, Placement } = operator.durableObjects;
 export default operator;

@@ -22,5 +22,5 @@ const polite = defineValidatingWebhook({
 });
 
 const operator = createOperator({ controllers: [greeting, idle], webhooks: [polite] });
-export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
+export const { Reconciler, ClusterHub, Fleet, Placement } = operator.durableObjects;
 export default { fetch: (request, env, ctx) => operator.fetch(request, env, ctx) };

@@ -55,5 +55,5 @@ const errand = defineController({
 });
 
 const operator = createOperator({ controllers: [greeting, ticket, errand] });
-export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
+export const { Reconciler, ClusterHub, Fleet, Placement } = operator.durableObjects;
 export default operator;

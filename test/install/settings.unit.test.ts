@@ -3,8 +3,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { createCredentials } from "../../src/apiserver/credentials.ts";
+import { proxyFor } from "../../src/flags/proxy.ts";
 import { relayCommand } from "../../src/relay/command/command.ts";
-import { proxyFor } from "../../src/relay/command/proxy.ts";
 import { relayOptionsOf } from "../../src/relay/command/settings.ts";
 
 const directory = mkdtempSync(join(tmpdir(), "outrigger-"));

@@ -16,5 +16,5 @@ const widget = defineController({
 });
 
 const operator = createOperator({ controllers: [widget] });
-export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
+export const { Reconciler, ClusterHub, Fleet, Placement } = operator.durableObjects;
 export default operator;

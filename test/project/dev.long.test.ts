@@ -116,7 +116,7 @@ test("a session follows each save, from code that does not build to Ctrl-C", { t
     import { Namespace } from "outrigger/kinds";
     export { Greeting } from "./src/other.ts";
     const operator = createOperator({ controllers: [defineController({ name: "ns", for: Namespace, reconcile() {} })] });
-    export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
+    export const { Reconciler, ClusterHub, Fleet, Placement } = operator.durableObjects;
     export default operator;`,
   );
   const named = startDev("named.ts", "--kubeconfig", kubeconfig);

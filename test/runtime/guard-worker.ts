@@ -17,5 +17,5 @@ const operator = createOperator({
     deletionGuard({ name: "tier-guard", target: Tier, referrers: referrers("spec.tier") }),
   ],
 });
-export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
+export const { Reconciler, ClusterHub, Fleet, Placement } = operator.durableObjects;
 export default operator;

@@ -29,5 +29,5 @@ const adopter = defineController({
 });
 
 const operator = createOperator({ controllers: [counter, adopter] });
-export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
+export const { Reconciler, ClusterHub, Fleet, Placement } = operator.durableObjects;
 export default operator;

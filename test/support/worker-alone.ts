@@ -6,7 +6,9 @@ import { PATIENT, startWorker } from "../../src/testing/worker.ts";
 export async function workerAlone(entry, { timing, ...options } = {}) {
   const sandbox = createSandbox(tmpdir());
   const stateDirectory = sandbox.directory;
-  const worker = await startWorker({ entry, stateDirectory, timing: { ...PATIENT, ...timing }, ...options });
+  const starting = startWorker({ entry, stateDirectory, timing: { ...PATIENT, ...timing }, ...options });
+  starting.catch(sandbox.close);
+  const worker = await starting;
   const { stop } = worker;
   return Object.assign(worker, { stop: () => stop().finally(sandbox.close) });
 }

@@ -103,5 +103,5 @@ const operator = createOperator({
   controllers: [],
   webhooks: [pools, poolLimit, parcelDefaults, parcelRules, fragile("Fail"), fragile("Ignore"), replaced, elsewhere],
 });
-export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
+export const { Reconciler, ClusterHub, Fleet, Placement } = operator.durableObjects;
 export default operator;

@@ -1,8 +1,8 @@
 import { Command } from "commander";
+import { commaList } from "../../flags/values.ts";
 import { timestamp } from "../../kube/object.ts";
 import { ACTIONS, type Action } from "../../protocol/access.ts";
 import { formatCoverage } from "../../protocol/admin/wording.ts";
-import { commaList } from "../../relay/command/flags.ts";
 import { adminClient, adminCommand, type CommonFlags, v1 } from "../admin/client.ts";
 import { clustersOption, type Selecting, selectorOf } from "../admin/selection.ts";
 import { print, show, table } from "../output.ts";

@@ -8,6 +8,9 @@ import {
 } from "hono/client";
 import type { SuccessStatusCode } from "hono/utils/http-status";
 import type { App } from "#app";
+import { parseHeader, parseHeaderLines } from "../../flags/headers.ts";
+import { proxyFor } from "../../flags/proxy.ts";
+import { repeated } from "../../flags/values.ts";
 import { messageOf } from "../../kube/errors.ts";
 import { stringifyJson } from "../../kube/json.ts";
 import { isRecord } from "../../kube/object.ts";
@@ -19,9 +22,6 @@ import {
   VERSIONS_HEADER,
   Versions,
 } from "../../protocol/versions.ts";
-import { repeated } from "../../relay/command/flags.ts";
-import { proxyFor } from "../../relay/command/proxy.ts";
-import { parseHeader, parseHeaderLines } from "../../relay/command/settings.ts";
 import { printable } from "../output.ts";
 
 export interface AdminFlags {

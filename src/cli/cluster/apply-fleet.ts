@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import pMap from "p-map";
+import { repeated } from "../../flags/values.ts";
 import { messageOf } from "../../kube/errors.ts";
-import { repeated } from "../../relay/command/flags.ts";
 import { type AdminClient, adminClient, adminCommand, type CommonFlags, v1 } from "../admin/client.ts";
 import { selectClusters } from "../admin/selection.ts";
 import { show, TROUBLE } from "../output.ts";

@@ -1,8 +1,8 @@
 import { Command, Option } from "commander";
+import { repeated } from "../../flags/values.ts";
 import type { ClusterView } from "../../protocol/admin/views.ts";
 import { LocationHint } from "../../protocol/cluster.ts";
 import { HeldFinalizers } from "../../protocol/reports.ts";
-import { repeated } from "../../relay/command/flags.ts";
 import { adminClient, adminCommand, type CommonFlags, Refusal, v1 } from "../admin/client.ts";
 import { changeClusters, clustersOption, type Selecting, selectClusters } from "../admin/selection.ts";
 import { label, settingChanges } from "../arguments.ts";

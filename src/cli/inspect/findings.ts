@@ -46,6 +46,11 @@ export function findingsOf(cluster: ClusterStatus): Finding[] {
       fix: RELAY_LOG,
     });
   if (status?.readOnly) found.push({ level: "warn", check: "relay", message: "its owner has made it read-only" });
+  for (const name of cluster.unknownNames ?? []) {
+    const message = `no controller is named ${name}, so its settings and pauses here have no effect`;
+    const fix = `if it was renamed, give them to the new name; remove them with \`outrigger cluster set ${id}\` and \`resume\``;
+    found.push({ level: "warn", check: "settings", message, fix });
+  }
   for (const pause of cluster.paused) {
     const fix = `outrigger resume ${id}${pause.controller ? ` ${formatPause(pause)}` : ""}`;
     found.push({ level: "warn", check: "pause", message: `${formatPause(pause)} is paused${pauseNotes(pause)}`, fix });

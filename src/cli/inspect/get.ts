@@ -1,9 +1,9 @@
 import { type Command, Option } from "commander";
 import pMap from "p-map";
+import { repeated } from "../../flags/values.ts";
 import { messageOf } from "../../kube/errors.ts";
 import type { ClusterPage } from "../../protocol/admin/views.ts";
 import type { QueryPage } from "../../protocol/lookups.ts";
-import { repeated } from "../../relay/command/flags.ts";
 import { type AdminClient, adminClient, adminCommand, type CommonFlags, Refusal, v1 } from "../admin/client.ts";
 import { clustersOption, type Selecting, selectClusters } from "../admin/selection.ts";
 import { positiveInteger } from "../arguments.ts";

@@ -1,6 +1,6 @@
 import { Command, Option } from "commander";
+import { repeated } from "../../flags/values.ts";
 import { LocationHint } from "../../protocol/cluster.ts";
-import { repeated } from "../../relay/command/flags.ts";
 import { withAdminOptions } from "../admin/client.ts";
 import { label } from "../arguments.ts";
 import { manifestsCommand } from "../manifests/command.ts";

@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import { formatObjects } from "../../files/yaml.ts";
+import { checkedNamespace } from "../../flags/values.ts";
 import { parseDuration } from "../../kube/duration.ts";
 import type { Kind } from "../../kube/kind.ts";
 import type { KubeObject } from "../../kube/object.ts";
 import { ClusterId } from "../../protocol/cluster.ts";
 import { DEPLOY_COMMAND } from "../../protocol/versions.ts";
-import { checkedNamespace } from "../../relay/command/settings.ts";
 import { type AdminClient, type AdminFlags, adminClient, v1 } from "../admin/client.ts";
 import { settingChanges } from "../arguments.ts";
 import { withoutLocation } from "../cluster/instructions.ts";

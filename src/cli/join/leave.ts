@@ -1,5 +1,5 @@
+import { checkedNamespace } from "../../flags/values.ts";
 import { HeldFinalizers } from "../../protocol/reports.ts";
-import { checkedNamespace } from "../../relay/command/settings.ts";
 import { type AdminClient, type AdminFlags, adminClient, Refusal, v1 } from "../admin/client.ts";
 import { finalizerTable } from "../inspect/descriptions.ts";
 import { NAME } from "../manifests/objects.ts";

@@ -1,5 +1,5 @@
 import { Command, Option } from "commander";
-import { commaList, repeated } from "../../relay/command/flags.ts";
+import { commaList, repeated } from "../../flags/values.ts";
 import { withLimitOptions } from "../../relay/command/limits.ts";
 import { withAdminOptions } from "../admin/client.ts";
 import type { ManifestFlags } from "./manifests.ts";

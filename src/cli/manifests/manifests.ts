@@ -2,7 +2,7 @@ import { formatObjects, formatYaml } from "../../files/yaml.ts";
 import { VERSION } from "../../protocol/versions.ts";
 import { type AdminFlags, adminClient, v1 } from "../admin/client.ts";
 import { type Declared, declaredIn, grantsFor } from "./grants.ts";
-import { accountObjects, type Manifest, NAME, workloadObjects } from "./objects.ts";
+import { accountObjects, NAME, type RelayObject, workloadObjects } from "./objects.ts";
 import { checkComplete, checkSettings, type RelaySettings } from "./settings.ts";
 
 export interface ManifestFlags extends AdminFlags, RelaySettings {
@@ -43,7 +43,7 @@ async function declaredBy(flags: ManifestFlags): Promise<Declared[]> {
  * What deploy/chart places, and what it checks first. The objects are a list because Helm merges maps, and so would
  * keep a role or a field from the values of an earlier release. The chart has its own copy of the bundle's files.
  */
-function helmValuesOf({ helmRelease: release = NAME, namespace, cluster }: RelaySettings, all: Manifest[]): object {
+function helmValuesOf({ helmRelease: release = NAME, namespace, cluster }: RelaySettings, all: RelayObject[]): object {
   const objects = all.map(({ data, binaryData, ...object }) => object);
   return { generated: { version: VERSION, release, namespace, cluster, objects } };
 }

@@ -1,15 +1,15 @@
+import { parseHeader } from "../../flags/headers.ts";
 import { recordNamespaceOf } from "../../placements/relay/consent.ts";
 import { placementRules } from "../../placements/relay/install.ts";
 import { cut } from "../../protocol/frames.ts";
 import type { Grant } from "../../protocol/manifest.ts";
 import { type PolicyRule, relayRules } from "../../protocol/rbac.ts";
 import { limitArguments } from "../../relay/command/limits.ts";
-import { parseHeader } from "../../relay/command/settings.ts";
 import { NODE_FLAGS } from "../../relay/node-flags.ts";
 import { NODE_IMAGE, type RelayBundle, relayBundle } from "./relay-bundle.ts";
 import type { RelaySettings } from "./settings.ts";
 
-export interface Manifest {
+export interface RelayObject {
   apiVersion: string;
   kind: string;
   metadata: { name: string; namespace?: string | undefined; annotations?: object };
@@ -27,11 +27,11 @@ function metadataOf({ namespace, helmRelease = NAME }: RelaySettings) {
   return { name, namespace, labels: { ...labels, "app.kubernetes.io/instance": name } };
 }
 
-export function accountObjects(settings: RelaySettings, grants: readonly Grant[]): Manifest[] {
+export function accountObjects(settings: RelaySettings, grants: readonly Grant[]): RelayObject[] {
   const { watchNamespace: namespaces = [], readOnly = false, placementKind = [], placementNamespace } = settings;
   const account = metadataOf(settings);
   const rules = relayRules(grants, { scoped: namespaces.length > 0, readOnly });
-  const bound = (kind: string, rules: PolicyRule[], where?: string, suffix = ""): Manifest[] => {
+  const bound = (kind: string, rules: PolicyRule[], where?: string, suffix = ""): RelayObject[] => {
     // Roles lie outside the relay's namespace, and must not clash with those of a relay in another.
     const name = `${account.name}:${account.namespace}${suffix}`;
     const metadata = { ...account, name, namespace: where };
@@ -56,7 +56,7 @@ export function accountObjects(settings: RelaySettings, grants: readonly Grant[]
   ];
 }
 
-export async function workloadObjects(settings: RelaySettings): Promise<Manifest[]> {
+export async function workloadObjects(settings: RelaySettings): Promise<RelayObject[]> {
   const metadata = metadataOf(settings);
   const bundle = settings.image ? undefined : bundleObject(metadata, await relayBundle());
   const { labels } = metadata;
@@ -85,7 +85,7 @@ export async function workloadObjects(settings: RelaySettings): Promise<Manifest
 }
 
 /** It is named for its content, so that another version of the relay rolls the Pods. */
-function bundleObject(metadata: Manifest["metadata"], { digest, data, binaryData }: RelayBundle): Manifest {
+function bundleObject(metadata: RelayObject["metadata"], { digest, data, binaryData }: RelayBundle): RelayObject {
   // A client-side apply would copy it into an annotation, for which it is too large.
   const annotations = { "argocd.argoproj.io/sync-options": "ServerSideApply=true" };
   return {

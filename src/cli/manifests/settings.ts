@@ -1,8 +1,9 @@
+import { parseHeader } from "../../flags/headers.ts";
+import { checkedNamespace } from "../../flags/values.ts";
 import { checkPlacementFlags } from "../../placements/relay/flags.ts";
 import { ClusterId } from "../../protocol/cluster.ts";
 import { cut } from "../../protocol/frames.ts";
 import type { LimitFlags } from "../../relay/command/limits.ts";
-import { checkedNamespace, parseHeader } from "../../relay/command/settings.ts";
 
 /** How a relay is installed, as the flags of `manifests` say it. `join` stores these in the cluster by these names. */
 export interface RelaySettings extends LimitFlags {

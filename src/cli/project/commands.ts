@@ -1,5 +1,5 @@
 import { Command, InvalidArgumentError, Option } from "commander";
-import { repeated } from "../../relay/command/flags.ts";
+import { repeated } from "../../flags/values.ts";
 import type { DevFlags } from "./dev.ts";
 
 const DEV_NOTES = `

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { type Kind, resourceName } from "../../kube/kind.ts";
 import { isRecord } from "../../kube/object.ts";
 import { isVirtual } from "../../kube/virtual.ts";
-import { isConfiguration, readProject } from "../../testing/project.ts";
+import { checkClasses, readProject } from "../../testing/project.ts";
 import type { Operator } from "../../worker/operator.ts";
 import { loadModules } from "./load-module.ts";
 
@@ -20,12 +20,13 @@ export function configurationHere(): string | undefined {
 
 /** `entry` is a wrangler configuration, or a Worker's module. */
 export async function loadOperator(entry: string): Promise<LoadedOperator> {
-  const project = isConfiguration(entry) ? await readProject(entry) : undefined;
-  const [exports = {}] = await loadModules([project?.main ?? entry], project?.build);
+  const project = await readProject(entry);
+  const [exports = {}] = await loadModules([project.main], project.build);
   // The default export may be a Worker's own handlers, but every operator exports this class.
   const { operator } = (exports.Reconciler ?? {}) as { operator?: Operator };
   if (!operator)
     throw new Error(`${entry} exports no operator: export the Durable Objects of what createOperator returns`);
+  checkClasses(project, Object.keys(exports));
   return { operator, exports };
 }
 

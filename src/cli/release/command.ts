@@ -1,7 +1,7 @@
 import { Command, InvalidArgumentError, Option } from "commander";
+import { commaList } from "../../flags/values.ts";
 import { resourceName } from "../../kube/kind.ts";
 import { chosenBy } from "../../protocol/groups.ts";
-import { commaList } from "../../relay/command/flags.ts";
 import type { Controller } from "../../runtime/declare/controller.ts";
 import type { Operator } from "../../worker/operator.ts";
 import { plainAddress } from "../join/registered-webhooks.ts";

@@ -1,9 +1,9 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import { adminClient, adminCommand, type CommonFlags, v1 } from "../../cli/admin/client.ts";
 import { count, print, show, TROUBLE } from "../../cli/output.ts";
+import { repeated } from "../../flags/values.ts";
 import { parseDuration } from "../../kube/duration.ts";
 import { messageOf } from "../../kube/errors.ts";
-import { repeated } from "../../relay/command/flags.ts";
 import type { PlacementStatus, PlacementSummary, UndoneStatus } from "../model/status.ts";
 import type { AppliedPlacement, PlacementPage } from "../routes/views.ts";
 import {

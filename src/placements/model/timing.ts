@@ -2,7 +2,7 @@
 import { isUntaken, type Member, ordered } from "./members.ts";
 import type { Progress } from "./rollout.ts";
 
-export interface Moment {
+export interface RolloutTime {
   now: number;
   deadlineMs: number;
   probeMs: number;
@@ -24,7 +24,7 @@ export function isUnderway(member: Member, { current }: Progress): boolean {
 }
 
 /** Gives `undefined` for a member to forget. */
-export function keepTime(member: Member, progress: Progress, moment: Moment): Member | undefined {
+export function keepTime(member: Member, progress: Progress, moment: RolloutTime): Member | undefined {
   const { now, deadlineMs } = moment;
   const overdue = now >= member.since + deadlineMs;
   if (progress.deleting) {
@@ -47,14 +47,14 @@ export function keepTime(member: Member, progress: Progress, moment: Moment): Me
  * When to ask whether a cluster that has not fetched its order is still there. While other clusters keep finishing it is
  * probably just waiting its turn, and asking would add to the load, so that is put off for up to half its deadline.
  */
-function probeTime(member: Member, { deadlineMs, probeMs, movedAt }: Moment): number {
+function probeTime(member: Member, { deadlineMs, probeMs, movedAt }: RolloutTime): number {
   const { send, away, leaving, health, since, probedAt } = member;
   const awaitsFetch = !send && !away && health === "progressing" && (leaving || isUntaken(member));
   if (!awaitsFetch) return Number.POSITIVE_INFINITY;
   return Math.max(probedAt, Math.min(movedAt, since + deadlineMs / 2 - probeMs)) + probeMs;
 }
 
-export function nextTimeOf(member: Member, progress: Progress, moment: Moment): number {
+export function nextTimeOf(member: Member, progress: Progress, moment: RolloutTime): number {
   const timed = progress.deleting ? !member.send : isUnderway(member, progress);
   return Math.min(timed ? member.since + moment.deadlineMs : Number.POSITIVE_INFINITY, probeTime(member, moment));
 }

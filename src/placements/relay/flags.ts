@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option } from "commander";
+import { commaList } from "../../flags/values.ts";
 import { ClusterId } from "../../protocol/cluster.ts";
-import { commaList } from "../../relay/command/flags.ts";
 
 const KIND = /^(\*|[a-z0-9-]+(\.[a-z0-9-]+)*)$/;
 

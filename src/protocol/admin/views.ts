@@ -26,6 +26,8 @@ export interface ClusterStatus extends ClusterView {
   stored?: StoredFailures | undefined;
   /** Beside `status`: for each controller that is part of a larger whole, such as `orc`, the name of that whole. */
   partOf?: Record<string, string> | undefined;
+  /** Beside `status`: the names in its settings and pauses that no controller has, as after a rename. */
+  unknownNames?: string[] | undefined;
 }
 
 /** `GET /v1/clusters`, and with `ClusterStatus`, `GET /v1/status`. Both take `after`, `limit` and `clusters`. */

@@ -1,5 +1,5 @@
 import { Command, Option } from "commander";
-import { repeated } from "./flags.ts";
+import { repeated } from "../../flags/values.ts";
 import { withLimitOptions } from "./limits.ts";
 import type { RelayFlags } from "./settings.ts";
 

@@ -1,7 +1,7 @@
 // The limits that a cluster's owner sets. `relay` takes them, and `manifests` and `cluster join` pass them on to it.
 import { type Command, Option } from "commander";
+import { commaList, repeated } from "../../flags/values.ts";
 import { type PlacementFlags, placementOptions } from "../../placements/relay/flags.ts";
-import { commaList, repeated } from "./flags.ts";
 
 export interface LimitFlags extends PlacementFlags {
   controller?: string[];

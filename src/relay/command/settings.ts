@@ -1,13 +1,13 @@
 import { readdirSync, statSync } from "node:fs";
-import { validateHeaderName, validateHeaderValue } from "node:http";
 import { join } from "node:path";
 import { readText } from "../../files/text.ts";
-import { DNS_LABEL } from "../../kube/object.ts";
+import { parseHeader, parseHeaderLines } from "../../flags/headers.ts";
+import { proxyFor } from "../../flags/proxy.ts";
+import { checkedNamespace } from "../../flags/values.ts";
 import { checkPlacementFlags } from "../../placements/relay/flags.ts";
 import { cut } from "../../protocol/frames.ts";
 import type { RelayOptions } from "../options.ts";
 import type { LimitFlags } from "./limits.ts";
-import { proxyFor } from "./proxy.ts";
 
 export interface RelayFlags extends LimitFlags {
   workerUrl: string;
@@ -25,9 +25,6 @@ export interface RelayFlags extends LimitFlags {
 type Environment = Record<string, string | undefined>;
 
 const REREAD_MS = 2000;
-/** The relay sets these itself, or they describe one hop. */
-const RESERVED_HEADER =
-  /^(host|connection|upgrade|keep-alive|expect|content-.*|transfer-encoding|accept-encoding|(sec-websocket|webhook|outrigger)-.*)$/;
 
 export function relayOptionsOf(flags: RelayFlags, env: Environment): RelayOptions {
   const { workerUrl, cluster, credentialFile, context } = flags;
@@ -64,11 +61,6 @@ export function relayOptionsOf(flags: RelayFlags, env: Environment): RelayOption
   };
 }
 
-export function checkedNamespace(name: string): string {
-  if (DNS_LABEL.test(name)) return name;
-  throw new Error(`"${name}" cannot be the name of a namespace: use lower-case letters, digits and hyphens`);
-}
-
 function read(file: string, what: string): string {
   const text = readText(file, what);
   if (text.trim() === "") throw new Error(`${what} is empty: ${file}`);
@@ -103,24 +95,6 @@ function headersOf({ header = [], headersFrom = [] }: RelayFlags, env: Environme
     }),
     ...header.map((line) => parseHeader(line, "--header")),
   ]);
-}
-
-/** The headers of OUTRIGGER_HEADERS or a file, one on each line. Blank lines and comments are skipped. */
-export function parseHeaderLines(text: string, source: string): [string, string][] {
-  return text.split("\n").flatMap((line) => (/^\s*(#|$)/.test(line) ? [] : [parseHeader(line, source)]));
-}
-
-/** No message quotes the line, which may be a secret. */
-export function parseHeader(line: string, source: string): [string, string] {
-  const [name = "", value = ""] = cut(line, ":").map((part) => part.trim());
-  try {
-    validateHeaderName(value && name);
-    validateHeaderValue(name, value);
-  } catch {
-    throw new Error(`a header in ${source} is not one line of the form "Name: value"`);
-  }
-  if (RESERVED_HEADER.test(name.toLowerCase())) throw new Error(`${source} may not set ${name}: the relay does`);
-  return [name.toLowerCase(), value];
 }
 
 function addressOf(text: string): { host: string; port: number } {

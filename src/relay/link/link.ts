@@ -1,6 +1,6 @@
 import type { Answer } from "../../protocol/batch.ts";
 import type { Manifest } from "../../protocol/manifest.ts";
-import type { Fault } from "../../protocol/run.ts";
+import type { LossCause } from "../../protocol/run.ts";
 import type { LinkTiming } from "../../protocol/timing.ts";
 import { type Cancel, type Clock, every } from "../clock.ts";
 import type { Log } from "../log.ts";
@@ -118,7 +118,7 @@ export class Link {
   }
 
   /** Acts on the `fault` of a lost run that began at `startedAt`. */
-  noteFault(fault: Fault | undefined, startedAt: number): void {
+  noteFault(fault: LossCause | undefined, startedAt: number): void {
     if (fault === "away") this.#tunnel.reconnectIfStale(startedAt);
     if (fault !== "overloaded" && fault !== "busy") return;
     this.#batches.backOff(OVERLOAD_REST_MS * (1 + this.#options.clock.random()));

@@ -17,7 +17,10 @@ export interface RelayParts {
   /** What the cluster's owner allows. */
   readonly limits: Pick<RelayOptions, "readOnly" | "namespaces" | "controllers" | "allowQueries">;
   readonly cache: Pick<Cache, "watches">;
-  readonly controllers: Pick<Controllers, "isExcluded" | "manifest"> & { all(): ControllerView[] };
+  readonly controllers: Pick<Controllers, "isExcluded" | "manifest"> & {
+    all(): ControllerView[];
+    named(name: string): ControllerView | undefined;
+  };
   readonly history: Pick<History, "latest" | "totals">;
   readonly fence: Pick<Fence, "runs">;
   readonly link: Pick<Link, "epoch" | "connected" | "problems" | "leased">;

@@ -1,7 +1,7 @@
-import { resourceName } from "../../kube/kind.ts";
 import { formatKey, parseKey } from "../../kube/object.ts";
 import type { ObjectSearch } from "../../protocol/lookups.ts";
 import type { ControllerStatus, KeyReport, Problem, RelayStatus, Report } from "../../protocol/reports.ts";
+import type { Key } from "../../protocol/run.ts";
 import { wallTimeOf } from "../clock.ts";
 import { isFailing } from "../controller/key-memory.ts";
 import { isInProgress } from "../queue/work-queue.ts";
@@ -24,17 +24,9 @@ export function statusOf(relay: RelayParts, brief = false): RelayStatus {
 }
 
 /** Reports on an object for each controller of its kind. `kind` may also be a plural or a controller's name. */
-export function whyOf(
-  relay: RelayParts,
-  { kind, namespace, name }: { kind: string; namespace?: string | undefined; name: string },
-): KeyReport[] {
-  return relay.controllers.all().flatMap((controller) => {
-    const resource = controller.spec.sources[0]?.resource;
-    if (!resource) return [];
-    const names = [controller.spec.name, resource.kind.toLowerCase(), resource.plural, resourceName(resource)];
-    const key = formatKey({ namespace: resource.namespaced ? namespace : undefined, name });
-    return names.includes(kind.toLowerCase()) ? keyReport(relay, controller, key, 20) : [];
-  });
+export function whyOf(relay: RelayParts, { controller: name, ...key }: Key): KeyReport | undefined {
+  const controller = relay.controllers.named(name);
+  return controller && keyReport(relay, controller, formatKey(key), 20);
 }
 
 /** Finds objects by part of their name. Failing ones come first and then waiting ones, each in the order of names. */

@@ -18,6 +18,9 @@ type ClusterConfiguration = Pick<ClusterRecord, "labels" | "settings">;
 /** The controllers of one deploy, as the Worker and its Durable Objects look them up. */
 export interface Registry {
   readonly controllers: readonly Controller[];
+  readonly builtIn: readonly Controller[];
+  /** Whether a controller or a group has this name. */
+  knows(name: string): boolean;
   /** The names of the controllers that are `partOf` this name. */
   partsOf(name: string): string[];
   /** The group of each controller that has one, by its name. */
@@ -53,6 +56,8 @@ export function createRegistry(controllers: readonly Controller[], builtIn: read
     ...new Set(controllers.filter((one) => groups.get(one) === name).map((one) => one.name)),
   ];
 
+  const knows = (name: string): boolean => byName.has(name) || partsOf(name).length > 0;
+
   // Secrets and variables can change under a running isolate, which then gets a new `env`.
   const known = new WeakMap<
     DeployBindings,
@@ -62,7 +67,7 @@ export function createRegistry(controllers: readonly Controller[], builtIn: read
     let entry = known.get(env);
     if (!entry) {
       const settings = readSettingsVar(env.OUTRIGGER_SETTINGS);
-      const stray = Object.keys(settings).find((name) => !byName.has(name) && partsOf(name).length === 0);
+      const stray = Object.keys(settings).find((name) => !knows(name));
       if (stray)
         throw new TypeError(
           `OUTRIGGER_SETTINGS names "${stray}", but the controllers are ${[...new Set(controllers.map(({ name }) => name))].join(", ")}`,
@@ -83,6 +88,8 @@ export function createRegistry(controllers: readonly Controller[], builtIn: read
 
   return {
     controllers,
+    builtIn,
+    knows,
     partsOf,
     partOf: Object.fromEntries([...groups].flatMap(([one, whole]) => (whole ? [[one.name, whole]] : []))),
     code: (env) => of(env).code,

@@ -4,7 +4,7 @@ import { isRecord } from "../../kube/object.ts";
 import { type Call, type Passed, Reply } from "../../protocol/calls.ts";
 import { decodeFrame, encodeFrame, type Frame, linesOf } from "../../protocol/frames.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { Fault } from "../../protocol/run.ts";
+import type { LossCause } from "../../protocol/run.ts";
 import type { SecretValues } from "../../protocol/secret-values.ts";
 
 /** Carries the calls of one run to the relay. */
@@ -19,7 +19,7 @@ export interface Transport {
   spend(): void;
   readonly spent: number;
   /** Set once the link to the relay has failed. The run's result is then ignored, and the key is delivered again. */
-  readonly lost: { fault: Fault; message: string } | undefined;
+  readonly lost: { fault: LossCause; message: string } | undefined;
 }
 
 interface PendingCall {

@@ -6,7 +6,7 @@ import type { Caller } from "../../protocol/admin/views.ts";
 import type { ClusterRecord } from "../../protocol/cluster.ts";
 import { controllersFor } from "../../runtime/declare/manifest.ts";
 import type { Registry } from "../../runtime/declare/registry.ts";
-import { findRecord } from "../admin/hubs.ts";
+import { findClusterRecord } from "../admin/hubs.ts";
 import { refuse } from "../http.ts";
 import { coversCluster, coversFleet } from "./callers.ts";
 
@@ -25,7 +25,7 @@ export async function coveredIds(env: Bindings, caller: Caller): Promise<string[
 /** Refuses a caller that does not cover this cluster. It is not told whether there is one. */
 export async function checkCovered(env: Bindings, caller: Caller, id: string): Promise<void> {
   if (coversFleet(caller)) return;
-  const cluster = caller.ids?.includes(id) === false ? undefined : await findRecord(env, id);
+  const cluster = caller.ids?.includes(id) === false ? undefined : await findClusterRecord(env, id);
   if (!cluster || !coversCluster(caller, cluster)) refuse(403, `token ${caller.name} does not cover cluster ${id}`);
 }
 

@@ -50,7 +50,7 @@ async function findListed(env: Bindings, id: string): Promise<Listed | undefined
   return ClusterId.safeParse(id).success ? fleetOf(env).find(id) : undefined;
 }
 
-export async function findRecord(env: Bindings, id: string): Promise<ClusterRecord | undefined> {
+export async function findClusterRecord(env: Bindings, id: string): Promise<ClusterRecord | undefined> {
   return (await findListed(env, id)) && (await hubOf(env, { id }).describe())?.record;
 }
 

@@ -11,6 +11,7 @@ import type {
   Why,
 } from "../../protocol/admin/views.ts";
 import { covers } from "../../protocol/pauses.ts";
+import type { Key } from "../../protocol/run.ts";
 import { timingOf } from "../../protocol/timing.ts";
 import { describeController } from "../../runtime/declare/manifest.ts";
 import type { Registry } from "../../runtime/declare/registry.ts";
@@ -83,10 +84,12 @@ export function statusRoutes(registry: Registry) {
       const [controller] = controllers;
       if (!controller) refuse(404, noSuchController(c.env, registry, cluster, asked.kind));
       checkNamespace(controller, asked.namespace);
-      const { report, failure: unavailable } = await tryAsking(c.env, cluster, { about: "why", ...asked }, 10_000);
+      const keyOf = (controller: string): Key => ({ controller, namespace: asked.namespace, name: asked.name });
+      const question = { about: "why", keys: controllers.map(({ name }) => keyOf(name)) } as const;
+      const { report, failure: unavailable } = await tryAsking(c.env, cluster, question, 10_000);
       const explained = await Promise.all(
         controllers.map(async ({ name, kind }): Promise<ExplainedKey[]> => {
-          const key = { controller: name, namespace: asked.namespace, name: asked.name };
+          const key = keyOf(name);
           const failure = await lastFailure(c.env, cluster, key);
           const known =
             report?.find((one) => one.controller === name) ?? (failure && unreachedKey(key, kind.kind, failure.error));
@@ -121,7 +124,12 @@ async function withStatus(
   { timeoutMs, brief }: { timeoutMs: number; brief?: boolean },
 ): Promise<ClusterStatus> {
   const { report, failure } = await tryAsking(env, cluster, { about: "status", brief }, timeoutMs);
-  if (report) return { ...cluster, status: report, partOf: registry.partOf };
+  const named = new Set([
+    ...Object.keys(cluster.settings),
+    ...cluster.paused.flatMap(({ controller }) => controller ?? []),
+  ]);
+  const unknownNames = [...named].filter((name) => !registry.knows(name));
+  if (report) return { ...cluster, status: report, partOf: registry.partOf, unknownNames };
   const stored = await storedFailures(env, registry, cluster).catch(() => undefined);
   return {
     ...cluster,

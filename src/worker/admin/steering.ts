@@ -3,7 +3,6 @@ import * as z from "zod";
 import type { Bindings } from "../../../durable-objects/bindings.ts";
 import { resourceName } from "../../kube/kind.ts";
 import { formatKey } from "../../kube/object.ts";
-import { placementController } from "../../placements/controller/controller.ts";
 import type { ClusterView, Queued, Steered } from "../../protocol/admin/views.ts";
 import { pauseNotes } from "../../protocol/admin/wording.ts";
 import type { PauseRecord } from "../../protocol/cluster.ts";
@@ -49,14 +48,10 @@ export function steeringRoutes(registry: Registry) {
         return { paused };
       });
       // An object may be paused before it is created, so an unknown one is reported and not refused.
-      const { controller: kind, namespace, name } = given;
-      if (!kind || !name) return c.json(cluster);
-      const { report } = await tryAsking(
-        c.env,
-        cluster,
-        { about: "why", kind, namespace, name },
-        timingOf(c.env).glance,
-      );
+      const { controller, namespace, name } = given.name ? resolveScope(c.env, registry, cluster, given) : given;
+      if (!controller || !name) return c.json(cluster);
+      const keys = [{ controller, namespace, name }];
+      const { report } = await tryAsking(c.env, cluster, { about: "why", keys }, timingOf(c.env).glance);
       return c.json({ ...cluster, unknownObject: report?.every(({ exists }) => !exists) } satisfies Steered);
     })
 
@@ -113,7 +108,7 @@ export function controllersCalled(registry: Registry, labels: Record<string, str
   const wanted = word.toLowerCase();
   const isFor = ({ kind }: Controller): boolean =>
     [kind.kind.toLowerCase(), kind.plural, resourceName(kind)].includes(wanted);
-  const builtIn = [placementController];
+  const { builtIn } = registry;
   const readings = [
     [...here, ...builtIn].filter(({ name }) => name === word),
     here.filter(isFor),

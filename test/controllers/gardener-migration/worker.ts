@@ -2,5 +2,5 @@ import { gardenerMigration } from "../../../src/controllers/gardener-migration/i
 import { createOperator } from "../../../src/index.ts";
 
 const operator = createOperator({ controllers: [gardenerMigration] });
-export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
+export const { Reconciler, ClusterHub, Fleet, Placement } = operator.durableObjects;
 export default operator;

@@ -2,5 +2,5 @@ import { kubevirtMigration } from "../../../src/controllers/kubevirt-migration/i
 import { createOperator } from "../../../src/index.ts";
 
 const operator = createOperator({ controllers: [kubevirtMigration] });
-export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
+export const { Reconciler, ClusterHub, Fleet, Placement } = operator.durableObjects;
 export default operator;

@@ -4,5 +4,5 @@ import { buckets } from "./bucket.ts";
 import { stubs } from "./stub.ts";
 
 const operator = createOperator({ controllers: [orcFor([networks, subnets]), buckets, stubs] });
-export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
+export const { Reconciler, ClusterHub, Fleet, Placement } = operator.durableObjects;
 export default operator;

@@ -3,5 +3,5 @@ import { createOperator } from "../../../src/index.ts";
 import { herd } from "./herd.ts";
 
 const operator = createOperator({ controllers: [collaSet, herd] });
-export const { Reconciler, ClusterHub, Fleet } = operator.durableObjects;
+export const { Reconciler, ClusterHub, Fleet, Placement } = operator.durableObjects;
 export default operator;

@@ -1,4 +1,5 @@
 import { InvalidArgumentError } from "commander";
+import { DNS_LABEL } from "../kube/object.ts";
 
 export function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
@@ -9,4 +10,9 @@ export function commaList(value: string, earlier: string[] = []): string[] {
   const names = value.split(",").map((name) => name.trim());
   if (names.includes("")) throw new InvalidArgumentError("It needs a name, or several with commas between them.");
   return [...new Set([...earlier, ...names])];
+}
+
+export function checkedNamespace(name: string): string {
+  if (DNS_LABEL.test(name)) return name;
+  throw new Error(`"${name}" cannot be the name of a namespace: use lower-case letters, digits and hyphens`);
 }
