@@ -138,6 +138,8 @@ test.skipIf(isMissing("6401f2a"))("`join` upgrades what the release's installed,
   const old = await startPod();
   await old.becomes("active");
   expect(await joinFrom(".")).toEqual({ code: 0, output: expect.stringContaining("it is time to deploy: npx") });
+  const stale = await joinFrom(".", "--operator=test/install/operator.ts", "--controller=note");
+  expect(stale).toEqual({ code: 1, output: expect.stringContaining('no controller is named "note"') });
   expect((await outrigger(".", "manifests", "--cluster=prod")).output).toContain("name your source with --operator");
   await old.stop();
   await cluster.kubectl("delete", "pod", "relay", "-n=outrigger");

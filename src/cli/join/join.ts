@@ -5,6 +5,7 @@ import { parseDuration } from "../../kube/duration.ts";
 import type { Kind } from "../../kube/kind.ts";
 import type { KubeObject } from "../../kube/object.ts";
 import { ClusterId } from "../../protocol/cluster.ts";
+import { chosenBy } from "../../protocol/groups.ts";
 import { DEPLOY_COMMAND } from "../../protocol/versions.ts";
 import { type AdminClient, type AdminFlags, adminClient, v1 } from "../admin/client.ts";
 import { settingChanges } from "../arguments.ts";
@@ -140,7 +141,7 @@ async function planOf(
   checkSettings(relay);
   checkComplete(relay);
 
-  const { declared, kinds } = await declarations(admin, flags.operator);
+  const { declared, kinds } = await declarations(admin, flags.operator, relay.controller);
   const grants = grantsFor(declared, relay.controller);
   const crds = await planCrds(settings.noCrds ? [] : (kinds ?? []), target);
   const groundwork = [
@@ -175,6 +176,7 @@ function earlierSettings(deployment: RelayWorkload | undefined, url: string): Jo
 async function declarations(
   admin: AdminClient,
   named: string | undefined,
+  chosen: readonly string[] = [],
 ): Promise<{ declared: Declared[]; kinds?: Kind[] }> {
   const { controllers: deployed } = await admin.call(v1.controllers.$get, { query: {} });
   const entry = named ?? configurationHere();
@@ -187,6 +189,8 @@ async function declarations(
       `the operator in ${entry} has no controller in common with the Worker at ${admin.url}. Deploy it first, or name the right one with --operator`,
     );
   }
+  // This relay will serve only the new code, where a name that has gone would silently leave a controller out.
+  if (admin.awaitsDeploy()) chosenBy(local, chosen, "Give --controller again, with today's names");
   return { declared: [...deployed, ...local], kinds: ownKinds(loaded) };
 }
 

@@ -26,7 +26,7 @@ export function planTakeOver(intent: ApplyIntent, live: KubeObject): ManagedFiel
     appliedFields(live, manager, subresource),
   );
   const leftovers = subresource ? [] : leftoversOf(kind, body, live, owned);
-  // Version 0.1.0 applied `stringData` as it was given, and so owns its keys there, but not where they are stored.
+  // The first release applied `stringData` as it was given, and so owns its keys there, but not where they are stored.
   const stringData = isSecret(kind) ? owned["f:stringData"] : undefined;
   if (former.length === 0 && leftovers.length === 0 && !stringData) return undefined;
 
