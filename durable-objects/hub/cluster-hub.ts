@@ -172,6 +172,8 @@ export class ClusterHub extends DurableObject<HubBindings> {
     if (!hello) return refuse("the challenge was not answered");
     const text = await deriveCredential(this.env.OUTRIGGER_SECRET, this.#record?.id ?? "", from.generation);
     const expected = await signChallenge(await parseCredential(text), from.nonce);
+    // It may have closed meanwhile. It must then not become the active relay, nor bind a cluster that was just rebound.
+    if (from.socket.readyState !== WebSocket.OPEN) return;
     const record = this.#record;
     const { signature, clusterUid, instance, version, protocol } = hello;
     if (!record || !sameSecret(signature, expected) || !this.#accepts(from.generation))
