@@ -77,6 +77,13 @@ test("a word is a controller's name, or else the kind of one of the operator's, 
   expect(called([mine], "other")).toEqual([]);
 });
 
+test("the fleet's objects can be searched by a built-in controller, to which the dashboard links", async () => {
+  const app = createApp(createRegistry([], [placementController]), new Map());
+  const FLEET = { getByName: () => ({ list: () => [] }) };
+  const search = (name) => app.request(`/v1/objects?controller=${name}`, { headers: asAdmin }, { ...env, FLEET });
+  expect([(await search("Placement")).status, (await search("other")).status]).toEqual([200, 404]);
+});
+
 test("the command sends a large integer exactly", async () => {
   const headers = { [VERSIONS_HEADER]: JSON.stringify(OWN_VERSIONS) };
   const sent = vi.spyOn(globalThis, "fetch").mockImplementation(async () => Response.json({}, { headers }));

@@ -63,7 +63,7 @@ export function lookupRoutes(registry: Registry) {
   return new Hono<AppEnv>()
     .get("/v1/objects", allow("read", { filtered: true }), query(FleetSearch), async (c) => {
       const { controller, search, show, count, ...paging } = c.req.valid("query");
-      if (controller && !registry.controllers.some(({ name }) => name === controller))
+      if (controller && ![...registry.controllers, ...registry.builtIn].some(({ name }) => name === controller))
         refuse(404, `no controller is named ${controller}`);
       const wanted = { controller, search, show, count, offset: 0 };
       const find = (cluster: ClusterView) => findObjects(c.env, registry, cluster, wanted, timingOf(c.env).glance);
