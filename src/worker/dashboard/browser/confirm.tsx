@@ -1,6 +1,6 @@
 import { useEffect, useRef } from "hono/jsx/dom";
 import { type Confirmation, useFrame } from "./frame.ts";
-import { fieldOf } from "./parts.tsx";
+import { submitting } from "./parts.tsx";
 
 const DURATIONS = {
   "": "until it is resumed",
@@ -19,12 +19,10 @@ export function ConfirmDialog({ confirmation, onClose }: { confirmation: Confirm
     dialog.current?.showModal();
   }, []);
 
-  function submit(event: Event): void {
-    event.preventDefault();
-    const answers = { reason: fieldOf(event, "reason"), for: fieldOf(event, "for") };
+  const submit = submitting((field) => {
     dialog.current?.close();
-    change(verb.toLowerCase(), (send) => run(send, answers));
-  }
+    change(verb.toLowerCase(), (send) => run(send, { reason: field("reason"), for: field("for") }));
+  });
   return (
     <dialog ref={dialog} class="card" aria-label={title}>
       <form onSubmit={submit}>

@@ -2,8 +2,8 @@ import { formatKey } from "../../../kube/object.ts";
 import { errorOf, formatWaiting, statesOf } from "../../../protocol/admin/wording.ts";
 import type { KeyReport, RunRecord } from "../../../protocol/reports.ts";
 import type { Key } from "../../../protocol/run.ts";
-import { formatWhen } from "./format.ts";
-import { Pill, Table } from "./parts.tsx";
+import { formatCount, formatWhen } from "./format.ts";
+import { Pill, Section, Table } from "./parts.tsx";
 import { linkTo } from "./place.ts";
 import { ReconcileButton } from "./steering.tsx";
 
@@ -44,6 +44,27 @@ export function nextRun({ state, dueAt }: KeyReport, now: number): string {
   return dueAt === undefined ? "on a change" : formatWhen(Math.max(dueAt, now), now);
 }
 
+const TITLES = { failing: "Failing keys", waiting: "Waiting objects" };
+
+interface SomeKeysProps {
+  show: keyof typeof TITLES;
+  cluster?: string;
+  rows: readonly KeyRow[];
+  count: number;
+  most: number;
+}
+
+/** The first few failing or waiting keys, with a link to the page that lists them all. */
+export function SomeKeys({ show, cluster, rows, count, most }: SomeKeysProps) {
+  if (rows.length === 0) return null;
+  const all = `See all ${formatCount(Math.max(count, rows.length))}`;
+  return (
+    <Section title={TITLES[show]} note={<a href={linkTo({ page: "objects", cluster, show })}>{all}</a>}>
+      <KeyTable rows={rows.slice(0, most)} />
+    </Section>
+  );
+}
+
 export function KeyTable({ rows }: { rows: readonly KeyRow[] }) {
   return (
     <Table
@@ -53,12 +74,8 @@ export function KeyTable({ rows }: { rows: readonly KeyRow[] }) {
         {
           title: "Object",
           style: "lead",
-          cell: ({ cluster, report }) => (
-            <>
-              <KeyLink cluster={cluster} target={report} />
-              <small>{`${report.controller} in ${cluster}`}</small>
-            </>
-          ),
+          cell: ({ cluster, report }) => <KeyLink cluster={cluster} target={report} />,
+          note: ({ cluster, report }) => `${report.controller} in ${cluster}`,
         },
         { title: "State", style: "status", cell: ({ report }) => <KeyStates report={report} /> },
         {

@@ -1,4 +1,5 @@
 import { type Child, useEffect, useState } from "hono/jsx/dom";
+import { remember } from "../../../common/remember.ts";
 import { CallFailure } from "./api.ts";
 import { formatClock } from "./format.ts";
 import { useFrame } from "./frame.ts";
@@ -20,6 +21,9 @@ const remembered = new Map<string, Loaded<unknown>>();
 export function forgetAnswers(): void {
   remembered.clear();
 }
+
+/** Each update wakes every cluster's hub and is billed, so a larger fleet is asked less often. */
+export const fleetInterval = (clusters: number): number => Math.max(5000, 30 * clusters);
 
 interface LiveProps<T> {
   /** Names what `load` asks for. When it changes, the data is loaded afresh. */
@@ -52,7 +56,7 @@ export function Live<T>({ id, load, interval, children }: LiveProps<T>) {
       try {
         const data = await load();
         if (mine !== loads) return;
-        remember(id, data);
+        remember(remembered, id, { data, at: Date.now() }, MAX_REMEMBERED);
         wait = interval?.(data) ?? wait;
         setTrouble({ id });
       } catch (error) {
@@ -83,10 +87,4 @@ export function Live<T>({ id, load, interval, children }: LiveProps<T>) {
       {loaded ? children(loaded.data) : problem === undefined && <p class="empty">Loading…</p>}
     </div>
   );
-}
-
-function remember(id: string, data: unknown): void {
-  remembered.delete(id);
-  remembered.set(id, { data, at: Date.now() });
-  for (const old of [...remembered.keys()].slice(0, -MAX_REMEMBERED)) remembered.delete(old);
 }

@@ -65,6 +65,8 @@ export interface Column<Row> {
   /** How it is laid out. On a phone a row is a card, in which `lead` and `wide` take a line each. */
   style?: "lead" | "wide" | "status" | "number" | "trend" | "actions";
   cell(row: Row): Child;
+  /** Small print under the cell. */
+  note?(row: Row): string;
 }
 
 interface TableProps<Row> {
@@ -88,15 +90,26 @@ export function Table<Row>({ rows, keyOf, columns }: TableProps<Row>) {
       <tbody>
         {rows.map((row) => (
           <tr key={keyOf(row)}>
-            {columns.map(({ title, style, cell }) => (
+            {columns.map(({ title, style, cell, note }) => (
               <td key={title} class={style} data-title={title}>
                 {cell(row)}
+                {note && <small>{note(row)}</small>}
               </td>
             ))}
           </tr>
         ))}
       </tbody>
     </table>
+  );
+}
+
+/** A section that is one table. It is left out while there are no rows. */
+export function TableSection<Row>({ title, note, ...table }: TableProps<Row> & { title: string; note?: string }) {
+  if (table.rows.length === 0) return null;
+  return (
+    <Section title={title} note={note}>
+      <Table {...table} />
+    </Section>
   );
 }
 
@@ -131,7 +144,11 @@ export function ShowMore({ shown, total, onMore }: { shown: number; total?: numb
   );
 }
 
-/** What a field of the submitted form holds, unless it is blank. */
-export function fieldOf(submit: Event, name: string): string | undefined {
-  return String(new FormData(submit.target as HTMLFormElement).get(name) ?? "").trim() || undefined;
+/** A form's `onSubmit`. `take` can ask what each field holds, and gets `undefined` for a blank one. */
+export function submitting(take: (field: (name: string) => string | undefined) => void): (event: Event) => void {
+  return (event) => {
+    event.preventDefault();
+    const form = new FormData(event.target as HTMLFormElement);
+    take((name) => String(form.get(name) ?? "").trim() || undefined);
+  };
 }

@@ -39,12 +39,7 @@ export function PhasePill({ phase }: { phase: PlacementPhase }) {
 }
 
 /** Drawn as SVG, since the page's policy allows no inline style. */
-export function ProgressBar({
-  healthy,
-  failed,
-  away,
-  total,
-}: Pick<PlacementSummary, "healthy" | "failed" | "away" | "total">) {
+export function ProgressBar({ healthy, failed, away, total }: PlacementSummary) {
   return (
     <svg
       class="progress"

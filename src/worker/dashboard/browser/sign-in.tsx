@@ -1,15 +1,11 @@
 import { useEffect } from "hono/jsx/dom";
-import { Banner, fieldOf, Logo } from "./parts.tsx";
+import { Banner, Logo, submitting } from "./parts.tsx";
 
 export function SignIn({ problem, onToken }: { problem: string | undefined; onToken(token: string): void }) {
   useEffect(() => document.getElementById("token")?.focus(), [problem]);
-  function submit(event: Event): void {
-    event.preventDefault();
-    onToken(fieldOf(event, "token") ?? "");
-  }
   return (
     <main class="sign-in">
-      <form class="card" onSubmit={submit}>
+      <form class="card" onSubmit={submitting((field) => onToken(field("token") ?? ""))}>
         <h1 class="brand">
           <Logo />
           Outrigger

@@ -8,7 +8,7 @@ import type { Key } from "../../../protocol/run.ts";
 import { clusterPath, type Send } from "./api.ts";
 import { countOf, formatDate } from "./format.ts";
 import { useFrame } from "./frame.ts";
-import { Section, Table } from "./parts.tsx";
+import { TableSection } from "./parts.tsx";
 import { linkTo } from "./place.ts";
 
 const AT_ONCE = 16;
@@ -100,38 +100,34 @@ export function Pauses({ clusters }: { clusters: readonly { id: string; paused: 
   const rows = [...groups].flatMap(([key, same]) =>
     same[0] ? { key, ...same[0], ids: same.map(({ id }) => id) } : [],
   );
-  if (rows.length === 0) return null;
   return (
-    <Section title="Pauses">
-      <Table
-        rows={rows}
-        keyOf={({ key }) => key}
-        columns={[
-          {
-            title: "Paused",
-            style: "lead",
-            cell: ({ id, ids, pause: { controller, namespace, name } }) => (
-              <>
-                <a href={linkTo({ cluster: id, controller, namespace, name })}>
-                  {formatPause({ controller, namespace, name })}
-                </a>
-                <small>{`in ${ids.length > 3 ? countOf(ids.length, "cluster") : ids.join(", ")}`}</small>
-              </>
-            ),
-          },
-          { title: "Reason", style: "wide", cell: ({ pause }) => pause.reason ?? "–" },
-          { title: "By", cell: ({ pause }) => pause.by ?? "–" },
-          { title: "Since", cell: ({ pause }) => (pause.at ? formatDate(pause.at) : "–") },
-          { title: "Until", cell: ({ pause }) => (pause.until ? formatDate(pause.until) : "resumed") },
-          {
-            title: "Actions",
-            style: "actions",
-            cell: ({ ids, pause }) => (
-              <PauseButton paused clusters={ids} scope={pause} only={{ by: pause.by, reason: pause.reason }} />
-            ),
-          },
-        ]}
-      />
-    </Section>
+    <TableSection
+      title="Pauses"
+      rows={rows}
+      keyOf={({ key }) => key}
+      columns={[
+        {
+          title: "Paused",
+          style: "lead",
+          cell: ({ id, pause: { controller, namespace, name } }) => (
+            <a href={linkTo({ cluster: id, controller, namespace, name })}>
+              {formatPause({ controller, namespace, name })}
+            </a>
+          ),
+          note: ({ ids }) => `in ${ids.length > 3 ? countOf(ids.length, "cluster") : ids.join(", ")}`,
+        },
+        { title: "Reason", style: "wide", cell: ({ pause }) => pause.reason ?? "–" },
+        { title: "By", cell: ({ pause }) => pause.by ?? "–" },
+        { title: "Since", cell: ({ pause }) => (pause.at ? formatDate(pause.at) : "–") },
+        { title: "Until", cell: ({ pause }) => (pause.until ? formatDate(pause.until) : "resumed") },
+        {
+          title: "Actions",
+          style: "actions",
+          cell: ({ ids, pause }) => (
+            <PauseButton paused clusters={ids} scope={pause} only={{ by: pause.by, reason: pause.reason }} />
+          ),
+        },
+      ]}
+    />
   );
 }

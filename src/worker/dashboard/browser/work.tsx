@@ -1,4 +1,4 @@
-import { type Activity, totalActivity, type Work } from "../../../protocol/admin/work.ts";
+import { type Activity, totalActivity, totalWork, type Work } from "../../../protocol/admin/work.ts";
 import { countOf, formatCount, formatSpan, sumOf } from "./format.ts";
 import { type Column, Figure, Tile, type Tone } from "./parts.tsx";
 
@@ -61,20 +61,18 @@ function LatencyChart({ activity }: { activity: Activity }) {
 }
 
 export function WorkTiles({ loads }: { loads: readonly Load[] }) {
-  const work = loads.flatMap((load) => load.work);
+  const { objects, failing, waiting, queued, running } = totalWork(loads.flatMap((load) => load.work));
   const activity = totalActivity(loads.map((load) => load.activity));
-  const total = (field: keyof Work): number => sumOf(work, (one) => one[field]);
-  const [failing, waiting] = [total("failing"), total("waiting")];
   return (
     <>
       <Tile
         label="Failing"
         value={formatCount(failing)}
-        note={`of ${countOf(total("objects"), "object")}`}
+        note={`of ${countOf(objects, "object")}`}
         tone={failing ? "bad" : ""}
       />
       <Tile label="Waiting" value={formatCount(waiting)} note="not ready or available" tone={waiting ? "warn" : ""} />
-      <Tile label="Queued" value={formatCount(total("queued"))} note={`${formatCount(total("running"))} running`} />
+      <Tile label="Queued" value={formatCount(queued)} note={`${formatCount(running)} running`} />
       <Tile
         label="Runs / min"
         value={formatCount(runsPerMinute(activity))}

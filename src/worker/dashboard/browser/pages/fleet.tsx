@@ -5,9 +5,9 @@ import { readEveryPage } from "../api.ts";
 import { clustersMatching, severity, sortedClusters, total } from "../cluster-filter.ts";
 import { countOf, formatCount, formatWhen, sumOf } from "../format.ts";
 import { useFrame } from "../frame.ts";
-import { KeyTable } from "../keys.tsx";
-import { Live } from "../live.tsx";
-import { Banner, Choice, LabelChips, Pill, Section, ShowMore, Table, Tile, toneOf } from "../parts.tsx";
+import { SomeKeys } from "../keys.tsx";
+import { fleetInterval, Live } from "../live.tsx";
+import { Banner, Choice, LabelChips, Pill, Section, ShowMore, Table, TableSection, Tile, toneOf } from "../parts.tsx";
 import { linkTo } from "../place.ts";
 import { PauseButton, Pauses } from "../steering.tsx";
 import { WorkTiles, workColumns } from "../work.tsx";
@@ -24,8 +24,7 @@ const ORDERS = {
 };
 
 export function FleetPage() {
-  // Each update wakes every cluster's hub and is billed, so a larger fleet is asked less often.
-  const interval = (pages: FleetSummary[]): number => Math.max(5000, 30 * sumOf(pages, (page) => page.clusters.length));
+  const interval = (pages: FleetSummary[]): number => fleetInterval(sumOf(pages, (page) => page.clusters.length));
   return (
     <Live id="fleet" load={() => readEveryPage<FleetSummary>("/v1/summary")} interval={interval}>
       {(pages) => <Fleet pages={pages} />}
@@ -105,19 +104,8 @@ function FailingKeys({ clusters }: { clusters: ClusterSummary[] }) {
   const rows = clusters
     .flatMap(({ id, troubled, now }) => troubled.map((report, rank) => ({ cluster: id, report, now, rank })))
     .sort((a, b) => a.rank - b.rank);
-  if (rows.length === 0) return null;
-  const count = Math.max(
-    rows.length,
-    sumOf(clusters, (cluster) => total(cluster, "failing")),
-  );
-  return (
-    <Section
-      title="Failing keys"
-      note={<a href={linkTo({ page: "objects", show: "failing" })}>{`See all ${formatCount(count)}`}</a>}
-    >
-      <KeyTable rows={rows.slice(0, FAILING_ROWS)} />
-    </Section>
-  );
+  const count = sumOf(clusters, (cluster) => total(cluster, "failing"));
+  return <SomeKeys show="failing" rows={rows} count={count} most={FAILING_ROWS} />;
 }
 
 function Clusters({ clusters, now }: { clusters: ClusterSummary[]; now: number }) {
@@ -206,44 +194,38 @@ function Controllers({ clusters, pages }: { clusters: ClusterSummary[]; pages: F
       ),
     };
   });
-  if (rows.length === 0) return null;
   return (
-    <Section title="Controllers" note="counts and buttons follow the filter; charts show the whole fleet">
-      <Table
-        rows={rows}
-        keyOf={({ name }) => name}
-        columns={[
-          {
-            title: "Controller",
-            style: "lead",
-            cell: ({ name, work }) => (
-              <>
-                {work[0]?.kind ? <a href={linkTo({ page: "objects", controller: name })}>{name}</a> : name}
-                <small>{work[0]?.kind ?? "several kinds"}</small>
-              </>
-            ),
-          },
-          {
-            title: "State",
-            style: "wide",
-            cell: ({ work }) => (
-              <span class="chips">
-                {[...Map.groupBy(work, ({ state }) => state)].map(([state, { length }]) => (
-                  <Pill key={state} tone={toneOf(state)} text={`${state} in ${formatCount(length)}`} />
-                ))}
-              </span>
-            ),
-          },
-          ...workColumns<(typeof rows)[number]>(),
-          {
-            title: "Actions",
-            style: "actions",
-            cell: ({ name, ids, paused }) => (
-              <PauseButton paused={paused} clusters={ids} scope={{ controller: name }} />
-            ),
-          },
-        ]}
-      />
-    </Section>
+    <TableSection
+      title="Controllers"
+      note="counts and buttons follow the filter; charts show the whole fleet"
+      rows={rows}
+      keyOf={({ name }) => name}
+      columns={[
+        {
+          title: "Controller",
+          style: "lead",
+          cell: ({ name, work }) =>
+            work[0]?.kind ? <a href={linkTo({ page: "objects", controller: name })}>{name}</a> : name,
+          note: ({ work }) => work[0]?.kind ?? "several kinds",
+        },
+        {
+          title: "State",
+          style: "wide",
+          cell: ({ work }) => (
+            <span class="chips">
+              {[...Map.groupBy(work, ({ state }) => state)].map(([state, { length }]) => (
+                <Pill key={state} tone={toneOf(state)} text={`${state} in ${formatCount(length)}`} />
+              ))}
+            </span>
+          ),
+        },
+        ...workColumns<(typeof rows)[number]>(),
+        {
+          title: "Actions",
+          style: "actions",
+          cell: ({ name, ids, paused }) => <PauseButton paused={paused} clusters={ids} scope={{ controller: name }} />,
+        },
+      ]}
+    />
   );
 }

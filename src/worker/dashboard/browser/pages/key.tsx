@@ -86,7 +86,7 @@ function KeyDetails({ cluster, target, why: { keys, now, paused = [], unavailabl
         )}
         {report.waiting && <Banner tone="warn">{`It is waiting: ${formatWaiting(report.waiting)}`}</Banner>}
       </div>
-      {report.failure && <LastFailure failure={report.failure} />}
+      {report.failure && <LastFailure {...report.failure} />}
       <Pauses clusters={[{ id: cluster, paused: holding }]} />
       <Section title="Timeline" note="newest first">
         {!last && <p class="empty">The relay remembers no run of this key.</p>}
@@ -100,11 +100,7 @@ function KeyDetails({ cluster, target, why: { keys, now, paused = [], unavailabl
   );
 }
 
-function LastFailure({
-  failure: { error, at, since, stack, mapped, source, logs, logsDropped },
-}: {
-  failure: Failure;
-}) {
+function LastFailure({ error, at, since, stack, mapped, source, logs, logsDropped }: Failure) {
   return (
     <Section title="Last failure" note={`at ${formatDate(at)}; failing since ${formatDate(since)}`}>
       <div class="evidence">

@@ -3,8 +3,8 @@ import { clusterPath, read, readEveryPage } from "../api.ts";
 import { countOf, sumOf } from "../format.ts";
 import { useFrame } from "../frame.ts";
 import { KeyTable } from "../keys.tsx";
-import { Live } from "../live.tsx";
-import { Banner, Choice, fieldOf, Section, ShowMore } from "../parts.tsx";
+import { fleetInterval, Live } from "../live.tsx";
+import { Banner, Choice, Section, ShowMore, submitting } from "../parts.tsx";
 import { linkTo, type Place } from "../place.ts";
 
 const ROWS = 100;
@@ -29,14 +29,10 @@ export function ObjectsPage() {
   const { place, refine } = useFrame();
   const { cluster, controller, search, show, from } = place;
   const narrow = (changes: Place): void => refine({ ...changes, from: undefined, rows: undefined });
-  function submit(event: Event): void {
-    event.preventDefault();
-    narrow({ search: fieldOf(event, "search") });
-  }
   return (
     <div>
       <h1 class="unseen">Objects</h1>
-      <form class="filters" onSubmit={submit}>
+      <form class="filters" onSubmit={submitting((field) => narrow({ search: field("search") }))}>
         <input
           type="search"
           name="search"
@@ -63,7 +59,7 @@ export function ObjectsPage() {
       <Live
         id={linkTo({ page: "objects", cluster, controller, search, show, from })}
         load={() => find(place)}
-        interval={({ clusters }) => Math.max(5000, 30 * clusters.length)}
+        interval={({ clusters }) => fleetInterval(clusters.length)}
       >
         {(found) => <Results found={found} />}
       </Live>
