@@ -1,32 +1,22 @@
 import type { Answer } from "../../protocol/batch.ts";
-import type { Manifest } from "../../protocol/manifest.ts";
 import type { LossCause } from "../../protocol/run.ts";
 import type { LinkTiming } from "../../protocol/timing.ts";
-import { type Cancel, type Clock, every } from "../clock.ts";
-import type { Log } from "../log.ts";
-import { Batches, type Item } from "./batches.ts";
+import { type Cancel, every } from "../clock.ts";
+import { Batches, type BatchesOptions, type Item } from "./batches.ts";
 import type { HubListener } from "./connection.ts";
 import { Poster } from "./poster.ts";
 import { Throttle } from "./throttle.ts";
 import { Tunnel, type TunnelOptions } from "./tunnel.ts";
-import type { Uplink } from "./uplink.ts";
 
 export interface LinkOptions
-  extends Pick<HubListener, "busy" | "onCalls" | "onAsk">,
-    Pick<TunnelOptions, "clusterUid"> {
-  uplink: Uplink;
-  clock: Clock;
-  log: Log;
+  extends Pick<HubListener, "busy" | "onCalls" | "onAsk" | "onAssignments">,
+    Omit<TunnelOptions, "listener">,
+    Pick<BatchesOptions, "origins" | "manifest" | "onManifest"> {
   cluster: string;
-  /** The outside origins that the relay calls on a controller's behalf. */
-  origins: string[];
   timing: LinkTiming & {
     /** How often an idle relay asks whether the Worker has changed. */
     versionCheck: number;
   };
-  manifest(): Manifest | undefined;
-  onManifest(manifest: Manifest): void;
-  onAssignments: HubListener["onAssignments"];
   /** The relay has a new epoch, or none because it is now a standby. */
   onEpoch(epoch: number | undefined): void;
   /** The relay is connected again, with the epoch that it had. */
@@ -49,32 +39,19 @@ export class Link {
   #checkedAt: number;
 
   constructor(options: LinkOptions) {
-    const { uplink, clock, log, origins, manifest, onManifest, onOpen, busy, onCalls, onAsk, clusterUid } = options;
+    const { uplink, clock, log, onOpen } = options;
     this.#options = options;
     this.#poster = new Poster(uplink, clock, log);
-    const workerOrigin = uplink.urlOf("events").origin;
-    this.#batches = new Batches({
-      poster: this.#poster,
-      clock,
-      log,
-      workerOrigin,
-      origins,
-      manifest,
-      onManifest,
-      onOpen,
-    });
+    this.#batches = new Batches({ ...options, poster: this.#poster, workerOrigin: uplink.urlOf("events").origin });
     this.#throttle = new Throttle(clock, () => this.#tunnel.hasBacklog || !this.#batches.open, onOpen);
     const listener: HubListener = {
-      busy,
-      onCalls,
-      onAsk,
+      ...options,
       onLeased: onOpen,
       onRole: (epoch, fresh) => this.#takeRole(epoch, fresh),
-      onAssignments: options.onAssignments,
       onRevision: (revision) => this.#batches.noteRevision(revision),
       onCongested: () => this.#throttle.engage(),
     };
-    this.#tunnel = new Tunnel({ uplink, clock, timing: options.timing, log, clusterUid, listener });
+    this.#tunnel = new Tunnel({ ...options, listener });
     this.#checkedAt = clock.now();
     this.#stopChecking = every(clock, Math.min(1000, options.timing.versionCheck / 2), () => this.#checkVersionIfDue());
   }

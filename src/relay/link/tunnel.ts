@@ -2,22 +2,16 @@ import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import { messageOf } from "../../kube/errors.ts";
 import { type Credential, signChallenge, TUNNEL_BODY } from "../../protocol/signing.ts";
-import type { LinkTiming } from "../../protocol/timing.ts";
 import { OWN_VERSIONS } from "../../protocol/versions.ts";
-import { type Clock, every, sleep } from "../clock.ts";
+import { every, sleep } from "../clock.ts";
 import type { Log } from "../log.ts";
-import { Connection, type HubListener } from "./connection.ts";
+import { Connection, type ConnectionOptions } from "./connection.ts";
 import { Rejection, retryDelay, waitToRetry } from "./rejection.ts";
-import type { Uplink } from "./uplink.ts";
 
-export interface TunnelOptions {
-  uplink: Uplink;
-  clock: Clock;
-  timing: LinkTiming;
+export interface TunnelOptions extends Omit<ConnectionOptions, "headers" | "hello"> {
   log: Log;
   /** The uid of `kube-system`. */
   clusterUid(): Promise<string>;
-  listener: HubListener;
 }
 
 /** A link that drops sooner than this is flapping, and is dialled less and less often. */
