@@ -3,7 +3,7 @@ import type { Passed } from "../../src/protocol/calls.ts";
 import { cut, decodeFrame, encodeFrame } from "../../src/protocol/frames.ts";
 import { CLOSE, type FromHub, FromRelay, PING, PONG } from "../../src/protocol/tunnel.ts";
 import { OWN_VERSIONS, PROTOCOL } from "../../src/protocol/versions.ts";
-import { createExchanges } from "./exchanges.ts";
+import { Exchanges } from "./exchanges.ts";
 
 /** What a socket carries through hibernation. */
 const Attachment = z.object({
@@ -24,7 +24,7 @@ const MAX_SOCKETS = 16;
 /** A hub's WebSockets: who is on each, when it was last heard from, and the messages that await its reply. */
 export class RelaySockets {
   readonly #ctx: DurableObjectState;
-  readonly #exchanges = createExchanges();
+  readonly #exchanges = new Exchanges();
   /** On a thin link a heartbeat can wait behind other messages, so each of those counts as a sign of life too. */
   readonly #lastMessageAt = new WeakMap<WebSocket, number>();
 

@@ -57,6 +57,9 @@ export const ClusterRecord = z.object({
 });
 export type ClusterRecord = z.infer<typeof ClusterRecord>;
 
+/** What decides which controllers run in a cluster, and how. */
+export type Configuration = Pick<ClusterRecord, "labels" | "settings">;
+
 /** A relay that is connected, as its hub sees it. */
 export interface RelayView {
   instance: string;

@@ -68,10 +68,10 @@ export async function signedHeaders(
 /** Why a Standard Webhook is not acceptable, or `undefined` if it is. The body is read only if the rest may pass. */
 export async function signatureProblem(
   key: CryptoKey,
-  header: (name: string) => string | undefined,
+  headers: Headers,
   body: () => Promise<string>,
 ): Promise<string | undefined> {
-  const [id, time, signatures] = ["id", "timestamp", "signature"].map((part) => header(`webhook-${part}`));
+  const [id, time, signatures] = ["id", "timestamp", "signature"].map((part) => headers.get(`webhook-${part}`));
   if (!id || !time || !signatures) return "the request is not signed";
   const skew = Math.abs(Date.now() - Number(time) * 1000);
   if (!(skew <= LIMITS.clockSkewMs)) return "the signature's time is over 5 minutes from the Worker's: check the clock";

@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
-import { createExchanges } from "../../durable-objects/hub/exchanges.ts";
+import { Exchanges } from "../../durable-objects/hub/exchanges.ts";
 import { ConfigMap } from "../../src/kinds.ts";
 import { encodeFrame } from "../../src/protocol/frames.ts";
 import { LIMITS } from "../../src/protocol/limits.ts";
@@ -111,7 +111,7 @@ describe("a hub", () => {
   const PAGES = LIMITS.hubReplySize / LIMITS.pageSize;
 
   function setUp() {
-    const exchanges = createExchanges();
+    const exchanges = new Exchanges();
     const sent = [];
     const socket = { send: (text) => sent.push(JSON.parse(text.split("\t")[0]).id) };
     const read = (name, timeoutMs = 1000) => {

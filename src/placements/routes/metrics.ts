@@ -1,6 +1,7 @@
 import { type Bindings, fleetOf } from "../../../durable-objects/bindings.ts";
 import { placementOf } from "../../../durable-objects/placement/binding.ts";
 import type { MetricFamilies } from "../../protocol/reports.ts";
+import { gauge, type Reading } from "../../worker/admin/exposition.ts";
 
 /** The gauges of the placements whose names are in one shard. Each takes one of the `subrequests` that are left. */
 export async function placementFamilies(
@@ -13,34 +14,28 @@ export async function placementFamilies(
   const answered = answers.filter((answer) => answer.status === "fulfilled");
   const placements = answered.flatMap(({ value }) => value ?? []);
   if (names.length === 0) return [];
-  const gauge = (name: string, help: string, series: [Record<string, string>, number][]): MetricFamilies[number] => ({
-    name,
-    help,
-    type: "gauge",
-    series: series.map(([labels, value]) => ({ suffix: "", labels, value })),
-  });
   return [
     gauge(
       "outrigger_placement_halted",
       "Whether a placement's rollout has halted.",
-      placements.map(({ name, phase }) => [{ placement: name }, Number(phase === "halted")]),
+      ...placements.map(({ name, phase }): Reading => [Number(phase === "halted"), { placement: name }]),
     ),
     gauge(
       "outrigger_placement_ownerless",
       "Whether the object that owns a placement is gone or out of scope, while the placement stays.",
-      placements.map(({ name, ownerless }) => [{ placement: name }, Number(ownerless)]),
+      ...placements.map(({ name, ownerless }): Reading => [Number(ownerless), { placement: name }]),
     ),
     gauge(
       "outrigger_placement_clusters",
       "A placement's clusters, by their state with its current revision.",
-      placements.flatMap(({ name, total, healthy, failed, away, deselected }) =>
+      ...placements.flatMap(({ name, total, healthy, failed, away, deselected }) =>
         Object.entries({ healthy, failed, away, pending: total - healthy - failed - away, deselected }).map(
-          ([state, count]): [Record<string, string>, number] => [{ placement: name, state }, count],
+          ([state, count]): Reading => [count, { placement: name, state }],
         ),
       ),
     ),
     gauge("outrigger_placements_omitted", "Placements that did not answer, or did not fit in this scrape.", [
-      [{}, names.length - answered.length],
+      names.length - answered.length,
     ]),
   ];
 }

@@ -1,6 +1,6 @@
 import { own } from "../../kube/object.ts";
 import { disjoint, requirementsOf } from "../../kube/selector.ts";
-import type { ClusterRecord, SettingsByController } from "../../protocol/cluster.ts";
+import type { ClusterRecord, Configuration, SettingsByController } from "../../protocol/cluster.ts";
 import { wholeOf } from "../../protocol/groups.ts";
 import type { ControllerSpec, Manifest } from "../../protocol/manifest.ts";
 import type { Controller } from "./controller.ts";
@@ -12,8 +12,6 @@ export type DeployBindings = {
   CF_VERSION_METADATA?: { id: string };
   OUTRIGGER_SETTINGS?: unknown;
 };
-
-type ClusterConfiguration = Pick<ClusterRecord, "labels" | "settings">;
 
 /** The controllers of one deploy, as the Worker and its Durable Objects look them up. */
 export interface Registry {
@@ -30,12 +28,12 @@ export interface Registry {
   settings(env: DeployBindings): SettingsByController;
   find(
     env: DeployBindings,
-    cluster: ClusterConfiguration,
+    cluster: Configuration,
     name: string,
   ): { controller: Controller; settings: ResolvedSettings } | undefined;
   /** Those of `controllers` that run in a cluster, under its settings. */
-  specs(env: DeployBindings, cluster: ClusterConfiguration): ControllerSpec[];
-  manifest(env: DeployBindings, cluster: ClusterConfiguration & Pick<ClusterRecord, "revision" | "paused">): Manifest;
+  specs(env: DeployBindings, cluster: Configuration): ControllerSpec[];
+  manifest(env: DeployBindings, cluster: Configuration & Pick<ClusterRecord, "revision" | "paused">): Manifest;
 }
 
 /** The `builtIn` controllers can be found and are in every manifest, but are not among `controllers`. */
@@ -79,7 +77,7 @@ export function createRegistry(controllers: readonly Controller[], builtIn: read
     return entry;
   }
 
-  function describe(some: readonly Controller[], env: DeployBindings, cluster: ClusterConfiguration): ControllerSpec[] {
+  function describe(some: readonly Controller[], env: DeployBindings, cluster: Configuration): ControllerSpec[] {
     const { code, settings } = of(env);
     return controllersFor(some, cluster.labels).flatMap(
       (one) => describeController(one, givenSettings(one, groups.get(one), settings, cluster.settings), code) ?? [],

@@ -46,12 +46,10 @@ export function allow(who: Who, terms: Terms = {}): MiddlewareHandler<AppEnv> {
     else if (!filtered && !coversFleet(caller)) refuseLimited(caller, "this concerns the whole fleet");
     if (audit === undefined) return next();
     // Hono gives the parameters in no set order.
-    const names = Object.keys(parameters).sort();
-    const detail =
-      names
-        .map((name) => parameters[name])
-        .join(" ")
-        .slice(0, MAX_DETAIL) || undefined;
+    const values = Object.keys(parameters)
+      .sort()
+      .map((name) => parameters[name]);
+    const detail = values.join(" ").slice(0, MAX_DETAIL) || undefined;
     const entry = { at: Date.now(), token: caller.name, action: audit, cluster: cluster?.slice(0, 63), detail };
     return audited(c, entry, next);
   }

@@ -3,14 +3,12 @@
 import { type Bindings, fleetOf } from "../../../durable-objects/bindings.ts";
 import { deepEqual, own } from "../../kube/object.ts";
 import type { Caller } from "../../protocol/admin/views.ts";
-import type { ClusterRecord } from "../../protocol/cluster.ts";
+import type { ClusterRecord, Configuration } from "../../protocol/cluster.ts";
 import { controllersFor } from "../../runtime/declare/manifest.ts";
 import type { Registry } from "../../runtime/declare/registry.ts";
 import { findClusterRecord } from "../admin/hubs.ts";
 import { refuse } from "../http.ts";
 import { coversCluster, coversFleet } from "./callers.ts";
-
-type Configuration = Pick<ClusterRecord, "labels" | "settings">;
 
 /**
  * The ids that a list may be drawn from, or `undefined` for all. It goes by Fleet's copy of the labels, so that pages,

@@ -35,8 +35,9 @@ export async function sessionOf(c: Context<AppEnv>): Promise<Session | undefined
   if (!claim || !signature || expiresAt <= Date.now() || !sealingToken(c.env, holder)) return undefined;
   if (!sameSecret(signature, await seal(c.env, "session", holder, claim))) return undefined;
   const csrf = await seal(c.env, "csrf", holder, claim);
+  const onlyReads = c.req.method === "GET" || c.req.method === "HEAD";
   // SameSite alone would trust every other Worker on the account's workers.dev subdomain.
-  if (!onlyReads(c) && !sameSecret(c.req.header("outrigger-csrf") ?? "", csrf)) {
+  if (!onlyReads && !sameSecret(c.req.header("outrigger-csrf") ?? "", csrf)) {
     refuse(401, "the request lacks this session's CSRF token: reload the page");
   }
   const [name = "", generation] = holder.split("_");
@@ -45,10 +46,6 @@ export async function sessionOf(c: Context<AppEnv>): Promise<Session | undefined
       ? builtInCaller(holder)
       : await namedCaller(c.env, name, (stored) => stored.generation === Number(generation));
   return caller && { caller, expiresAt, csrf };
-}
-
-function onlyReads(c: Context<AppEnv>): boolean {
-  return c.req.method === "GET" || c.req.method === "HEAD";
 }
 
 /** A built-in token is part of each seal, so replacing it ends the sessions that depend on it. */

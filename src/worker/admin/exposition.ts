@@ -75,6 +75,12 @@ export class Exposition {
   }
 }
 
+export type Reading = [value: number, labels?: Record<string, string>];
+
+export function gauge(name: string, help: string, ...readings: Reading[]): MetricFamilies[number] {
+  return { name, help, type: "gauge", series: readings.map(([value, labels = {}]) => ({ suffix: "", labels, value })) };
+}
+
 /** A series' own `cluster` label is renamed as Prometheus would, so that no cluster can speak for another. */
 function formatLabels({ cluster, ...rest }: Record<string, string>): string {
   return Object.entries(cluster === undefined ? rest : { ...rest, exported_cluster: cluster })

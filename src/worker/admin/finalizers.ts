@@ -14,7 +14,7 @@ export async function askFinalizers(
   cluster: ClusterView,
   { tidy }: { tidy: boolean },
 ): Promise<Asked<HeldFinalizers>> {
-  const uses = [...cluster.retired, ...finalizersInUse(env, registry, cluster)];
+  const uses = [...cluster.retired, ...finalizersInUse(registry.manifest(env, cluster))];
   const asked = await tryAsking(env, cluster, { about: "finalizers", uses }, 40_000);
   const { report } = asked;
   if (!report) return asked;

@@ -6,6 +6,7 @@ import type { ClusterView } from "../../protocol/admin/views.ts";
 import { ClusterId, type ClusterRecord, type RelayView } from "../../protocol/cluster.ts";
 import { type FinalizerUse, finalizerUses, sameUse } from "../../protocol/finalizer-use.ts";
 import { decodeFrame, linesOf } from "../../protocol/frames.ts";
+import type { Manifest } from "../../protocol/manifest.ts";
 import { REPORTS, type Report, Reported } from "../../protocol/reports.ts";
 import { timingOf } from "../../protocol/timing.ts";
 import type { Question } from "../../protocol/tunnel.ts";
@@ -27,7 +28,7 @@ export async function viewOf(env: Bindings, registry: Registry, listed: Listed):
   const described = await hubOf(env, listed).describe();
   if (!described) return undefined;
   const { record, relays, awaySince, turnedAway } = described;
-  const inUse = listed.finalizers.length > 0 ? finalizersInUse(env, registry, record) : [];
+  const inUse = listed.finalizers.length > 0 ? finalizersInUse(registry.manifest(env, record)) : [];
   const retired = listed.finalizers.filter((use) => !inUse.some((other) => sameUse(use, other)));
   const connection = connectionOf(env, record, relays);
   const silentSince = connection === "silent" ? relays.find(({ active }) => active)?.heardAt : undefined;
@@ -35,8 +36,8 @@ export async function viewOf(env: Bindings, registry: Registry, listed: Listed):
 }
 
 /** In a dry run a controller neither adds nor releases any. */
-export function finalizersInUse(env: Bindings, registry: Registry, record: ClusterRecord): FinalizerUse[] {
-  return finalizerUses(registry.manifest(env, record).controllers.filter(({ dryRun }) => !dryRun));
+export function finalizersInUse({ controllers }: Manifest): FinalizerUse[] {
+  return finalizerUses(controllers.filter(({ dryRun }) => !dryRun));
 }
 
 function connectionOf(env: Bindings, { uid }: ClusterRecord, relays: RelayView[]): ClusterView["connection"] {
@@ -82,7 +83,7 @@ export async function tryAsking<Q extends Question>(
   env: Bindings,
   cluster: Pick<ClusterView, "id" | "connection" | "turnedAway">,
   question: Q,
-  timeoutMs: number,
+  timeoutMs: number = timingOf(env).glance,
 ): Promise<Asked<Report<Q["about"]>>> {
   const mismatch = cluster.turnedAway && mismatchOf("relay", cluster.turnedAway, OWN_VERSIONS);
   if (mismatch) return { failure: describeMismatch(mismatch) };
@@ -104,7 +105,7 @@ export async function tryAsking<Q extends Question>(
 /** As `tryAsking`, but a failure ends the request. */
 export async function ask<Q extends Question>(
   env: Bindings,
-  cluster: Pick<ClusterView, "id" | "connection">,
+  cluster: ClusterView,
   question: Q,
   timeoutMs = 10_000,
 ): Promise<Report<Q["about"]>> {

@@ -4,7 +4,6 @@ import type { Bindings } from "../../../durable-objects/bindings.ts";
 import { formatKey } from "../../kube/object.ts";
 import type { ClusterObjects, ClusterView } from "../../protocol/admin/views.ts";
 import { FieldTest, type ObjectSearch } from "../../protocol/lookups.ts";
-import { timingOf } from "../../protocol/timing.ts";
 import type { Registry } from "../../runtime/declare/registry.ts";
 import { allow } from "../access/allow.ts";
 import { type AppEnv, refuse } from "../http.ts";
@@ -66,7 +65,7 @@ export function lookupRoutes(registry: Registry) {
       if (controller && ![...registry.controllers, ...registry.builtIn].some(({ name }) => name === controller))
         refuse(404, `no controller is named ${controller}`);
       const wanted = { controller, search, show, count, offset: 0 };
-      const find = (cluster: ClusterView) => findObjects(c.env, registry, cluster, wanted, timingOf(c.env).glance);
+      const find = (cluster: ClusterView) => findObjects(c.env, registry, cluster, wanted);
       return c.json(await pageOfClusters(c, registry, { ...paging, most: 100 }, find));
     })
 
@@ -96,7 +95,7 @@ async function findObjects(
   registry: Registry,
   cluster: ClusterView,
   wanted: ObjectSearch,
-  timeoutMs: number,
+  timeoutMs?: number,
 ): Promise<ClusterObjects> {
   const { id } = cluster;
   const { report, failure } = await tryAsking(env, cluster, { about: "objects", ...wanted }, timeoutMs);

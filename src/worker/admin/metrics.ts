@@ -12,7 +12,7 @@ import { allow } from "../access/allow.ts";
 import { coversCluster, coversFleet } from "../access/callers.ts";
 import { coveredIds } from "../access/coverage.ts";
 import { type AppEnv, refuse } from "../http.ts";
-import { Exposition } from "./exposition.ts";
+import { Exposition, gauge } from "./exposition.ts";
 import { storedFailures } from "./failures.ts";
 import { fromHub, tryAsking, viewOf } from "./hubs.ts";
 import { query } from "./input.ts";
@@ -45,10 +45,9 @@ export function metricsRoutes(registry: Registry) {
       async (listed) => {
         const cluster = await fromHub(timingOf(c.env).glance, viewOf(c.env, registry, listed)).catch(() => undefined);
         if (cluster && !coversCluster(caller, cluster)) return;
-        const families =
-          cluster && (await tryAsking(c.env, cluster, { about: "metrics" }, timingOf(c.env).glance)).report;
+        const families = cluster && (await tryAsking(c.env, cluster, { about: "metrics" })).report;
         exposition.add(listed.id, [
-          gauge("outrigger_cluster_up", "Whether the cluster's relay answered this scrape.", families ? 1 : 0),
+          gauge("outrigger_cluster_up", "Whether the cluster's relay answered this scrape.", [families ? 1 : 0]),
           ...(cluster ? recordMetrics(cluster) : []),
           ...(cluster && cluster.connection !== "connected" ? await storedMetrics(c.env, registry, cluster) : []),
           ...(families?.filter(({ name }) => !name.startsWith("outrigger_cluster_")) ?? []),
@@ -71,9 +70,9 @@ function recordMetrics({ relays, paused, labels }: ClusterView): MetricFamilies 
   // Named as kube-state-metrics names the labels of an object.
   const exported = Object.entries(labels).map(([key, value]) => [`label_${key.replace(/\W/g, "_")}`, value]);
   return [
-    gauge("outrigger_cluster_relays", "Connected relays, with those on standby.", relays.length),
-    gauge("outrigger_cluster_pauses", "Pauses in force, of any scope.", paused.length),
-    gauge("outrigger_cluster_info", "Always 1. It carries the cluster's labels.", 1, Object.fromEntries(exported)),
+    gauge("outrigger_cluster_relays", "Connected relays, with those on standby.", [relays.length]),
+    gauge("outrigger_cluster_pauses", "Pauses in force, of any scope.", [paused.length]),
+    gauge("outrigger_cluster_info", "Always 1. It carries the cluster's labels.", [1, Object.fromEntries(exported)]),
   ];
 }
 
@@ -81,12 +80,8 @@ function recordMetrics({ relays, paused, labels }: ClusterView): MetricFamilies 
 async function storedMetrics(env: Bindings, registry: Registry, cluster: ClusterView): Promise<MetricFamilies> {
   const stored = await storedFailures(env, registry, cluster).catch(() => undefined);
   return (stored?.controllers ?? []).map(({ name, failingCount }) =>
-    gauge("outrigger_failing_keys", "Keys whose last run failed.", failingCount, { controller: name }),
+    gauge("outrigger_failing_keys", "Keys whose last run failed.", [failingCount, { controller: name }]),
   );
-}
-
-function gauge(name: string, help: string, value: number, labels: Record<string, string> = {}): MetricFamilies[number] {
-  return { name, help, type: "gauge", series: [{ suffix: "", labels, value }] };
 }
 
 /** By id rather than by position, so that enrolling one cluster moves no other's series to another target. */

@@ -2,11 +2,9 @@ import * as z from "zod";
 import type { Bindings } from "../../../durable-objects/bindings.ts";
 import { deepEqual, own } from "../../kube/object.ts";
 import { isQualifiedName } from "../../kube/selector.ts";
-import { type ClusterRecord, SettingsByController } from "../../protocol/cluster.ts";
+import { type Configuration, SettingsByController } from "../../protocol/cluster.ts";
 import type { Registry } from "../../runtime/declare/registry.ts";
 import { refuse } from "../http.ts";
-
-type Configuration = Pick<ClusterRecord, "labels" | "settings">;
 
 /** The overrides travel with every run. */
 const MAX_SIZE = 64 * 1024;

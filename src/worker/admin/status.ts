@@ -12,7 +12,6 @@ import type {
 } from "../../protocol/admin/views.ts";
 import { covers } from "../../protocol/pauses.ts";
 import type { Key } from "../../protocol/run.ts";
-import { timingOf } from "../../protocol/timing.ts";
 import { describeController } from "../../runtime/declare/manifest.ts";
 import type { Registry } from "../../runtime/declare/registry.ts";
 import { allow } from "../access/allow.ts";
@@ -57,17 +56,12 @@ export function statusRoutes(registry: Registry) {
 
     .get("/v1/status", allow("read", { filtered: true }), query(Paging), async (c) => {
       const paging = { ...c.req.valid("query"), most: PAGE.statuses };
-      return c.json(
-        await pageOfClusters(c, registry, paging, (cluster) =>
-          withStatus(c.env, registry, cluster, { timeoutMs: timingOf(c.env).glance }),
-        ),
-      );
+      return c.json(await pageOfClusters(c, registry, paging, (cluster) => withStatus(c.env, registry, cluster)));
     })
 
     .get("/v1/summary", allow("read", { filtered: true }), query(Paging), async (c) => {
       const paging = { ...c.req.valid("query"), most: PAGE.statuses };
-      const glance = (cluster: ClusterView) =>
-        withStatus(c.env, registry, cluster, { timeoutMs: timingOf(c.env).glance, brief: true });
+      const glance = (cluster: ClusterView) => withStatus(c.env, registry, cluster, { brief: true });
       return c.json(summarise(await pageOfClusters(c, registry, paging, glance)));
     })
 
@@ -121,7 +115,7 @@ async function withStatus(
   env: Bindings,
   registry: Registry,
   cluster: ClusterView,
-  { timeoutMs, brief }: { timeoutMs: number; brief?: boolean },
+  { timeoutMs, brief }: { timeoutMs?: number; brief?: boolean } = {},
 ): Promise<ClusterStatus> {
   const { report, failure } = await tryAsking(env, cluster, { about: "status", brief }, timeoutMs);
   const named = new Set([

@@ -5,10 +5,9 @@ import { resourceName } from "../../kube/kind.ts";
 import { formatKey } from "../../kube/object.ts";
 import type { ClusterView, Queued, Steered } from "../../protocol/admin/views.ts";
 import { pauseNotes } from "../../protocol/admin/wording.ts";
-import type { PauseRecord } from "../../protocol/cluster.ts";
+import type { Configuration, PauseRecord } from "../../protocol/cluster.ts";
 import type { Pause } from "../../protocol/manifest.ts";
 import { covers, formatPause, sameScope } from "../../protocol/pauses.ts";
-import { timingOf } from "../../protocol/timing.ts";
 import type { Controller } from "../../runtime/declare/controller.ts";
 import { controllersFor } from "../../runtime/declare/manifest.ts";
 import type { Registry } from "../../runtime/declare/registry.ts";
@@ -51,7 +50,7 @@ export function steeringRoutes(registry: Registry) {
       const { controller, namespace, name } = given.name ? resolveScope(c.env, registry, cluster, given) : given;
       if (!controller || !name) return c.json(cluster);
       const keys = [{ controller, namespace, name }];
-      const { report } = await tryAsking(c.env, cluster, { about: "why", keys }, timingOf(c.env).glance);
+      const { report } = await tryAsking(c.env, cluster, { about: "why", keys });
       return c.json({ ...cluster, unknownObject: report?.every(({ exists }) => !exists) } satisfies Steered);
     })
 
@@ -118,12 +117,7 @@ export function controllersCalled(registry: Registry, labels: Record<string, str
 }
 
 /** A name that controllers are part of stands for each of them. */
-function scopesOf(
-  env: Bindings,
-  registry: Registry,
-  cluster: Pick<ClusterView, "labels" | "settings">,
-  given: Pause,
-): Pause[] {
+function scopesOf(env: Bindings, registry: Registry, cluster: Configuration, given: Pause): Pause[] {
   const { controller: word, namespace, name } = given;
   const parts = word && namespace === undefined && name === undefined ? registry.partsOf(word) : [];
   return parts.length > 0 ? parts.map((controller) => ({ controller })) : [resolveScope(env, registry, cluster, given)];
@@ -133,7 +127,7 @@ function scopesOf(
 export function resolveScope(
   env: Bindings,
   registry: Registry,
-  cluster: Pick<ClusterView, "labels" | "settings">,
+  cluster: Configuration,
   { controller: word, namespace, name }: Pause,
 ): Pause {
   if (namespace !== undefined && name === undefined) refuse(400, "a namespace needs the name of an object");

@@ -25,19 +25,17 @@ export function triggerRoutes(registry: Registry) {
       const { id, controller } = c.req.param();
       const generation = Number(c.req.param("generation"));
       const { key } = await parseCredential(`${generation}.${await secretFor(c.env, id, controller, generation)}`);
-      let text = "";
-      const body = async (): Promise<string> => {
-        text = await readBody(c, MAX_BODY);
-        return text;
-      };
-      const problem = await signatureProblem(key, (name) => c.req.header(name), body);
+      const problem = await signatureProblem(key, c.req.raw.headers, () => readBody(c, MAX_BODY));
       if (problem) refuse(401, problem.replace("credential is not this cluster's", "secret is not this route's"));
 
       // A valid signature shows that the cluster was once enrolled, so its hub has been placed.
       const cluster = await viewOf(c.env, registry, { id, finalizers: [] });
       if (!cluster?.triggers?.some((one) => one.controller === controller && one.generation === generation))
         refuse(401, "this secret has been revoked");
-      const subject = checked(Subject, c.req.query("name") === undefined ? parseBody(text) : c.req.query());
+      const subject = checked(
+        Subject,
+        c.req.query("name") === undefined ? parseBody(await c.req.text()) : c.req.query(),
+      );
       return c.json(await queue(c.env, registry, cluster, { ...subject, controller }), 202);
     })
 

@@ -1,4 +1,4 @@
-import type { Bindings } from "../../../durable-objects/bindings.ts";
+import type { Context } from "hono";
 import { remember } from "../../common/remember.ts";
 import { acceptsGeneration, ClusterId, type ClusterRecord } from "../../protocol/cluster.ts";
 import {
@@ -8,7 +8,7 @@ import {
   parseCredential,
   signatureProblem,
 } from "../../protocol/signing.ts";
-import { refuse } from "../http.ts";
+import { type AppEnv, refuse } from "../http.ts";
 import { cachedRecord } from "../record-cache.ts";
 
 /** By cluster and generation, each with the Worker's secret that it came from. Only a correct signature adds one. */
@@ -20,14 +20,12 @@ const MAX_DERIVED = 5000;
  * not been revoked. `revision` gives the newest revision that the relay has heard of, once the body is trusted.
  */
 export async function authenticateRelay(
-  env: Bindings,
-  request: Request,
-  id: string,
+  { env, req }: Context<AppEnv, "/:id">,
   body: () => Promise<string>,
-  revision: () => number = () => 0,
+  revision?: () => number,
 ): Promise<ClusterRecord> {
-  const header = (name: string): string | undefined => request.headers.get(name) ?? undefined;
-  const generation = header(GENERATION_HEADER) ?? "";
+  const id = req.param("id");
+  const generation = req.header(GENERATION_HEADER) ?? "";
   if (!/^\d{1,15}$/.test(generation) || !ClusterId.safeParse(id).success) refuse(401, "the request is not signed");
 
   const name = `${id}/${generation}`;
@@ -37,7 +35,7 @@ export async function authenticateRelay(
     known?.secret === secret
       ? known.credential
       : await parseCredential(await deriveCredential(secret, id, Number(generation)));
-  const problem = await signatureProblem(credential.key, header, body);
+  const problem = await signatureProblem(credential.key, req.raw.headers, body);
   if (problem) refuse(401, problem);
   remember(derived, name, { secret, credential }, MAX_DERIVED);
 

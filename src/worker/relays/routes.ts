@@ -3,7 +3,6 @@ import { type Bindings, fleetOf, hubOf, reconcilerName, reconcilerOf } from "../
 import { messageOf } from "../../kube/errors.ts";
 import { type Answer, BatchHead, BatchItem } from "../../protocol/batch.ts";
 import type { ClusterRecord } from "../../protocol/cluster.ts";
-import { finalizerUses } from "../../protocol/finalizer-use.ts";
 import { decodeFrame, linesOf } from "../../protocol/frames.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { isPathSegment } from "../../protocol/query.ts";
@@ -13,6 +12,7 @@ import { describeMismatch, mismatchOf, OWN_VERSIONS } from "../../protocol/versi
 import type { Registry } from "../../runtime/declare/registry.ts";
 import { runMapping } from "../../runtime/run/mapping.ts";
 import { allow } from "../access/allow.ts";
+import { finalizersInUse } from "../admin/hubs.ts";
 import { type AppEnv, readBody, refuse } from "../http.ts";
 import { streamAnswers } from "./answer-stream.ts";
 import { authenticateRelay } from "./auth.ts";
@@ -21,7 +21,7 @@ const encoder = new TextEncoder();
 
 export function relayRoutes(registry: Registry) {
   const routes = new Hono<AppEnv>().get("/v1/clusters/:id/tunnel", allow("signed"), async (c) => {
-    const cluster = await authenticateRelay(c.env, c.req.raw, c.req.param("id"), async () => TUNNEL_BODY);
+    const cluster = await authenticateRelay(c, async () => TUNNEL_BODY);
     if (c.req.header("upgrade")?.toLowerCase() !== "websocket") refuse(426, "the tunnel is a WebSocket");
     return hubOf(c.env, cluster).fetch(c.req.raw);
   });
@@ -34,7 +34,7 @@ export function relayRoutes(registry: Registry) {
       return text;
     };
     const head = (): BatchHead => decodeFrame(BatchHead, text.slice(0, Math.max(0, text.indexOf("\n")))).head;
-    const cluster = await authenticateRelay(c.env, c.req.raw, c.req.param("id"), body, () => head().revision ?? 0);
+    const cluster = await authenticateRelay(c, body, () => head().revision ?? 0);
     const { protocol, code, revision, origins } = head();
     const mismatch = mismatchOf("relay", { protocol }, OWN_VERSIONS);
     // A relay tries again soon after a 503, and only every few minutes after a 409.
@@ -44,7 +44,7 @@ export function relayRoutes(registry: Registry) {
 
     if (code !== registry.code(c.env) || revision !== cluster.revision) {
       const manifest = registry.manifest(c.env, cluster);
-      const uses = finalizerUses(manifest.controllers.filter(({ dryRun }) => !dryRun));
+      const uses = finalizersInUse(manifest);
       if (uses.length > 0) c.executionCtx.waitUntil(fleetOf(c.env).rememberFinalizers(cluster.id, uses));
       return streamAnswers([{ manifest }]);
     }

@@ -7,7 +7,6 @@ import { matchesSelector } from "../../kube/selector.ts";
 import type { WebhookObject } from "../../protocol/admin/views.ts";
 import { ProtocolError } from "../../protocol/frames.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { timingOf } from "../../protocol/timing.ts";
 import type { Registry } from "../../runtime/declare/registry.ts";
 import { createLogger } from "../../runtime/observe/reporting.ts";
 import type { Registration, Webhook } from "../../runtime/webhooks/webhook.ts";
@@ -53,7 +52,7 @@ export function webhookRoutes(registry: Registry, webhooks: ReadonlyMap<string, 
       } finally {
         // The relay keeps the metrics. The API server does not wait for this, and a relay that is away misses the count.
         const served = { about: "webhook", webhook: name, code, durationMs: Date.now() - startedAt } as const;
-        c.executionCtx.waitUntil(tryAsking(c.env, { id, connection: "connected" }, served, timingOf(c.env).glance));
+        c.executionCtx.waitUntil(tryAsking(c.env, { id, connection: "connected" }, served));
       }
     })
 
