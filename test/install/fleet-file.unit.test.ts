@@ -65,7 +65,9 @@ test("join waits until a new relay has connected and no old Pod is left, and say
   const rollout = {
     cluster: { connection: "connected", relays: [{ instance: "old" }] },
     deployment: { status: { replicas: 2, updatedReplicas: 2 } },
-    pods: [{ metadata: { name: "p" }, status: { containerStatuses: [{ ready: false, state: { waiting } }] } }],
+    pods: [
+      { metadata: { name: "p" }, status: { containerStatuses: [{ name: "relay", ready: false, state: { waiting } }] } },
+    ],
     outdated: [],
   };
   expect(pendingOf(rollout)).toBeUndefined();
@@ -74,10 +76,15 @@ test("join waits until a new relay has connected and no old Pod is left, and say
   expect(pendingOf({ ...rollout, cluster: { connection: "new", relays: [] }, pods: [] })).toBe("there is no Pod yet");
 });
 
-test("before a deploy, join waits until the newest Pod runs, and notices an image that is not new", () => {
+test("before a deploy, join waits until the newest Pod keeps running, and notices an image that is not new", () => {
   const pod = (year, container) => ({
     metadata: { name: `${year}`, creationTimestamp: `${year}-01-01T00:00:00Z` },
-    status: { containerStatuses: [container] },
+    status: {
+      containerStatuses: [
+        { name: "istio-proxy", ready: true },
+        { name: "relay", ...container },
+      ],
+    },
   });
   const pending = (container, status = {}) =>
     pendingOf({
@@ -86,9 +93,15 @@ test("before a deploy, join waits until the newest Pod runs, and notices an imag
       pods: [pod(2020, { ready: false }), pod(2021, container)],
       outdated: [],
       awaitsDeploy: true,
+      now: 60_000,
     });
-  expect(pending({ ready: false })).toBeUndefined();
-  expect(pending({ ready: false }, { observedGeneration: 1 })).toContain("not yet ready");
+  const runningSince = (ms) => ({ ready: false, state: { running: { startedAt: new Date(ms).toISOString() } } });
+  expect(pending(runningSince(0))).toBeUndefined();
+  expect(pending(runningSince(0), { observedGeneration: 1 })).toContain("not yet ready");
+  // An old image is also unready until its first probe, and one that crashes runs for a moment.
+  expect(pending(runningSince(58_000))).toContain("2021: running, and not yet ready");
+  const terminated = { reason: "Error", message: "no credential" };
+  expect(pending({ ready: false, state: { terminated } })).toContain("2021: Error (no credential)");
   expect(pending({ ready: false, state: { waiting: { reason: "ErrImagePull" } } })).toContain("2021: ErrImagePull");
   expect(pending({ ready: true })).toContain("give --image");
 });

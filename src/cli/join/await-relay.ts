@@ -11,17 +11,25 @@ import type { TargetCluster } from "./target.ts";
 const POLL_MS = 1000;
 /** The same news is repeated this often, to show that the wait goes on. */
 const REMINDER_MS = 15_000;
-const UNREADY = "running, and not yet ready";
+/** Every Pod is unready at first. By this time one that works with the Worker is ready, and one that cannot start has ended. */
+const SETTLED_MS = 15_000;
 
 interface Explained {
   reason?: string;
   message?: string;
 }
 
-export interface RelayPod extends KubeObject {
+interface ContainerStatus {
+  name: string;
+  ready: boolean;
+  state?: { waiting?: Explained; running?: { startedAt: string }; terminated?: Explained };
+  lastState?: { terminated?: Explained };
+}
+
+interface RelayPod extends KubeObject {
   status?: {
     conditions?: (Explained & { type: string; status: string })[];
-    containerStatuses?: { ready: boolean; state?: { waiting?: Explained }; lastState?: { terminated?: Explained } }[];
+    containerStatuses?: ContainerStatus[];
   };
 }
 
@@ -33,10 +41,11 @@ interface Restart {
   outdated: readonly string[];
   /** The Worker is behind, so a new relay cannot connect until it is deployed. */
   awaitsDeploy: boolean;
+  now: number;
 }
 
 /** What `join` still waits for, or `undefined` once a relay of the new Deployment has connected or awaits the deploy. */
-export function pendingOf({ cluster, deployment, pods, outdated, awaitsDeploy }: Restart): string | undefined {
+export function pendingOf({ cluster, deployment, pods, outdated, awaitsDeploy, now }: Restart): string | undefined {
   const { replicas = 0, updatedReplicas = 0, observedGeneration, conditions = [] } = deployment?.status ?? {};
   const connected =
     cluster.connection === "connected" && cluster.relays.some((one) => !outdated.includes(one.instance));
@@ -44,9 +53,10 @@ export function pendingOf({ cluster, deployment, pods, outdated, awaitsDeploy }:
   if (awaitsDeploy && updatedReplicas > 0 && observedGeneration === deployment?.metadata.generation) {
     const born = ({ metadata }: RelayPod): number => Date.parse(metadata.creationTimestamp ?? "");
     const [newest] = pods.toSorted((a, b) => born(b) - born(a));
-    const state = newest && stateOf(newest);
-    if (state === UNREADY) return undefined;
-    if (state === "ready") return "its Pods work with the Worker as it is, so their image is not new: give --image";
+    const container = relayIn(newest?.status);
+    if (container?.ready) return "its Pods work with the Worker as it is, so their image is not new: give --image";
+    const running = container?.state?.running;
+    if (running && now - Date.parse(running.startedAt) >= SETTLED_MS) return undefined;
   }
   const refused = conditions.find(({ type }) => type === "ReplicaFailure");
   if (refused) return `the Pods cannot be made: ${refused.message}`;
@@ -54,11 +64,16 @@ export function pendingOf({ cluster, deployment, pods, outdated, awaitsDeploy }:
   return pods.map((pod) => `${pod.metadata.name}: ${stateOf(pod)}`).join("; ");
 }
 
+/** A service mesh may have added containers of its own. */
+function relayIn(status: RelayPod["status"]): ContainerStatus | undefined {
+  return status?.containerStatuses?.find(({ name }) => name === "relay");
+}
+
 function stateOf({ status }: RelayPod): string {
-  const [container] = status?.containerStatuses ?? [];
+  const container = relayIn(status);
   const unscheduled = status?.conditions?.find((one) => one.type === "PodScheduled" && one.status === "False");
-  const hindrance = unscheduled ?? container?.state?.waiting;
-  if (!hindrance) return !container ? "pending" : container.ready ? "ready" : UNREADY;
+  const hindrance = unscheduled ?? container?.state?.waiting ?? container?.state?.terminated;
+  if (!hindrance) return !container ? "pending" : container.ready ? "ready" : "running, and not yet ready";
   const detail = container?.lastState?.terminated?.message ?? hindrance.message;
   return `${hindrance.reason}${detail ? ` (${detail.trim().slice(-300)})` : ""}`;
 }
@@ -79,7 +94,7 @@ export async function awaitRelay(admin: AdminClient, target: TargetCluster, want
       target.get<RelayWorkload>(deploymentIn(namespace)),
       target.list<RelayPod>({ apiVersion: "v1", kind: "Pod" }, labels, { namespace }),
     ]);
-    return pendingOf({ cluster, deployment, pods, outdated, awaitsDeploy: admin.awaitsDeploy() });
+    return pendingOf({ cluster, deployment, pods, outdated, awaitsDeploy: admin.awaitsDeploy(), now: Date.now() });
   }
 
   const startedAt = Date.now();
