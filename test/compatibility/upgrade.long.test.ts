@@ -2,7 +2,7 @@
 
 import { execFile, spawnSync } from "node:child_process";
 import { cp, mkdir, realpath, symlink, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { bundleRelay } from "../../scripts/bundle-relay.ts";
@@ -141,6 +141,11 @@ test.skipIf(isMissing("6401f2a"))("`join` upgrades what the release's installed,
   const stale = await joinFrom(".", "--operator=test/install/operator.ts", "--controller=note");
   expect(stale).toEqual({ code: 1, output: expect.stringContaining('no controller is named "note"') });
   expect((await outrigger(".", "manifests", "--cluster=prod")).output).toContain("name your source with --operator");
+  const elsewhere = [resolve("src/cli/main.ts"), "cluster", "join", "prod", `--kubeconfig=${kubeconfig}`, "--no-wait"];
+  expect(await runIn(directory, process.execPath, elsewhere, env)).toEqual({
+    code: 1,
+    output: expect.stringContaining("name your source with --operator"),
+  });
   await old.stop();
   await cluster.kubectl("delete", "pod", "relay", "-n=outrigger");
   const next = await startPod();

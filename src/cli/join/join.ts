@@ -10,7 +10,7 @@ import { DEPLOY_COMMAND } from "../../protocol/versions.ts";
 import { type AdminClient, type AdminFlags, adminClient, v1 } from "../admin/client.ts";
 import { settingChanges } from "../arguments.ts";
 import { withoutLocation } from "../cluster/instructions.ts";
-import { type Declared, declarationsOf, grantsFor } from "../manifests/grants.ts";
+import { type Declared, declarationsOf, declaredByWorker, grantsFor } from "../manifests/grants.ts";
 import { accountObjects, labels, NAME, workloadObjects } from "../manifests/objects.ts";
 import { checkComplete, checkSettings, type RelaySettings } from "../manifests/settings.ts";
 import { print, TROUBLE } from "../output.ts";
@@ -178,9 +178,9 @@ async function declarations(
   named: string | undefined,
   chosen: readonly string[] = [],
 ): Promise<{ declared: Declared[]; kinds?: Kind[] }> {
-  const { controllers: deployed } = await admin.call(v1.controllers.$get, { query: {} });
   const entry = named ?? configurationHere();
-  if (entry === undefined) return { declared: deployed };
+  if (entry === undefined) return { declared: await declaredByWorker(admin) };
+  const { controllers: deployed } = await admin.call(v1.controllers.$get, { query: {} });
   const loaded = await loadOperator(entry);
   const local = declarationsOf(loaded.operator);
   const related = deployed.length === 0 || deployed.some(({ name }) => local.some((one) => one.name === name));

@@ -2,14 +2,19 @@ import { chosenBy, type Part } from "../../protocol/groups.ts";
 import type { Grant } from "../../protocol/manifest.ts";
 import { grantsOf } from "../../runtime/declare/manifest.ts";
 import type { Operator } from "../../worker/operator.ts";
-import { loadOperator } from "../project/load-operator.ts";
+import { type AdminClient, v1 } from "../admin/client.ts";
 
 export interface Declared extends Part {
   grants: readonly Grant[];
 }
 
-export async function declaredIn(entry: string): Promise<Declared[]> {
-  return declarationsOf((await loadOperator(entry)).operator);
+/** What the deployed Worker declares, for a relay that is installed without the operator's source. */
+export async function declaredByWorker(admin: AdminClient): Promise<Declared[]> {
+  const { controllers } = await admin.call(v1.controllers.$get, { query: {} });
+  if (!admin.awaitsDeploy()) return controllers;
+  throw new Error(
+    "the Worker is older than this relay, and may need fewer permissions: name your source with --operator",
+  );
 }
 
 export function declarationsOf(operator: Operator): Declared[] {

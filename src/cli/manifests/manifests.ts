@@ -1,7 +1,8 @@
 import { formatObjects, formatYaml } from "../../files/yaml.ts";
 import { VERSION } from "../../protocol/versions.ts";
-import { type AdminFlags, adminClient, v1 } from "../admin/client.ts";
-import { type Declared, declaredIn, grantsFor } from "./grants.ts";
+import { type AdminFlags, adminClient } from "../admin/client.ts";
+import { loadOperator } from "../project/load-operator.ts";
+import { type Declared, declarationsOf, declaredByWorker, grantsFor } from "./grants.ts";
 import { accountObjects, NAME, type RelayObject, workloadObjects } from "./objects.ts";
 import { checkComplete, checkSettings, type RelaySettings } from "./settings.ts";
 
@@ -28,15 +29,10 @@ export async function manifestsFor(flags: ManifestFlags): Promise<string> {
 }
 
 async function declaredBy(flags: ManifestFlags): Promise<Declared[]> {
-  if (flags.operator !== undefined) return declaredIn(flags.operator);
+  if (flags.operator !== undefined) return declarationsOf((await loadOperator(flags.operator)).operator);
   if (!flags.url)
     throw new Error("whose permissions? Give the Worker's address with --url, or a module with --operator");
-  const admin = adminClient({ ...flags, beforeDeploy: true });
-  const { controllers } = await admin.call(v1.controllers.$get, { query: {} });
-  if (!admin.awaitsDeploy()) return controllers;
-  throw new Error(
-    "the Worker is older than this relay, and may need fewer permissions: name your source with --operator",
-  );
+  return declaredByWorker(adminClient({ ...flags, beforeDeploy: true }));
 }
 
 /**
