@@ -12,6 +12,12 @@ export function commaList(value: string, earlier: string[] = []): string[] {
   return [...new Set([...earlier, ...names])];
 }
 
+/** `--kubeconfig "$UNSET"` must not come to mean some other cluster. */
+export function notEmpty(text: string): string {
+  if (text === "") throw new InvalidArgumentError("It cannot be empty.");
+  return text;
+}
+
 export function checkedNamespace(name: string): string {
   if (DNS_LABEL.test(name)) return name;
   throw new Error(`"${name}" cannot be the name of a namespace: use lower-case letters, digits and hyphens`);

@@ -10,6 +10,7 @@ import { NODE_IMAGE } from "../../src/cli/manifests/relay-bundle.ts";
 import { BASE_RULES } from "../../src/protocol/rbac.ts";
 import { VERSION } from "../../src/protocol/versions.ts";
 import { relayCommand } from "../../src/relay/command/command.ts";
+import { commandLine } from "../support/command-line.ts";
 import { dockerfile, OPERATOR } from "./pod.ts";
 
 const print = (flags) =>
@@ -117,6 +118,11 @@ test.for([
 ])("with Helm, the image %s is %s", async ([image, expected]) => {
   const { objects } = JSON.parse(await print({ ...COMPLETE, helmValues: true, image })).generated;
   expect(objects.find(({ kind }) => kind === "Deployment").spec.template.spec.containers[0].image).toBe(expected);
+});
+
+test("an empty --kubeconfig-secret does not come to mean the cluster that the relay runs in", async () => {
+  const args = [`--operator=${OPERATOR}`, "--url=https://worker.test", "--cluster=far", "--kubeconfig-secret="];
+  expect(await commandLine().exits(1, "manifests", ...args)).toContain("It cannot be empty");
 });
 
 test("two definitions of one name get the permissions of both", () => {

@@ -1,5 +1,5 @@
 import { Command, Option } from "commander";
-import { commaList, repeated } from "../../flags/values.ts";
+import { commaList, notEmpty, repeated } from "../../flags/values.ts";
 import { withLimitOptions } from "../../relay/command/limits.ts";
 import { withAdminOptions } from "../admin/client.ts";
 import type { ManifestFlags } from "./manifests.ts";
@@ -28,7 +28,11 @@ export function manifestsCommand(): Command {
     .option("--pull-secret <names>", "Secrets to pull it with (repeatable)", commaList)
     .option("--namespace <name>", "where the relay runs", "outrigger")
     .option("--secret <name>", "the Secret whose key `credential` holds the cluster's credential", "outrigger-relay")
-    .option("--kubeconfig-secret <name>", "manage another cluster, which the key `kubeconfig` of this Secret reaches");
+    .option(
+      "--kubeconfig-secret <name>",
+      "manage another cluster, which the key `kubeconfig` of this Secret reaches",
+      notEmpty,
+    );
   return withLimitOptions(command, { namespaces: "--watch-namespace", originCa: "config-map" })
     .optionsGroup("The relay's way to the Worker:")
     .option("--relay-header <line>", '"Name: value" for the relay to send; not for secrets (repeatable)', repeated)

@@ -1,5 +1,5 @@
 import { Command, InvalidArgumentError, Option } from "commander";
-import { repeated } from "../../flags/values.ts";
+import { notEmpty, repeated } from "../../flags/values.ts";
 import type { DevFlags } from "./dev.ts";
 
 const DEV_NOTES = `
@@ -28,12 +28,6 @@ export function projectCommands(): Command[] {
     .action(async (worker: string | undefined, flags: DevFlags) => (await import("./dev.ts")).dev(worker, flags));
 
   return [init, dev];
-}
-
-/** `--kubeconfig "$UNSET"` must not come to mean some other cluster. */
-function notEmpty(text: string): string {
-  if (text === "") throw new InvalidArgumentError("It cannot be empty.");
-  return text;
 }
 
 export function port(text: string): number {
