@@ -1,4 +1,5 @@
-import { InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
+import { repeated } from "../flags/values.ts";
 import { nestsDeeperThan } from "../kube/json.ts";
 import type { ObjectKey } from "../kube/object.ts";
 import { cut } from "../protocol/frames.ts";
@@ -12,7 +13,18 @@ export function objectKey(text: string): ObjectKey {
   return { namespace, name };
 }
 
-export function label(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+export interface ChangeFlags {
+  label?: Record<string, string>;
+  set?: string[];
+}
+
+export function withChanges(command: Command): Command {
+  return command
+    .option("--label <key=value>", "a label, which a controller's `clusters` selector can match", label)
+    .option("--set <controller.setting=value>", "override a setting; the value is JSON, or else text", repeated);
+}
+
+function label(text: string, earlier: Record<string, string> = {}): Record<string, string> {
   if (!text.includes("=")) throw new InvalidArgumentError("Write key=value.");
   const [key, value] = cut(text, "=");
   return { ...earlier, [key]: value };

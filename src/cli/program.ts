@@ -52,7 +52,6 @@ export function createProgram(): Command {
   for (const [heading, commands] of Object.entries(groups)) {
     for (const command of commands) program.addCommand(command.helpGroup(heading));
   }
-
   return program;
 }
 

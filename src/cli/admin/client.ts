@@ -122,11 +122,9 @@ export function adminClient(flags: AdminFlags, env: NodeJS.ProcessEnv = process.
     const headers = { ...always, ...more };
     // A redirect is not followed, as it would carry the headers elsewhere.
     const init = { method, headers, body, redirect: "manual", signal: AbortSignal.timeout(TIMEOUT_MS) } as const;
-    const undici = proxy ? await import("undici") : undefined;
-    const sent =
-      proxy && undici
-        ? undici.fetch(url + path, { ...init, dispatcher: new undici.ProxyAgent(proxy) })
-        : fetch(url + path, init);
+    if (!proxy) return fetch(url + path, init).catch(unreachable);
+    const undici = await import("undici");
+    const sent = undici.fetch(url + path, { ...init, dispatcher: new undici.ProxyAgent(proxy) });
     return (sent as Promise<Response>).catch(unreachable);
   }
 

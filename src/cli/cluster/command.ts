@@ -2,19 +2,19 @@ import { Command, Option } from "commander";
 import { repeated } from "../../flags/values.ts";
 import type { ClusterView } from "../../protocol/admin/views.ts";
 import { LocationHint } from "../../protocol/cluster.ts";
-import { HeldFinalizers } from "../../protocol/reports.ts";
-import { adminClient, adminCommand, type CommonFlags, Refusal, v1 } from "../admin/client.ts";
+import { adminClient, adminCommand, type CommonFlags, v1 } from "../admin/client.ts";
 import { changeClusters, clustersOption, type Selecting, selectClusters } from "../admin/selection.ts";
-import { label, settingChanges } from "../arguments.ts";
+import { type ChangeFlags, settingChanges, withChanges } from "../arguments.ts";
 import { clusterTable, configurationLines, finalizerTable } from "../inspect/descriptions.ts";
 import { joinCommand, leaveCommand } from "../join/command.ts";
+import { RELEASE, unenrol } from "../join/enrolment.ts";
 import { print, show, TROUBLE } from "../output.ts";
 import { applyCommand } from "./apply-fleet.ts";
 import { installInstructions, rotationInstructions, withoutLocation } from "./instructions.ts";
 
-interface Changes extends CommonFlags {
-  label?: Record<string, string>;
-  set?: string[];
+interface SetFlags extends CommonFlags, ChangeFlags, Selecting {
+  unlabel?: string[];
+  unset?: string[];
 }
 
 interface Issuing extends CommonFlags {
@@ -31,18 +31,12 @@ export function clusterCommand(): Command {
   return command;
 }
 
-function withChanges(command: Command): Command {
-  return command
-    .option("--label <key=value>", "a label, which a controller's `clusters` selector can match", label)
-    .option("--set <controller.setting=value>", "override a setting; the value is JSON, or else text", repeated);
-}
-
 function add(): Command {
   return withChanges(adminCommand("add", "enrol a cluster, and print its credential and how to install its relay"))
     .argument("<cluster>", "an id of lower-case letters, digits and dashes")
     .addOption(new Option("--location <hint>", "the region nearest to the cluster").choices(LocationHint.options))
     .addOption(credentialOnly())
-    .action(async (id: string, flags: Changes & Issuing & { location?: ClusterView["locationHint"] }) => {
+    .action(async (id: string, flags: ChangeFlags & Issuing & { location?: ClusterView["locationHint"] }) => {
       const client = adminClient(flags);
       const issued = await client.call(v1.clusters.$post, {
         json: { id, labels: flags.label, settings: settingChanges(flags.set), locationHint: flags.location },
@@ -66,7 +60,7 @@ function set(): Command {
     .addOption(clustersOption())
     .option("--unlabel <key>", "remove a label", repeated)
     .option("--unset <controller.setting>", "go back to the Worker's setting; controller.* does so for all", repeated)
-    .action(async (id: string | undefined, flags: Changes & Selecting & { unlabel?: string[]; unset?: string[] }) => {
+    .action(async (id: string | undefined, flags: SetFlags) => {
       const labels = { ...Object.fromEntries((flags.unlabel ?? []).map((key) => [key, null])), ...flags.label };
       const settings = settingChanges(flags.set, flags.unset);
       if (Object.keys({ ...labels, ...settings }).length === 0)
@@ -145,22 +139,19 @@ function remove(): Command {
     .option("--force", "although objects hold finalizers, or the relay cannot be asked")
     .action(async (id: string, flags: CommonFlags & { force?: true }) => {
       const client = adminClient(flags);
-      const release = "run `outrigger release --kubeconfig FILE`, or objects that hold a finalizer cannot be deleted";
       // This is the last chance to ask what is left behind, but a relay that is gone must not prevent the removal.
       const left = flags.force
         ? await client.call(v1.clusters[":id"].finalizers.$get, { param: { id } }).catch(() => undefined)
         : { finalizers: [] };
-      try {
-        await client.call(v1.clusters[":id"].$delete, { param: { id }, query: { force: flags.force && "true" } });
-      } catch (error) {
-        if (!(error instanceof Refusal) || error.status !== 409) throw error;
-        const finalizers = HeldFinalizers.safeParse(error.body.finalizers).data;
+      const objection = await unenrol(client, id, flags.force);
+      if (objection) {
+        const { message, finalizers } = objection;
         show(flags, { id, removed: false, finalizers }, () => (finalizers ? finalizerTable(finalizers) : []));
-        throw new Error(`${error.message}. To remove it anyway, add --force; then ${release}`);
+        throw new Error(`${message}. To remove it anyway, add --force; then ${RELEASE}`);
       }
       show(flags, { id, removed: true, finalizers: left?.finalizers }, () => [
         ...(left?.finalizers.length ? [...finalizerTable(left.finalizers), ""] : []),
-        `Removed ${id}. Uninstall its relay${left?.finalizers.length === 0 ? "" : `, and then ${release}`}.`,
+        `Removed ${id}. Uninstall its relay${left?.finalizers.length === 0 ? "" : `, and then ${RELEASE}`}.`,
       ]);
     });
 }

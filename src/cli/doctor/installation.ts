@@ -2,13 +2,13 @@ import type { ApiServer } from "../../apiserver/api-server.ts";
 import { messageOf } from "../../kube/errors.ts";
 import { formatKey, type KubeObject, type ObjectKey } from "../../kube/object.ts";
 import type { ClusterView } from "../../protocol/admin/views.ts";
-import { parseCredential, signedHeaders, TUNNEL_BODY } from "../../protocol/signing.ts";
-import { type AdminClient, Refusal, v1 } from "../admin/client.ts";
+import { parseCredential } from "../../protocol/signing.ts";
+import type { AdminClient } from "../admin/client.ts";
 import type { Finding } from "../inspect/findings.ts";
+import { refusalOf } from "../join/enrolment.ts";
+import type { TargetFlags } from "../join/target.ts";
 
-export interface ClusterSideFlags {
-  kubeconfig?: string;
-  context?: string;
+export interface ClusterSideFlags extends TargetFlags {
   secret?: ObjectKey;
   operator?: string;
 }
@@ -20,15 +20,15 @@ export async function checkInstallation(
   installation: ClusterSideFlags,
 ): Promise<Finding[]> {
   if (!installation.kubeconfig) return [];
-  const { connect } = await import("../../apiserver/api-server.ts");
-  const api = await connect(installation);
+  const { openTarget } = await import("../join/target.ts");
+  const target = await openTarget(installation);
+  const { api } = target;
   try {
     const { namespace = "outrigger", name = "outrigger-relay" } = installation.secret ?? {};
     const found = [await checkIdentity(api, cluster), await checkSecret(api, client, cluster, { namespace, name })];
-    const { operator, kubeconfig, context } = installation;
-    if (operator === undefined) return found;
+    if (installation.operator === undefined) return found;
     const { checkOperator } = await import("./operator.ts");
-    return [...found, ...(await checkOperator(cluster, { operator, kubeconfig, context, namespace }))];
+    return [...found, ...(await checkOperator(target, cluster, installation.operator, namespace))];
   } finally {
     await api.close();
   }
@@ -59,14 +59,8 @@ async function checkSecret(
     const path = `/api/v1/namespaces/${encodeURIComponent(key.namespace)}/secrets/${encodeURIComponent(key.name)}`;
     const { data } = JSON.parse((await api.request({ path })).text) as { data?: { credential?: string } };
     if (!data?.credential) throw new Error("it has no key named credential");
-    const credential = await parseCredential(atob(data.credential));
-    // The Worker checks the signature first, so a demand to upgrade means that it passed. No socket is opened.
-    await client
-      .call(v1.clusters[":id"].tunnel.$get, { param: { id } }, await signedHeaders(credential, TUNNEL_BODY))
-      .catch((error: unknown) => {
-        if (!(error instanceof Refusal)) throw error;
-        if (error.status !== 426) throw new Error(String(error.body.error));
-      });
+    const refusal = await refusalOf(client, id, await parseCredential(atob(data.credential)));
+    if (refusal) throw new Error(String(refusal.body.error));
     return { level: "ok", check, message: `the Worker accepts the credential in ${formatKey(key)}` };
   } catch (error) {
     const fix = `\`outrigger cluster rotate ${id}\` prints a new credential, and the command that stores it`;

@@ -4,63 +4,52 @@ import pMap from "p-map";
 import { pathOf } from "../../apiserver/paths.ts";
 import { resourceName } from "../../kube/kind.ts";
 import { matchesSelector } from "../../kube/selector.ts";
-import type { ClusterRecord } from "../../protocol/cluster.ts";
-import { acceptsGeneration } from "../../protocol/cluster.ts";
+import { acceptsGeneration, type ClusterRecord } from "../../protocol/cluster.ts";
 import { answersTo } from "../../protocol/groups.ts";
 import { relayRules } from "../../protocol/rbac.ts";
 import type { Webhook } from "../../runtime/webhooks/webhook.ts";
 import type { Finding } from "../inspect/findings.ts";
-import { argumentsOf, deploymentIn, type RelayWorkload } from "../join/installed.ts";
+import { argumentsOf, deploymentIn, type RelayWorkload, valuesOf } from "../join/installed.ts";
 import { WEBHOOK_KINDS } from "../join/registered-webhooks.ts";
-import { openTarget, type TargetCluster, unlessMissing } from "../join/target.ts";
+import { type TargetCluster, unlessMissing } from "../join/target.ts";
 import { declarationsOf } from "../manifests/grants.ts";
 import { declaredKinds, type LoadedOperator, loadOperator } from "../project/load-operator.ts";
 
-interface Asked {
-  operator: string;
-  kubeconfig: string;
-  context?: string | undefined;
-  /** Where the relay runs. */
-  namespace: string;
-}
-
 const AT_ONCE = 8;
 
-export async function checkOperator(cluster: ClusterRecord, asked: Asked): Promise<Finding[]> {
-  const loaded = await loadOperator(asked.operator);
-  const target = await openTarget(asked);
-  const fix = `\`outrigger cluster join ${cluster.id} --kubeconfig FILE --operator ${asked.operator}\``;
+/** `home` is the namespace where the relay runs. */
+export async function checkOperator(
+  target: TargetCluster,
+  cluster: ClusterRecord,
+  entry: string,
+  home: string,
+): Promise<Finding[]> {
+  const loaded = await loadOperator(entry);
+  const fix = `\`outrigger cluster join ${cluster.id} --kubeconfig FILE --operator ${entry}\``;
   const verdict = (check: string, passed: string, problems: string[], otherwise: string): Finding[] =>
     problems.length === 0
       ? [{ level: "ok", check, message: passed }]
       : problems.map((message) => ({ level: "fail", check, message, fix: `${fix}, or ${otherwise}` }));
-  try {
-    const permissions = await missingPermissions(target, loaded, cluster, asked.namespace);
-    const kinds = await missingKinds(target, loaded);
-    const webhooks = await missingWebhooks(target, loaded.operator.webhooks ?? [], cluster);
-    return [
-      ...verdict(
-        "operator-rbac",
-        `the relay has every permission that ${asked.operator} declares`,
-        permissions,
-        "`outrigger manifests --operator` for a relay that it did not install",
-      ),
-      ...verdict(
-        "operator-crds",
-        "each of its kinds is served",
-        kinds,
-        "install the CRD of the project that owns the kind",
-      ),
-      ...verdict(
-        "webhooks",
-        "each of its webhooks is registered",
-        webhooks,
-        `\`outrigger webhooks ${cluster.id}\`; deploy first, since only a deployed webhook can be registered`,
-      ),
-    ];
-  } finally {
-    await target.api.close();
-  }
+  return [
+    ...verdict(
+      "operator-rbac",
+      `the relay has every permission that ${entry} declares`,
+      await missingPermissions(target, loaded, cluster, home),
+      "`outrigger manifests --operator` for a relay that it did not install",
+    ),
+    ...verdict(
+      "operator-crds",
+      "each of its kinds is served",
+      await missingKinds(target, loaded),
+      "install the CRD of the project that owns the kind",
+    ),
+    ...verdict(
+      "webhooks",
+      "each of its webhooks is registered",
+      await missingWebhooks(target, loaded.operator.webhooks ?? [], cluster),
+      `\`outrigger webhooks ${cluster.id}\`; deploy first, since only a deployed webhook can be registered`,
+    ),
+  ];
 }
 
 /** Asks the API server about the relay's account, within the limits that the relay's own arguments set. */
@@ -74,11 +63,9 @@ async function missingPermissions(
   if (!deployment)
     return [`there is no Deployment named outrigger-relay in ${home}; --secret names the relay's namespace`];
   const { serviceAccountName } = deployment.spec.template.spec;
-  const args = argumentsOf(deployment);
-  const valuesOf = (flag: string): string[] =>
-    args.filter((arg) => arg.startsWith(`${flag}=`)).flatMap((arg) => arg.slice(flag.length + 1).split(","));
-  const [namespaces, chosen] = [valuesOf("--namespace"), valuesOf("--controller")];
-  const limits = { scoped: namespaces.length > 0, readOnly: args.includes("--read-only") };
+  const listed = (flag: string): string[] => valuesOf(deployment, flag).flatMap((value) => value.split(","));
+  const [namespaces, chosen] = [listed("--namespace"), listed("--controller")];
+  const limits = { scoped: namespaces.length > 0, readOnly: argumentsOf(deployment).includes("--read-only") };
   const account = {
     user: `system:serviceaccount:${home}:${serviceAccountName}`,
     groups: ["system:serviceaccounts", `system:serviceaccounts:${home}`, "system:authenticated"],
@@ -98,18 +85,12 @@ async function missingPermissions(
     });
   const problems = await pMap(
     needs,
-    async ({
-      name,
-      rule: {
-        apiGroups: [group = ""],
-        resources: [path = ""],
-        verbs,
-      },
-      namespace,
-    }) => {
+    async ({ name, rule, namespace }) => {
+      const [group = ""] = rule.apiGroups;
+      const [path = ""] = rule.resources;
       const [resource, subresource] = path.split("/");
       const denied: string[] = [];
-      for (const verb of verbs) {
+      for (const verb of rule.verbs) {
         const resourceAttributes = { group, resource, subresource, namespace, verb };
         const { text } = await target.api.request({
           method: "POST",

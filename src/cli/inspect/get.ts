@@ -2,7 +2,6 @@ import { type Command, Option } from "commander";
 import pMap from "p-map";
 import { repeated } from "../../flags/values.ts";
 import { messageOf } from "../../kube/errors.ts";
-import type { ClusterPage } from "../../protocol/admin/views.ts";
 import type { QueryPage } from "../../protocol/lookups.ts";
 import { type AdminClient, adminClient, adminCommand, type CommonFlags, Refusal, v1 } from "../admin/client.ts";
 import { clustersOption, type Selecting, selectClusters } from "../admin/selection.ts";
@@ -45,12 +44,11 @@ export function getCommand(): Command {
     .action(async (kind: string, name: string | undefined, given: GetFlags) => {
       const flags = { ...given, json: given.json || given.output === "json" };
       const client = adminClient(flags);
-      const {
-        clusters,
-        unreadable: failed,
-      }: Pick<ClusterPage<{ id: string }>, "clusters" | "unreadable"> = flags.cluster === undefined
-        ? await selectClusters(client, flags)
-        : { clusters: [{ id: flags.cluster }], unreadable: [] };
+      const { clusters, unreadable } =
+        flags.cluster === undefined
+          ? await selectClusters(client, flags)
+          : { clusters: [{ id: flags.cluster }], unreadable: [] };
+      const failed = [...unreadable];
       const unprinted: ClusterRows[] = [];
       let found = 0;
       const flush = (): void => print(answerTable(unprinted.splice(0), flags));

@@ -1,8 +1,7 @@
 import { Command, Option } from "commander";
-import { repeated } from "../../flags/values.ts";
 import { LocationHint } from "../../protocol/cluster.ts";
 import { withAdminOptions } from "../admin/client.ts";
-import { label } from "../arguments.ts";
+import { withChanges } from "../arguments.ts";
 import { manifestsCommand } from "../manifests/command.ts";
 import type { JoinFlags } from "./join.ts";
 import type { LeaveFlags } from "./leave.ts";
@@ -35,9 +34,8 @@ export function joinCommand(): Command {
     .option("--kubeconfig <file>", "the cluster, as its administrator; only --dry-run can do without")
     .option("--context <name>", "the context to use in that kubeconfig")
     .option("--operator <file>", "the operator's wrangler configuration or module (default: the configuration here)")
-    .option("--no-crds", "install no CRDs")
-    .option("--label <key=value>", "a label, which a controller's `clusters` selector can match", label)
-    .option("--set <controller.setting=value>", "override a setting; the value is JSON, or else text", repeated)
+    .option("--no-crds", "install no CRDs");
+  withChanges(command)
     .addOption(new Option("--location <hint>", "the region nearest to the cluster").choices(LocationHint.options))
     .option("--dry-run", "print the objects that hold no secret, and change nothing")
     .option("--no-wait", "do not wait for the relay to connect")

@@ -78,7 +78,7 @@ export async function findInstalled(
   const deployment = await target.get<RelayWorkload>(deploymentIn(namespace));
   const release = deployment?.metadata.annotations?.["meta.helm.sh/release-name"];
   if (release) throw new Error(`the relay in ${namespace} belongs to the Helm release ${release}: use helm for it`);
-  const other = deployment && argumentOf(deployment, "--cluster");
+  const [other] = deployment ? valuesOf(deployment, "--cluster") : [];
   if (deployment && other !== id) {
     throw new Error(
       `the relay in the namespace ${namespace} is that of ${other}, not of ${id}. Check the id and the context; a second relay needs a --namespace of its own`,
@@ -91,13 +91,11 @@ export function argumentsOf(workload: RelayWorkload | undefined): string[] {
   return workload?.spec.template.spec.containers.flatMap((container) => container.args ?? []) ?? [];
 }
 
-export function argumentOf(workload: RelayWorkload, flag: string): string | undefined {
-  return argumentsOf(workload)
-    .find((arg) => arg.startsWith(`${flag}=`))
-    ?.slice(flag.length + 1);
+export function valuesOf(workload: RelayWorkload, flag: string): string[] {
+  return argumentsOf(workload).flatMap((arg) => (arg.startsWith(`${flag}=`) ? arg.slice(flag.length + 1) : []));
 }
 
-export async function findEnrolled(admin: AdminClient, id: string): Promise<ClusterView | undefined> {
+async function findEnrolled(admin: AdminClient, id: string): Promise<ClusterView | undefined> {
   return admin.call(v1.clusters[":id"].$get, { param: { id } }).catch((error: unknown) => {
     if (error instanceof Refusal && error.status === 404) return undefined;
     throw error;
@@ -125,7 +123,7 @@ export function settingsOf(deployment: RelayWorkload): JoinSettings | undefined 
 
 /** Where the webhooks that were registered with this relay may call its Worker. */
 export function addressesIn(deployment: RelayWorkload | undefined): (string | undefined)[] {
-  return deployment ? [argumentOf(deployment, "--worker-url"), settingsOf(deployment)?.webhookUrl] : [];
+  return deployment ? [...valuesOf(deployment, "--worker-url"), settingsOf(deployment)?.webhookUrl] : [];
 }
 
 /** Outrigger's webhook configurations: those that call one of these addresses as this cluster, and the others. */

@@ -8,7 +8,7 @@ import { ClusterId } from "../../protocol/cluster.ts";
 import { chosenBy } from "../../protocol/groups.ts";
 import { DEPLOY_COMMAND } from "../../protocol/versions.ts";
 import { type AdminClient, type AdminFlags, adminClient, v1 } from "../admin/client.ts";
-import { settingChanges } from "../arguments.ts";
+import { type ChangeFlags, settingChanges } from "../arguments.ts";
 import { withoutLocation } from "../cluster/instructions.ts";
 import { type Declared, declarationsOf, declaredByWorker, grantsFor } from "../manifests/grants.ts";
 import { accountObjects, labels, NAME, workloadObjects } from "../manifests/objects.ts";
@@ -21,7 +21,6 @@ import { planCrds } from "./crds.ts";
 import { type Enrolment, enrol } from "./enrolment.ts";
 import {
   addressesIn,
-  argumentOf,
   argumentsOf,
   deploymentIn,
   findInstalled,
@@ -32,18 +31,15 @@ import {
   rolesAndBundles,
   SETTINGS,
   settingsOf,
+  valuesOf,
   webhookConfigurations,
 } from "./installed.ts";
 import { addressesOf } from "./registered-webhooks.ts";
-import { deleteAll, type Named, nameOf, openTarget, type TargetCluster } from "./target.ts";
+import { deleteAll, type Named, nameOf, openTarget, type TargetCluster, type TargetFlags } from "./target.ts";
 
-export interface JoinFlags extends AdminFlags {
-  kubeconfig?: string;
-  context?: string;
+export interface JoinFlags extends AdminFlags, ChangeFlags, TargetFlags {
   operator?: string;
   crds: boolean;
-  label?: Record<string, string>;
-  set?: string[];
   location?: Enrolment["locationHint"];
   dryRun?: boolean;
   wait: boolean;
@@ -71,12 +67,11 @@ const TIME_TO_DEPLOY = `The Worker is older than this relay. Once the new relay 
 export async function join(id: string, flags: JoinFlags, given: JoinSettings): Promise<void> {
   const [problem] = ClusterId.safeParse(id).error?.issues ?? [];
   if (problem) throw new Error(`"${id}": ${problem.message}`);
-  const { kubeconfig, context } = flags;
-  if (kubeconfig === undefined && !flags.dryRun) throw new Error("name the cluster with --kubeconfig FILE");
+  if (flags.kubeconfig === undefined && !flags.dryRun) throw new Error("name the cluster with --kubeconfig FILE");
   const timeoutMs = parseDuration(flags.timeout);
   const enrolment = { id, labels: flags.label, settings: settingChanges(flags.set), locationHint: flags.location };
   const admin = adminClient({ ...flags, beforeDeploy: true });
-  const target = kubeconfig === undefined ? undefined : await openTarget({ kubeconfig, context });
+  const target = flags.kubeconfig === undefined ? undefined : await openTarget(flags);
   try {
     const plan = await planOf(admin, target, id, flags, given);
     const { enrolled, relay } = plan;
@@ -162,7 +157,7 @@ async function planOf(
 function earlierSettings(deployment: RelayWorkload | undefined, url: string): JoinSettings {
   if (!deployment) return {};
   const settings = settingsOf(deployment);
-  const earlierUrl = argumentOf(deployment, "--worker-url");
+  const [earlierUrl] = valuesOf(deployment, "--worker-url");
   const again = "add --reset, and give all of the relay's settings again";
   if (!settings) throw new Error(`this relay was not installed by join. To take it over, ${again}`);
   if (earlierUrl !== url) throw new Error(`this relay connects to ${earlierUrl}. To move it to ${url}, ${again}`);

@@ -1,29 +1,25 @@
 import { checkedNamespace } from "../../flags/values.ts";
-import { HeldFinalizers } from "../../protocol/reports.ts";
-import { type AdminClient, type AdminFlags, adminClient, Refusal, v1 } from "../admin/client.ts";
+import { type AdminFlags, adminClient } from "../admin/client.ts";
 import { finalizerTable } from "../inspect/descriptions.ts";
 import { NAME } from "../manifests/objects.ts";
 import { print } from "../output.ts";
+import { RELEASE, unenrol } from "./enrolment.ts";
 import {
   addressesIn,
-  argumentOf,
   deploymentIn,
   findInstalled,
   type RelayWorkload,
   rolesAndBundles,
+  valuesOf,
   webhookConfigurations,
 } from "./installed.ts";
 import { addressesOf } from "./registered-webhooks.ts";
-import { deleteAll, type Named, nameOf, openTarget, type TargetCluster } from "./target.ts";
+import { deleteAll, type Named, nameOf, openTarget, type TargetCluster, type TargetFlags } from "./target.ts";
 
-export interface LeaveFlags extends AdminFlags {
-  kubeconfig: string;
-  context?: string;
+export interface LeaveFlags extends AdminFlags, TargetFlags {
   namespace: string;
-  force?: boolean;
+  force?: true;
 }
-
-const RELEASE = "run `outrigger release --kubeconfig FILE`, or objects that hold a finalizer cannot be deleted";
 
 export async function leave(id: string, flags: LeaveFlags): Promise<void> {
   const admin = adminClient(flags);
@@ -36,14 +32,18 @@ export async function leave(id: string, flags: LeaveFlags): Promise<void> {
       if (fix) throw new Error(`there is no relay in the namespace ${namespace}. ${fix}`);
       return print([`${id} is not enrolled, and there is no relay in the namespace ${namespace}.`]);
     }
-    const url = argumentOf(deployment, "--worker-url");
+    const [url] = valuesOf(deployment, "--worker-url");
     if (url !== admin.url) throw new Error(`this relay connects to ${url}, not to ${admin.url}: check --url`);
 
     const webhooks = await webhookConfigurations(target, id, addressesIn(deployment));
     const objects = [...webhooks.own, ...(await objectsOf(target, namespace, deployment))];
     // Once the Worker has forgotten the cluster, its webhooks fail. So first make sure that they can be deleted.
     for (const object of objects) await target.delete(object, { dryRun: true });
-    if (enrolled) await unenrol(admin, id, flags.force === true);
+    const objection = enrolled && (await unenrol(admin, id, flags.force));
+    if (objection) {
+      if (objection.finalizers) print(finalizerTable(objection.finalizers));
+      throw new Error(`${objection.message}. Nothing was changed. To leave anyway, add --force; then ${RELEASE}`);
+    }
     await deleteAll(target, objects);
     print([
       ...webhooks.others.map((one) => `kept ${nameOf(one)}, which calls ${addressesOf([one]).join(", ")}`),
@@ -66,14 +66,4 @@ async function objectsOf(target: TargetCluster, namespace: string, deployment: R
     ...(secret ? [{ apiVersion: "v1", kind: "Secret", metadata: { namespace, name: secret } }] : []),
     deploymentIn(namespace),
   ];
-}
-
-async function unenrol(admin: AdminClient, id: string, force: boolean): Promise<void> {
-  try {
-    await admin.call(v1.clusters[":id"].$delete, { param: { id }, query: { force: force ? "true" : undefined } });
-  } catch (error) {
-    if (!(error instanceof Refusal) || error.status !== 409) throw error;
-    if (error.body.finalizers) print(finalizerTable(HeldFinalizers.parse(error.body.finalizers)));
-    throw new Error(`${error.message}. Nothing was changed. To leave anyway, add --force; then ${RELEASE}`);
-  }
 }

@@ -17,7 +17,7 @@ export interface Callee {
   webhook: string | undefined;
 }
 
-export function calleesOf({ webhooks = [] }: WebhookConfiguration): Callee[] {
+function calleesOf({ webhooks = [] }: WebhookConfiguration): Callee[] {
   return webhooks.map(({ clientConfig }) => {
     const [, address, cluster, webhook] =
       /^(.+)\/v1\/clusters\/([^/]+)\/webhooks\/([^/]+)\/[^/]+$/.exec(clientConfig?.url ?? "") ?? [];

@@ -2,7 +2,7 @@ import { type ApiServer, connect } from "../../apiserver/api-server.ts";
 import { acceptFor, pathOf } from "../../apiserver/paths.ts";
 import { isApiError } from "../../kube/errors.ts";
 import { stringifyJson } from "../../kube/json.ts";
-import type { KubeObject } from "../../kube/object.ts";
+import { formatKey, type KubeObject } from "../../kube/object.ts";
 import { groupOf } from "../../kube/owner.ts";
 import { print } from "../output.ts";
 
@@ -15,7 +15,7 @@ export interface Named {
 
 type ObjectType = Pick<Named, "apiVersion" | "kind">;
 
-/** The cluster that `join` or `leave` works on, as its administrator. */
+/** The cluster that a command works on, as its administrator. */
 export interface TargetCluster {
   readonly api: ApiServer;
   get<T = KubeObject>(object: Named): Promise<T | undefined>;
@@ -29,7 +29,12 @@ export interface TargetCluster {
   delete(object: Named, options?: { dryRun?: boolean }): Promise<void>;
 }
 
-export async function openTarget(source: { kubeconfig: string; context?: string | undefined }): Promise<TargetCluster> {
+export interface TargetFlags {
+  kubeconfig?: string;
+  context?: string;
+}
+
+export async function openTarget(source: TargetFlags): Promise<TargetCluster> {
   // An empty path would mean the service account of the Pod that this may be running in.
   if (!source.kubeconfig) throw new Error("--kubeconfig is empty");
   const api = await connect(source);
@@ -85,8 +90,8 @@ export async function deleteAll(target: TargetCluster, objects: readonly Named[]
   }
 }
 
-export function nameOf({ kind, metadata: { namespace, name } }: Named): string {
-  return `${kind} ${namespace ? `${namespace}/` : ""}${name}`;
+export function nameOf({ kind, metadata }: Named): string {
+  return `${kind} ${formatKey(metadata)}`;
 }
 
 /** The plural of every kind that an installation holds is its name and an s. */

@@ -1,9 +1,8 @@
 import { Command } from "commander";
 import { formatObjects } from "../../files/yaml.ts";
 import { crds } from "../../kube/crd.ts";
-import type { Kind } from "../../kube/kind.ts";
-import { isRecord } from "../../kube/object.ts";
 import { loadModules } from "./load-module.ts";
+import { isCustomKind } from "./load-operator.ts";
 
 export function crdsCommand(): Command {
   return new Command("crds")
@@ -16,8 +15,4 @@ export function crdsCommand(): Command {
         throw new Error(`no kind is exported by ${paths.join(", ")}: export what defineKind returns`);
       process.stdout.write(formatObjects(crds(kinds), { json }));
     });
-}
-
-function isCustomKind(value: unknown): value is Kind {
-  return isRecord(value) && typeof value.plural === "string" && isRecord(value.fields);
 }

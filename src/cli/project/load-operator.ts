@@ -53,9 +53,11 @@ export function declaredKinds({ operator, exports }: LoadedOperator): Kind[] {
   ]);
 }
 
+export function isCustomKind(value: unknown): value is Kind {
+  return isRecord(value) && typeof value.plural === "string" && isRecord(value.fields);
+}
+
 function customKinds(values: readonly unknown[]): Kind[] {
-  const custom = values
-    .filter((value): value is Kind => isRecord(value) && typeof value.plural === "string" && isRecord(value.fields))
-    .filter((kind) => !isVirtual(kind));
+  const custom = values.filter(isCustomKind).filter((kind) => !isVirtual(kind));
   return [...new Map(custom.map((kind) => [`${kind.apiVersion}/${kind.plural}`, kind])).values()];
 }

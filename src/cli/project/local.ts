@@ -1,6 +1,7 @@
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { formatKey } from "../../kube/object.ts";
 import { ADMIN_SOURCE } from "../../placements/protocol/names.ts";
 import type { ClusterRecord } from "../../protocol/cluster.ts";
 import type { RunRecord } from "../../protocol/reports.ts";
@@ -125,7 +126,7 @@ export function describeRun(run: RunRecord): string {
   const causes = run.causes.slice(0, 2).map(({ type, kind, name }) => (kind ? `${type} ${kind}/${name}` : type));
   const more = run.causes.length > 2 ? ` +${run.causes.length - 2}` : "";
   return [
-    `${clock(run.startedAt)} ${run.controller} ${run.namespace ? `${run.namespace}/` : ""}${run.name}:`,
+    `${clock(run.startedAt)} ${run.controller} ${formatKey(run)}:`,
     ` ${run.outcome} in ${span(run.durationMs)}, ${count(run.writeCount, run.dryRun ? "dry write" : "write")}`,
     run.requeueAfterMs === undefined ? "" : `, again in ${span(run.requeueAfterMs)}`,
     ` (${causes.join(", ")}${more})`,

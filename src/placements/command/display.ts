@@ -1,4 +1,5 @@
 import { count, table } from "../../cli/output.ts";
+import { timestamp } from "../../kube/object.ts";
 import { describeRef } from "../../runtime/apply-set/manifest.ts";
 import type { ObjectChange } from "../model/diff.ts";
 import type { PlacementPreview } from "../model/preview.ts";
@@ -135,12 +136,7 @@ export function historyLines({ current, revisions }: PlacementHistory): string[]
         undone && "undone",
         restores && `restores ${restores}`,
       ];
-      return [
-        revision,
-        new Date(createdAt).toISOString().replace(/\.\d+Z/, "Z"),
-        objects,
-        notes.filter(Boolean).join(", "),
-      ];
+      return [revision, timestamp(createdAt), objects, notes.filter(Boolean).join(", ")];
     }),
   );
 }
