@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { defineKind, deletionGuard, metadataOf, ownerReference } from "../../src/index.ts";
 import { Secret } from "../../src/kinds.ts";
 import { type Environment, startEnvironment } from "../../src/testing/index.ts";
@@ -146,4 +146,20 @@ test.each([use, { ...use, referrers: [use] }, { referrers: [] }])("referrers mus
   expect(() => deletionGuard({ name: "g", target: Secret, ...shape })).toThrow(
     "`referrers: [{ referrer, finalizer, fields, optional: false }]`",
   );
+});
+
+test("a guard releases nothing while its referrers are installed in another version only, and says why", async () => {
+  const other = await startEnvironment({ worker: "test/runtime/guard-other-version-worker.ts", crds: [App] });
+  onTestFinished(other.stop);
+  const key = { namespace: "default", name: "creds" };
+  await other.client.create(App, { metadata: key, spec: { secretName: key.name } });
+  await other.client.create(Secret, { metadata: { ...key, finalizers: [FINALIZER] } });
+  await other.client.delete(Secret, key);
+  const guard = () => other.relay.status().controllers[0];
+  await eventually(() => other.runs().length + guard().problems.length).toBeGreaterThan(0);
+  expect((await other.client.get(Secret, key))?.metadata.finalizers).toEqual([FINALIZER]);
+  expect(guard()).toMatchObject({
+    state: "waiting",
+    problems: [{ message: expect.stringContaining("it is installed in other versions only") }],
+  });
 });

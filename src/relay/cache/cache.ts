@@ -45,6 +45,8 @@ export interface WatchView {
   /** It has shown every change up to this resourceVersion. */
   readonly version: string;
   readonly problem: Problem | undefined;
+  /** The kind is installed, but not in the version that is watched. Its objects may exist, and cannot be seen. */
+  readonly inOtherVersion?: boolean;
   readonly size: number;
   /** Takes `namespace/name`. */
   get(key: string): Entry | undefined;
@@ -179,6 +181,10 @@ class InformerWatch implements CacheWatch {
 
   get problem(): Problem | undefined {
     return this.#informer.problem;
+  }
+
+  get inOtherVersion(): boolean {
+    return this.#informer.inOtherVersion;
   }
 
   get size(): number {

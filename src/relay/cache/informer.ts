@@ -90,6 +90,10 @@ export class Informer {
     void this.#run();
   }
 
+  get inOtherVersion(): boolean {
+    return this.#installation?.answer === "other-versions";
+  }
+
   /** Whether a list is under way or about to begin, and nothing has gone wrong so far. */
   get listing(): boolean {
     return this.#state?.step === "list" && !this.problem;

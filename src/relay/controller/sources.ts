@@ -127,12 +127,14 @@ export function isServed({ status }: WatchView): boolean {
   return status === "syncing" || status === "synced";
 }
 
-/** Whether every kind that a controller needs has synced. An optional kind may be missing, but not interrupted. */
+/** Whether every kind that a controller needs has synced. An optional kind need not, if it is not installed. */
 export function haveSynced(sources: readonly WatchedSource[]): boolean {
   return (
     sources.length > 0 &&
     sources.every(({ spec, watches }) =>
-      watches.every((watch) => watch.status === "synced" || (spec.optional && spec.role !== "for" && isMissing(watch))),
+      watches.every(
+        (watch) => watch.status === "synced" || (spec.optional && spec.role !== "for" && hasNoObjects(watch)),
+      ),
     )
   );
 }
@@ -141,19 +143,26 @@ function isMissing({ status }: CacheWatch): boolean {
   return status === "uninstalled" || status === "unserved";
 }
 
+function hasNoObjects(watch: CacheWatch): boolean {
+  return isMissing(watch) && !watch.inOtherVersion;
+}
+
 /** Whether a 404 for this kind may be answered as "there are none": it is optional, and no object is known to exist. */
 export function readsAsEmpty(sources: readonly WatchedSource[], resource: Resource): boolean {
   return sources.some(
     ({ spec, watches }) =>
       spec.optional &&
       sameResource(spec.resource, resource) &&
-      watches.every(({ status, size }) => size === 0 && status !== "interrupted"),
+      watches.every(({ status, size, inOtherVersion }) => size === 0 && status !== "interrupted" && !inOtherVersion),
   );
 }
 
 export function problemsOf(sources: readonly WatchedSource[]): Problem[] {
   return sources.flatMap(({ spec: { optional }, watches }) =>
-    watches.flatMap(({ problem }) => (problem && !(optional && problem.type === "missing-crd") ? [problem] : [])),
+    watches.flatMap(({ problem, inOtherVersion }) => {
+      const isExpected = optional && problem?.type === "missing-crd" && !inOtherVersion;
+      return problem && !isExpected ? [problem] : [];
+    }),
   );
 }
 
@@ -200,7 +209,7 @@ function answerFrom(source: WatchedSource, writer: string, query: Query, maxSize
   const found: Entry[] = [];
   let size = 0;
   for (const watch of covering) {
-    const entries = spec.optional && isMissing(watch) && watch.hasShown(writer) ? [] : watch.read(writer, query);
+    const entries = spec.optional && hasNoObjects(watch) && watch.hasShown(writer) ? [] : watch.read(writer, query);
     if (!entries) return undefined;
     for (const entry of entries) {
       size += entry.text.length;

@@ -23,7 +23,7 @@ interface GuardedUse {
   finalizer: string;
   /** Dotted paths in the referrer that hold a target's name, such as `spec.secretName`. They may pass through lists. */
   fields: readonly string[];
-  /** By default a kind that the cluster does not serve has no referrers. With `false` the guard waits for the kind. */
+  /** By default a kind that is not installed has no referrers. With `false` the guard waits for the kind. */
   optional?: boolean;
 }
 
