@@ -16,7 +16,7 @@ import {
 } from "../../src/protocol/signing.ts";
 import { type TimingBinding, timingOf } from "../../src/protocol/timing.ts";
 import { CLOSE, type FromHub, type Hello, type Question } from "../../src/protocol/tunnel.ts";
-import { describeMismatch, mismatchOf, OWN_VERSIONS } from "../../src/protocol/versions.ts";
+import { mismatchOf, OWN_VERSIONS } from "../../src/protocol/versions.ts";
 import { Assignments, type HubOrder } from "../placement/assignments.ts";
 import { STORAGE_FORMAT } from "../storage-format.ts";
 import { Election } from "./election.ts";
@@ -183,7 +183,7 @@ export class ClusterHub extends DurableObject<HubBindings> {
     const mismatch = mismatchOf("relay", hello, OWN_VERSIONS);
     if (mismatch) {
       this.#election.noteTurnedAway({ version, protocol });
-      return refuse(describeMismatch(mismatch));
+      return refuse(mismatch.message);
     }
     this.#sockets.admit(from, { instance, version });
     this.#sockets.tell([from], { placements: { complete: true, set: this.#assignments.list() } });

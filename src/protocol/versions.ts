@@ -21,10 +21,18 @@ export const VERSIONS_HEADER = "outrigger-versions";
 /** Without the flag a busy hub keeps its old code for minutes, and takes neither the old relay's work nor the new relay. */
 export const DEPLOY_COMMAND = "npx wrangler deploy --durable-objects-code-update-mode immediate";
 
-export interface Mismatch {
-  workerIsBehind: boolean;
-  problem: string;
-  fix: string;
+/** Two sides speak different protocols. */
+export class Mismatch extends Error {
+  readonly workerIsBehind: boolean;
+  readonly problem: string;
+  readonly fix: string;
+
+  constructor(workerIsBehind: boolean, problem: string, fix: string) {
+    super(`${problem}: ${fix}`);
+    this.workerIsBehind = workerIsBehind;
+    this.problem = problem;
+    this.fix = fix;
+  }
 }
 
 type Stated = Partial<Versions> | undefined;
@@ -39,9 +47,5 @@ export function mismatchOf(side: "relay" | "command", its: Stated, worker: State
     side === "relay"
       ? "run `outrigger cluster join` or `helm upgrade`"
       : "run the command of the Outrigger that is deployed";
-  return { workerIsBehind, problem, fix: workerIsBehind ? `deploy with \`${DEPLOY_COMMAND}\`` : upgrade };
-}
-
-export function describeMismatch({ problem, fix }: Mismatch): string {
-  return `${problem}: ${fix}`;
+  return new Mismatch(workerIsBehind, problem, workerIsBehind ? `deploy with \`${DEPLOY_COMMAND}\`` : upgrade);
 }

@@ -9,7 +9,7 @@ import { encodeFrame } from "../../src/protocol/frames.ts";
 import { parseCredential, signChallenge, signedHeaders, TUNNEL_BODY } from "../../src/protocol/signing.ts";
 import { CLOSE } from "../../src/protocol/tunnel.ts";
 import { mismatchOf, OWN_VERSIONS, PROTOCOL, VERSIONS_HEADER } from "../../src/protocol/versions.ts";
-import { OtherProtocol, retryDelay } from "../../src/relay/link/rejection.ts";
+import { retryDelay } from "../../src/relay/link/rejection.ts";
 import { commandLine } from "../support/command-line.ts";
 import { eventually } from "../support/eventually.ts";
 import { workerAlone } from "../support/worker-alone.ts";
@@ -75,7 +75,7 @@ test("a hub that wakes with new code closes the sockets of another protocol, and
 });
 
 test("a relay that is ahead keeps trying every few seconds, and one that is behind backs off", () => {
-  const delay = (worker) => retryDelay(new OtherProtocol(mismatchOf("relay", OWN_VERSIONS, worker)), 1000, 1);
+  const delay = (worker) => retryDelay(mismatchOf("relay", OWN_VERSIONS, worker), 1000, 1);
   expect([delay(OLDER), delay(undefined)]).toEqual([3000, 3000]);
   expect(delay(NEWER)).toBeGreaterThan(120_000);
 });

@@ -14,14 +14,7 @@ import { repeated } from "../../flags/values.ts";
 import { messageOf } from "../../kube/errors.ts";
 import { stringifyJson } from "../../kube/json.ts";
 import { isRecord } from "../../kube/object.ts";
-import {
-  describeMismatch,
-  type Mismatch,
-  mismatchOf,
-  OWN_VERSIONS,
-  VERSIONS_HEADER,
-  Versions,
-} from "../../protocol/versions.ts";
+import { mismatchOf, OWN_VERSIONS, VERSIONS_HEADER, Versions } from "../../protocol/versions.ts";
 import { printable } from "../output.ts";
 
 export interface AdminFlags {
@@ -63,16 +56,6 @@ export class Refusal extends Error {
     super(printable(String(body.error)) + fix);
     this.status = status;
     this.body = body;
-  }
-}
-
-/** The Worker speaks another protocol. It might read a request in another way, as by ignoring a selector. */
-export class OtherWorker extends Error {
-  readonly mismatch: Mismatch;
-
-  constructor(mismatch: Mismatch) {
-    super(printable(describeMismatch(mismatch)));
-    this.mismatch = mismatch;
   }
 }
 
@@ -155,10 +138,11 @@ export function adminClient(flags: AdminFlags, env: NodeJS.ProcessEnv = process.
     throw new Error(`${url} answered ${status}, and not as an Outrigger Worker does; ${fix}`);
   }
 
+  /** A Worker of another protocol might read a request in another way, as by ignoring a selector. */
   function checkVersions({ headers }: Response): void {
     const worker = Versions.safeParse(parseObject(headers.get(VERSIONS_HEADER) ?? "")).data;
-    const mismatch = mismatchOf("command", OWN_VERSIONS, worker);
-    if (mismatch && !(flags.beforeDeploy && mismatch.workerIsBehind)) throw new OtherWorker(mismatch);
+    const mismatch = mismatchOf("command", OWN_VERSIONS, worker && { ...worker, version: printable(worker.version) });
+    if (mismatch && !(flags.beforeDeploy && mismatch.workerIsBehind)) throw mismatch;
     hasMatched = true;
     awaitsDeploy = mismatch !== undefined;
   }

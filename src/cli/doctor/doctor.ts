@@ -1,15 +1,8 @@
 import type { Command } from "commander";
 import { messageOf } from "../../kube/errors.ts";
 import type { ClusterView } from "../../protocol/admin/views.ts";
-import {
-  type AdminClient,
-  adminClient,
-  adminCommand,
-  type CommonFlags,
-  healthz,
-  OtherWorker,
-  v1,
-} from "../admin/client.ts";
+import { Mismatch } from "../../protocol/versions.ts";
+import { type AdminClient, adminClient, adminCommand, type CommonFlags, healthz, v1 } from "../admin/client.ts";
 import { selectClusters } from "../admin/selection.ts";
 import { objectKey } from "../arguments.ts";
 import { NO_CLUSTERS } from "../inspect/descriptions.ts";
@@ -18,6 +11,7 @@ import {
   findingLines,
   findingsOf,
   forEachCluster,
+  mismatchFinding,
   RBAC_FIX,
   strandedFindings,
   unreadableFinding,
@@ -90,8 +84,8 @@ async function examine(
     };
     found.push(...(await forEachCluster(ids, look)));
   } catch (error) {
-    const { problem, fix } = error instanceof OtherWorker ? error.mismatch : {};
-    found.push({ level: "fail", check: problem ? "version" : check, message: problem ?? messageOf(error), fix });
+    if (error instanceof Mismatch) found.push(mismatchFinding(error));
+    else found.push({ level: "fail", check, message: messageOf(error) });
   }
   return found;
 }

@@ -5,7 +5,7 @@ import type { ClusterStatus } from "../../protocol/admin/views.ts";
 import { errorOf, formatWaiting, pauseNotes } from "../../protocol/admin/wording.ts";
 import { formatPause } from "../../protocol/pauses.ts";
 import type { ControllerStatus, HeldFinalizers } from "../../protocol/reports.ts";
-import { mismatchOf, OWN_VERSIONS } from "../../protocol/versions.ts";
+import { type Mismatch, mismatchOf, OWN_VERSIONS } from "../../protocol/versions.ts";
 import { type AdminClient, v1 } from "../admin/client.ts";
 import { count } from "../output.ts";
 import { formatHolders } from "./descriptions.ts";
@@ -31,7 +31,7 @@ export function findingsOf(cluster: ClusterStatus): Finding[] {
   const { id, connection, status, unavailable = "" } = cluster;
   const found: Finding[] = [];
   const mismatch = cluster.turnedAway && mismatchOf("relay", cluster.turnedAway, OWN_VERSIONS);
-  if (mismatch) found.push({ level: "fail", check: "version", message: mismatch.problem, fix: mismatch.fix });
+  if (mismatch) found.push(mismatchFinding(mismatch));
   else if (!status) {
     const since = cluster.awaySince === undefined ? "" : `, since ${timestamp(cluster.awaySince)}`;
     const message = connection === "new" ? "no relay has connected yet" : unavailable + since;
@@ -160,6 +160,10 @@ export async function forEachCluster<T>(
   look: (cluster: T) => Promise<Finding[]>,
 ): Promise<Finding[]> {
   return (await pMap(clusters, look, { concurrency: AT_ONCE })).flat();
+}
+
+export function mismatchFinding({ problem, fix }: Mismatch): Finding {
+  return { level: "fail", check: "version", message: problem, fix };
 }
 
 export function unreadableFinding({ id, error }: { id: string; error: string }): Finding {

@@ -8,10 +8,10 @@ import { LIMITS } from "../../protocol/limits.ts";
 import type { RunId } from "../../protocol/run.ts";
 import type { LinkTiming } from "../../protocol/timing.ts";
 import { CLOSE, FromHub, type FromRelay, type Hello, PING, PONG } from "../../protocol/tunnel.ts";
-import { mismatchOf, OWN_VERSIONS } from "../../protocol/versions.ts";
+import { Mismatch, mismatchOf, OWN_VERSIONS } from "../../protocol/versions.ts";
 import { type Cancel, type Clock, every } from "../clock.ts";
 import { Outbox, type TunnelReply } from "./outbox.ts";
-import { OtherProtocol, Rejection } from "./rejection.ts";
+import { Rejection } from "./rejection.ts";
 import {
   isLeased,
   type Moment,
@@ -93,7 +93,7 @@ export class Connection {
         stopHeartbeat();
         this.#cancelClaim?.();
         this.#step({ type: "closed" });
-        if (this.#reason instanceof OtherProtocol) resolve(this.#reason);
+        if (this.#reason instanceof Mismatch) resolve(this.#reason);
         else if (code === CLOSE.refused) resolve(new Rejection(401, JSON.stringify({ error: text.toString() })));
         else resolve(this.#reason ?? new Error(`it closed with ${code} ${text}`.trim()));
       });
@@ -143,9 +143,10 @@ export class Connection {
     const [first, rest] = cut(text, "\n");
     const { challenge, worker, role, revision, calls, ask, placements } = decodeFrame(FromHub, first).head;
     const mismatch = challenge === undefined ? undefined : mismatchOf("relay", OWN_VERSIONS, worker);
-    if (mismatch) this.#reason = new OtherProtocol(mismatch);
-    // The hello lets the hub tell administrators, and it then closes. One that states no protocol would promote us.
-    if (mismatch && !worker) return this.drop(this.#reason);
+    if (mismatch) this.#reason = mismatch;
+    // The hello is still sent, so that `status` can name this relay, and the hub then closes the socket. But a hub that
+    // states no protocol does not check the hello either, and could make this relay the active one.
+    if (mismatch && !worker) return this.drop(mismatch);
     if (revision !== undefined) listener.onRevision(revision);
     if (placements) listener.onAssignments(placements);
     if (challenge !== undefined) this.#step({ type: "challenged", nonce: challenge });

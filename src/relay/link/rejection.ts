@@ -1,4 +1,4 @@
-import { describeMismatch, type Mismatch } from "../../protocol/versions.ts";
+import { Mismatch } from "../../protocol/versions.ts";
 import { backoff, type Clock, sleep } from "../clock.ts";
 
 type ResponseHeaders = Readonly<Record<string, string | string[] | undefined>>;
@@ -28,17 +28,6 @@ export class Rejection extends Error {
   }
 }
 
-/** The hub speaks another protocol than this relay. */
-export class OtherProtocol extends Rejection {
-  readonly awaitsDeploy: boolean;
-
-  constructor(mismatch: Mismatch) {
-    super(409, JSON.stringify({ error: mismatch.problem }));
-    this.message = describeMismatch(mismatch);
-    this.awaitsDeploy = mismatch.workerIsBehind;
-  }
-}
-
 function workersReason(body: string): string | undefined {
   try {
     const { error } = JSON.parse(body) as { error: unknown };
@@ -64,11 +53,12 @@ function gatewaysReason(status: number, body: string): string {
  * refused until somebody acts, so it is tried only every few minutes. Any other fault may end at any moment.
  */
 export function retryDelay(error: unknown, failures: number, random: number): number {
-  // The deploy turns the old relay away, and nothing is reconciled until this one is back.
-  if (error instanceof OtherProtocol && error.awaitsDeploy) return 2000 + 1000 * random;
+  const afterRefusal = backoff(failures, 1000, 300_000, random);
+  // A relay that is ahead must be back soon after the deploy, since the deploy turns the old relay away.
+  if (error instanceof Mismatch) return error.workerIsBehind ? 2000 + 1000 * random : afterRefusal;
   if (!(error instanceof Rejection)) return backoff(failures, 200, 5000, random);
   const refused = error.byWorker && error.status < 500 && error.status !== 429 && error.status !== 408;
-  const wait = refused ? backoff(failures, 1000, 300_000, random) : backoff(failures, 200, 10_000, random);
+  const wait = refused ? afterRefusal : backoff(failures, 200, 10_000, random);
   return Math.max(Math.min(error.retryAfterMs, 300_000), wait);
 }
 

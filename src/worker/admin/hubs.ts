@@ -10,7 +10,7 @@ import type { Manifest } from "../../protocol/manifest.ts";
 import { REPORTS, type Report, Reported } from "../../protocol/reports.ts";
 import { timingOf } from "../../protocol/timing.ts";
 import type { Question } from "../../protocol/tunnel.ts";
-import { describeMismatch, mismatchOf, OWN_VERSIONS } from "../../protocol/versions.ts";
+import { mismatchOf, OWN_VERSIONS } from "../../protocol/versions.ts";
 import type { Registry } from "../../runtime/declare/registry.ts";
 import { refuse } from "../http.ts";
 
@@ -86,7 +86,7 @@ export async function tryAsking<Q extends Question>(
   timeoutMs: number = timingOf(env).glance,
 ): Promise<Asked<Report<Q["about"]>>> {
   const mismatch = cluster.turnedAway && mismatchOf("relay", cluster.turnedAway, OWN_VERSIONS);
-  if (mismatch) return { failure: describeMismatch(mismatch) };
+  if (mismatch) return { failure: mismatch.message };
   if (cluster.connection === "silent") return { failure: "the relay has stopped sending heartbeats" };
   if (cluster.connection !== "connected") return { failure: FAILURES.away };
   try {

@@ -8,7 +8,7 @@ import { LIMITS } from "../../protocol/limits.ts";
 import { isPathSegment } from "../../protocol/query.ts";
 import type { Ack, Delivery } from "../../protocol/run.ts";
 import { TUNNEL_BODY } from "../../protocol/signing.ts";
-import { describeMismatch, mismatchOf, OWN_VERSIONS } from "../../protocol/versions.ts";
+import { mismatchOf, OWN_VERSIONS } from "../../protocol/versions.ts";
 import type { Registry } from "../../runtime/declare/registry.ts";
 import { runMapping } from "../../runtime/run/mapping.ts";
 import { allow } from "../access/allow.ts";
@@ -38,7 +38,7 @@ export function relayRoutes(registry: Registry) {
     const { protocol, code, revision, origins } = head();
     const mismatch = mismatchOf("relay", { protocol }, OWN_VERSIONS);
     // A relay tries again soon after a 503, and only every few minutes after a 409.
-    if (mismatch) refuse(mismatch.workerIsBehind ? 503 : 409, describeMismatch(mismatch));
+    if (mismatch) refuse(mismatch.workerIsBehind ? 503 : 409, mismatch.message);
     const lines = linesOf(text).slice(1);
     if (lines.length > LIMITS.batchItems) refuse(413, `a batch may hold ${LIMITS.batchItems} items`);
 
