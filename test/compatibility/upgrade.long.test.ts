@@ -1,15 +1,15 @@
 // Upgrades a running Worker and relay of each release, which is built from git history.
 
 import { execFile, spawnSync } from "node:child_process";
-import { cp, mkdir, realpath, symlink, writeFile } from "node:fs/promises";
+import { cp, mkdir, realpath, symlink } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { bundleRelay } from "../../scripts/bundle-relay.ts";
 import { ConfigMap } from "../../src/kinds.ts";
-import { startEdge } from "../../src/testing/edge.ts";
 import { startCluster } from "../../src/testing/index.ts";
 import { startWorker } from "../../src/testing/worker.ts";
+import { prepareJoin } from "../install/joinable.ts";
 import { runPod } from "../install/pod.ts";
 import { spawnRelay } from "../install/relay-process.ts";
 import { run as runIn } from "../project/installed.ts";
@@ -102,18 +102,12 @@ test.for(["a00dce7", "6401f2a"])(
 );
 
 test.skipIf(isMissing("6401f2a"))("`join` upgrades what the release's installed, and says when to deploy", async () => {
-  const { directory, kubeconfig, ca } = cluster.controlPlane;
+  const { directory, kubeconfig } = cluster.controlPlane;
   const root = join(directory, "joined");
   const released = await buildRelease("6401f2a", root);
   const worker = await startWorker({ entry: released.worker, stateDirectory: join(root, "state") });
   onTestFinished(worker.stop);
-  const edge = await startEdge(cluster.controlPlane, worker.url);
-  onTestFinished(edge.stop);
-  const caFile = join(root, "edge.pem");
-  await writeFile(caFile, ca);
-  await cluster.kubectl("create", "namespace", "outrigger");
-  await cluster.kubectl("create", "configmap", "ca", "-n=outrigger", `--from-file=ca.crt=${caFile}`);
-  const env = { OUTRIGGER_URL: edge.url, OUTRIGGER_ADMIN_TOKEN: worker.adminToken, NODE_EXTRA_CA_CERTS: caFile };
+  const env = await prepareJoin(cluster, worker);
   const outrigger = (cwd, ...args) => runIn(cwd, process.execPath, ["src/cli/main.ts", ...args], env);
   const joinFrom = (cwd, ...args) =>
     outrigger(
@@ -132,7 +126,6 @@ test.skipIf(isMissing("6401f2a"))("`join` upgrades what the release's installed,
     return { ...relay, args: container.args };
   }
 
-  await cluster.kubectl("label", "namespace", "outrigger", "pod-security.kubernetes.io/enforce=restricted");
   const first = await joinFrom(root, "--ca-config-map=ca", "--watch-namespace=default");
   expect(first.code, first.output).toBe(0);
   const old = await startPod();

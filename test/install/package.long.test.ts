@@ -1,11 +1,11 @@
 // The last step of scripts/check-package.ts, which makes the project that OUTRIGGER_PROJECT names.
-import { writeFile } from "node:fs/promises";
+
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { startEdge } from "../../src/testing/edge.ts";
 import { startCluster } from "../../src/testing/index.ts";
 import { run } from "../project/installed.ts";
 import { eventually } from "../support/eventually.ts";
+import { prepareJoin } from "./joinable.ts";
 import { runPod } from "./pod.ts";
 
 const project = process.env.OUTRIGGER_PROJECT;
@@ -15,7 +15,7 @@ test.runIf(project)(
   async () => {
     const cluster = await startCluster({ controlPlane: { controllerManager: false } });
     onTestFinished(cluster.stop);
-    const { directory, kubeconfig, ca } = cluster.controlPlane;
+    const { directory, kubeconfig } = cluster.controlPlane;
     // In place of `wrangler deploy`: wrangler's build of the project, in the project's own workerd.
     const { startWorker } = await import(join(project, "node_modules/outrigger/dist/src/testing/worker.js"));
     const worker = await startWorker({
@@ -23,22 +23,16 @@ test.runIf(project)(
       stateDirectory: join(directory, "worker"),
     });
     onTestFinished(worker.stop);
-    const edge = await startEdge(cluster.controlPlane, worker.url);
-    onTestFinished(edge.stop);
-
-    // Unlike Cloudflare's, the certificate here is one that the CLI, the relay and the API server must be told to trust.
-    const caFile = join(directory, "edge.pem");
-    await writeFile(caFile, ca);
-    await cluster.kubectl("create", "namespace", "outrigger");
-    await cluster.kubectl("label", "namespace", "outrigger", "pod-security.kubernetes.io/enforce=restricted");
-    await cluster.kubectl("create", "configmap", "ca", "-n=outrigger", `--from-file=ca.crt=${caFile}`);
+    const env = await prepareJoin(cluster, worker);
     const outrigger = (...args) =>
-      run(project, join(project, "node_modules/.bin/outrigger"), [...args, `--kubeconfig=${kubeconfig}`], {
-        OUTRIGGER_URL: edge.url,
-        OUTRIGGER_ADMIN_TOKEN: worker.adminToken,
-        NODE_EXTRA_CA_CERTS: caFile,
-      });
-    const joining = outrigger("cluster", "join", "prod", "--ca-config-map=ca", `--webhook-ca-file=${caFile}`);
+      run(project, join(project, "node_modules/.bin/outrigger"), [...args, `--kubeconfig=${kubeconfig}`], env);
+    const joining = outrigger(
+      "cluster",
+      "join",
+      "prod",
+      "--ca-config-map=ca",
+      `--webhook-ca-file=${env.NODE_EXTRA_CA_CERTS}`,
+    );
     const deployments = () => cluster.kubectl("get", "deployments", "-n=outrigger", "-o=name");
     await Promise.race([
       joining.then(({ output }) => expect(output).toContain("prod is connected")),
