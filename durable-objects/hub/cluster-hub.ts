@@ -26,7 +26,7 @@ import { type RelaySocket, RelaySockets } from "./sockets.ts";
 
 type HubBindings = TimingBinding & { OUTRIGGER_SECRET: string };
 
-/** The rest go without their error, so that the message does not hold up heartbeats on a thin link. */
+/** Of the failing keys that a new relay is told of, this many come with their error. More would delay heartbeats. */
 const ERRORS_HANDED_OVER = 200;
 
 /** One for each cluster. It holds the cluster's record, picks its active relay, and passes messages to that one. */

@@ -53,7 +53,7 @@ export function decideClaim(
 const Absence = z.object({ since: z.number() });
 const TurnedAway = z.object({ relay: Versions });
 
-/** Which relay is the active one, and while there is none, since when and why. It owns the rows that say so. */
+/** Picks the active relay. While there is none, it stores since when, and the version of any relay that was refused. */
 export class Election {
   readonly #kv: SyncKvStorage;
   readonly #sockets: RelaySockets;
@@ -127,7 +127,7 @@ export class Election {
       this.#kv.put("away", { version: STORAGE_FORMAT, since: Date.now() });
   }
 
-  /** A relay speaks another protocol. That is worth telling only while no other relay does the work. */
+  /** Notes a relay that speaks another protocol, for `status`. While another relay is active, that does not matter. */
   noteTurnedAway(relay: Versions): void {
     if (!this.active && !deepEqual(relay, this.#turnedAway()))
       this.#kv.put("turned-away", { version: STORAGE_FORMAT, relay });

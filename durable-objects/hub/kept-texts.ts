@@ -12,7 +12,8 @@ const byHub = new Map<string, KeptTexts>();
 /** The texts that a hub keeps for its relay. Those of other hubs are dropped if the isolate has no room for them. */
 export function keptTextsOf(hub: string): KeptTexts {
   const texts = byHub.get(hub) ?? new KeptTexts();
-  // This hub's may grow to the limit. A call in flight may still need those that are dropped, so they are not emptied.
+  // This hub's texts count at their largest, since they are about to grow. Texts that are dropped are not emptied,
+  // because a call in flight may still need them.
   remember(byHub, hub, texts, ISOLATE_SIZE, (one) => (one === texts ? REUSED_SIZE : Math.max(one.size, LEAST_SIZE)));
   return texts;
 }

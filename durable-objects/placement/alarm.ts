@@ -1,6 +1,6 @@
 const NEVER = Number.POSITIVE_INFINITY;
 
-/** A placement's alarm. Each change of it is billed as a row, so one that is too early is left to find nothing to do. */
+/** A placement's alarm. Each change is billed as a row, so it is never moved later: it fires early and is set again. */
 export class Alarm {
   readonly #storage: DurableObjectStorage;
   /** When this instance has set it for. It knows nothing of an alarm that an earlier instance set. */

@@ -13,8 +13,8 @@ export function defineLifecycles<T extends LifecycleObject, Resource extends obj
   lifecycles: readonly [LifecycleOptions<T, Resource, Settings, State>],
 ): Controller[];
 /**
- * In a list of several, types are not inferred, so declare each member as a `LifecycleOptions`. That also shows where
- * a list of one is wrong, which this signature refuses rather than let it pass unchecked.
+ * In a list of several, types are not inferred, so declare each member as a `LifecycleOptions`. This signature does not
+ * take a list of one, so that a mistake there is still a type error. Declaring that member shows where the mistake is.
  */
 export function defineLifecycles<const List extends readonly AnyLifecycleOptions[]>(
   name: string,

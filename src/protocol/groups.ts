@@ -21,7 +21,10 @@ export function chosenBy<T extends Part>(all: readonly T[], words: readonly stri
   );
 }
 
-/** Its group in settings, pauses and tables. There a controller's own name means it alone, whoever is part of it. */
+/**
+ * The group that a controller counts under in settings, pauses and tables. If a controller has the group's name, the
+ * name means that controller there, so this gives `undefined`.
+ */
 export function wholeOf({ partOf }: Part, all: readonly Part[]): string | undefined {
   return all.some(({ name }) => name === partOf) ? undefined : partOf;
 }

@@ -56,7 +56,7 @@ export const ControllerSpec = z.object({
   ignoreOwnWrites: z.boolean(),
   /** It judges an object by the reply to its apply, so the watch event for that version need not wake its key. */
   trustsApplyReplies: z.boolean().optional(),
-  /** The consent of the cluster's owner decides on each key, in place of `--controller`. A relay checks that it can. */
+  /** `--controller` does not apply, because each key needs the owner's consent. The relay verifies this claim. */
   byConsent: z.boolean().optional(),
   dryRun: z.boolean(),
   /** The finalizer of its own objects, then that one's earlier names. */

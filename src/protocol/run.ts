@@ -88,8 +88,8 @@ export const RunLogLine = z.object({
 export type RunLogLine = z.infer<typeof RunLogLine>;
 
 /**
- * What a lost run was lost to: one of its calls, or the isolate's `memory`. The relay adds `link`, when no batch gets
- * through, and `refused`, when only this item does not.
+ * Why a run was lost. The first five say how one of its calls failed, and `memory` that the isolate had no room for it.
+ * The relay sets the last two: `link` when no batch reaches the Worker, and `refused` when only this item does not.
  */
 export const LossCause = z.enum(["away", "busy", "unanswered", "fenced", "overloaded", "memory", "link", "refused"]);
 export type LossCause = z.infer<typeof LossCause>;

@@ -53,7 +53,7 @@ export const FromHub = z.object({
 });
 export type FromHub = z.infer<typeof FromHub>;
 
-/** Its shape never changes, nor the challenge's, so that any two releases can tell each other that they differ. */
+/** Never change the shape of the hello or the challenge. Through them, any two releases find out that they differ. */
 export const Hello = Versions.extend({
   /** Of the challenge. */
   signature: z.string(),

@@ -18,7 +18,10 @@ export const OWN_VERSIONS: Versions = { version: VERSION, protocol: PROTOCOL };
 /** The Worker's answers carry its `Versions` here, as JSON. */
 export const VERSIONS_HEADER = "outrigger-versions";
 
-/** Without the flag a busy hub keeps its old code for minutes, and takes neither the old relay's work nor the new relay. */
+/**
+ * Without the flag, a busy hub keeps its old code for minutes. The new relay cannot use that hub, and the new Worker
+ * already refuses the old relay, so the cluster would not be reconciled meanwhile.
+ */
 export const DEPLOY_COMMAND = "npx wrangler deploy --durable-objects-code-update-mode immediate";
 
 /** Two sides speak different protocols. */

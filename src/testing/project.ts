@@ -61,7 +61,7 @@ export async function readProject(entry: string): Promise<Project> {
 
 /** Throws unless each class is bound and, if the module's `exports` are known, exported. */
 export function checkClasses({ main, configuration, options }: Project, exports: readonly string[] | undefined): void {
-  // A configuration may bind them only under its environments, and then only the exports can be checked.
+  // If a configuration has its bindings only in `[env.*]` sections, none are seen here. Then check just the exports.
   const bindings: NonNullable<typeof options.durableObjects> = options.durableObjects?.RECONCILER
     ? options.durableObjects
     : CLASSES;

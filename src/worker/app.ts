@@ -52,7 +52,7 @@ export function createApp(registry: Registry, webhooks: ReadonlyMap<string, Webh
     .route("/", clusterRoutes(registry))
     .route("/", steeringRoutes(registry))
     .route("/", metricsRoutes(registry));
-  // It takes a token to learn that there is no such route here.
+  // Under these paths, a caller without a token gets 401 and not 404, and so cannot tell which routes exist.
   for (const path of ["/v1/*", "/metrics"]) app.all(path, allow("read", { filtered: true }), (c) => c.notFound());
   app.notFound((c) => c.json({ error: `no such route in Outrigger ${VERSION}` }, 404));
   app.onError((error, c) => {

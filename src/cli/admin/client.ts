@@ -20,7 +20,7 @@ import { printable } from "../output.ts";
 export interface AdminFlags {
   url?: string;
   header?: string[];
-  /** For the commands that install a relay, which comes first in an upgrade: a Worker that is behind is accepted. */
+  /** Accept a Worker that is older than this command. Relays are upgraded before the Worker is. */
   beforeDeploy?: boolean;
 }
 
@@ -100,7 +100,7 @@ export function adminClient(flags: AdminFlags, env: NodeJS.ProcessEnv = process.
   let awaitsDeploy = false;
 
   async function transmit(method: string, path: string, body: string | undefined, more = {}): Promise<Response> {
-    // The answer to a change would show another protocol too late.
+    // Check the protocol before the first change. By the time of that change's own answer, it has been made.
     if (method !== "GET" && !hasMatched) await call(healthz.$get, {});
     const headers = { ...always, ...more };
     // A redirect is not followed, as it would carry the headers elsewhere.

@@ -11,7 +11,7 @@ import type { TargetCluster } from "./target.ts";
 const POLL_MS = 1000;
 /** The same news is repeated this often, to show that the wait goes on. */
 const REMINDER_MS = 15_000;
-/** Every Pod is unready at first. By this time one that works with the Worker is ready, and one that cannot start has ended. */
+/** Every Pod is unready at first. One that still runs unready after this long is taken to be waiting for the deploy. */
 const SETTLED_MS = 15_000;
 
 interface Explained {

@@ -184,7 +184,7 @@ async function declarations(
       `the operator in ${entry} has no controller in common with the Worker at ${admin.url}. Deploy it first, or name the right one with --operator`,
     );
   }
-  // This relay will serve only the new code, where a name that has gone would silently leave a controller out.
+  // This relay will serve only the new code. If --controller has an old name, the renamed controller would not run.
   if (admin.awaitsDeploy()) chosenBy(local, chosen, "Give --controller again, with today's names");
   return { declared: [...deployed, ...local], kinds: ownKinds(loaded) };
 }

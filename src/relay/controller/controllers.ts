@@ -11,7 +11,7 @@ import { inheritFailure, sweepKeys } from "./wakes.ts";
 export interface ControllersOptions extends ControllerStateOptions {
   /** The only controllers that the cluster's owner lets run, if there is such a limit. */
   allowed: readonly string[] | undefined;
-  /** Whether that limit leaves this controller to another. */
+  /** Whether this controller may run even if `allowed` does not name it. */
   isExempt(spec: ControllerSpec): boolean;
   virtualObjects: Pick<VirtualObjects, "isUnused">;
 }

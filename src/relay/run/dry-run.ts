@@ -10,7 +10,7 @@ import type { SecretValues } from "../../protocol/secret-values.ts";
 
 const MAX_FIELDS = 20;
 
-/** What a write that was sent as a dry run would have changed: field by field. */
+/** What a write that was sent as a dry run would have changed, field by field. */
 export async function describeChange(
   api: ApiServer,
   { verb, resource, namespace, metadataOnly }: WriteCall,
