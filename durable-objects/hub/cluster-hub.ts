@@ -111,6 +111,14 @@ export class ClusterHub extends DurableObject<HubBindings> {
     this.#assignments.delete(name, stamp);
   }
 
+  keepDeleteHooks(name: string, text: string): void {
+    this.#assignments.keepDeleteHooks(name, text);
+  }
+
+  deleteHooks(name: string): string | undefined {
+    return this.#assignments.deleteHooksOf(name);
+  }
+
   pendingRemoval(name: string): Terms | undefined {
     return this.#assignments.removalOf(name);
   }

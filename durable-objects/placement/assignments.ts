@@ -1,11 +1,15 @@
+import * as z from "zod";
 import { inheriting, Terms } from "../../src/placements/model/terms.ts";
 import { Assignment, type AssignmentNews } from "../../src/placements/protocol/assignments.ts";
 import { STORAGE_FORMAT } from "../storage-format.ts";
 
 const PREFIX = "placement/";
+const DELETE_HOOKS = "delete-hooks/";
 
 /** The terms of a removal stay in the hub. The relay is only told that there is one. */
 const Row = Assignment.extend({ terms: Terms.optional() });
+
+const DeleteHooksRow = z.object({ text: z.string() });
 
 /** A removal that was stored with no terms goes by the policy on the objects, and yields to any later order. */
 const NO_TERMS: Terms = { orderedAt: 0, keep: [], undone: [] };
@@ -38,6 +42,15 @@ export class Assignments {
     return row?.remove ? (row.terms ?? NO_TERMS) : undefined;
   }
 
+  /** They are kept here and not in the record, since whoever may write a ConfigMap could then have the relay run anything. */
+  keepDeleteHooks(name: string, text: string): void {
+    if (this.find(name)) this.#kv.put(DELETE_HOOKS + name, { version: STORAGE_FORMAT, text });
+  }
+
+  deleteHooksOf(name: string): string | undefined {
+    return DeleteHooksRow.optional().parse(this.#kv.get(DELETE_HOOKS + name))?.text;
+  }
+
   /**
    * Stores an assignment under a stamp that it has never had, which makes its key run. A removal that is pending stays,
    * because a new placement of that name must keep whatever the deleted one said to keep.
@@ -56,6 +69,7 @@ export class Assignments {
   delete(name: string, stamp: number): void {
     if (this.find(name)?.stamp !== stamp) return;
     this.#kv.delete(PREFIX + name);
+    this.#kv.delete(DELETE_HOOKS + name);
     this.#announce({ set: [], unset: [name] });
   }
 

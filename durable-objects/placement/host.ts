@@ -92,6 +92,8 @@ export class Placements implements PlacementHost {
         return text;
       },
       report: (report) => this.#placement(placement).report(source, id, report),
+      keepDeleteHooks: (text) => hubOf(this.#env, { id }).keepDeleteHooks(name, text),
+      deleteHooks: () => hubOf(this.#env, { id }).deleteHooks(name),
       pendingRemoval: () => hubOf(this.#env, { id }).pendingRemoval(name),
       cancelRemoval: (stamp) => hubOf(this.#env, { id }).cancelRemoval(name, stamp),
       unassign: (stamp) => hubOf(this.#env, { id }).unassign(name, stamp),

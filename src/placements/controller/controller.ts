@@ -17,6 +17,7 @@ import type { Context } from "../../runtime/declare/context.ts";
 import { defineBuiltIn } from "../../runtime/declare/controller.ts";
 import { type Result, requeueAfter, TerminalError } from "../../runtime/declare/result.ts";
 import type { MemoryShare } from "../../runtime/run/memory-budget.ts";
+import { judgeBy } from "../health/rules.ts";
 import type { AssignmentHost, Order, ReportedStatus } from "../model/host.ts";
 import type { MemberReport } from "../model/members.ts";
 import { RenderError, render } from "../model/render.ts";
@@ -111,12 +112,19 @@ async function carryOut(
   if (refusal !== undefined) return void (await report({ health: "refused", message: refusal }));
 
   const content = await contentOf(context, order.digest, order.content ?? (() => host.content(order.revision.number)));
-  const { namespace, adopt, statusKinds } = content;
+  const { namespace, adopt, ignore, statusKinds } = content;
   // This may be an older revision than the newest. The newest `none` applies to it, but the newest `all` does not.
   const prune = order.terms.prune === "none" ? "none" : content.prune;
-  const options = { ...(await optionsFor(assignment, context, order.terms, order.revision)), namespace, adopt, prune };
+  const options = {
+    ...(await optionsFor(assignment, context, order.terms, order.revision)),
+    namespace,
+    adopt,
+    prune,
+    ignore,
+    health: judgeBy(content.health),
+  };
   try {
-    const objects = render(content, { id: context.cluster.id, labels: order.labels });
+    const objects = render(content, order.cluster);
     const set = await context.client.applySet(setNameOf(name), objects, options);
     await report(context.dryRun ? DRY_RUN : { ...set, statuses: statusesOf(set.objects, statusKinds) });
     if (remove && set.health === "healthy" && !context.dryRun) await host.cancelRemoval(stamp);

@@ -4,6 +4,7 @@ import { toDotPath } from "zod/v4/core";
 import { nestsDeeperThan, stringifyJson } from "../../kube/json.ts";
 import { isRecord } from "../../kube/object.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import { isHook } from "../../runtime/apply-set/hooks/annotations.ts";
 import { type ObjectManifest, setMistakes, withoutServerFields } from "../../runtime/apply-set/manifest.ts";
 import { PLACEMENT_LIMITS } from "../protocol/names.ts";
 import { type Content, expand, isTarget, RenderError, RenderLimitError, withVariables } from "./render.ts";
@@ -65,7 +66,9 @@ export function checkPlacement(name: unknown, spec: unknown, statusKinds: readon
   const { clusters, rollout: strategy, removal, ...rest } = parsed(Spec, spec, ["spec"]);
   // The objects are taken as they were given, since a schema's copy of them need not be exact.
   const objects = (spec as { objects: ObjectManifest[] }).objects.map(withoutServerFields);
-  const content = { ...rest, objects, statusKinds: statusKinds.toSorted() };
+  // A patch can make a hook of an object.
+  const hooks = objects.some(isHook) || /helm\.sh(\/|~1)hook"/.test(stringifyJson(rest.patches)) || undefined;
+  const content = { ...rest, objects, hooks, statusKinds: statusKinds.toSorted() };
   const oversized = sizeMistakes(content);
   const mistakes = oversized.length > 0 ? oversized : [...objectMistakes(content), ...patchMistakes(content)];
   if (mistakes.length > 0) throw new InvalidPlacement(mistakes);

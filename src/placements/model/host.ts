@@ -4,6 +4,7 @@ import type { RunId } from "../../protocol/run.ts";
 import type { CheckedPlacement } from "./check.ts";
 import type { MemberReport } from "./members.ts";
 import type { PlacementOwner } from "./owner.ts";
+import type { LabelledCluster } from "./spec.ts";
 import type { PlacementStatus } from "./status.ts";
 import type { RevisionMark, Terms } from "./terms.ts";
 
@@ -57,7 +58,12 @@ export type Order =
       /** Identifies the revision's content, which comes along if it is small. */
       digest: string;
       content?: string | undefined;
-      labels: Record<string, string>;
+      /** What its patches and variables go by. */
+      cluster: LabelledCluster;
+      /** The revision is a copy of an earlier one, made by `undo`. */
+      restores: boolean;
+      /** Whether test hooks run. */
+      tests: boolean;
       /** What the placement knows of the cluster now. */
       known: MemberReport;
     };
@@ -83,6 +89,9 @@ export interface AssignmentHost {
   content(revision: number): Promise<string>;
   /** `healthy`, in answer to an order to remove, says that the objects are gone. */
   report(report: MemberReport): Promise<void>;
+  /** Has the hub keep the cluster's delete hooks, since the placement may be gone by the time that they run. */
+  keepDeleteHooks(text: string): Promise<void>;
+  deleteHooks(): Promise<string | undefined>;
   /** The order that a deleted placement left with the hub. */
   pendingRemoval(): Promise<Terms | undefined>;
   /** Has the hub forget that order, since a new placement of the same name has taken over the objects. */

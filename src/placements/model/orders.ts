@@ -16,12 +16,21 @@ export function termsFor({ writer, keeping, rollout }: PlacementState, member: M
 }
 
 export function orderFor(state: PlacementState, member: Member): Order {
-  const { labels, ticket, health, message, statuses } = member;
+  const { id, labels, ticket, health, message, statuses } = member;
   const terms = termsFor(state, member);
   if (member.leaving) return { to: "remove", ticket, terms, touched: member.taken !== undefined };
   // A deselected cluster is sent nothing more, not even to repair drift.
   const due = member.selected ? findRevision(state.revisions, member.revision) : undefined;
   if (!due) return { to: "wait" };
   const revision = { number: due.revision, createdAt: due.createdAt };
-  return { to: "apply", revision, digest: due.digest, terms, labels, known: { ticket, health, message, statuses } };
+  return {
+    to: "apply",
+    revision,
+    digest: due.digest,
+    terms,
+    cluster: { id, labels },
+    restores: due.restores !== undefined,
+    tests: state.rollout.strategy?.tests === true,
+    known: { ticket, health, message, statuses },
+  };
 }

@@ -3,7 +3,9 @@ import { nestsDeeperThan, stringifyJson } from "../../kube/json.ts";
 import { applyMergePatch } from "../../kube/merge-patch.ts";
 import { isRecord, own } from "../../kube/object.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { IgnoreRule } from "../../runtime/apply-set/fields/ignore.ts";
 import { describeRef, identityOf, type ObjectManifest, refTo } from "../../runtime/apply-set/manifest.ts";
+import type { HealthRule } from "../health/rules.ts";
 import { PLACEMENT_LIMITS } from "../protocol/names.ts";
 import { type ClusterMatch, type LabelledCluster, selects } from "./spec.ts";
 
@@ -21,6 +23,10 @@ export interface Content {
   substitute: boolean;
   adopt: boolean;
   prune?: "all" | "none" | undefined;
+  ignore?: IgnoreRule[] | undefined;
+  health?: HealthRule[] | undefined;
+  /** It has hooks. A stored revision that lacks this has had all its objects applied as ordinary ones, and still does. */
+  hooks?: true | undefined;
   /** The kinds whose statuses the owner wants to hear about, as `groupKindOf` names them. */
   statusKinds: string[];
 }

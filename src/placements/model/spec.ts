@@ -5,8 +5,10 @@ import { DNS_LABEL, isRecord, type KubeObject } from "../../kube/object.ts";
 import { type LabelSelector, meetsAll, requirementsOf, type Selector } from "../../kube/selector.ts";
 import { ClusterId } from "../../protocol/cluster.ts";
 import { isPathSegment, Requirements } from "../../protocol/query.ts";
+import { type IgnoreRule, IgnoreRules } from "../../runtime/apply-set/fields/ignore.ts";
 import type { ObjectManifest } from "../../runtime/apply-set/manifest.ts";
 import type { JsonPatch } from "../../runtime/client/types.ts";
+import { type HealthRule, HealthRules } from "../health/rules.ts";
 import { PLACEMENT_LIMITS } from "../protocol/names.ts";
 
 /** Clusters by their labels, by their ids, or by both at once. `{}` is every cluster. */
@@ -31,6 +33,10 @@ export interface PlacementSpec {
         deadline?: Duration;
         /** One failed cluster more than this halts the rollout. */
         maxFailures?: number;
+        /** Runs a chart's test hooks in each cluster, which is healthy only once they have passed. */
+        tests?: boolean;
+        /** With `undo`, a rollout that would halt goes back to the last complete revision. */
+        onFailure?: "halt" | "undo";
       }
     | undefined;
   /** What happens to the objects of a cluster that stops matching. By default they stay until somebody confirms. */
@@ -49,6 +55,10 @@ export interface PlacementSpec {
   adopt?: boolean | undefined;
   /** `all` deletes Namespaces, CRDs, claims and volumes too once they are no longer wanted. `none` deletes nothing. */
   prune?: "all" | "none" | undefined;
+  /** Fields that are sent when an object is created, and then left to others. */
+  ignore?: readonly IgnoreRule[] | undefined;
+  /** For kinds whose conditions are not the usual ones. */
+  health?: readonly HealthRule[] | undefined;
 }
 
 export const DEFAULT_DEADLINE_MS = 600_000;
@@ -64,6 +74,9 @@ export const Strategy = z.object({
   soakMs: z.number(),
   deadlineMs: z.number(),
   maxFailures: z.int(),
+  tests: z.literal(true).optional(),
+  /** Absent for `halt`. */
+  onFailure: z.literal("undo").optional(),
 });
 export type Strategy = z.infer<typeof Strategy>;
 
@@ -154,8 +167,18 @@ const Rollout = z
     soak: span(0).default(0),
     deadline: span(1000).default(DEFAULT_DEADLINE_MS),
     maxFailures: z.int().min(0).default(0),
+    tests: z.boolean().optional(),
+    onFailure: z.enum(["halt", "undo"]).optional(),
   })
-  .transform(({ soak, deadline, ...rest }): Strategy => ({ ...rest, soakMs: soak, deadlineMs: deadline }));
+  .transform(
+    ({ soak, deadline, tests, onFailure, ...rest }): Strategy => ({
+      ...rest,
+      soakMs: soak,
+      deadlineMs: deadline,
+      ...(tests && { tests }),
+      ...(onFailure === "undo" && { onFailure }),
+    }),
+  );
 
 const ObjectShape = z.looseObject({
   apiVersion: z.string().regex(/^([a-z0-9][a-z0-9.-]*\/)?[a-z0-9]+$/, "expected an API version such as v1 or apps/v1"),
@@ -199,4 +222,6 @@ export const Spec = z.strictObject({
   substitute: z.boolean().default(false),
   adopt: z.boolean().default(false),
   prune: z.enum(["all", "none"]).optional(),
+  ignore: IgnoreRules.optional(),
+  health: HealthRules.optional(),
 });

@@ -2,6 +2,7 @@ import { ApiError } from "../../kube/errors.ts";
 import type { HealthVerdict } from "../../kube/health.ts";
 import type { KubeObject } from "../../kube/object.ts";
 import type { RecordSearch } from "../../protocol/apply-set.ts";
+import type { IgnoreRule } from "./fields/ignore.ts";
 import type { ObjectRef } from "./manifest.ts";
 
 export interface ApplySetOptions {
@@ -17,6 +18,10 @@ export interface ApplySetOptions {
    * `outrigger.dev/prune` decides for one object, except under `none`.
    */
   prune?: "all" | "none" | undefined;
+  /** Fields that are sent when an object is created, and then left to others. */
+  ignore?: readonly IgnoreRule[] | undefined;
+  /** Judges objects in place of the usual rules, wherever it gives a verdict. */
+  health?: ((object: KubeObject) => HealthVerdict | undefined) | undefined;
   /** @internal For placements. */
   order?: SetOrder | undefined;
   /** @internal For placements: where to look if the record is not in `recordNamespace`. */
