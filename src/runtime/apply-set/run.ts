@@ -11,6 +11,8 @@ export interface SetRun {
   view: SetView;
   set: SetIdentity;
   options: ApplySetOptions;
+  /** The objects that the set is to have. */
+  manifests: readonly ObjectManifest[];
 }
 
 /** An object whose kind the cluster serves. */

@@ -46,6 +46,8 @@ export interface SetOrder {
    * is cluster-scoped may be named with a namespace.
    */
   keep: readonly string[];
+  /** The writes are dry, so an object that is deleted is still there afterwards. */
+  rehearsal?: boolean | undefined;
 }
 
 /** One object of a set, or one that is still being removed from it. */
