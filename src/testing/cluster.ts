@@ -9,11 +9,17 @@ import { directClient } from "./direct-client.ts";
 import { applyManifests, installCrds, isKind, type Manifests, namespaceManifests } from "./manifests.ts";
 import { type Memory, type Reconciled, type ReconcileOptions, reconcileOnce } from "./reconcile-once.ts";
 import { type Teardown, withTeardown } from "./teardown.ts";
+import { startStandIns, WORKLOAD_CONTROLLERS, type WorkloadOptions } from "./workloads/workloads.ts";
 
 export interface ClusterOptions {
   /** Kinds to generate CRDs from, and files or folders of CRDs. */
   crds?: readonly (Kind | string | object)[];
   controlPlane?: ControlPlaneOptions;
+  /**
+   * Runs Kubernetes' own controllers of Deployments, Jobs and other workloads, beside a stand-in kubelet with these
+   * options. It needs kube-controller-manager. Default: false.
+   */
+  workloads?: boolean | WorkloadOptions;
 }
 
 /** A real control plane with no operator. Nothing is reconciled until the test says so. */
@@ -39,6 +45,10 @@ export interface Cluster {
   ): Promise<Reconciled>;
 }
 
+const WORKLOADS_NEED_MANAGER =
+  "The workloads option needs kube-controller-manager. Do not set controllerManager to false, and put the program on " +
+  "PATH or beside kube-apiserver; conda-forge has it in kubernetes-server.";
+
 /**
  * Starts a control plane for calling one reconcile at a time, with no Worker and no relay.
  *
@@ -47,17 +57,23 @@ export interface Cluster {
  * const { outcome, writes } = await cluster.reconcileOnce(greetings, { namespace: "default", name: "world" });
  */
 export function startCluster(options: ClusterOptions = {}): Promise<Cluster> {
-  return withTeardown(async ({ defer }) => {
-    const cluster = await startBareCluster(options);
+  return withTeardown(async ({ defer, stop }) => {
+    const { workloads } = options;
+    const controlPlane = { ...options.controlPlane, ...(workloads && { controllers: WORKLOAD_CONTROLLERS }) };
+    const cluster = await startBareCluster({ ...options, controlPlane });
     defer(cluster.stop);
+    if (workloads) {
+      if (!cluster.controlPlane.hasControllerManager) throw new Error(WORKLOADS_NEED_MANAGER);
+      await startStandIns(cluster, workloads === true ? {} : workloads, defer);
+    }
     await cluster.installCrds(options.crds ?? []);
     await cluster.controlPlane.startControllerManager();
-    return cluster;
+    return { ...cluster, stop };
   });
 }
 
 /** Leaves it to the caller to install the CRDs, and then to start the controller manager. */
-export function startBareCluster(options: ClusterOptions): Promise<Cluster> {
+export function startBareCluster(options: Omit<ClusterOptions, "workloads">): Promise<Cluster> {
   return withTeardown((teardown) => assemble(options, teardown));
 }
 

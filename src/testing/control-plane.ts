@@ -18,6 +18,8 @@ export interface ControlPlaneOptions {
   controllerManager?: boolean | "later";
   /** More flags for kube-apiserver. They come last, so they override ours. */
   apiServerArgs?: string[];
+  /** @internal More controllers for kube-controller-manager to run. */
+  controllers?: readonly string[];
   progress?: (line: string) => void;
 }
 
@@ -54,8 +56,9 @@ export interface ControlPlane {
   stop(): Promise<void>;
 }
 
+const CONTROLLERS = ["garbagecollector", "namespace", "serviceaccount", "pvc-protection"];
+
 const CONTROLLER_MANAGER_ARGS = [
-  "--controllers=garbagecollector,namespace,serviceaccount,pvc-protection",
   "--leader-elect=false",
   "--secure-port=0",
   "--kube-api-qps=1000",
@@ -71,7 +74,7 @@ export function startControlPlane(options: ControlPlaneOptions = {}): Promise<Co
 }
 
 async function assemble(options: ControlPlaneOptions, { defer, stop }: Teardown): Promise<ControlPlane> {
-  const { progress = () => {}, controllerManager, apiServerArgs = [] } = options;
+  const { progress = () => {}, controllerManager, apiServerArgs = [], controllers = [] } = options;
   const binaries = await findBinaries({ progress: options.progress });
   const managerBinary = controllerManager === false ? undefined : binaries.controllerManager;
   if (controllerManager !== false && !managerBinary) {
@@ -95,7 +98,7 @@ async function assemble(options: ControlPlaneOptions, { defer, stop }: Teardown)
       progress("Starting kube-controller-manager");
       manager = sandbox.spawn(
         managerBinary,
-        [...CONTROLLER_MANAGER_ARGS, `--kubeconfig=${kubeconfig}`],
+        [...CONTROLLER_MANAGER_ARGS, `--controllers=${[...CONTROLLERS, ...controllers]}`, `--kubeconfig=${kubeconfig}`],
         goEnvironment(),
       );
     }

@@ -30,6 +30,14 @@ export async function readAuthority(directory: string): Promise<string> {
   return chain[1];
 }
 
+/** The certificate that kube-apiserver made for itself, which suits any other server on loopback too. */
+export async function readServingCertificate(directory: string): Promise<{ cert: Buffer; key: Buffer }> {
+  return {
+    cert: await readFile(join(directory, "apiserver.crt")),
+    key: await readFile(join(directory, "apiserver.key")),
+  };
+}
+
 export async function writeKubeconfig(
   directory: string,
   { url, ca, token }: { url: string; ca: string; token: string },

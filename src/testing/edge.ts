@@ -1,11 +1,10 @@
 import { once } from "node:events";
-import { readFile } from "node:fs/promises";
 import { type IncomingMessage, request, type ServerResponse } from "node:http";
 import { createServer } from "node:https";
 import { type AddressInfo, connect } from "node:net";
-import { join } from "node:path";
 import { type Duplex, pipeline } from "node:stream";
 import type { ControlPlane } from "./control-plane.ts";
+import { readServingCertificate } from "./credentials.ts";
 
 export interface Edge {
   readonly url: string;
@@ -25,8 +24,7 @@ const IDLE_MS = 400_000;
  * shows the certificate that the control plane made for itself, so `controlPlane.ca` vouches for it.
  */
 export async function startEdge({ directory }: Pick<ControlPlane, "directory">, workerUrl: string): Promise<Edge> {
-  const cert = await readFile(join(directory, "apiserver.crt"));
-  const key = await readFile(join(directory, "apiserver.key"));
+  const { cert, key } = await readServingCertificate(directory);
   const worker = { host: "127.0.0.1", port: Number(new URL(workerUrl).port) };
   const sockets = new Set<Duplex>();
   const server = createServer({ cert, key, keepAliveTimeout: IDLE_MS, headersTimeout: 0, requestTimeout: 0 })

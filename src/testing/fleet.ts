@@ -8,10 +8,10 @@ import { withTeardown } from "./teardown.ts";
 import { waitFor } from "./wait.ts";
 import type { LocalWorker, LogLine } from "./worker.ts";
 
-type PerCluster = Pick<EnvironmentOptions, "labels" | "crds" | "relay" | "controlPlane" | "beforeRelay">;
+type PerCluster = Pick<EnvironmentOptions, "labels" | "crds" | "relay" | "controlPlane" | "workloads" | "beforeRelay">;
 
 export interface FleetOptions<Id extends string>
-  extends Pick<EnvironmentOptions, "worker" | "settings" | "vars" | "crds" | "relay" | "controlPlane"> {
+  extends Pick<EnvironmentOptions, "worker" | "settings" | "vars" | "crds" | "relay" | "controlPlane" | "workloads"> {
   /** Each cluster by its id, with what sets it apart. Relays accept placements from `admin` unless told otherwise. */
   clusters: Record<Id, PerCluster>;
   /** @internal */

@@ -9,3 +9,4 @@ export { type FleetOptions, startFleet, type TestFleet } from "./fleet.ts";
 export { type Kubelet, type KubeletOptions, startKubelet } from "./kubelet.ts";
 export type { Reconciled, ReconcileOptions } from "./reconcile-once.ts";
 export { waitFor } from "./wait.ts";
+export type { WorkloadOptions } from "./workloads/workloads.ts";

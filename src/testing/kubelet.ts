@@ -1,14 +1,12 @@
 import { createHash } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
-import pMap from "p-map";
-import { Pod } from "../kinds.ts";
+import { type ContainerStatus, Pod, type PodStatus } from "../kinds.ts";
 import { findCondition, setCondition } from "../kube/conditions.ts";
-import { isApiError, messageOf } from "../kube/errors.ts";
 import { deepEqual } from "../kube/object.ts";
 import type { Selector } from "../kube/selector.ts";
 import type { Client } from "../runtime/client/types.ts";
+import { type RoundOptions, type Rounds, startRounds } from "./rounds.ts";
 
-export interface KubeletOptions {
+export interface KubeletOptions extends RoundOptions {
   /** Default: every namespace. */
   namespace?: string;
   labels?: Selector;
@@ -16,18 +14,14 @@ export interface KubeletOptions {
   ready?(pod: Pod): boolean;
   /** Leaves a Pod as it is for now, as a slow image pull would. */
   ignore?(pod: Pod): boolean;
-  /** The least time between rounds. Default: 200. */
-  intervalMs?: number;
-  /** Told of a round that failed. The next round tries again. Default: prints it. */
-  onError?(error: unknown): void;
+  /**
+   * How a Pod ends whose `restartPolicy` is `Never` or `OnFailure`, such as a Job's. `undefined` keeps it running, and
+   * it is asked again in the next round. Default: 0 under the `workloads` option, and otherwise no Pod ends.
+   */
+  exitCode?(pod: Pod): number | undefined;
 }
 
-export interface Kubelet {
-  /** Resolves once its last write has been answered. */
-  stop(): Promise<void>;
-}
-
-const WRITES_AT_ONCE = 20;
+export type Kubelet = Rounds;
 
 /**
  * Stands in for the scheduler and the kubelet of a control plane that has no nodes. It runs nothing: it reports Pods
@@ -39,57 +33,41 @@ const WRITES_AT_ONCE = 20;
  * const kubelet = startKubelet(env.client, { namespace });
  */
 export function startKubelet(client: Client, options: KubeletOptions = {}): Kubelet {
-  const { namespace, labels, ready = () => true, ignore = () => false, intervalMs = 200 } = options;
-  const { onError = (error) => console.error(`stand-in kubelet: ${messageOf(error)}`) } = options;
-  const stopping = new AbortController();
-
-  async function report(pod: Pod): Promise<void> {
-    if (stopping.signal.aborted || !isRunnable(pod) || ignore(pod)) return;
-    await reportPod(client, pod, ready(pod)).catch((error: unknown) => {
-      if (!isApiError(error, "Conflict", "NotFound")) onError(error);
-    });
-  }
-
-  async function run(): Promise<void> {
-    while (!stopping.signal.aborted) {
-      const started = Date.now();
-      try {
-        const pods = await client.list(Pod, { namespace, allNamespaces: !namespace, labels });
-        const listMs = Date.now() - started;
-        await pMap(pods, report, { concurrency: WRITES_AT_ONCE });
-        // Listing many Pods is slow, and should not take most of the machine.
-        await pause(Math.max(intervalMs, 2 * listMs));
-      } catch (error) {
-        onError(error);
-        await pause(Math.max(intervalMs, 1000));
-      }
-    }
-  }
-
-  const pause = (ms: number) => sleep(ms, undefined, { signal: stopping.signal }).catch(() => {});
-  const running = run();
-  return {
-    stop() {
-      stopping.abort();
-      return running;
-    },
-  };
+  return visitPods(client, options, async (pod) => pod.spec?.nodeName || runPod(client, pod, options));
 }
 
-/** Writes what the kubelet would report of a Pod, and gives whether that was a change. */
+/** Visits, in every round, each Pod that the options select and do not ignore. */
+export function visitPods(client: Client, options: KubeletOptions, visit: (pod: Pod) => Promise<unknown>): Rounds {
+  const { namespace, labels, ignore } = options;
+  const list = () => client.list(Pod, { namespace, allNamespaces: !namespace, labels });
+  return startRounds(list, async (pod) => ignore?.(pod) || visit(pod), options);
+}
+
+/** Reports a Pod as the options would have it. */
+export async function runPod(client: Client, pod: Pod, { ready, exitCode }: KubeletOptions): Promise<void> {
+  if (!isRunnable(pod)) return;
+  const code = pod.spec?.restartPolicy === "Always" ? undefined : exitCode?.(pod);
+  if (code === undefined) await reportPod(client, pod, ready?.(pod) ?? true);
+  else await writeStatus(client, pod, exitedStatus(pod, code));
+}
+
+/** Writes what the kubelet would report of a running Pod, and gives whether that was a change. */
 export async function reportPod(client: Client, pod: Pod, ready: boolean): Promise<boolean> {
-  const status = runningStatus(pod, ready);
-  if (!isRunnable(pod) || deepEqual({ ...pod.status, ...status }, pod.status)) return false;
+  return isRunnable(pod) && writeStatus(client, pod, runningStatus(pod, ready));
+}
+
+async function writeStatus(client: Client, pod: Pod, status: PodStatus): Promise<boolean> {
+  if (deepEqual({ ...pod.status, ...status }, pod.status)) return false;
   const metadata = { resourceVersion: pod.metadata.resourceVersion };
   await client.patch(Pod, pod, { metadata, status }, { subresource: "status" });
   return true;
 }
 
-function isRunnable({ metadata, spec, status }: Pod): boolean {
-  return !metadata.deletionTimestamp && !spec?.nodeName && status?.phase !== "Succeeded" && status?.phase !== "Failed";
+function isRunnable({ metadata, status }: Pod): boolean {
+  return !metadata.deletionTimestamp && status?.phase !== "Succeeded" && status?.phase !== "Failed";
 }
 
-function runningStatus({ metadata, spec, status }: Pod, ready: boolean): Pod["status"] {
+function runningStatus({ metadata, spec, status }: Pod, ready: boolean): PodStatus {
   const scheduled = setCondition(status?.conditions, { type: "PodScheduled", status: "True" });
   const isOpen = (type: string) => findCondition(status?.conditions, type)?.status === "True";
   const podReady = ready && (spec?.readinessGates ?? []).every(({ conditionType }) => isOpen(conditionType));
@@ -113,4 +91,27 @@ function runningStatus({ metadata, spec, status }: Pod, ready: boolean): Pod["st
       lastState: {},
     })),
   };
+}
+
+/** Under `OnFailure`, a Pod that fails stays Running and counts a restart, which is how its Job learns of it. */
+function exitedStatus(pod: Pod, exitCode: number): PodStatus {
+  const { conditions, containerStatuses } = runningStatus(pod, false);
+  const terminated = {
+    exitCode,
+    reason: exitCode === 0 ? "Completed" : "Error",
+    startedAt: pod.metadata.creationTimestamp,
+    finishedAt: new Date().toISOString(),
+  };
+  const withContainers = (phase: PodStatus["phase"], changes: Partial<ContainerStatus>): PodStatus => ({
+    phase,
+    conditions,
+    containerStatuses: containerStatuses?.map((container) => ({ ...container, ...changes })),
+  });
+  if (exitCode === 0) return withContainers("Succeeded", { state: { terminated } });
+  if (pod.spec?.restartPolicy === "Never") return withContainers("Failed", { state: { terminated } });
+  return withContainers("Running", {
+    restartCount: (pod.status?.containerStatuses?.[0]?.restartCount ?? 0) + 1,
+    state: { waiting: { reason: "CrashLoopBackOff" } },
+    lastState: { terminated },
+  });
 }
