@@ -1,5 +1,6 @@
-import { type Document, isAlias, isCollection, isNode, isPair, isScalar, type LineCounter, type Node } from "yaml";
+import { type Document, isAlias, isCollection, isNode, isPair, isScalar } from "yaml";
 import { LIMITS } from "../protocol/limits.ts";
+import type { Fail } from "./keys.ts";
 
 /** What the aliases of one file may stand for, in characters. It is the size of the largest placement. */
 const MAX_EXPANSION = 8 * 1024 * 1024;
@@ -12,19 +13,14 @@ interface Measured {
 }
 
 /**
- * Puts the anchored node in the place of each alias, and throws if the documents would then be too large or too deep.
+ * Puts the anchored node in the place of each alias, and fails if one file's documents would be too large or too deep.
  * Nothing is copied, so this is quick whatever they would expand to. The parser's own guard counts aliases and not what
  * they stand for, and its errors quote an alias, which may be a password that begins with `*`.
  */
-export function resolveAliases(documents: readonly Document[], lines: LineCounter): void {
+export function aliasResolver(fail: Fail): (document: Document) => void {
   /** An anchor has no measure yet while its own node is being read. */
   const anchors = new Map<string, { measured?: Measured }>();
   let expansion = 0;
-
-  function fail(node: Node, problem: string): never {
-    const { line, col } = lines.linePos(node.range?.[0] ?? 0);
-    throw new Error(`${problem} at line ${line}, column ${col}`);
-  }
 
   function measure(part: unknown): Measured {
     if (isPair(part)) {
@@ -55,8 +51,8 @@ export function resolveAliases(documents: readonly Document[], lines: LineCounte
     return result;
   }
 
-  for (const document of documents) {
+  return (document) => {
     anchors.clear();
     measure(document.contents);
-  }
+  };
 }

@@ -1,17 +1,12 @@
-import { Composer, type CST, Document, isSeq, Lexer, LineCounter, Parser, type ScalarTag, visit } from "yaml";
-import { parseJson, stringifyJson } from "../kube/json.ts";
+import { Composer, type CST, Document, isMap, isNode, isScalar, isSeq, Lexer, LineCounter, Parser, visit } from "yaml";
+import { stringifyJson } from "../kube/json.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import { resolveAliases } from "./aliases.ts";
+import { aliasResolver } from "./aliases.ts";
+import { checkKeys, type Fail, nameOf, pairAt, pairsOf } from "./keys.ts";
+import { KUBECTL_SCALARS } from "./scalars.ts";
 
-/** Where kubectl departs from YAML 1.2, so that a file means here what it means to the cluster. */
-const KUBECTL_SCALARS = (
-  [
-    { tag: "bool", test: /^(?:[yY]|[yY]es|YES|[oO]n|ON)$/, resolve: () => true },
-    { tag: "bool", test: /^(?:[nN]|[nN]o|NO|[oO]ff|OFF)$/, resolve: () => false },
-    { tag: "int", test: /^[-+]?0[0-7]+$/, resolve: (text) => Number.parseInt(text, 8) },
-    { tag: "int", test: /^[-+]?[1-9][\d_]*$/, resolve: (text) => parseJson(text.replace(/[+_]/g, "")) },
-  ] satisfies ScalarTag[]
-).map((scalar): ScalarTag => ({ ...scalar, tag: `tag:yaml.org,2002:${scalar.tag}`, default: true }));
+/** The keys and indexes that lead to a part of a value. */
+export type Path = readonly PropertyKey[];
 
 /** Gives every line the same ending, and drops the byte order marks that files joined with `cat` keep. */
 export function plainLines(text: string): string {
@@ -20,47 +15,98 @@ export function plainLines(text: string): string {
 
 /** Parses YAML as kubectl does. An error gives the position and quotes no line, since a line may hold a credential. */
 export function parseYaml(text: string): Document[] {
-  const lines = new LineCounter();
-  const composer = new Composer({
-    schema: "core",
-    merge: true,
-    logLevel: "error",
-    customTags: (tags) => [...KUBECTL_SCALARS, ...tags],
-  });
-  const documents = [...composer.compose(tokensOf(plainLines(text), lines))];
-  const [error] = documents.length > 0 ? documents.flatMap(({ errors }) => errors) : composer.streamInfo().errors;
-  if (error) {
-    const { line, col } = lines.linePos(error.pos[0]);
-    throw new Error(`not valid YAML or JSON: ${error.message} at line ${line}, column ${col}`);
+  return [...yamlDocuments([plainLines(text)])];
+}
+
+/**
+ * Parses one document at a time, so that a large file's syntax tree is never held whole. `pieces` are the file's text,
+ * cut wherever a document ends with no `---` to say so.
+ */
+export function* yamlDocuments(pieces: readonly string[], lines = new LineCounter()): Generator<Document> {
+  function failAt(offset: number, problem: string): never {
+    const { line, col } = lines.linePos(offset);
+    throw new Error(`${problem} at line ${line}, column ${col}`);
   }
-  resolveAliases(documents, lines);
-  return documents;
+  function refuseAny(errors: Document["errors"]): void {
+    // To kubectl, `"text"# note` is text with a comment.
+    const error = errors.find(({ message }) => !message.startsWith("Comments must be separated"));
+    if (error) failAt(error.pos[0], `not valid YAML or JSON: ${error.message}`);
+  }
+  const fail: Fail = (node, problem) => failAt(offsetOf(node) ?? 0, problem);
+  const resolveAliases = aliasResolver(fail);
+  const composer = new Composer({
+    schema: "failsafe",
+    customTags: KUBECTL_SCALARS,
+    resolveKnownTags: false,
+    // The parser's own check compares every key with every other.
+    uniqueKeys: false,
+    logLevel: "error",
+  });
+  for (const document of composer.compose(tokensOf(pieces, lines))) {
+    refuseAny(document.errors);
+    resolveAliases(document);
+    checkKeys(document.contents, fail);
+    yield document;
+  }
+  refuseAny(composer.streamInfo().errors);
 }
 
 /** Drives the parser step by step, so as to stop at the depth limit and not read the rest. */
-function* tokensOf(text: string, lines: LineCounter): Generator<CST.Token> {
+function* tokensOf(pieces: readonly string[], lines: LineCounter): Generator<CST.Token> {
   const parser = new Parser(lines.addNewLine);
   lines.addNewLine(0);
-  for (const lexeme of new Lexer().lex(text)) {
-    yield* parser.next(lexeme);
-    // Beside the collections, the stack holds the document and a scalar.
-    if (parser.stack.length > LIMITS.jsonDepth + 2) throw new Error(`it nests deeper than ${LIMITS.jsonDepth} levels`);
+  for (const piece of pieces) {
+    for (const lexeme of lenientLexer().lex(piece)) {
+      yield* parser.next(lexeme);
+      // Beside the collections, the stack holds the document and a scalar.
+      if (parser.stack.length > LIMITS.jsonDepth + 2)
+        throw new Error(`it nests deeper than ${LIMITS.jsonDepth} levels`);
+    }
+    yield* parser.end();
   }
-  yield* parser.end();
 }
 
-/** Going through JSON leaves only what a cluster could be sent. */
-export function valueOfDocument(document: Document): unknown {
-  // JSON would write these as `null`, which in a patch or a setting removes the field.
-  visit(document, {
-    Scalar(_, scalar) {
-      if (typeof scalar.value !== "number" || Number.isFinite(scalar.value)) return;
-      // A short commit id such as 12e3456 is too large for a number, and kubectl then takes it for text.
-      if (/\d/.test(scalar.source ?? "")) scalar.value = scalar.source;
-      else throw new Error(`JSON has no number ${scalar.source}; if it is text, put it in quotes`);
-    },
-  });
-  return parseJson(stringifyJson(document.toJS() ?? null));
+/**
+ * kubectl lets the lines within quotes or brackets have any indentation, and charts rely on it. The lexer has no option
+ * for that, so two of its private steps first clear the least indentation, which the next key or item sets again.
+ */
+function lenientLexer(): Lexer {
+  const lexer = new Lexer();
+  for (const name of ["parseQuotedScalar", "parseFlowCollection"]) {
+    const step: () => unknown = Reflect.get(lexer, name);
+    Reflect.set(lexer, name, () => step.call(Object.assign(lexer, { indentNext: 0 })));
+  }
+  return lexer;
+}
+
+function offsetOf(node: unknown): number | undefined {
+  return isNode(node) ? node.range?.[0] : undefined;
+}
+
+/** Where the deepest part of a path that the document has begins. */
+export function offsetIn({ contents }: Document, path: Path): number {
+  let node: unknown = contents;
+  let offset = offsetOf(node) ?? 0;
+  for (const step of path) {
+    const pair = pairAt(node, String(step));
+    node = isSeq(node) ? node.items[Number(step)] : pair?.value;
+    offset = offsetOf(pair?.key ?? node) ?? offset;
+  }
+  return offset;
+}
+
+/** The JSON that kubectl makes of a document. */
+export function valueOfDocument({ contents }: Document): unknown {
+  return valueOfNode(contents);
+}
+
+function valueOfNode(node: unknown): unknown {
+  if (isMap(node)) return Object.fromEntries(pairsOf(node).map((pair) => [nameOf(pair), valueOfNode(pair.value)]));
+  if (isSeq(node)) return node.items.map(valueOfNode);
+  if (!isScalar(node)) return null;
+  // JSON would write it as `null`, which in a patch or a setting removes the field.
+  if (Number.isNaN(node.value)) throw new Error(`JSON has no number ${node.source}; if it is text, put it in quotes`);
+  return node.value;
 }
 
 /** Writes a value so that kubectl and Helm read it back. They read YAML 1.1, where an unquoted `no` is a boolean. */

@@ -1,130 +1,104 @@
-import { isMap, isNode, isScalar, isSeq } from "yaml";
-import { manifestFilesAt, objectsIn, parseInput } from "../../files/manifest-files.ts";
-import { readSource } from "../../files/source.ts";
-import { decodeText } from "../../files/text.ts";
-import { parseYaml, plainLines } from "../../files/yaml.ts";
+import { isOwnApi } from "../../files/keys.ts";
+import { type Found, type Locate, readObjects } from "../../files/objects.ts";
+import type { Path } from "../../files/yaml.ts";
 import { isRecord } from "../../kube/object.ts";
 import { checkDocument, describeMistake, InvalidPlacement } from "../model/check.ts";
 
 /** A `Placement` document that has passed its checks, with the objects that were given beside it. */
 export type PlacementDocument = Record<string, unknown> & { metadata: { name: string } };
 
-/** YAML takes more room than the compact JSON by which a placement is measured. */
-const MAX_FILE_MIB = 32;
-
-type Path = readonly PropertyKey[];
-
-/** A value, and where in which file it stands. */
-interface Found {
-  value: Record<string, unknown>;
-  origin: string;
-  bytes: Uint8Array;
-  document: number;
-  path: Path;
+export interface LocatedPlacement {
+  document: PlacementDocument;
+  /** Takes a path within `document`, such as `["spec", "dependsOn", 0]`. */
+  locate: Locate;
 }
+
+export const NO_PLACEMENT =
+  "no document has `apiVersion: outrigger.dev/v1` and `kind: Placement`, to say where the objects go";
 
 /**
  * Reads files, folders and `-`, which is standard input. Documents that are not Placements become objects of the one
  * Placement among them. Throws if anything has a mistake, and says where.
  */
-export async function readPlacements(paths: readonly string[]): Promise<PlacementDocument[]> {
-  let found: Found[] = [];
-  for (const path of paths) found = found.concat(await readPath(path));
-  const placements = found.filter(({ value }) => isPlacement(value));
-  const loose = found.filter(({ value }) => !isPlacement(value));
-  if (placements.length === 0) {
-    throw new Error(
-      "no document has `apiVersion: outrigger.dev/v1` and `kind: Placement`, to say where the objects go",
-    );
-  }
+export async function readLocatedPlacements(paths: readonly string[]): Promise<LocatedPlacement[]> {
+  const { placements, loose } = await readDocuments(paths);
+  if (placements.length === 0) throw new Error(NO_PLACEMENT);
   if (placements.length > 1 && loose[0]) {
     throw new Error(
-      `${placeOf(loose[0])}: there are ${placements.length} Placements, so this object could belong to any`,
+      `${loose[0].locate([])}: there are ${placements.length} Placements, so this object could belong to any`,
     );
   }
-  const documents = placements.map((placement) => checked(placement, loose));
-  const names = documents.map(({ metadata }) => metadata.name);
-  const repeated = names.findIndex((name, index) => names.indexOf(name) < index);
-  const second = placements[repeated];
-  if (second) throw new Error(`${placeOf(second)}: a Placement named ${names[repeated]} is given twice`);
-  return documents;
+  const located = placements.map((placement) => checked(placement, loose));
+  const names = new Map<string, Locate>();
+  for (const placement of located) claimName(names, placement);
+  return located;
+}
+
+/** The documents of `readLocatedPlacements`. */
+export async function readPlacements(paths: readonly string[]): Promise<PlacementDocument[]> {
+  return (await readLocatedPlacements(paths)).map(({ document }) => document);
+}
+
+export async function readDocuments(paths: readonly string[]): Promise<{ placements: Found[]; loose: Found[] }> {
+  const { placements = [], loose = [] } = Object.groupBy(await readObjects(paths), ({ value }) =>
+    isPlacement(value) ? "placements" : "loose",
+  );
+  return { placements, loose };
 }
 
 /** Either field will do, so that a slip in the other is reported and not placed as an object. */
 function isPlacement({ apiVersion, kind }: Record<string, unknown>): boolean {
-  return typeof apiVersion === "string" ? apiVersion.startsWith("outrigger.dev/") : kind === "Placement";
+  return typeof apiVersion === "string" ? isOwnApi(apiVersion) : kind === "Placement";
 }
 
-/** A `helm template` that fails leaves an empty file, and placing without that file would delete its objects. */
-async function readPath(path: string): Promise<Found[]> {
-  const files = path === "-" ? [path] : await manifestFilesAt(path, { recursive: true });
-  if (files.length === 0) throw new Error(`${path} holds no .yaml, .yml or .json file`);
-  const found: Found[][] = [];
-  for (const file of files) {
-    const { origin, bytes } = await readSource(file, MAX_FILE_MIB);
-    const objects = parseInput(origin, bytes).documents.flatMap((value, document) =>
-      value === null ? [] : objectsWithPlaces(value, { origin, bytes, document, path: [] }),
-    );
-    if (objects.length === 0) {
-      throw new Error(`${origin} holds no object, as when a render has failed; if that is meant, leave it out`);
-    }
-    found.push(objects);
-  }
-  return found.flat();
+/** Adds a placement's name to those that are taken, and throws if it is among them. */
+export function claimName(names: Map<string, Locate>, { document, locate }: LocatedPlacement): void {
+  const { name } = document.metadata;
+  const first = names.get(name);
+  if (first) throw new Error(`${locate([])}: a Placement named ${name} is given twice, first at ${first([])}`);
+  names.set(name, locate);
 }
 
-function objectsWithPlaces(value: unknown, place: Omit<Found, "value">): Found[] {
-  const inList = Array.isArray(value) ? [] : ["items"];
-  const items = Array.isArray(value) ? value : isRecord(value) ? value.items : undefined;
-  const objects = objectsIn(value);
-  if (objects[0] === value) return objects.map((object) => ({ ...place, value: object }));
-  // Leaving out what is not an object would, again, delete the object that was meant.
-  if (!Array.isArray(items)) throw new Error(`${placeOf(place)}: expected a Kubernetes object`);
-  const stray = items.findIndex((item) => !isRecord(item));
-  if (stray >= 0) throw new Error(`${placeOf(place, [...inList, stray])}: expected a Kubernetes object`);
-  return objects.map((object, index) => ({ ...place, value: object, path: [...inList, index] }));
-}
-
-function checked(placement: Found, loose: readonly Found[]): PlacementDocument {
+/** Adds the loose objects to the placement's own, and throws if the result has mistakes. */
+export function checked(placement: Found, loose: readonly Found[]): LocatedPlacement {
   const { spec } = placement.value;
   const listed = isRecord(spec) ? (spec.objects ?? []) : undefined;
-  const joins = isRecord(spec) && Array.isArray(listed) && loose.length > 0;
-  const document = joins
-    ? { ...placement.value, spec: { ...spec, objects: [...listed, ...loose.map(({ value }) => value)] } }
-    : placement.value;
+  const objects = Array.isArray(listed) ? [...listed, ...loose.map(({ value }) => value)].map(withEmptyTexts) : [];
+  const document =
+    isRecord(spec) && objects.length > 0 ? { ...placement.value, spec: { ...spec, objects } } : placement.value;
+
+  /** The document that a path leads into, and the rest of the path. */
+  function sourceOf(path: Path): [Found, Path] {
+    const [top, field, index, ...within] = path;
+    const isObject = top === "spec" && field === "objects" && typeof index === "number" && Array.isArray(listed);
+    const object = isObject ? loose[index - listed.length] : undefined;
+    return object ? [object, within] : [placement, path];
+  }
+  function locate(path: Path): string {
+    const [source, rest] = sourceOf(path);
+    return source.locate(rest);
+  }
+
   try {
     checkDocument(document);
-    return document as PlacementDocument;
+    return { document: document as PlacementDocument, locate };
   } catch (error) {
     if (!(error instanceof InvalidPlacement)) throw error;
-    const lines = error.mistakes.map(({ path, message }) => {
-      const [, field, index, ...within] = path;
-      const object =
-        joins && field === "objects" && typeof index === "number" ? loose[index - listed.length] : undefined;
-      const [where, rest] = object ? [object, within] : [placement, path];
-      return `${placeOf(where, rest)}: ${describeMistake({ path: rest, message })}`;
-    });
+    const lines = error.mistakes.map(
+      ({ path, message }) => `${locate(path)}: ${describeMistake({ path: sourceOf(path)[1], message })}`,
+    );
     throw new Error(lines.join("\n"));
   }
 }
 
-/** `file:line:column` of the deepest part of a path that the file has. */
-function placeOf({ origin, bytes, document, path }: Omit<Found, "value">, within: Path = []): string {
-  const text = plainLines(decodeText(bytes));
-  let node: unknown;
-  try {
-    node = parseYaml(text)[document]?.contents;
-  } catch {
-    // JSON objects that follow one another are not YAML.
-    return `${origin}, object ${document + 1}`;
+/** A chart prints a label or an annotation with no value where one of its own values is unset. Helm stores "". */
+function withEmptyTexts(object: unknown): unknown {
+  if (!isRecord(object) || !isRecord(object.metadata)) return object;
+  const metadata = { ...object.metadata };
+  for (const field of ["labels", "annotations"]) {
+    const texts = metadata[field];
+    if (isRecord(texts))
+      metadata[field] = Object.fromEntries(Object.entries(texts).map(([key, text]) => [key, text ?? ""]));
   }
-  let offset = (isNode(node) && node.range?.[0]) || 0;
-  for (const step of [...path, ...within]) {
-    const pair = isMap(node) ? node.items.find(({ key }) => isScalar(key) && String(key.value) === step) : undefined;
-    node = isSeq(node) ? node.items[Number(step)] : pair?.value;
-    const start = pair?.key ?? node;
-    if (isNode(start)) offset = start.range?.[0] ?? offset;
-  }
-  const lines = text.slice(0, offset).split("\n");
-  return `${origin}:${lines.length}:${(lines.at(-1)?.length ?? 0) + 1}`;
+  return { ...object, metadata };
 }
