@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { DNS_LABEL } from "../kube/object.ts";
+import { StoredValues } from "./cluster-values.ts";
 import { Pause } from "./manifest.ts";
 import type { Versions } from "./versions.ts";
 
@@ -47,6 +48,8 @@ export const ClusterRecord = z.object({
   /** The same for the secrets in its webhooks' URLs, once they have been asked for. */
   webhooks: z.object({ generation: z.int(), previous: Previous.optional() }).optional(),
   labels: z.record(z.string(), z.string()),
+  /** For the variables of placements. */
+  values: StoredValues.optional(),
   locationHint: LocationHint.optional(),
   settings: SettingsByController,
   paused: z.array(PauseRecord),

@@ -21,7 +21,9 @@ export async function cachedRecord(
   let entry = known.get(key);
   if (!entry || entry.until < Date.now() || (entry.record && entry.record.revision < revision())) {
     const until = Date.now() + timingOf(env).clusterCache;
-    entry = { until, record: (await hubOf(env, { id }).describe())?.record };
+    const record = (await hubOf(env, { id }).describe())?.record;
+    // Values can be large, and a placement's run reads them from the hub.
+    entry = { until, record: record && { ...record, values: undefined } };
     remember(known, key, entry, MAX_KNOWN);
   }
   return entry.record;

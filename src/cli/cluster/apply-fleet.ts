@@ -26,7 +26,7 @@ It prints no credential: \`outrigger cluster join\` gives each new cluster one. 
 failure. Exits with 2 if a cluster could not be changed; the others are changed all the same.`;
 
 export function applyCommand(): Command {
-  return adminCommand("apply", "make the clusters, their labels and their settings match a file")
+  return adminCommand("apply", "make the clusters, their labels, values and settings match a file")
     .requiredOption(
       "-f, --filename <file>",
       "YAML or JSON with a list of `clusters`; - is standard input (repeatable)",
@@ -73,9 +73,9 @@ async function carryOut(admin: AdminClient, change: FleetChange): Promise<FleetC
   const { id } = change;
   try {
     if (change.action === "enrol") {
-      const { labels, settings, location } = change.wanted;
+      const { labels, values, settings, location } = change.wanted;
       await admin.call(v1.clusters.$post, {
-        json: { id, labels: labels ?? {}, settings: settings ?? {}, locationHint: location },
+        json: { id, labels: labels ?? {}, values: values ?? {}, settings: settings ?? {}, locationHint: location },
       });
     }
     if (change.action === "change") await admin.call(v1.clusters[":id"].$patch, { param: { id }, json: change.patch });

@@ -14,6 +14,7 @@ import { installInstructions, rotationInstructions, withoutLocation } from "./in
 
 interface SetFlags extends CommonFlags, ChangeFlags, Selecting {
   unlabel?: string[];
+  unvalue?: string[];
   unset?: string[];
 }
 
@@ -39,7 +40,13 @@ function add(): Command {
     .action(async (id: string, flags: ChangeFlags & Issuing & { location?: ClusterView["locationHint"] }) => {
       const client = adminClient(flags);
       const issued = await client.call(v1.clusters.$post, {
-        json: { id, labels: flags.label, settings: settingChanges(flags.set), locationHint: flags.location },
+        json: {
+          id,
+          labels: flags.label,
+          values: flags.value,
+          settings: settingChanges(flags.set),
+          locationHint: flags.location,
+        },
       });
       show(flags, issued, () => (flags.credentialOnly ? [issued.credential] : installInstructions(client.url, issued)));
       if (!flags.location) print(withoutLocation(id), process.stderr);
@@ -55,19 +62,24 @@ function list(): Command {
 }
 
 function set(): Command {
-  return withChanges(adminCommand("set", "change a cluster's labels, or override its controllers' settings"))
+  return withChanges(adminCommand("set", "change a cluster's labels and values, or override its controllers' settings"))
     .argument("[cluster]")
     .addOption(clustersOption())
     .option("--unlabel <key>", "remove a label", repeated)
+    .option("--unvalue <key>", "remove a value", repeated)
     .option("--unset <controller.setting>", "go back to the Worker's setting; controller.* does so for all", repeated)
     .action(async (id: string | undefined, flags: SetFlags) => {
-      const labels = { ...Object.fromEntries((flags.unlabel ?? []).map((key) => [key, null])), ...flags.label };
+      const labels = { ...removing(flags.unlabel), ...flags.label };
+      const values = { ...removing(flags.unvalue), ...flags.value };
       const settings = settingChanges(flags.set, flags.unset);
-      if (Object.keys({ ...labels, ...settings }).length === 0)
-        throw new Error("nothing to change: give --label, --unlabel, --set or --unset");
+      if (Object.keys({ ...labels, ...values, ...settings }).length === 0)
+        throw new Error("nothing to change: give --label, --unlabel, --value, --unvalue, --set or --unset");
       const client = adminClient(flags);
       async function change(id: string): Promise<ClusterView> {
-        const cluster = await client.call(v1.clusters[":id"].$patch, { param: { id }, json: { labels, settings } });
+        const cluster = await client.call(v1.clusters[":id"].$patch, {
+          param: { id },
+          json: { labels, values, settings },
+        });
         const warnings = cluster.retired.map(
           ({ finalizer }) =>
             `Nothing in ${id} releases ${finalizer} now. \`outrigger status ${id}\` shows what holds it.`,
@@ -84,6 +96,10 @@ function set(): Command {
       const cluster = await change(id);
       show(flags, cluster, () => configurationLines(cluster));
     });
+}
+
+function removing(keys: readonly string[] = []): Record<string, null> {
+  return Object.fromEntries(keys.map((key) => [key, null]));
 }
 
 function rotate(): Command {

@@ -1,8 +1,12 @@
+import { isPair, isScalar, visit } from "yaml";
 import * as z from "zod";
 import { parseInput } from "../../files/manifest-files.ts";
 import { readSource } from "../../files/source.ts";
+import { decodeText } from "../../files/text.ts";
+import { parseYaml } from "../../files/yaml.ts";
 import { deepEqual, own } from "../../kube/object.ts";
 import { ClusterId, type ClusterRecord, LocationHint, SettingsByController } from "../../protocol/cluster.ts";
+import { type ClusterValue, GivenValues, spellingProblem } from "../../protocol/cluster-values.ts";
 import type { SettingChanges } from "../arguments.ts";
 
 const MAX_FILE_MIB = 4;
@@ -11,6 +15,7 @@ const WantedCluster = z.strictObject({
   id: ClusterId,
   location: LocationHint.optional(),
   labels: z.record(z.string(), z.string("expected text; put a number, or a word such as yes, in quotes")).nullish(),
+  values: GivenValues.nullish(),
   settings: SettingsByController.nullish(),
 });
 export type WantedCluster = z.infer<typeof WantedCluster>;
@@ -41,31 +46,55 @@ export function parseFleet(origin: string, bytes: Uint8Array): WantedCluster[] {
     if (data) return data.clusters;
     const problems = error.issues
       .slice(0, 5)
-      .map(({ path, message }) => [z.core.toDotPath(path), message].filter(Boolean).join(": "));
+      .map((issue) => [z.core.toDotPath(issue.path), messageOfIssue(issue)].filter(Boolean).join(": "));
     throw new Error(`${origin}: ${problems.join("; ")}`);
   });
   // With --prune, what a failed script leaves behind would remove every cluster.
   if (clusters.length === 0) throw new Error(`${origin} is empty: it lists no cluster`);
+  if (clusters.some(({ values }) => values)) checkSpelling(origin, decodeText(bytes));
   return clusters;
+}
+
+function messageOfIssue(issue: z.core.$ZodIssue): string {
+  return (issue.code === "invalid_key" && issue.issues[0]?.message) || issue.message;
+}
+
+/** YAML reads the account id 012345670123 as an octal number and the version 1.10 as 1.1, and no schema would object. */
+function checkSpelling(origin: string, text: string): void {
+  // What jq prints for several documents is not YAML, and it has spelt the numbers anew.
+  if (/\}\s*\n\{/.test(text)) return;
+  for (const document of parseYaml(text)) {
+    visit(document, {
+      Scalar(_, { value, source = "" }, ancestors) {
+        if (typeof value !== "number" || !Number.isFinite(value)) return;
+        const keys = ancestors.flatMap((one) => (isPair(one) && isScalar(one.key) ? String(one.key.value) : []));
+        const problem = keys[1] === "values" && spellingProblem(source, value);
+        if (problem) throw new Error(`${origin}: ${keys.slice(1).join(".")}: ${problem}`);
+      },
+    });
+  }
 }
 
 export interface ConfigurationChanges {
   labels: Record<string, string | null>;
+  values?: Record<string, ClusterValue | null> | undefined;
   settings: SettingChanges;
 }
 
 /** The patch that makes a cluster as the file wants it, or `undefined` if it is so already. A field that is left out stays. */
 export function patchFor(
-  current: Pick<ClusterRecord, "labels" | "settings">,
+  current: Pick<ClusterRecord, "labels" | "values" | "settings">,
   wanted: WantedCluster,
 ): ConfigurationChanges | undefined {
   const labels = differences(current.labels, wanted.labels ?? current.labels);
+  const values = wanted.values ? differences(current.values ?? {}, wanted.values) : {};
+  const hasValues = Object.keys(values).length > 0;
   const wantedSettings = wanted.settings ?? current.settings;
   const settings = Object.keys({ ...current.settings, ...wantedSettings })
     .map((name) => [name, differences(own(current.settings, name) ?? {}, own(wantedSettings, name) ?? {})] as const)
     .filter(([, changed]) => Object.keys(changed).length > 0);
-  if (Object.keys(labels).length === 0 && settings.length === 0) return undefined;
-  return { labels, settings: Object.fromEntries(settings) };
+  if (Object.keys(labels).length === 0 && !hasValues && settings.length === 0) return undefined;
+  return { labels, values: hasValues ? values : undefined, settings: Object.fromEntries(settings) };
 }
 
 /** `null` removes an entry. */

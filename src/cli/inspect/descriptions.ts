@@ -1,3 +1,4 @@
+import { excerpt } from "../../kube/field-changes.ts";
 import { timestamp } from "../../kube/object.ts";
 import type { ClusterPage, ClusterView } from "../../protocol/admin/views.ts";
 import type { HeldFinalizers } from "../../protocol/reports.ts";
@@ -38,7 +39,10 @@ export function configurationLines(cluster: ClusterView): string[] {
   const overrides = Object.entries(cluster.settings).flatMap(([controller, settings]) =>
     Object.entries(settings).map(([key, value]) => `${controller}.${key}=${JSON.stringify(value)}`),
   );
-  return [`Labels:    ${formatLabels(cluster) || "none"}`, `Overrides: ${overrides.join("  ") || "none"}`];
+  const values = Object.entries(cluster.values ?? {}).map(
+    ([key, value], i) => `${i === 0 ? "Values:   " : "          "} ${key}=${excerpt(value)}`,
+  );
+  return [`Labels:    ${formatLabels(cluster) || "none"}`, ...values, `Overrides: ${overrides.join("  ") || "none"}`];
 }
 
 export function formatHolders({ count, examples }: HeldFinalizers[number]): string {

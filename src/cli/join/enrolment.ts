@@ -1,4 +1,5 @@
 import type { ClusterView } from "../../protocol/admin/views.ts";
+import type { ClusterValues } from "../../protocol/cluster-values.ts";
 import { HeldFinalizers } from "../../protocol/reports.ts";
 import { type Credential, parseCredential, signedHeaders, TUNNEL_BODY } from "../../protocol/signing.ts";
 import { type AdminClient, Refusal, v1 } from "../admin/client.ts";
@@ -8,6 +9,7 @@ export const RELEASE = "run `outrigger release --kubeconfig FILE`, or objects th
 export interface Enrolment {
   id: string;
   labels: Record<string, string> | undefined;
+  values: ClusterValues | undefined;
   settings: Record<string, Record<string, unknown>>;
   locationHint: ClusterView["locationHint"];
 }
@@ -22,10 +24,10 @@ export async function enrol(
   enrolled: ClusterView | undefined,
   stored: string | undefined,
 ): Promise<string> {
-  const { id, labels, settings } = enrolment;
+  const { id, labels, values, settings } = enrolment;
   if (!enrolled) return (await admin.call(v1.clusters.$post, { json: enrolment })).credential;
-  if (Object.keys({ ...labels, ...settings }).length > 0) {
-    await admin.call(v1.clusters[":id"].$patch, { param: { id }, json: { labels, settings } });
+  if (Object.keys({ ...labels, ...values, ...settings }).length > 0) {
+    await admin.call(v1.clusters[":id"].$patch, { param: { id }, json: { labels, values, settings } });
   }
   if (stored !== undefined && (await accepts(admin, id, stored))) return stored;
   return (await admin.call(v1.clusters[":id"].rotate.$post, { param: { id }, json: {} })).credential;

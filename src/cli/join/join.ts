@@ -69,7 +69,13 @@ export async function join(id: string, flags: JoinFlags, given: JoinSettings): P
   if (problem) throw new Error(`"${id}": ${problem.message}`);
   if (flags.kubeconfig === undefined && !flags.dryRun) throw new Error("name the cluster with --kubeconfig FILE");
   const timeoutMs = parseDuration(flags.timeout);
-  const enrolment = { id, labels: flags.label, settings: settingChanges(flags.set), locationHint: flags.location };
+  const enrolment = {
+    id,
+    labels: flags.label,
+    values: flags.value,
+    settings: settingChanges(flags.set),
+    locationHint: flags.location,
+  };
   const admin = adminClient({ ...flags, beforeDeploy: true });
   const target = flags.kubeconfig === undefined ? undefined : await openTarget(flags);
   try {

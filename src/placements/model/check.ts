@@ -5,10 +5,17 @@ import { nestsDeeperThan, stringifyJson } from "../../kube/json.ts";
 import { isRecord } from "../../kube/object.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { isHook } from "../../runtime/apply-set/hooks/annotations.ts";
-import { type ObjectManifest, setMistakes, withoutServerFields } from "../../runtime/apply-set/manifest.ts";
+import {
+  describeRef,
+  type ObjectManifest,
+  refTo,
+  setMistakes,
+  withoutServerFields,
+} from "../../runtime/apply-set/manifest.ts";
 import { PLACEMENT_LIMITS } from "../protocol/names.ts";
-import { type Content, expand, isTarget, RenderError, RenderLimitError, withVariables } from "./render.ts";
+import { type Content, expand, isTarget, RenderError, RenderLimitError } from "./render.ts";
 import { PlacementName, type Settings, Spec } from "./spec.ts";
+import { variableProblem } from "./variables.ts";
 
 /** A placement that has passed every check that needs no cluster. */
 export interface CheckedPlacement {
@@ -116,8 +123,8 @@ function sizeMistakes({ objects, patches }: Content): Mistake[] {
 function objectMistakes({ objects, namespace, substitute }: Content): Mistake[] {
   const mistakes = setMistakes(objects, namespace);
   for (const [index, object] of substitute ? objects.entries() : []) {
-    const problem = renderProblem(() => withVariables(object));
-    if (problem) mistakes.push({ index, message: problem.message });
+    const message = variableProblem(object, describeRef(refTo(object)));
+    if (message) mistakes.push({ index, message });
   }
   return mistakes.map(({ index, message }) => ({
     path: index === undefined ? ["spec", "objects"] : ["spec", "objects", index],
@@ -138,6 +145,8 @@ function patchMistakes(content: Content): Mistake[] {
     const targets = targetsOf([patch]);
     if (targets.length === 0)
       mistakes.push({ path: ["spec", "patches", index, "target"], message: "it matches no object" });
+    const misspelt = content.substitute && variableProblem(patch.patch, "it");
+    if (misspelt) mistakes.push({ path: ["spec", "patches", index, "patch"], message: misspelt });
     // A patch may build on earlier ones, so it is wrong only if it also fails after those.
     const problem = problemWith(targets, [patch]);
     if (problem && problemWith(targets, patches.slice(0, index + 1)))

@@ -34,6 +34,8 @@ export const Member = z.object({
   message: z.string().optional(),
   /** The statuses that the owner asked for, as JSON. */
   statuses: z.string().optional(),
+  /** If it uses values: the stamp of the assignment that it reported on, which changes with those values. */
+  valuesAt: z.number().optional(),
   /** When it got its ticket, or since then became healthy or stopped being so. */
   since: z.number(),
   /** When it last became healthy with the revision that was current. Its objects show the policy of that time. */
@@ -53,7 +55,7 @@ export interface EnrolledCluster extends LabelledCluster {
 }
 
 /** What a cluster's run found. */
-export type MemberReport = Pick<Member, "ticket" | "health" | "message" | "statuses">;
+export type MemberReport = Pick<Member, "ticket" | "health" | "message" | "statuses" | "valuesAt">;
 
 /** What a hub says of its relay. */
 export type Presence = "connected" | "away";
@@ -132,7 +134,9 @@ export function afterReport(member: Member, report: MemberReport, now: number): 
   const next = {
     ...member,
     health,
-    message: health === report.health ? report.message : member.message,
+    // The cause of a failure may have been a value that has changed since.
+    message: health === report.health || report.valuesAt !== member.valuesAt ? report.message : member.message,
+    valuesAt: report.valuesAt,
     statuses: report.statuses,
     since: restarts ? now : member.since,
     untried: health === "healthy" ? undefined : member.untried,

@@ -16,7 +16,7 @@ export function termsFor({ writer, keeping, rollout }: PlacementState, member: M
 }
 
 export function orderFor(state: PlacementState, member: Member): Order {
-  const { id, labels, ticket, health, message, statuses } = member;
+  const { id, labels, ticket, health, message, statuses, valuesAt } = member;
   const terms = termsFor(state, member);
   if (member.leaving) return { to: "remove", ticket, terms, touched: member.taken !== undefined };
   // A deselected cluster is sent nothing more, not even to repair drift.
@@ -31,6 +31,6 @@ export function orderFor(state: PlacementState, member: Member): Order {
     cluster: { id, labels },
     restores: due.restores !== undefined,
     tests: state.rollout.strategy?.tests === true,
-    known: { ticket, health, message, statuses },
+    known: { ticket, health, message, statuses, valuesAt },
   };
 }

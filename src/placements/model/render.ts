@@ -7,7 +7,11 @@ import type { IgnoreRule } from "../../runtime/apply-set/fields/ignore.ts";
 import { describeRef, identityOf, type ObjectManifest, refTo } from "../../runtime/apply-set/manifest.ts";
 import type { HealthRule } from "../health/rules.ts";
 import { PLACEMENT_LIMITS } from "../protocol/names.ts";
+import { RenderError, RenderLimitError } from "./render-error.ts";
 import { type ClusterMatch, type LabelledCluster, selects } from "./spec.ts";
+import { hasVariableName, tooLarge, type ValuedCluster, variablesIn, withVariables } from "./variables.ts";
+
+export { RenderError, RenderLimitError };
 
 export interface ClusterPatch {
   clusters: ClusterMatch;
@@ -31,45 +35,78 @@ export interface Content {
   statusKinds: string[];
 }
 
-/** A patch or a variable that does not work for a cluster. Its message quotes no value, which could be a Secret's. */
-export class RenderError extends Error {
-  override readonly name = "RenderError";
-}
-
-/** Patches or variables would take the objects past a limit. */
-export class RenderLimitError extends RenderError {}
+/** On an object whose name or namespace has a variable: its identity as that is written, with the variable in it. */
+export const NAMED_BY = "outrigger.dev/named-by";
 
 /** The objects of one cluster. They share whatever is unchanged with `content`, so neither may be edited. */
-export function render(content: Content, cluster: LabelledCluster): ObjectManifest[] {
-  return expand({ ...content, patches: content.patches.filter(({ clusters }) => selects(clusters, cluster)) }, cluster);
+export function render(content: Content, cluster: ValuedCluster): ObjectManifest[] {
+  return expand({ ...content, patches: patchesFor(content, cluster) }, cluster);
 }
 
-/** Applies all these patches and fills in variables, and stops at the first object that passes a limit. */
+export function patchesFor({ patches }: Content, cluster: LabelledCluster): ClusterPatch[] {
+  return patches.filter(({ clusters }) => selects(clusters, cluster));
+}
+
+/**
+ * The `NAMED_BY` of the objects that have one. A changed value or label renames such an object, and is no order to delete
+ * the one with the old name. So these are kept for as long as a revision has them.
+ */
+export function variableNames({ objects, namespace, substitute }: Content): string[] {
+  return substitute ? objects.filter(hasVariableName).map((object) => identityOf(refTo(object, namespace))) : [];
+}
+
+/** An object, and a number that the length of its JSON does not exceed. Measuring each result would be slow. */
+interface Sized {
+  object: ObjectManifest;
+  atMost: number;
+}
+
+/** Applies all these patches and, for a cluster, fills in variables. It stops at the first object that passes a limit. */
 export function expand(
   { objects, patches, namespace, substitute }: Content,
-  cluster?: LabelledCluster,
+  cluster?: ValuedCluster,
 ): ObjectManifest[] {
   if (patches.length === 0 && !substitute) return [...objects];
+  const results: ObjectManifest[] = [];
   let total = 0;
-  return objects.map((object) => {
-    let result = withPatches(object, patches, namespace);
+  for (const object of objects) {
+    const aimed = patches.filter((one) => isTarget(one, object, namespace)).map(({ patch }) => patch);
     // Variables can make an object several times larger, so it must fit before they are filled in too.
-    if (substitute && result !== object) checkedSize(result);
-    if (substitute) result = withVariables(result, cluster);
-    total += checkedSize(result);
-    if (total <= PLACEMENT_LIMITS.size) return result;
-    throw new RenderLimitError(
-      `with patches and variables, the objects pass the ${PLACEMENT_LIMITS.size} characters that a placement may have`,
-    );
-  });
+    let result = checkedSize(withPatches(object, aimed));
+    if (substitute && cluster && [object, ...aimed].some((part) => variablesIn(part).needsFilling)) {
+      result = checkedSize(filledIn(result, cluster, namespace));
+    }
+    results.push(result.object);
+    total += result.atMost;
+    if (total > PLACEMENT_LIMITS.size) total = results.reduce((sum, one) => sum + sizeOf(one), 0);
+    if (total > PLACEMENT_LIMITS.size) {
+      throw new RenderLimitError(
+        `with patches and variables, the objects pass the ${PLACEMENT_LIMITS.size} characters that a placement may have`,
+      );
+    }
+  }
+  return results;
 }
 
-function checkedSize(object: ObjectManifest): number {
-  const { length } = stringifyJson(object);
-  if (length <= PLACEMENT_LIMITS.objectSize) return length;
-  throw new RenderLimitError(
-    `with patches and variables, ${describeRef(refTo(object))} passes the ${PLACEMENT_LIMITS.objectSize} characters that an object may have`,
-  );
+function filledIn({ object, atMost }: Sized, cluster: ValuedCluster, namespace: string | undefined): Sized {
+  const { filled, grown } = withVariables(object, cluster, PLACEMENT_LIMITS.objectSize);
+  if (!hasVariableName(object)) return { object: filled, atMost: atMost + grown };
+  const mark = { metadata: { annotations: { [NAMED_BY]: identityOf(refTo(object, namespace)) } } };
+  return { object: applyMergePatch(filled, mark) as ObjectManifest, atMost: atMost + grown + sizeOf(mark) };
+}
+
+const sizes = new WeakMap<object, number>();
+
+function sizeOf(part: object): number {
+  const size = sizes.get(part) ?? stringifyJson(part).length;
+  sizes.set(part, size);
+  return size;
+}
+
+function checkedSize({ object, atMost }: Sized): Sized {
+  const size = atMost > PLACEMENT_LIMITS.objectSize ? sizeOf(object) : atMost;
+  if (size <= PLACEMENT_LIMITS.objectSize) return { object, atMost: size };
+  throw new RenderLimitError(tooLarge(object, PLACEMENT_LIMITS.objectSize));
 }
 
 export function isTarget({ target }: ClusterPatch, object: ObjectManifest, namespace: string | undefined): boolean {
@@ -81,16 +118,11 @@ export function isTarget({ target }: ClusterPatch, object: ObjectManifest, names
   );
 }
 
-/** Applies those of the patches that are aimed at this object. */
-function withPatches(
-  object: ObjectManifest,
-  patches: readonly ClusterPatch[],
-  namespace: string | undefined,
-): ObjectManifest {
+function withPatches(object: ObjectManifest, patches: readonly ClusterPatch["patch"][]): Sized {
   const ref = refTo(object);
   const copied = { size: 0 };
   let result = object;
-  for (const { patch } of patches.filter((one) => isTarget(one, object, namespace))) {
+  for (const patch of patches) {
     result = Array.isArray(patch)
       ? withOperations(result, patch, copied)
       : (applyMergePatch(result, patch) as ObjectManifest);
@@ -100,12 +132,13 @@ function withPatches(
       throw new RenderError(`a patch may not change the kind, namespace or name of ${describeRef(ref)}`);
     }
   }
-  return result;
+  return { object: result, atMost: patches.reduce((sum, patch) => sum + sizeOf(patch), sizeOf(object) + copied.size) };
 }
 
 /** Each `copy` can double an object's size or its depth, so an operation is measured before it is carried out. */
 function withOperations(object: ObjectManifest, operations: Operation[], copied: { size: number }): ObjectManifest {
-  const result = structuredClone(object);
+  const result = { ...object };
+  const copies = new Set<unknown>();
   const where = describeRef(refTo(object));
   for (const operation of operations) {
     const { op, path } = operation;
@@ -122,6 +155,8 @@ function withOperations(object: ObjectManifest, operations: Operation[], copied:
     if (nestsDeeperThan(text, depthLeft)) {
       throw new RenderLimitError(`a patch would nest ${where} deeper than ${LIMITS.jsonDepth} levels`);
     }
+    unshare(result, path, copies);
+    if (operation.op === "move") unshare(result, operation.from, copies);
     if (applyPatch(result, [operation])[0]) {
       const why = op === "test" ? "the value there differs" : "there is no such path";
       throw new RenderError(`cannot ${op} ${path} in ${where}: ${why}`);
@@ -130,28 +165,16 @@ function withOperations(object: ObjectManifest, operations: Operation[], copied:
   return result;
 }
 
-/** A second dollar sign in front keeps the text as it is. Anything that is not about `cluster` is left alone. */
-const VARIABLE = /\$(\$?)\{cluster\.([^}]*)\}/g;
-
-/** Fills in variables. With no cluster it only checks that each is spelt correctly. */
-export function withVariables(object: ObjectManifest, cluster?: LabelledCluster): ObjectManifest {
-  function lookUp(variable: string): string {
-    const where = describeRef(refTo(object));
-    if (variable === "id") return cluster?.id ?? "";
-    if (!variable.startsWith("labels.")) {
-      throw new RenderError(`${where} uses a variable that is neither cluster.id nor cluster.labels.KEY`);
-    }
-    const key = variable.slice("labels.".length);
-    const value = cluster ? own(cluster.labels, key) : "";
-    if (value === undefined) throw new RenderError(`${where} needs the label ${key}, which ${cluster?.id} lacks`);
-    return value;
+/** Replaces each map and list on the way to `path` with a copy, unless it is one, so that an operation may edit it. */
+function unshare(root: object, path: string, copies: Set<unknown>): void {
+  let parent = root as Record<string, unknown>;
+  for (const key of Pointer.fromJSON(path).tokens.slice(1, -1)) {
+    // The library passes over these keys, so that a patch cannot reach a prototype.
+    if (key === "__proto__" || key === "constructor" || key === "prototype") continue;
+    const part = own(parent, key);
+    if (typeof part !== "object" || part === null) return;
+    if (!copies.has(part)) parent[key] = Array.isArray(part) ? [...part] : { ...part };
+    parent = parent[key] as Record<string, unknown>;
+    copies.add(parent);
   }
-  function fill(value: unknown): unknown {
-    if (typeof value === "string") {
-      return value.replace(VARIABLE, (whole, escaped, variable) => (escaped ? whole.slice(1) : lookUp(variable)));
-    }
-    if (Array.isArray(value)) return value.map(fill);
-    return isRecord(value) ? Object.fromEntries(Object.entries(value).map(([key, part]) => [key, fill(part)])) : value;
-  }
-  return fill(object) as ObjectManifest;
 }

@@ -1,5 +1,6 @@
 /** Which clusters are a placement's members. Nothing here removes an object, or forgives a failure. */
 import { deepEqual } from "../../kube/object.ts";
+import type { RelabelTest } from "./inputs.ts";
 import { type EnrolledCluster, hasFailed, isUntaken, type Member, newMember, ordered, takenBack } from "./members.ts";
 import { hasCurrent, isFinished, type Progress, type Rollout, wavesInUse } from "./rollout.ts";
 import { anySelects, type LabelledCluster, selects } from "./spec.ts";
@@ -13,13 +14,14 @@ function isSelected({ clusters, scope, deleting }: Progress, cluster: LabelledCl
 
 /**
  * Brings the members in line with the fleet. One that has left the fleet is forgotten, and keeps its objects.
- * `before` is the rollout as it was, if its selector has just been edited.
+ * `before` is the rollout as it was, if its selector has just been edited. Without `matters`, every label counts as used.
  */
 export function withClusters(
   rollout: Rollout,
   fleet: readonly EnrolledCluster[],
   now: number,
   before: Progress = rollout,
+  matters: RelabelTest = () => true,
 ): Rollout {
   const known = new Map(rollout.members.map((member) => [member.id, member]));
   const waves = rollout.strategy?.waves ?? [];
@@ -29,7 +31,7 @@ export function withClusters(
     if (!isSelected(rollout, cluster)) return (member && deselected(member, cluster, rollout, now)) ?? [];
     const listed = waves.findIndex(({ clusters }) => selects(clusters, cluster));
     const wave = listed < 0 ? waves.length : listed;
-    if (member?.selected) return stillSelected(member, cluster, wave, now);
+    if (member?.selected) return stillSelected(member, cluster, wave, now, matters);
 
     const next = member ? reselected(member, cluster, wave, now) : newMember(cluster, wave, now);
     if (next.revision === rollout.current) return next;
@@ -66,13 +68,21 @@ function reselected(member: Member, { labels }: LabelledCluster, wave: number, n
   return ordered(next, { revision: member.taken, leaving: false }, now);
 }
 
-function stillSelected(given: Member, { labels }: LabelledCluster, wave: number, now: number): Member {
+function stillSelected(
+  given: Member,
+  cluster: LabelledCluster,
+  wave: number,
+  now: number,
+  matters: RelabelTest,
+): Member {
+  const { labels } = cluster;
   const relabelled = !deepEqual(given.labels, labels);
   if (!relabelled && given.wave === wave) return given;
   // An order that it has not fetched was meant for what it was before.
   const member = { ...(isUntaken(given) ? takenBack(given, now) : given), wave, labels };
-  // Patches and variables depend on labels, so its objects may have changed.
-  return relabelled && member.revision !== undefined ? ordered(member, {}, now) : member;
+  if (!relabelled || member.revision === undefined) return member;
+  // One whose order was taken back has a new ticket, and must report on that.
+  return isUntaken(given) || matters(member.revision, given, cluster) ? ordered(member, {}, now) : member;
 }
 
 /** The suspects, and the clusters that had failed with the current revision until this change reset or dropped them. */

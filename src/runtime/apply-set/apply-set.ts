@@ -44,7 +44,12 @@ export async function applySet(
     const record = new StoredRecord(session, set, copy, options.order);
     const write: ClientSession["write"] = (one) => record.confirm().then(() => session.write(one));
     try {
-      return await converge({ session: { ...session, write }, view, set, options, manifests }, record, manifests, sizes);
+      return await converge(
+        { session: { ...session, write }, view, set, options, manifests },
+        record,
+        manifests,
+        sizes,
+      );
     } catch (error) {
       if (!(error instanceof StaleRecord)) throw error;
       if (pass === PASSES) throw new ApiError({ code: 409, reason: "Conflict", message: error.message });

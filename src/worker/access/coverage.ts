@@ -3,10 +3,11 @@
 import { type Bindings, fleetOf } from "../../../durable-objects/bindings.ts";
 import { deepEqual, own } from "../../kube/object.ts";
 import type { Caller } from "../../protocol/admin/views.ts";
-import type { ClusterRecord, Configuration } from "../../protocol/cluster.ts";
+import type { ClusterRecord } from "../../protocol/cluster.ts";
 import { controllersFor } from "../../runtime/declare/manifest.ts";
 import type { Registry } from "../../runtime/declare/registry.ts";
 import { findClusterRecord } from "../admin/hubs.ts";
+import type { Configured } from "../admin/overrides.ts";
 import { refuse } from "../http.ts";
 import { coversCluster, coversFleet } from "./callers.ts";
 
@@ -29,16 +30,13 @@ export async function checkCovered(env: Bindings, caller: Caller, id: string): P
 
 /**
  * Any label, or the lack of one, may be what a placement selects, today or later. So a limited token changes none.
- * Nor does it change the settings of a controller that places, which may say what goes where.
+ * Nor does it change values, which go into placements' objects, or the settings of a controller that places, which may
+ * say what goes where.
  */
-export function checkMayConfigure(
-  registry: Registry,
-  caller: Caller,
-  before: Configuration,
-  after: Configuration,
-): void {
+export function checkMayConfigure(registry: Registry, caller: Caller, before: Configured, after: Configured): void {
   if (coversFleet(caller)) return;
   if (!deepEqual(before.labels, after.labels)) refuseLimited(caller, "labels decide which placements a cluster gets");
+  if (!deepEqual(before.values ?? {}, after.values ?? {})) refuseLimited(caller, "values go into placements' objects");
   const affected = Object.keys({ ...before.settings, ...after.settings })
     .filter((name) => !deepEqual(own(before.settings, name), own(after.settings, name)))
     .flatMap((name) => [name, ...registry.partsOf(name)]);

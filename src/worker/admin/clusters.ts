@@ -6,6 +6,7 @@ import { ADMIN_SOURCE } from "../../placements/protocol/names.ts";
 import { announceLabels } from "../../placements/routes/labels.ts";
 import type { IssuedCredential } from "../../protocol/admin/views.ts";
 import { acceptsGeneration, ClusterId, LocationHint, SettingsByController } from "../../protocol/cluster.ts";
+import { GivenValues } from "../../protocol/cluster-values.ts";
 import { deriveCredential } from "../../protocol/signing.ts";
 import type { Registry } from "../../runtime/declare/registry.ts";
 import { allow } from "../access/allow.ts";
@@ -22,6 +23,7 @@ const Enrolment = z.strictObject({
     `${ADMIN_SOURCE} stands for people as the source of a placement, so no cluster may be called so`,
   ),
   labels: Labels.default({}),
+  values: GivenValues.default({}),
   settings: SettingsByController.default({}),
   locationHint: LocationHint.optional(),
 });

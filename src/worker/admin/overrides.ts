@@ -1,8 +1,10 @@
 import * as z from "zod";
 import type { Bindings } from "../../../durable-objects/bindings.ts";
+import { excerpt } from "../../kube/field-changes.ts";
 import { deepEqual, own } from "../../kube/object.ts";
 import { isQualifiedName } from "../../kube/selector.ts";
-import { type Configuration, SettingsByController } from "../../protocol/cluster.ts";
+import { type ClusterRecord, type Configuration, SettingsByController } from "../../protocol/cluster.ts";
+import { GivenValue, VALUE_LIMITS, ValueKey } from "../../protocol/cluster-values.ts";
 import type { Registry } from "../../runtime/declare/registry.ts";
 import { refuse } from "../http.ts";
 
@@ -13,18 +15,29 @@ const LabelKey = z.string().refine(isQualifiedName, "not a valid label key");
 const LabelValue = z.string().regex(/^([A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?)?$/, "not a valid label value");
 export const Labels = z.record(LabelKey, LabelValue);
 
-/** `null` removes a label, one setting, or all of a controller's settings. A setting is replaced whole. */
+/** `null` removes a label, a value, one setting, or all of a controller's settings. A value or a setting is replaced whole. */
 export const ConfigurationPatch = z.strictObject({
   labels: z.record(LabelKey, LabelValue.nullable()).default({}),
+  values: z.record(ValueKey, GivenValue.nullable()).default({}),
   settings: z.record(z.string(), SettingsByController.valueType.nullable()).default({}),
 });
 
-export function patched({ labels, settings }: Configuration, patch: z.infer<typeof ConfigurationPatch>): Configuration {
+/** All that `cluster set` can change. */
+export type Configured = Configuration & Pick<ClusterRecord, "values">;
+
+export function patched(
+  { labels, values = {}, settings }: Configured,
+  patch: z.infer<typeof ConfigurationPatch>,
+): Configured {
   const changed = Object.entries(patch.settings).map(([name, given]) => {
     const merged = given ? overlay(own(settings, name) ?? {}, given) : {};
     return [name, Object.keys(merged).length > 0 ? merged : null] as const;
   });
-  return { labels: overlay(labels, patch.labels), settings: overlay(settings, Object.fromEntries(changed)) };
+  return {
+    labels: overlay(labels, patch.labels),
+    values: overlay(values, patch.values),
+    settings: overlay(settings, Object.fromEntries(changed)),
+  };
 }
 
 function overlay<T>(base: Record<string, T>, patch: Record<string, T | null>): Record<string, T> {
@@ -34,7 +47,15 @@ function overlay<T>(base: Record<string, T>, patch: Record<string, T | null>): R
 }
 
 /** Refuses a change that would stop a controller. What was already wrong does not block other changes. */
-export function checkChange(env: Bindings, registry: Registry, before: Configuration, after: Configuration): void {
+export function checkChange(
+  env: Bindings,
+  registry: Registry,
+  before: Configuration,
+  { values = {}, ...after }: Configured,
+): void {
+  const { length } = JSON.stringify(values);
+  if (length > VALUE_LIMITS.size)
+    refuse(413, `a cluster's values may have ${VALUE_LIMITS.size} characters as JSON, and these would have ${length}`);
   if (JSON.stringify(after).length > MAX_SIZE)
     refuse(413, `a cluster's labels and settings may take ${MAX_SIZE} bytes`);
   for (const name of new Set([...Object.keys(before.settings), ...Object.keys(after.settings)])) {
@@ -57,12 +78,16 @@ export function noSuchController(env: Bindings, registry: Registry, cluster: Con
 }
 
 /** A change in the words of `outrigger cluster set`, where a dash after a name removes it. */
-export function formatPatch({ labels, settings }: z.infer<typeof ConfigurationPatch>): string {
+export function formatPatch({ labels, values, settings }: z.infer<typeof ConfigurationPatch>): string {
   const changedLabels = Object.entries(labels).map(([key, value]) => (value === null ? `${key}-` : `${key}=${value}`));
   const changedSettings = Object.entries(settings).flatMap(([controller, given]) =>
     Object.entries(given ?? { "*": null }).map(
       ([key, value]) => `${controller}.${key}${value === null ? "-" : `=${JSON.stringify(value)}`}`,
     ),
   );
-  return [...changedLabels, ...changedSettings].join(" ");
+  // The audit record cuts a long text, and one long value must not hide the keys after it.
+  const changedValues = Object.entries(values).map(
+    ([key, value]) => `values:${key}${value === null ? "-" : `=${excerpt(value)}`}`,
+  );
+  return [...changedLabels, ...changedSettings, ...changedValues].join(" ");
 }
