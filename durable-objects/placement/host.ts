@@ -5,6 +5,7 @@ import type { Heir } from "../../src/placements/model/heirs.ts";
 import type { AssignmentHost, Claim, Observation, PlacementHost, Refused } from "../../src/placements/model/host.ts";
 import { sourceOf } from "../../src/placements/model/owner.ts";
 import type { PlacementPreview } from "../../src/placements/model/preview.ts";
+import type { Authorship } from "../../src/placements/model/revisions.ts";
 import type { PlacementStatus, UndoneStatus } from "../../src/placements/model/status.ts";
 import { PLACEMENT_LIMITS, parseAssignmentName } from "../../src/placements/protocol/names.ts";
 import { deriveSecret, toBase64 } from "../../src/protocol/signing.ts";
@@ -28,19 +29,38 @@ export class Placements implements PlacementHost {
     this.#spend = spend;
   }
 
-  async submit(placement: CheckedPlacement, claim: Claim, beforeWrite?: () => Promise<void>): Promise<Observation> {
-    const { content, ...brief } = await submissionOf(placement);
+  async submit(
+    placement: CheckedPlacement & Authorship,
+    claim: Claim,
+    beforeWrite?: () => Promise<void>,
+  ): Promise<Observation> {
+    return this.#submit(placement.name, await submissionOf(placement), claim, beforeWrite);
+  }
+
+  /** Gives `undefined` if there is no such placement. */
+  async retry(name: string, author: string, seen?: number): Promise<Refused | PlacementStatus | undefined> {
+    const answer = await this.#placement(name).retry(seen);
+    if (!answer || !("submission" in answer)) return answer;
+    return (await this.#submit(name, { ...answer.submission, author }, answer.claim)).status;
+  }
+
+  async #submit(
+    name: string,
+    { content, ...brief }: Submission,
+    claim: Claim,
+    beforeWrite?: () => Promise<void>,
+  ): Promise<Observation> {
     // A controller mostly finds that nothing differs, so it sends only the digest at first.
     let submission: Submission = beforeWrite ? brief : { ...brief, content };
     for (let tries = 0; tries < MAX_TRIES; tries++) {
-      const answer = unlessRefused(await this.#placement(placement.name).submit(claim, submission));
+      const answer = unlessRefused(await this.#placement(name).submit(claim, submission));
       if ("inquiry" in answer) {
-        submission = { ...submission, heirs: await this.#fleet().findHeirs(placement.name, answer.inquiry) };
+        submission = { ...submission, heirs: await this.#fleet().findHeirs(name, answer.inquiry) };
         await beforeWrite?.();
         continue;
       }
       if (!("needs" in answer)) return answer;
-      if (answer.needs.survey) await this.#register(placement.name, claim);
+      if (answer.needs.survey) await this.#register(name, claim);
       submission = { ...brief, content, survey: answer.needs.survey ? await this.#survey() : submission.survey };
       await beforeWrite?.();
     }
@@ -73,8 +93,8 @@ export class Placements implements PlacementHost {
   }
 
   /** Going back can change which clusters are selected, so it needs their labels. */
-  async undo(name: string, to?: number, seen?: number): Promise<Refused | UndoneStatus | undefined> {
-    return this.#placement(name).undo(await this.#survey(), to, seen);
+  async undo(name: string, to?: number, seen?: number, by?: Authorship): Promise<Refused | UndoneStatus | undefined> {
+    return this.#placement(name).undo(await this.#survey(), to, seen, by);
   }
 
   disown: PlacementHost["disown"] = (name, claim) => this.#placement(name).disown(claim);
@@ -134,8 +154,8 @@ export function unlessRefused<T extends object>(answer: T): Exclude<T, Refused> 
   return answer as Exclude<T, Refused>;
 }
 
-async function submissionOf({ settings, content }: CheckedPlacement): Promise<Submission> {
+async function submissionOf({ settings, content, author, note }: CheckedPlacement & Authorship): Promise<Submission> {
   const text = canonicalJson(content);
   const digest = toBase64(new Uint8Array(await crypto.subtle.digest("SHA-256", new TextEncoder().encode(text))));
-  return { settings, content: text, digest, size: text.length, objects: content.objects.length };
+  return { settings, content: text, digest, size: text.length, objects: content.objects.length, author, note };
 }

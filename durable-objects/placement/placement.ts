@@ -10,11 +10,13 @@ import {
   type Command,
   decide,
   type FleetSurvey,
+  resubmission,
   type Submission,
   unlessCurrent,
   whatDiffers,
 } from "../../src/placements/model/changes.ts";
 import { describeHistory, describePlacement } from "../../src/placements/model/describe.ts";
+import { diffRevisions, type RevisionDiff } from "../../src/placements/model/diff.ts";
 import { type Heir, type HeirInquiry, inquiryFor } from "../../src/placements/model/heirs.ts";
 import {
   type Claim,
@@ -29,7 +31,7 @@ import { orderFor } from "../../src/placements/model/orders.ts";
 import { describeOwner, sourceOf } from "../../src/placements/model/owner.ts";
 import { type PlacementPreview, preview } from "../../src/placements/model/preview.ts";
 import type { Content } from "../../src/placements/model/render.ts";
-import { findRevision } from "../../src/placements/model/revisions.ts";
+import { type Authorship, findRevision } from "../../src/placements/model/revisions.ts";
 import { hasCurrent, type Rollout, withMember, withReport } from "../../src/placements/model/rollout.ts";
 import type { ContentReader, PlacementState } from "../../src/placements/model/state.ts";
 import type {
@@ -83,7 +85,11 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
 
     const { content, survey } = submission;
     const outdated = !survey || survey.version < this.#surveyVersion;
-    const needs = { content: differs.content && content === undefined, survey: differs.settings && outdated };
+    const isStored = state?.revisions.some(({ digest }) => digest === submission.digest);
+    const needs = {
+      content: differs.content && content === undefined && !isStored,
+      survey: differs.settings && outdated,
+    };
     if (needs.content || needs.survey) return { needs };
     const read = this.#readerWith(submission);
     const inquiry = submission.heirs ? undefined : this.#inquiryFor(read, submission);
@@ -97,7 +103,7 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
       read,
       Date.now(),
     );
-    return this.#observe(this.#commit(next, { ownerKnows: true }), true);
+    return this.#observe(this.#commit(next, { ownerKnows: !submission.again }), true);
   }
 
   /** What `submit` would do. The submission must be whole. */
@@ -111,7 +117,7 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
     const differs = whatDiffers(state, submission);
     return {
       ...this.#observe(next, differs.content || differs.settings),
-      preview: preview(state?.rollout.members ?? [], next.rollout, content, (number) => read(this.#digestOf(number))),
+      preview: preview(state?.rollout.members ?? [], next, content, (number) => read(this.#digestOf(number))),
     };
   }
 
@@ -140,11 +146,20 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
     return "refused" in next ? next : this.#describe(this.#commit(next));
   }
 
-  undo(survey: FleetSurvey, to?: number, seen?: number): Refused | UndoneStatus | undefined {
+  /** Like `steer`, but what `onFailure` has undone is given to the caller, who must submit it. */
+  retry(seen?: number): Refused | PlacementStatus | { claim: Claim; submission: Submission } | undefined {
+    const state = this.#storage.state;
+    const submission = state && resubmission(state);
+    if (!state || !submission) return this.steer({ action: "retry" }, seen);
+    return { claim: { owner: state.owner, seen: seen ?? state.rollout.current }, submission };
+  }
+
+  undo(survey: FleetSurvey, to?: number, seen?: number, by?: Authorship): Refused | UndoneStatus | undefined {
     const state = this.#storage.state;
     if (!state) return undefined;
     if (survey.version < this.#surveyVersion) return conflict("the fleet's clusters have just changed; try again");
-    const done = this.#unlessOpen(seen) ?? afterUndo(this.#name, state, { to, survey }, this.#storage.read, Date.now());
+    const done =
+      this.#unlessOpen(seen) ?? afterUndo(this.#name, state, { to, survey, by }, this.#storage.read, Date.now());
     if ("refused" in done) return done;
     this.#surveyVersion = survey.version;
     const { plan, ...next } = done;
@@ -153,7 +168,10 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
 
   status(): PlacementStatus | undefined {
     const state = this.#storage.state;
-    return state && this.#describe(state);
+    const status = state && this.#describe(state);
+    // A deadline can pass a moment before the alarm rings, and a halt that is about to be undone must not be seen.
+    const mayUndo = status?.phase === "halted" && state?.rollout.strategy?.onFailure === "undo";
+    return mayUndo ? this.#describe(this.#commit(state)) : status;
   }
 
   summary(): PlacementSummary | undefined {
@@ -166,6 +184,11 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
   history(): PlacementHistory | undefined {
     const state = this.#storage.state;
     return state && describeHistory(this.#name, state);
+  }
+
+  diff(from?: number, to?: number): Refused | RevisionDiff | undefined {
+    const state = this.#storage.state;
+    return state && diffRevisions(this.#name, state, { from, to }, this.#storage.read);
   }
 
   /** Fleet's news of the clusters. Gives whether there is such a placement. */
@@ -253,7 +276,7 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
   #commit(given: PlacementState, { ownerKnows = false } = {}): PlacementState {
     const now = Date.now();
     const last = this.#storage.state;
-    const { state: decided, standing } = decide(given, now, this.#timing.probe);
+    const { state: decided, standing } = decide(given, this.#storage.read, now, this.#timing.probe);
     const { rollout } = decided;
     const moved = this.#standing !== undefined && this.#standing.phase !== standing.phase;
     const news =

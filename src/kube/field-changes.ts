@@ -9,6 +9,8 @@ export interface FieldChange<Value = string> {
 }
 
 const EXCERPT_LENGTH = 200;
+/** How much an excerpt shows of what comes before the first difference. */
+const LEAD = 40;
 
 /** The values that differ. Maps are compared by key, and lists by position unless `isOneValue` says otherwise. */
 export function fieldChanges(
@@ -25,14 +27,24 @@ export function fieldChanges(
         return keys.flatMap((key) => compare(own(old, key), own(next, key), path ? `${path}.${key}` : key));
     }
     if (!Array.isArray(before) || !Array.isArray(after) || isOneValue(before, after)) return [{ path, before, after }];
-    const length = Math.max(before.length, after.length);
-    return Array.from({ length }, (_, i) => compare(before[i], after[i], `${path}[${i}]`)).flat();
+    // An item that is put in or taken out moves those behind it, which is no change to them.
+    let tail = 0;
+    while (tail < Math.min(before.length, after.length) && deepEqual(before.at(-1 - tail), after.at(-1 - tail))) tail++;
+    const [was, is] = [before.slice(0, before.length - tail), after.slice(0, after.length - tail)];
+    const length = Math.max(was.length, is.length);
+    return Array.from({ length }, (_, i) => compare(was[i], is[i], `${path}[${i}]`)).flat();
   }
   return compare(from, to, "");
 }
 
-/** The start of a value, as JSON. */
-export function excerpt(value: unknown): string | undefined {
-  const text = value === undefined ? undefined : stringifyJson(value);
-  return text && text.length > EXCERPT_LENGTH ? `${text.slice(0, EXCERPT_LENGTH)}…` : text;
+/** Both values as JSON. Long ones are cut down to the place where they first differ. */
+export function excerpts(before: unknown, after: unknown): Omit<FieldChange, "path"> {
+  const [old, next] = [before, after].map((value) => (value === undefined ? undefined : stringifyJson(value)));
+  let same = 0;
+  while (old && next && same < old.length && old[same] === next[same]) same++;
+  const start = old === next || same < EXCERPT_LENGTH - LEAD ? 0 : same - LEAD;
+  const end = start + EXCERPT_LENGTH;
+  const cut = (text: string | undefined): string | undefined =>
+    text && `${start > 0 ? "…" : ""}${text.slice(start, end).toWellFormed()}${text.length > end ? "…" : ""}`;
+  return { before: cut(old), after: cut(next) };
 }

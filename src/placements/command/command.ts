@@ -5,17 +5,11 @@ import { repeated } from "../../flags/values.ts";
 import { parseDuration } from "../../kube/duration.ts";
 import { messageOf } from "../../kube/errors.ts";
 import type { PlacementStatus, PlacementSummary, UndoneStatus } from "../model/status.ts";
+import { PLACEMENT_LIMITS } from "../protocol/names.ts";
 import type { AppliedPlacement, PlacementPage } from "../routes/views.ts";
-import {
-  concerns,
-  headline,
-  historyLines,
-  isStuck,
-  listLines,
-  previewLines,
-  statusLines,
-  undoLine,
-} from "./display.ts";
+import { diffLines, previewLines } from "./changes.ts";
+import { commitNote } from "./commit-note.ts";
+import { concerns, headline, historyLines, isStuck, listLines, statusLines, undoLine } from "./display.ts";
 import { follow } from "./follow.ts";
 
 interface WaitFlags extends CommonFlags {
@@ -30,6 +24,7 @@ const APPLY_HELP = `
 Documents that are not Placements become objects of the one Placement that is given.
 With --wait it exits with 2 if the rollout halts, loses a wave, is replaced or outlasts --timeout,
 if a removal awaits confirmation, or if a newly selected cluster has failed.
+With or without, it exits with 2 if rollout.onFailure has undone this very placement.
 
 Examples:
   outrigger placement apply -f web.yaml --wait
@@ -42,10 +37,11 @@ export function placementCommand(): Command {
     statusCommand(),
     listCommand(),
     historyCommand(),
+    diffCommand(),
     approveCommand(),
     steerCommand("pause", "give the current revision to no further cluster"),
     steerCommand("resume", "end a pause or, if there is none, try the failed clusters again"),
-    steerCommand("retry", "give the failed clusters a new try and a new deadline"),
+    steerCommand("retry", "give the failed clusters a new try, or roll out again what rollout.onFailure has undone"),
     undoCommand(),
     deleteCommand(),
   ]) {
@@ -76,6 +72,13 @@ function revisionOption(description = "do nothing unless this is the current rev
   return new Option("--revision <number>", description).argParser(revisionNumber);
 }
 
+function noteOption(description: string): Option {
+  return new Option("--note <text>", description).argParser((text) => {
+    if (text.length <= PLACEMENT_LIMITS.note) return text;
+    throw new InvalidArgumentError(`A note may have ${PLACEMENT_LIMITS.note} characters.`);
+  });
+}
+
 async function waitIfAsked(status: PlacementStatus, flags: WaitFlags): Promise<PlacementStatus | undefined> {
   return flags.wait ? follow(adminClient(flags), status, { timeoutMs: flags.timeout, quiet: flags.json }) : status;
 }
@@ -87,8 +90,9 @@ function applyCommand(): Command {
       new Option("--dry-run", "only show which clusters would enter and leave, and their changes").conflicts("wait"),
     )
     .addOption(revisionOption("do nothing unless this is the current revision; 0 if there is to be no placement yet"))
+    .addOption(noteOption("keep this with the revision (default: the commit, in a git checkout)"))
     .addHelpText("after", APPLY_HELP)
-    .action(async (flags: WaitFlags & { filename: string[]; dryRun?: true }) => {
+    .action(async (flags: WaitFlags & { filename: string[]; dryRun?: true; note?: string }) => {
       const client = adminClient(flags);
       const { readPlacements } = await import("./read.ts");
       const results: AppliedPlacement[] = [];
@@ -97,14 +101,20 @@ function applyCommand(): Command {
       if (revision !== undefined && documents.length > 1) {
         throw new Error(`--revision is about one placement, and the input has ${documents.length}`);
       }
+      const note = flags.note ?? (await commitNote(flags.filename));
       for (const document of documents) {
         const applied = await client.call(placement.$put, {
           param: { name: document.metadata.name },
-          query: { dryRun: dryRun && "true", revision: revision?.toString() },
+          query: { dryRun: dryRun && "true", revision: revision?.toString(), note },
           json: document,
         });
         results.push(applied);
-        if (!flags.json) print([...appliedLines(applied), ...(dryRun || flags.wait ? [] : concerns(applied.status))]);
+        if (applied.status.setback) process.exitCode = TROUBLE;
+        if (!flags.json)
+          print([
+            ...appliedLines(applied),
+            ...(flags.wait || (dryRun && !applied.status.setback) ? [] : concerns(applied.status)),
+          ]);
       }
       for (const result of results) result.status = (await waitIfAsked(result.status, flags)) ?? result.status;
       show(flags, results, () => []);
@@ -129,7 +139,7 @@ function statusCommand(): Command {
     .argument("<name>")
     .addHelpText(
       "after",
-      "\nExits with 2 if the rollout has halted or lost a wave, a removal awaits confirmation, or its owner is gone.",
+      "\nExits with 2 if the rollout has halted, been undone by onFailure or lost a wave,\na removal awaits confirmation, or its owner is gone.",
     )
     .action(async (name: string, flags: WaitFlags) => {
       const status = await waitIfAsked(await adminClient(flags).call(placement.$get, { param: { name } }), flags);
@@ -160,6 +170,18 @@ function historyCommand(): Command {
     });
 }
 
+function diffCommand(): Command {
+  return adminCommand("diff", "show the objects and fields that a revision changed")
+    .argument("<name>")
+    .option("--from <number>", "compare with this revision (default: the one before; 0: nothing)", revisionNumber)
+    .option("--to <number>", "the revision to show (default: the current one)", revisionNumber)
+    .action(async (name: string, flags: CommonFlags & { from?: number; to?: number }) => {
+      const query = { from: flags.from?.toString(), to: flags.to?.toString() };
+      const diff = await adminClient(flags).call(placement.diff.$get, { param: { name }, query });
+      show(flags, diff, () => diffLines(name, diff));
+    });
+}
+
 type Steer = "pause" | "resume" | "retry" | "approve" | "undo";
 
 interface SteerFlags extends WaitFlags {
@@ -167,16 +189,17 @@ interface SteerFlags extends WaitFlags {
   cluster?: string[];
   skipWave?: true;
   to?: number;
+  note?: string;
 }
 
 async function steer(action: Steer, name: string, flags: SteerFlags): Promise<PlacementStatus | UndoneStatus> {
-  const { revision, removal, cluster: clusters, skipWave, to } = flags;
+  const { revision, removal, cluster: clusters, skipWave, to, note } = flags;
   if (clusters && !removal) throw new Error("--cluster goes with --removal");
   const { call } = adminClient(flags);
   const param = { name };
   if (action === "approve")
     return call(placement.approve.$post, { param, json: { revision, removal, clusters, skipWave } });
-  if (action === "undo") return call(placement.undo.$post, { param, json: { revision, to } });
+  if (action === "undo") return call(placement.undo.$post, { param, json: { revision, to, note } });
   return call(placement[action].$post, { param, json: { revision } });
 }
 
@@ -207,11 +230,9 @@ function approveCommand(): Command {
 
 function undoCommand(): Command {
   const description = "go back to the last good revision that has not been undone itself";
-  return steerCommand("undo", description).option(
-    "--to <number>",
-    "go back to this revision instead, even if it has been undone",
-    revisionNumber,
-  );
+  return steerCommand("undo", description)
+    .option("--to <number>", "go back to this revision instead, even if it has been undone", revisionNumber)
+    .addOption(noteOption("say why, for the history"));
 }
 
 function deleteCommand(): Command {

@@ -1,8 +1,5 @@
-import { count, table } from "../../cli/output.ts";
+import { table } from "../../cli/output.ts";
 import { timestamp } from "../../kube/object.ts";
-import { describeRef } from "../../runtime/apply-set/manifest.ts";
-import type { ObjectChange } from "../model/diff.ts";
-import type { PlacementPreview } from "../model/preview.ts";
 import type {
   PlacedCluster,
   PlacementHistory,
@@ -46,13 +43,19 @@ export function advice({
 }
 
 /** What needs a person whatever the phase, with what to do about each. */
-export function concerns({ name, owner, ownerless, phase, clusters }: PlacementStatus): string[] {
+export function concerns({ name, owner, ownerless, setback, phase, clusters }: PlacementStatus): string[] {
   if (phase === "deleting") return [];
   const about = (state: PlacedCluster["state"], lines: (ids: string) => string[]): string[] => {
     const ids = clusters.flatMap((cluster) => (cluster.state === state ? cluster.id : []));
     return ids.length > 0 ? lines(someOf(ids)) : [];
   };
   return [
+    ...(setback
+      ? [
+          `Revision ${setback.revision} of ${name} was undone, because ${setback.reason}`,
+          `Applying it again changes nothing. Apply a fix, or roll it out once more: outrigger placement retry ${name}`,
+        ]
+      : []),
     ...about("deselected", (ids) => [
       `No longer selected, and still holding its objects: ${ids}.`,
       `Select them again, or remove the objects there: outrigger placement approve ${name} --removal`,
@@ -128,45 +131,22 @@ export function listLines(placements: readonly PlacementSummary[]): string[] {
 
 export function historyLines({ current, revisions }: PlacementHistory): string[] {
   return table(
-    ["REVISION", "CREATED", "OBJECTS", "NOTES"],
-    revisions.map(({ revision, createdAt, objects, healthy, undone, restores }) => {
+    ["REVISION", "CREATED", "OBJECTS", "AUTHOR", "NOTES"],
+    revisions.map(({ revision, createdAt, objects, healthy, undone, undoneBy, restores, author = "-", note }) => {
+      const why = undoneBy?.note ? ` (${undoneBy.note})` : "";
       const notes = [
         revision === current && "current",
         healthy && "was healthy everywhere",
-        undone && "undone",
+        undone && (undoneBy?.author ? `undone by ${undoneBy.author}${why}` : "undone"),
         restores && `restores ${restores}`,
       ];
-      return [revision, timestamp(createdAt), objects, notes.filter(Boolean).join(", ")];
+      const said = [notes.filter(Boolean).join(", "), note].filter(Boolean).join("; ");
+      return [revision, timestamp(createdAt), objects, author, said];
     }),
   );
 }
 
-export function previewLines(name: string, changed: boolean, preview: PlacementPreview): string[] {
-  const { entering, leaving, removal, groups, moreClusters } = preview;
-  const fate = removal === "confirm" ? " (they keep their objects until the removal is confirmed)" : "";
-  return [
-    `${name}: ${changed ? "this would change it" : "unchanged"} (dry run)`,
-    ...(entering.length > 0 ? [`Entering: ${entering.join(", ")}`] : []),
-    ...(leaving.length > 0 ? [`Leaving: ${leaving.join(", ")}${fate}`] : []),
-    ...groups.flatMap(({ clusters, changes, error }) => [
-      "",
-      `In ${someOf(clusters)}:`,
-      ...(error ? [`  it would fail: ${error}`] : changes.flatMap(changeLines)),
-    ]),
-    ...(moreClusters > 0 ? ["", `The changes in ${count(moreClusters, "more cluster")} are not shown.`] : []),
-  ];
-}
-
-function changeLines(object: ObjectChange): string[] {
-  const { change, fields, moreFields } = object;
-  return [
-    `  ${{ add: "+", change: "~", remove: "-" }[change]} ${describeRef(object)}`,
-    ...fields.map(({ path, before = "(absent)", after = "(absent)" }) => `      ${path}: ${before} -> ${after}`),
-    ...(moreFields > 0 ? [`      and ${count(moreFields, "more field")}`] : []),
-  ];
-}
-
-function someOf(ids: readonly string[]): string {
+export function someOf(ids: readonly string[]): string {
   const more = ids.length - IDS_SHOWN;
   return ids.slice(0, IDS_SHOWN).join(", ") + (more > 0 ? ` and ${more} more` : "");
 }

@@ -35,8 +35,11 @@ export async function follow(
       ...(failed.some(({ untried }) => untried) ? ["A newly selected cluster has failed."] : []),
       ...concerns(status),
     ];
-    if (status.revision !== revision)
+    // The way back is followed too, so that the command ends with the clusters on the revision that works.
+    if (status.revision !== revision && status.setback?.revision !== revision)
       giveUp([`Revision ${revision} of ${name} has been replaced by ${status.revision}.`]);
+    else if (status.setback && (status.phase !== "progressing" || Date.now() >= until))
+      giveUp([...placedTable(status, failed), ...left]);
     else if (isStuck(status)) giveUp([...placedTable(status, failed), ...advice(status), ...concerns(status)]);
     else if (status.phase === "complete" && left.length > 0) giveUp([...placedTable(status, failed), ...left]);
     else if (status.phase === "complete") print(quiet ? [] : placedTable(status, failed));

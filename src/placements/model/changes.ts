@@ -5,6 +5,7 @@ import type { Heir } from "./heirs.ts";
 import { type Claim, conflict, type Refused } from "./host.ts";
 import { keepingAfter, withHeirs } from "./keeping.ts";
 import { awaitsConfirmation, type EnrolledCluster } from "./members.ts";
+import { describeOwner } from "./owner.ts";
 import { findRevision, nextRevision, type RevisionContent, withAdded, withProgressNoted } from "./revisions.ts";
 import {
   deleting,
@@ -18,6 +19,7 @@ import {
 import { withClusters } from "./selection.ts";
 import type { Settings } from "./spec.ts";
 import type { ContentReader, PlacementState } from "./state.ts";
+import { afterFailure } from "./undo.ts";
 
 /** Every enrolled cluster, as Fleet knew them. The version rises with each change. */
 export interface FleetSurvey {
@@ -31,6 +33,8 @@ export interface Submission extends RevisionContent {
   content?: string | undefined;
   survey?: FleetSurvey | undefined;
   heirs?: Heir[] | undefined;
+  /** It is rolled out even if it has just failed and been undone. */
+  again?: boolean | undefined;
 }
 
 export type Command =
@@ -43,12 +47,15 @@ export type Command =
 /** Makes the decisions that follow from a change. The result is what is stored. */
 export function decide(
   given: PlacementState,
+  read: ContentReader,
   now: number,
   probeMs?: number,
 ): { state: PlacementState } & Pick<Advanced, "standing"> {
   const advanced = advance(given.rollout, now, probeMs);
   const revisions = withProgressNoted(given.revisions, advanced);
-  return { state: { ...given, rollout: advanced.rollout, revisions }, standing: advanced.standing };
+  const state = { ...given, rollout: advanced.rollout, revisions };
+  const undone = afterFailure(state, advanced.standing, read, now);
+  return undone ? decide(undone, read, now, probeMs) : { state, standing: advanced.standing };
 }
 
 /** Refuses a request whose sender saw another revision than the current one. 0 stands for no placement. */
@@ -59,15 +66,41 @@ export function unlessCurrent(name: string, state: PlacementState | undefined, s
   );
 }
 
-export function whatDiffers(state: PlacementState | undefined, { digest, settings }: Submission) {
+/** The submission that `onFailure` has undone, if that was the last one. */
+function undoneSubmission({ setback, revisions, rollout }: PlacementState): Submission | undefined {
+  const failed = findRevision(revisions, setback?.revision);
+  if (!setback || !failed) return undefined;
+  const { digest, size, objects, note } = failed;
+  const settings = { clusters: rollout.clusters, strategy: rollout.strategy, removal: setback.removal };
+  return { digest, size, objects, note, settings };
+}
+
+/** CI and controllers submit the same placement again and again, which must not repeat its failure each time. */
+function repeatsFailure(state: PlacementState, { digest, settings, again }: Submission): boolean {
+  const failed = undoneSubmission(state);
+  return !again && failed?.digest === digest && deepEqual(failed.settings, settings);
+}
+
+/** What `retry` is to submit: the revision that `onFailure` has undone, unless the restored one needs a new try itself. */
+export function resubmission(state: PlacementState): Submission | undefined {
+  const { rollout } = state;
+  const failed = undoneSubmission(state);
+  const isFailing = rollout.members.some((member) => hasCurrent(member, rollout) && member.health === "failed");
+  return failed && !isFailing ? { ...failed, again: true } : undefined;
+}
+
+export function whatDiffers(state: PlacementState | undefined, submission: Submission) {
   if (!state) return { content: true, settings: true };
+  if (repeatsFailure(state, submission)) return { content: false, settings: false };
+  const { digest, settings } = submission;
   const { revisions, rollout } = state;
   const { clusters, strategy, removal, scope } = rollout;
   // A cluster that is ahead takes only a revision that is newer than its own, even if that has the same content.
   const outrun = rollout.members.some((member) => member.health === "ahead" && hasCurrent(member, rollout));
   return {
     content: outrun || findRevision(revisions, rollout.current)?.digest !== digest,
-    settings: scope !== undefined || !deepEqual({ clusters, strategy, removal }, settings),
+    settings:
+      scope !== undefined || state.setback !== undefined || !deepEqual({ clusters, strategy, removal }, settings),
   };
 }
 
@@ -78,12 +111,15 @@ export function afterSubmission(
   read: ContentReader,
   now: number,
 ): PlacementState {
-  const { settings, survey } = submission;
+  // A person's `retry` says nothing about the owner.
+  const owned = state && submission.again ? { owner } : { owner, run, ownerless: undefined };
+  if (state && repeatsFailure(state, submission)) return { ...state, ...owned };
+  const { settings, survey, author = describeOwner(owner) } = submission;
   const last = state ?? { rollout: newRollout(settings), revisions: [], keeping: { kept: [] }, ownerBehind: false };
   let { revisions, keeping } = last;
   let rollout = withSettings(last.rollout, settings);
   if (whatDiffers(state, submission).content) {
-    const added = nextRevision(revisions, submission, now);
+    const added = nextRevision(revisions, { ...submission, author }, now);
     const content = read(added.digest);
     const replaced = findRevision(revisions, rollout.current);
     const spared = replaced && content.prune === "none" ? [read(replaced.digest)] : [];
@@ -92,11 +128,16 @@ export function afterSubmission(
     rollout = withRevision(rollout, added.revision, now);
   }
   if (survey) rollout = withClusters(rollout, survey.clusters, now, last.rollout);
-  return { ...last, owner, run, ownerless: undefined, revisions, keeping, rollout };
+  return { ...last, ...owned, setback: undefined, revisions, keeping, rollout };
 }
 
 export function afterDeletion(state: PlacementState, heirs: Heir[] | undefined, now: number): PlacementState {
-  return { ...state, keeping: withHeirs(state.keeping, heirs, now), rollout: deleting(state.rollout, now) };
+  return {
+    ...state,
+    setback: undefined,
+    keeping: withHeirs(state.keeping, heirs, now),
+    rollout: deleting(state.rollout, now),
+  };
 }
 
 export function afterSurvey(state: PlacementState, { clusters }: FleetSurvey, now: number): PlacementState {

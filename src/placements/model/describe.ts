@@ -8,7 +8,7 @@ import type { PlacedCluster, PlacementHistory, PlacementStatus } from "./status.
 import { planUndo } from "./undo.ts";
 
 export function describePlacement(name: string, state: PlacementState, now: number): PlacementStatus {
-  const { owner, ownerless = false } = state;
+  const { owner, ownerless = false, setback } = state;
   const { rollout, standing } = advance(state.rollout, now);
   const { current, completed, strategy, members } = rollout;
   const clusters = members
@@ -26,8 +26,11 @@ export function describePlacement(name: string, state: PlacementState, now: numb
     source: sourceOf(owner),
     revision: current,
     completedRevision: completed,
+    setback: setback && { revision: setback.revision, reason: setback.reason },
     phase: standing.phase,
-    message: standing.message,
+    message: setback
+      ? `${standing.message} Revision ${setback.revision} was undone, because ${setback.reason}`
+      : standing.message,
     total: clusters.length - count("deselected", "removing", "unremoved"),
     healthy: count("healthy"),
     failed: count("failed", "refused", "ahead"),
@@ -71,12 +74,15 @@ export function describeHistory(name: string, state: PlacementState): PlacementH
   return {
     current: rollout.current,
     ...("target" in plan && { undoTo: plan.target.revision, undoAtOnce: plan.atOnce }),
-    revisions: revisions.map(({ revision, createdAt, objects, healthy, restores }) => ({
+    revisions: revisions.map(({ revision, createdAt, objects, healthy, restores, author, note, undoneBy }) => ({
       revision,
       createdAt,
       objects,
+      author,
+      note,
       healthy,
       undone: isUndone(rollout, revision),
+      undoneBy: isUndone(rollout, revision) ? undoneBy : undefined,
       restores,
     })),
   };

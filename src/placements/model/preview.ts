@@ -1,9 +1,11 @@
 import { stringifyJson } from "../../kube/json.ts";
 import { diffFor, type ObjectChange } from "./diff.ts";
+import { keepingFor } from "./keeping.ts";
 import type { Member } from "./members.ts";
 import { type Content, RenderError } from "./render.ts";
 import type { Rollout } from "./rollout.ts";
 import { selects } from "./spec.ts";
+import type { PlacementState } from "./state.ts";
 
 /** What applying a placement would do, once its rollout has reached every cluster. */
 export interface PlacementPreview {
@@ -18,11 +20,13 @@ export interface PlacementPreview {
 }
 
 const MAX_GROUPS = 50;
+/** No further group is begun once those before it have this many characters. */
+const ENOUGH = 1_000_000;
 
 /** Compares with what each cluster was last given, not with the objects that it has now. */
 export function preview(
   before: readonly Member[],
-  { members: after, removal }: Rollout,
+  { rollout: { members: after, removal }, keeping }: Pick<PlacementState, "rollout" | "keeping">,
   content: Content,
   contentOf: (revision: number) => Content,
 ): PlacementPreview {
@@ -35,26 +39,31 @@ export function preview(
   const worked = new Map<string, string>();
   const changing = removal === "automatic" ? new Map([...last, ...next]) : next;
   let moreClusters = 0;
+  let size = 0;
 
   for (const [id, cluster] of [...changing].sort(([a], [b]) => (a < b ? -1 : 1))) {
     const revision = held.get(id);
     const from = revision === undefined ? undefined : contentOf(revision);
     const to = next.has(id) ? content : undefined;
+    const policy = keepingFor(keeping, cluster);
     const likeness = JSON.stringify([
       revision,
+      policy,
       [from, to].map((one) => (one?.substitute ? id : one?.patches.map(({ clusters }) => selects(clusters, cluster)))),
     ]);
     let outcome = worked.get(likeness);
     if (outcome === undefined) {
-      if (groups.size >= MAX_GROUPS) {
+      if (groups.size >= MAX_GROUPS || size >= ENOUGH) {
         moreClusters++;
         continue;
       }
-      const result = changesOrError(() => diffFor(cluster, from, to));
+      const result = changesOrError(() => diffFor(cluster, from, to, policy));
       outcome = stringifyJson(result);
       worked.set(likeness, outcome);
-      if ((result.error || result.changes.length > 0) && !groups.has(outcome))
+      if ((result.error || result.changes.length > 0) && !groups.has(outcome)) {
         groups.set(outcome, { clusters: [], ...result });
+        size += outcome.length;
+      }
     }
     groups.get(outcome)?.clusters.push(id);
   }

@@ -6,8 +6,12 @@ import { hasFailed } from "./members.ts";
 import { isUndone, type Rollout } from "./rollout.ts";
 import { ClusterMatch } from "./spec.ts";
 
+/** Who did something, and what they said of it. */
+export const Authorship = z.object({ author: z.string().optional(), note: z.string().optional() });
+export type Authorship = z.infer<typeof Authorship>;
+
 /** What is kept about a revision, beside its content. */
-export const Revision = z.object({
+export const Revision = Authorship.extend({
   revision: z.int(),
   /** Of its content. It is never shown, since a short Secret could be guessed from it. */
   digest: z.string(),
@@ -22,10 +26,11 @@ export const Revision = z.object({
   /** It did so with no failed cluster. */
   healthy: z.boolean(),
   restores: z.int().optional(),
+  undoneBy: Authorship.optional(),
 });
 export type Revision = z.infer<typeof Revision>;
 
-export type RevisionContent = Pick<Revision, "digest" | "size" | "objects" | "restores">;
+export type RevisionContent = Pick<Revision, "digest" | "size" | "objects" | "restores"> & Authorship;
 
 export function findRevision(revisions: readonly Revision[], wanted: number | undefined): Revision | undefined {
   return revisions.find(({ revision }) => revision === wanted);
@@ -33,9 +38,9 @@ export function findRevision(revisions: readonly Revision[], wanted: number | un
 
 export function nextRevision(revisions: readonly Revision[], content: RevisionContent, now: number): Revision {
   const { revision = 0, createdAt = 0 } = revisions.at(-1) ?? {};
-  const { digest, size, objects, restores } = content;
+  const { digest, size, objects, restores, author, note } = content;
   const place = { revision: revision + 1, createdAt: Math.max(createdAt + 1, now) };
-  return { ...place, digest, size, objects, restores, selectors: [], completed: false, healthy: false };
+  return { ...place, digest, size, objects, restores, author, note, selectors: [], completed: false, healthy: false };
 }
 
 /** Adds a revision, and drops those that are old and that no cluster or `undo` may still need. */

@@ -7,6 +7,7 @@ import { PlacementOwner } from "./owner.ts";
 import type { Content } from "./render.ts";
 import { findRevision, Revision } from "./revisions.ts";
 import { Progress, type Rollout, wavesInUse } from "./rollout.ts";
+import { Settings } from "./spec.ts";
 
 export const FORMAT = 2;
 
@@ -23,6 +24,11 @@ export const PlacementRecord = z.object({
   keeping: Keeping,
   /** Oldest first. */
   revisions: z.array(Revision),
+  /**
+   * The revision that was last asked for has failed, and `onFailure` has undone it. This stays until something else is
+   * asked for. `removal` is as it was submitted, since going back can change that.
+   */
+  setback: z.object({ revision: z.int(), reason: z.string(), removal: Settings.shape.removal }).optional(),
   /** Something has changed that its owner has not been woken for. */
   ownerBehind: z.boolean(),
 });

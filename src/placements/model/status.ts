@@ -53,6 +53,8 @@ export interface PlacementSummary {
   revision: number;
   /** The last revision that passed its last wave. */
   completedRevision?: number | undefined;
+  /** The revision that was last asked for has failed, and `rollout.onFailure` has undone it. */
+  setback?: { revision: number; reason: string } | undefined;
   phase: PlacementPhase;
   message: string;
   /** The clusters that it selects. */
@@ -82,10 +84,15 @@ export interface PlacementRevision {
   /** In milliseconds since 1970. */
   createdAt: number;
   objects: number;
+  /** The name of the token that applied it, or else the controller or handler. */
+  author?: string | undefined;
+  note?: string | undefined;
   /** It completed with no failed cluster, so `undo` can go back to it. */
   healthy: boolean;
   /** `undo` has left it, and goes back to it only if told to. */
   undone: boolean;
+  /** Who undid it, and why. */
+  undoneBy?: { author?: string | undefined; note?: string | undefined } | undefined;
   /** The earlier revision that `undo` copied it from. */
   restores?: number | undefined;
 }

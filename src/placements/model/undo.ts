@@ -1,11 +1,11 @@
 import { deepEqual } from "../../kube/object.ts";
-import type { FleetSurvey } from "./changes.ts";
+import type { Standing } from "./advance.ts";
 import { conflict, type Refused, refused } from "./host.ts";
 import { keepingAfter } from "./keeping.ts";
-import { awaitsConfirmation } from "./members.ts";
+import { awaitsConfirmation, type EnrolledCluster, hasFailed } from "./members.ts";
 import { describeOwner } from "./owner.ts";
-import { findRevision, nextRevision, type Revision, withAdded } from "./revisions.ts";
-import { isFinished, isUndone, type Rollout, withRevision } from "./rollout.ts";
+import { type Authorship, findRevision, nextRevision, type Revision, withAdded } from "./revisions.ts";
+import { hasCurrent, isFinished, isUndone, type Rollout, withRevision } from "./rollout.ts";
 import { withClusters } from "./selection.ts";
 import type { ContentReader, PlacementState } from "./state.ts";
 
@@ -62,13 +62,54 @@ function lastGood(revisions: readonly Revision[], rollout: Rollout): Revision | 
 export function afterUndo(
   name: string,
   state: PlacementState,
-  { to, survey }: { to?: number | undefined; survey: FleetSurvey },
+  {
+    to,
+    survey,
+    by,
+  }: { to?: number | undefined; survey: { clusters: readonly EnrolledCluster[] }; by?: Authorship | undefined },
   read: ContentReader,
   now: number,
 ): (PlacementState & { plan: UndoPlan }) | Refused {
   const plan = planUndo(name, state, to);
-  if ("refused" in plan) return plan;
-  const { target, atOnce } = plan;
+  return "refused" in plan ? plan : { ...goneBack(state, { ...plan, to, by }, survey.clusters, read, now), plan };
+}
+
+/** What `onFailure: undo` makes of a rollout that has halted, or `undefined` if it is to stay as it is. */
+export function afterFailure(
+  state: PlacementState,
+  { phase }: Standing,
+  read: ContentReader,
+  now: number,
+): PlacementState | undefined {
+  const { rollout, revisions } = state;
+  const { current, completed, members, removal } = rollout;
+  if (phase !== "halted" || rollout.strategy?.onFailure !== "undo") return undefined;
+  const target = findRevision(revisions, completed);
+  // With the same content the fault is not the revision's. This is also what keeps it from going back twice.
+  if (!target || isUndone(rollout, completed) || target.digest === findRevision(revisions, current)?.digest) {
+    return undefined;
+  }
+  const failed = members.filter((member) => hasCurrent(member, rollout) && hasFailed(member));
+  // The Worker's storage is old, so what it takes for the last complete revision is old too.
+  if (failed.some(({ health }) => health === "ahead")) return undefined;
+
+  const [first] = failed;
+  const count = new Set([...failed.map(({ id }) => id), ...rollout.suspects]).size;
+  const who = `${first?.id ?? rollout.suspects[0]}${count > 1 ? ` (and ${count - 1} more)` : ""}`;
+  const reason = `${who} failed${first?.message ? `: ${first.message}` : ""}`;
+  const by = { author: "rollout.onFailure", note: reason };
+  // Going back selects no further cluster, so the members can stand for the fleet.
+  const back = goneBack(state, { target, atOnce: true, by }, members, read, now);
+  return { ...back, setback: { revision: current, reason, removal } };
+}
+
+function goneBack(
+  state: PlacementState,
+  { target, atOnce, to, by }: UndoPlan & { to?: number | undefined; by: Authorship | undefined },
+  fleet: readonly EnrolledCluster[],
+  read: ContentReader,
+  now: number,
+): PlacementState {
   const before = state.rollout;
   const left = state.revisions.filter(
     ({ revision }) => (revision > target.revision || revision === before.current) && !isUndone(before, revision),
@@ -89,12 +130,14 @@ export function afterUndo(
   // A cluster that the target was not meant for is deselected. Nobody asked for that, so it is not emptied unasked.
   const removal = scope ? "confirm" : before.removal;
   const rollout = { ...before, undone, scope, removal, paused: false };
-  const next = atOnce ? target : nextRevision(state.revisions, { ...target, restores: target.revision }, now);
+  const revisions = state.revisions.map((one) => (left.includes(one) ? { ...one, undoneBy: by } : one));
+  const copy = { ...target, restores: target.revision, author: by?.author, note: by?.note };
+  const next = atOnce ? target : nextRevision(revisions, copy, now);
   return {
     ...state,
-    plan,
+    setback: undefined,
     keeping,
-    revisions: atOnce ? state.revisions : withAdded(state.revisions, next, rollout),
-    rollout: withClusters(withRevision(rollout, next.revision, now), survey.clusters, now, before),
+    revisions: atOnce ? revisions : withAdded(revisions, next, rollout),
+    rollout: withClusters(withRevision(rollout, next.revision, now), fleet, now, before),
   };
 }

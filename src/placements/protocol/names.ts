@@ -15,6 +15,8 @@ export const PLACEMENT_LIMITS = {
   patches: 200,
   /** Revisions that are kept, beside those that a cluster still has. */
   history: 10,
+  /** What a person says of a revision, or of undoing one. */
+  note: 500,
   /** The statuses that one cluster reports to a placement's owner. */
   statusSize: 16 * 1024,
   /** Placements that people, or the controllers of one cluster, may have at a time. */

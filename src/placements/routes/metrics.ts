@@ -21,6 +21,11 @@ export async function placementFamilies(
       ...placements.map(({ name, phase }): Reading => [Number(phase === "halted"), { placement: name }]),
     ),
     gauge(
+      "outrigger_placement_undone",
+      "Whether the revision that was last applied has failed, and was undone by rollout.onFailure.",
+      ...placements.map(({ name, setback }): Reading => [Number(setback !== undefined), { placement: name }]),
+    ),
+    gauge(
       "outrigger_placement_ownerless",
       "Whether the object that owns a placement is gone or out of scope, while the placement stays.",
       ...placements.map(({ name, ownerless }): Reading => [Number(ownerless), { placement: name }]),

@@ -26,15 +26,17 @@ const Seen = z
   .regex(/^\d{1,9}$/, "expected the number of a revision")
   .transform(Number)
   .optional();
+const Note = z.string().max(PLACEMENT_LIMITS.note).optional();
 const ListQuery = z.object({ after: z.string().optional() });
-const ApplyQuery = z.strictObject({ dryRun: Flag, revision: Seen });
+const ApplyQuery = z.strictObject({ dryRun: Flag, revision: Seen, note: Note });
+const DiffQuery = z.strictObject({ from: Seen, to: Seen });
 const DeleteQuery = z.strictObject({ force: Flag, revision: Seen });
 const CommandBody = z.strictObject({
   reason: z.string().max(200).optional(),
   revision: z.int().optional(),
   wave: z.int().optional(),
 });
-const UndoBody = CommandBody.extend({ to: z.int().optional() });
+const UndoBody = CommandBody.extend({ to: z.int().optional(), note: Note });
 const ApproveBody = CommandBody.extend({
   removal: z.boolean().optional(),
   clusters: z.array(ClusterId).min(1).optional(),
@@ -45,7 +47,7 @@ const ApproveBody = CommandBody.extend({
     error: "give only one of `removal`, `skipWave` and `wave`",
   });
 
-/** None of these gives back an object or a patch, so no Secret can be read through them. */
+/** A diff and a dry run show parts of objects, so they need `place`. None of these gives back a Secret's values. */
 export function placementRoutes() {
   const place = (verb: string) => allow("place", { audit: `placement ${verb}` });
   return new Hono<AppEnv>()
@@ -54,6 +56,10 @@ export function placementRoutes() {
     )
     .get("/v1/placements/:name", allow("read"), async (c) => c.json(found(c, await stubOf(c).status())))
     .get("/v1/placements/:name/history", allow("read"), async (c) => c.json(found(c, await stubOf(c).history())))
+    .get("/v1/placements/:name/diff", allow("place"), query(DiffQuery, "first"), async (c) => {
+      const { from, to } = c.req.valid("query");
+      return c.json(unlessRefused(found(c, await stubOf(c).diff(from, to))));
+    })
     .put("/v1/placements/:name", place("apply"), query(ApplyQuery, "first"), declared<"json", object>(), async (c) =>
       c.json(await apply(c, c.req.valid("query"))),
     )
@@ -67,7 +73,7 @@ export function placementRoutes() {
       c.json(await steer(c, { action: "resume" }, c.req.valid("json"))),
     )
     .post("/v1/placements/:name/retry", place("retry"), body(CommandBody), async (c) =>
-      c.json(await steer(c, { action: "retry" }, c.req.valid("json"))),
+      c.json(await retry(c, c.req.valid("json"))),
     )
     .post("/v1/placements/:name/approve", place("approve"), body(ApproveBody), async (c) =>
       c.json(await approve(c, c.req.valid("json"))),
@@ -87,7 +93,7 @@ async function apply(c: Context<AppEnv>, asked: z.infer<typeof ApplyQuery>): Pro
   c.set("audit", { detail: dryRun ? `${placement.name}, as a dry run` : placement.name });
   const { statuses, ...applied } = await (dryRun
     ? placements.rehearse(placement, claim)
-    : placements.submit(placement, claim));
+    : placements.submit({ ...placement, author: c.get("caller").name, note: asked.note || undefined }, claim));
   return applied;
 }
 
@@ -108,6 +114,11 @@ async function steer(
   return unlessRefused(found(c, await stubOf(c).steer(command, revision)));
 }
 
+async function retry(c: Context<AppEnv>, { reason, revision }: z.infer<typeof CommandBody>): Promise<PlacementStatus> {
+  c.set("audit", { reason });
+  return unlessRefused(found(c, await new Placements(c.env).retry(nameIn(c), c.get("caller").name, revision)));
+}
+
 function approve(c: Context<AppEnv>, asked: z.infer<typeof ApproveBody>): Promise<PlacementStatus> {
   const { wave, removal, clusters, skipWave } = asked;
   const name = c.req.param("name");
@@ -117,10 +128,12 @@ function approve(c: Context<AppEnv>, asked: z.infer<typeof ApproveBody>): Promis
   return steer(c, { action: "approve", wave }, asked);
 }
 
-async function undo(c: Context<AppEnv>, { reason, revision, to }: z.infer<typeof UndoBody>): Promise<UndoneStatus> {
+async function undo(c: Context<AppEnv>, asked: z.infer<typeof UndoBody>): Promise<UndoneStatus> {
+  const { reason, revision, to } = asked;
+  const by = { author: c.get("caller").name, note: asked.note || reason };
   c.set("audit", { reason });
   const name = nameIn(c);
-  const status = unlessRefused(found(c, await new Placements(c.env).undo(name, to, revision)));
+  const status = unlessRefused(found(c, await new Placements(c.env).undo(name, to, revision, by)));
   c.set("audit", { reason, detail: `${name}, to revision ${status.undo.to}` });
   return status;
 }

@@ -1,7 +1,7 @@
 import type { ApiServer } from "../../apiserver/api-server.ts";
 import { type Entry, objectOf } from "../../apiserver/entry.ts";
 import { readLive } from "../../apiserver/reads.ts";
-import { excerpt, type FieldChange, fieldChanges } from "../../kube/field-changes.ts";
+import { excerpts, type FieldChange, fieldChanges } from "../../kube/field-changes.ts";
 import { isSecret } from "../../kube/kind.ts";
 import { deepEqual } from "../../kube/object.ts";
 import type { WriteCall } from "../../protocol/calls.ts";
@@ -34,8 +34,10 @@ export function redactedChanges(from: object, to: object, secrets: SecretValues)
   const isOneValue = (before: unknown[], after: unknown[]) => before.length !== after.length && isSecretive(after);
   return fieldChanges(from, to, isOneValue).map(({ path, before, after }) => ({
     path,
-    before: excerpt(before !== undefined && isSecretive(after) ? "[redacted]" : secrets.redactData(before)),
-    after: excerpt(secrets.redactData(after)),
+    ...excerpts(
+      before !== undefined && isSecretive(after) ? "[redacted]" : secrets.redactData(before),
+      secrets.redactData(after),
+    ),
   }));
 }
 

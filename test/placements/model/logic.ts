@@ -5,6 +5,7 @@ import {
   afterSubmission,
   afterSurvey,
   decide,
+  resubmission,
   whatDiffers,
 } from "../../../src/placements/model/changes.ts";
 import { canonicalJson, checkPlacement } from "../../../src/placements/model/check.ts";
@@ -21,7 +22,7 @@ const read = (digest) => JSON.parse(digest);
 const withRollout = (state, rollout) => ({ ...state, rollout });
 
 export const logic = {
-  settle: (state, now) => decide(state, now).state,
+  settle: (state, now) => decide(state, read, now).state,
   status: (state, now) => describePlacement("web", state, now),
   submit(state, spec, survey, now) {
     const { settings, content } = checkPlacement("web", spec);
@@ -32,6 +33,11 @@ export const logic = {
       : state;
   },
   command: (state, action, now) => afterCommand("web", state, { action }, now),
+  /** Gives `undefined` unless `retry` rolls out again what `onFailure` has undone. */
+  resubmit(state, survey, now) {
+    const submission = resubmission(state);
+    return submission && afterSubmission(state, { owner: state.owner }, { ...submission, survey }, read, now);
+  },
   undo(state, to, survey, now) {
     const { plan, ...next } = afterUndo("web", state, { to, survey }, read, now);
     return next;

@@ -31,6 +31,8 @@ test("no sequence of slips deletes without an order, loses what is kept, or gets
       "left alone",
       "undo at once",
       "undo in waves",
+      "undone by itself",
+      "held back",
       "approve-removal",
       "skip-wave",
     ]),

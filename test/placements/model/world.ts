@@ -23,12 +23,17 @@ const edit = fc.record({
 });
 
 export const scenario = fc.record({
-  rollout: fc.record({ maxConcurrent: fc.constantFrom(1, 2, 5), soak: fc.constantFrom("0s", "1m") }),
+  rollout: fc.record({
+    maxConcurrent: fc.constantFrom(1, 2, 5),
+    soak: fc.constantFrom("0s", "1m"),
+    onFailure: fc.constantFrom("halt", "halt", "undo"),
+  }),
   steps: fc.array(
     fc.oneof(
       weighted(10, step("runAll")),
       weighted(4, step("run", id)),
       weighted(5, step("edit", edit)),
+      weighted(2, step("applyAgain")),
       weighted(2, step("select", selector)),
       weighted(1, step("removal", fc.constantFrom("confirm", "confirm", "automatic"))),
       weighted(5, step("command", fc.constant("approve"))),
@@ -139,6 +144,7 @@ export class World {
     if (next.refused) return false;
     const { stored, logic, now } = this;
     stored.placement = logic.settle(next, now);
+    if (stored.placement.rollout.current !== next.rollout.current) this.judgeAutomaticUndo(next);
     for (const { id, labels } of Object.values(stored.fleet)) {
       if (stored.file.removal === "automatic" && !matches(stored.file.selector, labels)) stored.mayEmpty.add(id);
     }
@@ -177,6 +183,15 @@ export class World {
     if (this.isOpen) this.submit({ ...this.stored.file, removal });
   }
 
+  /** As CI does on every commit. */
+  applyAgain() {
+    const { stored } = this;
+    if (!this.isOpen || !this.status.setback) return;
+    const next = this.logic.submit(stored.placement, stored.spec, this.survey, this.now);
+    this.seen.add("held back");
+    if (next !== stored.placement) this.violate("loop", "what has just been undone was taken again");
+  }
+
   submit(file) {
     const { stored } = this;
     const edit = this.edits[file.edit];
@@ -205,6 +220,7 @@ export class World {
       prune: edit.prune,
       objects: ["main", ...edit.objects].map(object),
     };
+    stored.spec = spec;
     this.commit(this.logic.submit(stored.placement, spec, this.survey, this.now));
   }
 
@@ -227,6 +243,8 @@ export class World {
   command(action) {
     if (!this.isOpen) return;
     const { stored } = this;
+    const again = action === "retry" && this.logic.resubmit(stored.placement, this.survey, this.now);
+    if (again) return this.tryAgain(again);
     const deselected = IDS.filter((id) => this.stateOf(id) === "deselected");
     const next = this.logic.command(stored.placement, action, this.now);
     if (next.refused) return;
@@ -240,16 +258,36 @@ export class World {
     this.commit(next);
   }
 
+  tryAgain(next) {
+    const { stored } = this;
+    const edit = this.editOf(this.status.setback.revision);
+    this.seen.add("tried again");
+    this.heed(edit);
+    stored.undone.delete(edit.number);
+    stored.undoneAtOnce.delete(edit.number);
+    stored.file = { ...stored.file, edit: edit.number };
+    this.awaitApproval(edit, stored.file.selector);
+    this.commit(next);
+  }
+
   undo(to) {
     if (!this.isOpen) return;
     const { stored } = this;
     const before = stored.placement;
     const next = this.logic.undo(before, to, this.survey, this.now);
     if (next.refused) return;
-    const left = this.edits[stored.file.edit];
     stored.placement = next;
-    const target = this.editOf(next.rollout.current);
-    const atOnce = next.rollout.current === before.rollout.completed;
+    this.noteUndo(before, to);
+    this.commit(next);
+  }
+
+  /** Brings the account in line with a placement that has just gone back. */
+  noteUndo(before, to) {
+    const { stored } = this;
+    const { current } = stored.placement.rollout;
+    const left = this.edits[stored.file.edit];
+    const target = this.editOf(current);
+    const atOnce = current === before.rollout.completed;
     this.seen.add(atOnce ? "undo at once" : "undo in waves");
     if (to === undefined && stored.undone.has(target.number)) this.violate("undone revision", "undo went back to it");
     this.heed(target);
@@ -259,7 +297,6 @@ export class World {
     stored.undoneAtOnce.delete(target.number);
     stored.wentBackAt = this.edits.length;
     stored.file = { ...stored.file, edit: target.number };
-    this.commit(next);
   }
 
   remove() {
@@ -398,6 +435,15 @@ export class World {
 
   violate(kind, detail) {
     this.violations.push(`${kind}: ${detail}`);
+  }
+
+  judgeAutomaticUndo(before) {
+    const { current, completed, paused } = before.rollout;
+    this.seen.add("undone by itself");
+    const mayUndo = this.rollout.onFailure === "undo" && !paused && current !== completed;
+    if (!mayUndo || this.status.revision !== completed) this.violate("undo without an order", `of ${current}`);
+    if (this.status.setback?.revision !== current) this.violate("silent undo", `of ${current}`);
+    this.noteUndo(before);
   }
 
   judgeDeletion(id, name, live, edit) {
