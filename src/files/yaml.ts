@@ -30,7 +30,10 @@ export function* yamlDocuments(pieces: readonly string[], lines = new LineCounte
   function refuseAny(errors: Document["errors"]): void {
     // To kubectl, `"text"# note` is text with a comment.
     const error = errors.find(({ message }) => !message.startsWith("Comments must be separated"));
-    if (error) failAt(error.pos[0], `not valid YAML or JSON: ${error.message}`);
+    if (!error) return;
+    // Text from a web page has them, and they look like spaces.
+    const noBreak = /^.*\u00a0/.test(pieces.join("").slice(error.pos[0]));
+    failAt(error.pos[0], `not valid YAML or JSON: ${noBreak ? "a no-break space stands for a space" : error.message}`);
   }
   const fail: Fail = (node, problem) => failAt(offsetOf(node) ?? 0, problem);
   const resolveAliases = aliasResolver(fail);

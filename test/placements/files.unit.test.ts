@@ -161,6 +161,7 @@ test.for([
   ["a hook's weight as a number", map("a\n  annotations: { helm.sh/hook-weight: -5 }"), /b.yaml:5:18: .*quotes/],
   ["text after ---", `${map("a")}--- oops\n`, "b.yaml:6:5: expected a Kubernetes object"],
   ["a quote that never ends", map('"a'), /Missing closing "quote at line/],
+  ["a no-break space", SECRET.replace("kind: ", "kind:\u00a0"), /no-break space .* line 2/],
   ["a merge of nothing", `${SECRET}data:\n  <<:\n`, /<< needs a map.* line 5, column 3/],
   ["a template", map("{{ .Release.Name }}"), /line 4, column 10; render Helm templates/],
   [
@@ -195,9 +196,12 @@ test("what only resembles a refused file is placed", async () => {
   expect(objects[0].stringData.a).toBe("<<<<<<< HEAD\nPulled: a\nDigest: b\n");
 });
 
-test("ten mistakes are located behind a map of 50,000 keys, within a test's time", async () => {
+test("ten mistakes are located behind a map of 50,000 keys, in seconds", async () => {
   const keys = Array.from({ length: 50_000 }, (_, i) => `  k${i}: v\n`).join("");
+  const before = process.cpuUsage();
   const said = await beside(`${SECRET}stringData:\n${keys}${`---\n${map("12")}`.repeat(10)}`);
+  // It takes about one. Comparing every key with every other takes over ten for each parse.
+  expect(process.cpuUsage(before).user / 1e6).toBeLessThan(8);
   expect(said.split("\n").map((line) => line.split(": ")[0])).toEqual(
     Array.from({ length: 10 }, (_, i) => `b.yaml:${50_009 + 6 * i}:3`),
   );
