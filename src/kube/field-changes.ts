@@ -48,3 +48,8 @@ export function excerpts(before: unknown, after: unknown): Omit<FieldChange, "pa
     text && `${start > 0 ? "…" : ""}${text.slice(start, end).toWellFormed()}${text.length > end ? "…" : ""}`;
   return { before: cut(old), after: cut(next) };
 }
+
+/** The start of a value, as JSON. */
+export function excerpt(value: unknown): string | undefined {
+  return excerpts(undefined, value).after;
+}
