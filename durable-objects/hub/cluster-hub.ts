@@ -2,8 +2,10 @@ import { DurableObject } from "cloudflare:workers";
 import { messageOf } from "../../src/kube/errors.ts";
 import type { Presence } from "../../src/placements/model/members.ts";
 import type { Terms } from "../../src/placements/model/terms.ts";
+import type { Rehearsal } from "../../src/placements/protocol/rehearsal.ts";
 import type { Passed } from "../../src/protocol/calls.ts";
 import { acceptsGeneration, ClusterRecord, type Relays } from "../../src/protocol/cluster.ts";
+import type { ClusterValues } from "../../src/protocol/cluster-values.ts";
 import type { FailingKey } from "../../src/protocol/evidence.ts";
 import { encodeFrame } from "../../src/protocol/frames.ts";
 import type { Key, RunId } from "../../src/protocol/run.ts";
@@ -18,6 +20,7 @@ import { type TimingBinding, timingOf } from "../../src/protocol/timing.ts";
 import { CLOSE, type FromHub, type Hello, type Question } from "../../src/protocol/tunnel.ts";
 import { mismatchOf, OWN_VERSIONS } from "../../src/protocol/versions.ts";
 import { Assignments, type HubOrder } from "../placement/assignments.ts";
+import { ValueReaders } from "../placement/values.ts";
 import { STORAGE_FORMAT } from "../storage-format.ts";
 import { Election } from "./election.ts";
 import { FailingKeys } from "./failing-keys.ts";
@@ -38,6 +41,7 @@ export class ClusterHub extends DurableObject<HubBindings> {
   readonly #assignments = new Assignments(this.ctx.storage.kv, (placements) =>
     this.#sockets.tell(this.#sockets.greeted(), { placements }),
   );
+  readonly #readers = new ValueReaders(this.ctx.storage.kv, this.#assignments);
   #record = ClusterRecord.optional().parse(this.ctx.storage.kv.get("cluster"));
 
   describe(): (Relays & { record: ClusterRecord }) | undefined {
@@ -49,6 +53,7 @@ export class ClusterHub extends DurableObject<HubBindings> {
     if (basedOn !== (this.#record?.revision ?? 0)) return undefined;
     const record = ClusterRecord.parse({ ...next, revision: basedOn === 0 ? Date.now() : basedOn + 1 });
     const rebound = this.#record?.uid !== undefined && this.#record.uid !== record.uid;
+    this.#readers.changed(this.#record?.values, record.values);
     this.#record = record;
     this.ctx.storage.kv.put("cluster", { version: STORAGE_FORMAT, ...record });
     for (const one of rebound ? this.#sockets.all() : [])
@@ -106,9 +111,19 @@ export class ClusterHub extends DurableObject<HubBindings> {
     return isPresent ? "connected" : "away";
   }
 
+  isConnected(): boolean {
+    return this.#election.isPresent;
+  }
+
   /** The cluster has carried out an order to remove a placement. */
   unassign(name: string, stamp: number): void {
     this.#assignments.delete(name, stamp);
+    this.#readers.tidy(name);
+  }
+
+  /** The assignment runs again when one of these values changes. */
+  readValues(name: string, stamp: number, keys: string[]): ClusterValues {
+    return this.#readers.read(this.#record?.values, { name, stamp }, keys);
   }
 
   keepDeleteHooks(name: string, text: string): void {
@@ -128,7 +143,7 @@ export class ClusterHub extends DurableObject<HubBindings> {
   }
 
   /** Passes on the calls of a run. Never retried: a write may have happened. */
-  async call(run: RunId, calls: string): Promise<Passed> {
+  async call(run: RunId | Rehearsal, calls: string): Promise<Passed> {
     const kept = keptTextsOf(this.ctx.id.toString());
     const message = (id: string): string =>
       encodeFrame({ calls: { id, run, texts: kept.id } } satisfies FromHub) + calls;

@@ -1,4 +1,5 @@
 import { ApiError } from "../../src/kube/errors.ts";
+import { validate } from "../../src/placements/controller/validate.ts";
 import type { FleetSurvey, Submission } from "../../src/placements/model/changes.ts";
 import { type CheckedPlacement, canonicalJson } from "../../src/placements/model/check.ts";
 import type { Heir } from "../../src/placements/model/heirs.ts";
@@ -7,7 +8,8 @@ import { sourceOf } from "../../src/placements/model/owner.ts";
 import type { PlacementPreview } from "../../src/placements/model/preview.ts";
 import type { Authorship } from "../../src/placements/model/revisions.ts";
 import type { PlacementStatus, UndoneStatus } from "../../src/placements/model/status.ts";
-import { PLACEMENT_LIMITS, parseAssignmentName } from "../../src/placements/protocol/names.ts";
+import type { Validation } from "../../src/placements/model/validation.ts";
+import { assignmentName, PLACEMENT_LIMITS, parseAssignmentName } from "../../src/placements/protocol/names.ts";
 import { deriveSecret, toBase64 } from "../../src/protocol/signing.ts";
 import { type FleetBinding, fleetOf } from "../fleet/binding.ts";
 import { type HubBinding, hubOf } from "../hub/binding.ts";
@@ -76,6 +78,19 @@ export class Placements implements PlacementHost {
     );
   }
 
+  /** Has a connected cluster of a wave, counted from 0, take the placement as a dry run. */
+  async validate(placement: CheckedPlacement, claim: Claim, wave: number): Promise<Validation> {
+    const { name, content } = placement;
+    const submission = async () => ({ ...(await submissionOf(placement)), survey: await this.#survey() });
+    const order = unlessRefused(await this.#placement(name).trialOrder(claim, await submission(), wave));
+    if (order.to !== "apply") return { findings: [] };
+    const hub = hubOf(this.#env, order.cluster);
+    const rehearsal = { id: crypto.randomUUID(), assignment: assignmentName(name, sourceOf(claim.owner)) };
+    const [described, worker] = await Promise.all([hub.describe(), this.#identity()]);
+    const values = described?.record.values ?? {};
+    return validate({ ...rehearsal, order, content, values, worker, send: (calls) => hub.call(rehearsal, calls) });
+  }
+
   async remove(name: string, claim: Claim): Promise<boolean> {
     const answer = await this.delete(name, claim);
     if (!answer || ("refused" in answer && answer.refused.reason === "NotOwned")) return true;
@@ -101,7 +116,7 @@ export class Placements implements PlacementHost {
 
   assignment(name: string, id: string): AssignmentHost {
     const { placement, source } = parseAssignmentName(name);
-    const identity = deriveSecret(this.#env.OUTRIGGER_SECRET, "identity").then((text) => text.slice(0, 16));
+    const identity = this.#identity();
     return {
       identity: () => identity,
       checkIn: async (refuses) => this.#placement(placement).checkIn(source, id, refuses, await identity),
@@ -112,12 +127,17 @@ export class Placements implements PlacementHost {
         return text;
       },
       report: (report) => this.#placement(placement).report(source, id, report),
+      values: (stamp, keys) => hubOf(this.#env, { id }).readValues(name, stamp, keys),
       keepDeleteHooks: (text) => hubOf(this.#env, { id }).keepDeleteHooks(name, text),
       deleteHooks: () => hubOf(this.#env, { id }).deleteHooks(name),
       pendingRemoval: () => hubOf(this.#env, { id }).pendingRemoval(name),
       cancelRemoval: (stamp) => hubOf(this.#env, { id }).cancelRemoval(name, stamp),
       unassign: (stamp) => hubOf(this.#env, { id }).unassign(name, stamp),
     };
+  }
+
+  async #identity(): Promise<string> {
+    return (await deriveSecret(this.#env.OUTRIGGER_SECRET, "identity")).slice(0, 16);
   }
 
   #placement(name: string): ReturnType<typeof placementOf> {

@@ -26,7 +26,7 @@ import {
   type Refused,
   refused,
 } from "../../src/placements/model/host.ts";
-import type { Member, MemberReport } from "../../src/placements/model/members.ts";
+import { type Member, type MemberReport, ordered } from "../../src/placements/model/members.ts";
 import { orderFor } from "../../src/placements/model/orders.ts";
 import { describeOwner, sourceOf } from "../../src/placements/model/owner.ts";
 import { type PlacementPreview, preview } from "../../src/placements/model/preview.ts";
@@ -46,8 +46,10 @@ import { type TimingBinding, timingOf } from "../../src/protocol/timing.ts";
 import type { HubBinding } from "../hub/binding.ts";
 import { Alarm } from "./alarm.ts";
 import { isNews, OwnerWakes } from "./owner-wakes.ts";
+import { withValues } from "./preview-values.ts";
 import { PlacementSender } from "./sender.ts";
 import { PlacementStorage } from "./storage.ts";
+import { firstConnected } from "./trial.ts";
 
 /** The caller must put this to Fleet, and repeat its request with Fleet's answer as `heirs`. */
 interface Inquiring {
@@ -107,18 +109,41 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
   }
 
   /** What `submit` would do. The submission must be whole. */
-  rehearse(claim: Claim, submission: Submission): Refused | (Observation & { preview: PlacementPreview }) {
+  async rehearse(
+    claim: Claim,
+    submission: Submission,
+  ): Promise<Refused | (Observation & { preview: PlacementPreview })> {
     const state = this.#storage.state;
-    const refusal = this.#refusalOf({ owner: claim.owner }) ?? unlessCurrent(this.#name, state, claim.seen);
+    const refusal = this.#refusalToRehearse(claim);
     if (refusal) return refusal;
     const read = this.#readerWith(submission);
     const content = read(submission.digest);
     const next = afterSubmission(state, claim, submission, read, Date.now());
     const differs = whatDiffers(state, submission);
+    const contentOf = (number: number): Content => read(this.#digestOf(number));
+    const members = await withValues(this.env, next.rollout.members, content, contentOf);
     return {
       ...this.#observe(next, differs.content || differs.settings),
-      preview: preview(state?.rollout.members ?? [], next, content, (number) => read(this.#digestOf(number))),
+      preview: preview(
+        state?.rollout.members ?? [],
+        { ...next, rollout: { ...next.rollout, members } },
+        content,
+        contentOf,
+      ),
     };
+  }
+
+  /** The order that a submission would bring to a connected cluster of a wave, counted from 0. It stores nothing. */
+  async trialOrder(claim: Claim, submission: Submission, wave: number): Promise<Refused | Order> {
+    const refusal = this.#refusalToRehearse(claim);
+    if (refusal) return refusal;
+    const next = afterSubmission(this.#storage.state, claim, submission, this.#readerWith(submission), Date.now());
+    const { members, current } = next.rollout;
+    const member = await firstConnected(
+      this.env,
+      members.filter((one) => one.selected && one.wave === wave),
+    );
+    return member ? orderFor(next, ordered(member, { revision: current }, Date.now())) : { to: "wait" };
   }
 
   /** Gives `undefined` if there is no such placement. A person may delete one that is ownerless, or `force` any. */
@@ -196,7 +221,7 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
     const state = this.#storage.state;
     if (survey.version >= this.#surveyVersion) {
       this.#surveyVersion = survey.version;
-      if (state) this.#commit(afterSurvey(state, survey, Date.now()));
+      if (state) this.#commit(afterSurvey(state, survey, this.#storage.read, Date.now()));
     }
     return state !== undefined;
   }
@@ -320,6 +345,10 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
     return state?.rollout.deleting
       ? conflict(`${this.#name} is still being deleted`)
       : unlessCurrent(this.#name, state, seen);
+  }
+
+  #refusalToRehearse({ owner, seen }: Claim): Refused | undefined {
+    return this.#refusalOf({ owner }) ?? unlessCurrent(this.#name, this.#storage.state, seen);
   }
 
   #refusalOf({ owner, run }: Claim): Refused | undefined {

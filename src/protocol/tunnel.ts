@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { AssignmentNews } from "../placements/protocol/assignments.ts";
+import { Rehearsal } from "../placements/protocol/rehearsal.ts";
 import { FailingKey } from "./evidence.ts";
 import { FinalizerUse } from "./finalizer-use.ts";
 import { LogRequest, ObjectQuery, ObjectSearch } from "./lookups.ts";
@@ -47,7 +48,7 @@ export const FromHub = z.object({
   /** The cluster's record changed. */
   revision: z.number().optional(),
   /** One `Call` frame follows for each. `texts` is the id of the hub's `KeptTexts`. */
-  calls: z.object({ id: z.string(), run: RunId, texts: z.string() }).optional(),
+  calls: z.object({ id: z.string(), run: z.union([RunId, Rehearsal]), texts: z.string() }).optional(),
   ask: z.object({ id: z.string(), question: z.unknown() }).optional(),
   placements: AssignmentNews.optional(),
 });

@@ -9,6 +9,7 @@ import { type KubeObject, type ObjectKey, parseKey } from "../kube/object.ts";
 import { CLUSTER_OBJECT, ThisCluster } from "../kube/virtual.ts";
 import { noteAssignments } from "../placements/relay/assignments.ts";
 import { admitCall, admitEnding, runsByConsent } from "../placements/relay/bounds.ts";
+import { rehearsalAnswerer } from "../placements/relay/rehearsals.ts";
 import type { Manifest } from "../protocol/manifest.ts";
 import type { KeyReport, RelayStatus } from "../protocol/reports.ts";
 import type { Key, RunId } from "../protocol/run.ts";
@@ -131,15 +132,25 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     onReconnected: () => controllers.sweep(0),
     onOpen: () => dispatcher.wake(),
     onCalls: (run, message) =>
-      answerCalls(
-        { api, cache, discovery, fence, limits: options, admit, audit, writer, outside, hooks },
-        run,
-        message,
-      ),
+      "assignment" in run
+        ? rehearse(run, message)
+        : answerCalls(
+            { api, cache, discovery, fence, limits: options, admit, audit, writer, outside, hooks },
+            run,
+            message,
+          ),
     onAsk: (question) => answerQuestion({ parts, controllers, observer, stopping }, question),
   });
   const fence = new Fence(link, clock);
-  const audit = auditor(options.audit ? log : () => {});
+  const auditLog = options.audit ? log : () => {};
+  const audit = auditor(auditLog);
+  const rehearse = rehearsalAnswerer({
+    api,
+    discovery,
+    limits: options,
+    writeTimeoutMs: timing.write,
+    audit: auditLog,
+  });
   const admit = admitCall.bind(undefined, options, { clock, fence });
   const writer = new RunWriter({
     ...basics,

@@ -50,7 +50,7 @@ spec:
   expect((await prod.client.get(ConfigMap, at("cli"))).data).toEqual({ colour: "blue in prod", patched: "yes" });
 
   const bad = await withData('{ colour: red, "not a key": x }');
-  expect(await ok(...bad, "--dry-run")).toContain('data.colour: "blue in prod" -> "red"');
+  expect(await exits(2, ...bad, "--dry-run")).toContain('data.colour: "blue in prod" -> "red"');
   await givesUp(...bad);
   expect(await exits(2, "placement", "status", "cli")).toMatch(
     /canary +canary +2 +failed +ConfigMap default\/cli: .*a valid config key/,

@@ -4,6 +4,7 @@ import { describeRef } from "../../runtime/apply-set/manifest.ts";
 import type { ObjectChange, PatchChange, RevisionDiff } from "../model/diff.ts";
 import type { PlacementPreview } from "../model/preview.ts";
 import type { ShownFields } from "../model/shown-fields.ts";
+import type { Validation } from "../model/validation.ts";
 import { someOf } from "./display.ts";
 
 const SIGNS = { add: "+", change: "~", remove: "-", keep: "=" };
@@ -33,6 +34,16 @@ export function previewLines(name: string, changed: boolean, preview: PlacementP
       ...(error ? [`  it would fail: ${error}`] : changes.flatMap(objectLines)),
     ]),
     ...(moreClusters > 0 ? ["", `The changes in ${count(moreClusters, "more cluster")} are not shown.`] : []),
+  ];
+}
+
+export function validationLines(wave: string, { cluster, error, findings }: Validation): string[] {
+  if (cluster === undefined) return [`Wave ${wave} is not validated: it has no connected cluster.`];
+  if (error !== undefined) return [`Wave ${wave} does not pass in ${cluster}: ${error}`];
+  const refused = findings.filter(({ outcome }) => outcome === "refused").length;
+  return [
+    `Wave ${wave}: ${cluster} ${refused > 0 ? `would refuse ${count(refused, "object")}` : "refuses nothing"}.`,
+    ...findings.map((one) => `  ${describeRef(one)}: ${one.outcome}${one.message ? `: ${one.message}` : ""}`),
   ];
 }
 

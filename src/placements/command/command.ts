@@ -1,13 +1,14 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import { adminClient, adminCommand, type CommonFlags, v1 } from "../../cli/admin/client.ts";
-import { count, print, show, TROUBLE } from "../../cli/output.ts";
+import { print, show, TROUBLE } from "../../cli/output.ts";
 import { repeated } from "../../flags/values.ts";
 import { parseDuration } from "../../kube/duration.ts";
 import { messageOf } from "../../kube/errors.ts";
 import type { PlacementStatus, PlacementSummary, UndoneStatus } from "../model/status.ts";
 import { PLACEMENT_LIMITS } from "../protocol/names.ts";
-import type { AppliedPlacement, PlacementPage } from "../routes/views.ts";
-import { diffLines, previewLines } from "./changes.ts";
+import type { PlacementPage } from "../routes/views.ts";
+import { type Applied, applyDocument } from "./apply.ts";
+import { diffLines } from "./changes.ts";
 import { commitNote } from "./commit-note.ts";
 import { concerns, headline, historyLines, isStuck, listLines, statusLines, undoLine } from "./display.ts";
 import { follow } from "./follow.ts";
@@ -25,6 +26,7 @@ Documents that are not Placements become objects of the one Placement that is gi
 With --wait it exits with 2 if the rollout halts, loses a wave, is replaced or outlasts --timeout,
 if a removal awaits confirmation, or if a newly selected cluster has failed.
 With or without, it exits with 2 if rollout.onFailure has undone this very placement.
+With --dry-run it exits with 2 if a cluster would refuse something, or does not answer.
 
 Examples:
   outrigger placement apply -f web.yaml --wait
@@ -87,7 +89,9 @@ function applyCommand(): Command {
   return withWait(adminCommand("apply", "store placements, and start to roll out what has changed"))
     .requiredOption("-f, --filename <path>", "a file, a folder, or - for standard input (repeatable)", repeated)
     .addOption(
-      new Option("--dry-run", "only show which clusters would enter and leave, and their changes").conflicts("wait"),
+      new Option("--dry-run", "only show what would change, and have a cluster of each wave validate it").conflicts(
+        "wait",
+      ),
     )
     .addOption(revisionOption("do nothing unless this is the current revision; 0 if there is to be no placement yet"))
     .addOption(noteOption("keep this with the revision (default: the commit, in a git checkout)"))
@@ -95,43 +99,17 @@ function applyCommand(): Command {
     .action(async (flags: WaitFlags & { filename: string[]; dryRun?: true; note?: string }) => {
       const client = adminClient(flags);
       const { readPlacements } = await import("./read.ts");
-      const results: AppliedPlacement[] = [];
-      const { dryRun, revision } = flags;
+      const results: Applied[] = [];
+      const { revision } = flags;
       const documents = await readPlacements(flags.filename);
       if (revision !== undefined && documents.length > 1) {
         throw new Error(`--revision is about one placement, and the input has ${documents.length}`);
       }
       const note = flags.note ?? (await commitNote(flags.filename));
-      for (const document of documents) {
-        const applied = await client.call(placement.$put, {
-          param: { name: document.metadata.name },
-          query: { dryRun: dryRun && "true", revision: revision?.toString(), note },
-          json: document,
-        });
-        results.push(applied);
-        if (applied.status.setback) process.exitCode = TROUBLE;
-        if (!flags.json)
-          print([
-            ...appliedLines(applied),
-            ...(flags.wait || (dryRun && !applied.status.setback) ? [] : concerns(applied.status)),
-          ]);
-      }
+      for (const document of documents) results.push(await applyDocument(client, document, { ...flags, note }));
       for (const result of results) result.status = (await waitIfAsked(result.status, flags)) ?? result.status;
       show(flags, results, () => []);
     });
-}
-
-function appliedLines({ changed, status, preview }: AppliedPlacement): string[] {
-  const { name, revision, total, waves, clusters } = status;
-  const empty = waves.filter(({ number, lost }) => !lost && !clusters.some(({ wave }) => wave === number));
-  return [
-    ...(preview
-      ? previewLines(name, changed, preview)
-      : [`${name}: ${changed ? "stored" : "unchanged"}, at revision ${revision}, for ${count(total, "cluster")}.`]),
-    ...(total === 0
-      ? ["Warning: it selects no cluster. `outrigger cluster list` shows their labels."]
-      : empty.map((wave) => `Warning: wave ${wave.name} has no cluster, so it tests nothing.`)),
-  ];
 }
 
 function statusCommand(): Command {

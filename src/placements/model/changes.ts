@@ -3,6 +3,7 @@ import { deepEqual } from "../../kube/object.ts";
 import { type Advanced, advance } from "./advance.ts";
 import type { Heir } from "./heirs.ts";
 import { type Claim, conflict, type Refused } from "./host.ts";
+import { relabelTest } from "./inputs.ts";
 import { keepingAfter, withHeirs } from "./keeping.ts";
 import { awaitsConfirmation, type EnrolledCluster } from "./members.ts";
 import { describeOwner } from "./owner.ts";
@@ -127,7 +128,7 @@ export function afterSubmission(
     revisions = withAdded(revisions, added, rollout);
     rollout = withRevision(rollout, added.revision, now);
   }
-  if (survey) rollout = withClusters(rollout, survey.clusters, now, last.rollout);
+  if (survey) rollout = withClusters(rollout, survey.clusters, now, last.rollout, relabelTest(revisions, read));
   return { ...last, ...owned, setback: undefined, revisions, keeping, rollout };
 }
 
@@ -140,10 +141,16 @@ export function afterDeletion(state: PlacementState, heirs: Heir[] | undefined, 
   };
 }
 
-export function afterSurvey(state: PlacementState, { clusters }: FleetSurvey, now: number): PlacementState {
+export function afterSurvey(
+  state: PlacementState,
+  { clusters }: FleetSurvey,
+  read: ContentReader,
+  now: number,
+): PlacementState {
   const { owner } = state;
   const isStranded = owner.by === "controller" && !clusters.some(({ id }) => id === owner.cluster);
-  return { ...state, ownerless: isStranded || state.ownerless, rollout: withClusters(state.rollout, clusters, now) };
+  const rollout = withClusters(state.rollout, clusters, now, state.rollout, relabelTest(state.revisions, read));
+  return { ...state, ownerless: isStranded || state.ownerless, rollout };
 }
 
 export function afterCommand(

@@ -1,5 +1,6 @@
 // What runs and handlers need from the Durable Objects in order to use placements. durable-objects/ provides it.
 import type { ApiFailure } from "../../kube/errors.ts";
+import type { ClusterValues } from "../../protocol/cluster-values.ts";
 import type { RunId } from "../../protocol/run.ts";
 import type { CheckedPlacement } from "./check.ts";
 import type { MemberReport } from "./members.ts";
@@ -87,6 +88,8 @@ export interface AssignmentHost {
   /** Tells the placement that the cluster is present, and asks what is due to it. One that `refuses` gets no content. */
   checkIn(refuses: boolean): Promise<Order>;
   content(revision: number): Promise<string>;
+  /** Those of these values that the cluster has. The assignment of this `stamp` runs again when one of them changes. */
+  values(stamp: number, keys: string[]): Promise<ClusterValues>;
   /** `healthy`, in answer to an order to remove, says that the objects are gone. */
   report(report: MemberReport): Promise<void>;
   /** Has the hub keep the cluster's delete hooks, since the placement may be gone by the time that they run. */

@@ -1,10 +1,10 @@
 import { stringifyJson } from "../../kube/json.ts";
 import { diffFor, type ObjectChange } from "./diff.ts";
+import { inputsOf } from "./inputs.ts";
 import { keepingFor } from "./keeping.ts";
 import type { Member } from "./members.ts";
 import { type Content, RenderError } from "./render.ts";
 import type { Rollout } from "./rollout.ts";
-import { selects } from "./spec.ts";
 import type { PlacementState } from "./state.ts";
 
 /** What applying a placement would do, once its rollout has reached every cluster. */
@@ -35,7 +35,7 @@ export function preview(
   const [last, next] = [index(before), index(after)];
   const held = new Map(before.map(({ id, taken }) => [id, taken]));
   const groups = new Map<string, PlacementPreview["groups"][number]>();
-  // Clusters that have the same revision, and are given the same patches, have the same changes.
+  // Clusters that have the same revision, and are given the same patches and variables, have the same changes.
   const worked = new Map<string, string>();
   const changing = removal === "automatic" ? new Map([...last, ...next]) : next;
   let moreClusters = 0;
@@ -46,11 +46,7 @@ export function preview(
     const from = revision === undefined ? undefined : contentOf(revision);
     const to = next.has(id) ? content : undefined;
     const policy = keepingFor(keeping, cluster);
-    const likeness = JSON.stringify([
-      revision,
-      policy,
-      [from, to].map((one) => (one?.substitute ? id : one?.patches.map(({ clusters }) => selects(clusters, cluster)))),
-    ]);
+    const likeness = JSON.stringify([revision, policy, [from, to].map((one) => one && inputsOf(one, cluster))]);
     let outcome = worked.get(likeness);
     if (outcome === undefined) {
       if (groups.size >= MAX_GROUPS || size >= ENOUGH) {

@@ -23,11 +23,14 @@ export const AssignmentNews = z.object({
 });
 export type AssignmentNews = z.infer<typeof AssignmentNews>;
 
-/** The `spec` of an object of `ASSIGNMENTS`: the hub's assignment, and what the relay's configuration says about it. */
-export interface AssignmentSpec extends Omit<Assignment, "name"> {
-  /** Where the record of the placement's objects is kept. */
+/** Where a relay keeps the records of placements' objects. */
+export interface RecordPlace {
   recordNamespace: string;
   recordSearch?: RecordSearch | undefined;
+}
+
+/** The `spec` of an object of `ASSIGNMENTS`: the hub's assignment, and what the relay's configuration says about it. */
+export interface AssignmentSpec extends Omit<Assignment, "name">, RecordPlace {
   /** Why the relay will refuse every call of this key's runs. */
   refusal?: string | undefined;
 }

@@ -9,7 +9,7 @@ import { allow } from "../../worker/access/allow.ts";
 import { body, checked, declared, query } from "../../worker/admin/input.ts";
 import { type AppEnv, readBody, refuse } from "../../worker/http.ts";
 import type { Command } from "../model/changes.ts";
-import { checkDocument } from "../model/check.ts";
+import { type CheckedPlacement, checkDocument } from "../model/check.ts";
 import type { Claim } from "../model/host.ts";
 import { PlacementName } from "../model/spec.ts";
 import type { PlacementStatus, UndoneStatus } from "../model/status.ts";
@@ -29,6 +29,12 @@ const Seen = z
 const Note = z.string().max(PLACEMENT_LIMITS.note).optional();
 const ListQuery = z.object({ after: z.string().optional() });
 const ApplyQuery = z.strictObject({ dryRun: Flag, revision: Seen, note: Note });
+const ValidateQuery = z.strictObject({
+  wave: z
+    .string()
+    .regex(/^[1-9]\d?$/, "expected the number of a wave, from 1")
+    .transform(Number),
+});
 const DiffQuery = z.strictObject({ from: Seen, to: Seen });
 const DeleteQuery = z.strictObject({ force: Flag, revision: Seen });
 const CommandBody = z.strictObject({
@@ -63,6 +69,14 @@ export function placementRoutes() {
     .put("/v1/placements/:name", place("apply"), query(ApplyQuery, "first"), declared<"json", object>(), async (c) =>
       c.json(await apply(c, c.req.valid("query"))),
     )
+    .post(
+      "/v1/placements/:name/validate",
+      place("validate"),
+      query(ValidateQuery, "first"),
+      declared<"json", object>(),
+      async (c) =>
+        c.json(await new Placements(c.env).validate(await placementIn(c), PERSON, c.req.valid("query").wave - 1)),
+    )
     .delete("/v1/placements/:name", place("delete"), query(DeleteQuery, "first"), async (c) =>
       c.json(await remove(c, c.req.valid("query")), 202),
     )
@@ -86,9 +100,7 @@ export function placementRoutes() {
 async function apply(c: Context<AppEnv>, asked: z.infer<typeof ApplyQuery>): Promise<AppliedPlacement> {
   const dryRun = asked.dryRun === "true";
   const claim = { ...PERSON, seen: asked.revision };
-  // The limit on a placement counts characters, and this one counts bytes.
-  const placement = checkDocument(documentOf(await readBody(c, 2 * PLACEMENT_LIMITS.size)));
-  if (placement.name !== c.req.param("name")) refuse(400, `metadata.name is ${placement.name}, unlike the path`);
+  const placement = await placementIn(c);
   const placements = new Placements(c.env);
   c.set("audit", { detail: dryRun ? `${placement.name}, as a dry run` : placement.name });
   const { statuses, ...applied } = await (dryRun
@@ -136,6 +148,13 @@ async function undo(c: Context<AppEnv>, asked: z.infer<typeof UndoBody>): Promis
   const status = unlessRefused(found(c, await new Placements(c.env).undo(name, to, revision, by)));
   c.set("audit", { reason, detail: `${name}, to revision ${status.undo.to}` });
   return status;
+}
+
+async function placementIn(c: Context<AppEnv>): Promise<CheckedPlacement> {
+  // The limit on a placement counts characters, and this one counts bytes.
+  const placement = checkDocument(documentOf(await readBody(c, 2 * PLACEMENT_LIMITS.size)));
+  if (placement.name !== c.req.param("name")) refuse(400, `metadata.name is ${placement.name}, unlike the path`);
+  return placement;
 }
 
 function nameIn(c: Context<AppEnv>): string {

@@ -1,6 +1,7 @@
 // What the routes under /v1/placements answer. `GET /v1/placements/{name}` and each command give a `PlacementStatus`,
 // `undo` gives an `UndoneStatus`, and `GET /v1/placements/{name}/history` gives a `PlacementHistory`.
 // `GET /v1/placements/{name}/diff`, which takes `?from=` and `?to=`, gives a `RevisionDiff`.
+// `POST /v1/placements/{name}/validate?wave=` takes a document, as `PUT` does, and gives a `Validation`.
 import type { PlacementPreview } from "../model/preview.ts";
 import type { PlacementStatus, PlacementSummary } from "../model/status.ts";
 

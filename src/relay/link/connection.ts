@@ -3,6 +3,7 @@ import { text as readText } from "node:stream/consumers";
 import { HttpProxyAgent, HttpsProxyAgent } from "hpagent";
 import { WebSocket } from "ws";
 import type { AssignmentNews } from "../../placements/protocol/assignments.ts";
+import type { Rehearsal } from "../../placements/protocol/rehearsal.ts";
 import { cut, decodeFrame, encodeFrame } from "../../protocol/frames.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { RunId } from "../../protocol/run.ts";
@@ -32,7 +33,7 @@ export interface HubListener {
   onCongested(): void;
   onRevision(revision: number): void;
   onAssignments(news: AssignmentNews): void;
-  onCalls(run: RunId, text: string): Promise<TunnelReply>;
+  onCalls(run: RunId | Rehearsal, text: string): Promise<TunnelReply>;
   onAsk(question: unknown): Promise<string>;
 }
 

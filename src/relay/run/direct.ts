@@ -8,7 +8,7 @@ import { sameResource } from "../../protocol/query.ts";
 import { DEFAULT_TIMING } from "../options.ts";
 import { ListCursors } from "./cursors.ts";
 import { answerMessage } from "./messages.ts";
-import { answerRead, type Reader } from "./reads.ts";
+import { answerRead, type Reader, UNCACHED } from "./reads.ts";
 import { WriteOrder } from "./write-order.ts";
 
 /**
@@ -27,10 +27,7 @@ export function answerDirectly(
     discovery: new Discovery(api),
     cursors: new ListCursors(),
     scope: undefined,
-    track() {},
-    noteLive() {},
-    readCached: async () => undefined,
-    watchAndRead: async () => undefined,
+    ...UNCACHED,
     readsAsEmpty: (resource) => sources.some((source) => source.optional && sameResource(source.resource, resource)),
   };
 

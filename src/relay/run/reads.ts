@@ -33,6 +33,14 @@ export interface Reader {
   readsAsEmpty(resource: Resource): boolean;
 }
 
+/** The part of a `Reader` that asks the API server for everything. */
+export const UNCACHED = {
+  track() {},
+  noteLive() {},
+  readCached: async () => undefined,
+  watchAndRead: async () => undefined,
+} satisfies Partial<Reader>;
+
 export async function answerRead(reader: Reader, call: ReadCall): Promise<Frame<Reply>> {
   const { api, cursors } = reader;
   const { query, live, whole, subresource, cursor, watch } = call;

@@ -78,7 +78,7 @@ export class RunWriter {
     };
 
     try {
-      this.#checkAllowed(frame, dryRun);
+      checkAllowed(this.#options.limits, frame, dryRun);
       const written = await sendWrite(api, call, body, { timeoutMs: timing.write, managers, dryRun, mayProceed });
       record.code = written.status;
       record.name ??= written.entry?.name;
@@ -128,16 +128,6 @@ export class RunWriter {
     };
   }
 
-  #checkAllowed({ head: { resource, namespace }, body }: Frame<WriteCall>, dryRun: boolean): void {
-    const { readOnly, namespaces } = this.#options.limits;
-    if (readOnly && !dryRun) throw refusal("it is read-only");
-    if (namespaces && !namespaces.includes(namespace ?? "")) {
-      const where = namespace ? `in ${namespace}` : `to ${resourceName(resource)}`;
-      throw refusal(`it writes only in ${namespaces.join(", ")}, not ${where}`);
-    }
-    if (body.length > LIMITS.objectSize) throw refusal(`the body is over ${LIMITS.objectSize} characters`);
-  }
-
   #noteEcho(run: ActiveRun, frame: Frame<WriteCall>, { version, terminating }: Entry): void {
     const { ignoreOwnWrites, trustsApplyReplies } = run.controller.spec;
     // For an object that is being deleted, the event with the reply's version may be its deletion.
@@ -145,6 +135,20 @@ export class RunWriter {
     const exclusive = seenWhole || (ignoreOwnWrites && madeVersion(frame, version));
     this.#options.cache.echoes.record(eventId(frame.head.resource, version), run.writer, exclusive);
   }
+}
+
+/** Throws if the cluster's owner does not allow a write. */
+export function checkAllowed(
+  { readOnly, namespaces }: RunWriterOptions["limits"],
+  { head: { resource, namespace }, body }: Frame<WriteCall>,
+  dryRun: boolean,
+): void {
+  if (readOnly && !dryRun) throw refusal("it is read-only");
+  if (namespaces && !namespaces.includes(namespace ?? "")) {
+    const where = namespace ? `in ${namespace}` : `to ${resourceName(resource)}`;
+    throw refusal(`it writes only in ${namespaces.join(", ")}, not ${where}`);
+  }
+  if (body.length > LIMITS.objectSize) throw refusal(`the body is over ${LIMITS.objectSize} characters`);
 }
 
 /**

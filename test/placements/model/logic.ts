@@ -42,7 +42,7 @@ export const logic = {
     const { plan, ...next } = afterUndo("web", state, { to, survey }, read, now);
     return next;
   },
-  survey: afterSurvey,
+  survey: (state, survey, now) => afterSurvey(state, survey, read, now),
   remove: (state, now) => afterDeletion(state, [], now),
   /** What a hub is to store for a member, given what it holds. */
   removalFor: (state, member, pending) =>
