@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Agent, type Dispatcher, ProxyAgent } from "undici";
-import { ApiError, type ApiFailure, type FailureCause, messageOf } from "../kube/errors.ts";
+import { ApiError, type ApiFailure, abridged, type FailureCause, messageOf } from "../kube/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Access } from "./access.ts";
 import { type CredentialSource, createCredentials } from "./credentials.ts";
@@ -173,8 +173,8 @@ export function failureOf(code: number, text: string, retryAfter?: string | stri
   const failure = {
     code,
     reason: status.reason || (code === 429 ? "TooManyRequests" : "Unknown"),
-    message: String(status.message ?? `the API server answered ${code}: ${text.slice(0, 200).trim()}`).slice(
-      0,
+    message: abridged(
+      String(status.message ?? `the API server answered ${code}: ${text.slice(0, 200).trim()}`),
       LIMITS.errorLength,
     ),
     retryAfterMs: seconds >= 0 ? seconds * 1000 : undefined,

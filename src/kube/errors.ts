@@ -79,6 +79,13 @@ export class SchemaError extends Error {
   declare uid?: string;
 }
 
+/** Cuts a message short. The API server may quote a whole value before it says what is wrong, so its last words stay. */
+export function abridged(message: string, length: number): string {
+  if (message.length <= length) return message;
+  const [end = ""] = /: [a-z]+( [a-z]+){1,10}]?$/.exec(message.slice(-100)) ?? [];
+  return `${message.slice(0, length - end.length - 1)}…${end}`;
+}
+
 /** The text of anything thrown, followed by what its causes add. */
 export function messageOf(error: unknown): string {
   let text = "";

@@ -4,6 +4,8 @@ export const SET_LIMITS = {
   objects: 500,
   /** Pairs of a kind and a namespace. The relay keeps a watch for each. */
   watches: 100,
+  /** As JSON. They are stored in one row. */
+  deleteHooksSize: 512 * 1024,
 } as const;
 
 /** The ConfigMap that records an apply set is named by this and the set's name. */

@@ -1,9 +1,10 @@
 /** The built-in controller. It has a key in each cluster for each placement that the cluster's hub has been told of. */
-import { isApiError } from "../../kube/errors.ts";
+import { abridged, isApiError } from "../../kube/errors.ts";
 import type { HealthVerdict } from "../../kube/health.ts";
 import { stringifyJson } from "../../kube/json.ts";
 import { deepEqual, type KubeObject } from "../../kube/object.ts";
 import { RECORD_PREFIX } from "../../protocol/apply-set.ts";
+import { LOG_FOLLOWS } from "../../runtime/apply-set/hooks/log.ts";
 import { groupKindOf } from "../../runtime/apply-set/manifest.ts";
 import { isLasting } from "../../runtime/apply-set/results.ts";
 import { CONFIG_MAP } from "../../runtime/apply-set/stored-record.ts";
@@ -21,7 +22,7 @@ import { judgeBy } from "../health/rules.ts";
 import type { AssignmentHost, Order, ReportedStatus } from "../model/host.ts";
 import type { MemberReport } from "../model/members.ts";
 import { RenderError, render } from "../model/render.ts";
-import { checkNote, inheriting, noteFor, Overruled, type RevisionMark, type Terms } from "../model/terms.ts";
+import { checkNote, inheriting, noteFor, Overruled, rollsBack, type Terms } from "../model/terms.ts";
 import type { AssignmentSpec } from "../protocol/assignments.ts";
 import { ASSIGNMENTS, PLACEMENT_CONTROLLER, PLACEMENT_LIMITS, setNameOf } from "../protocol/names.ts";
 import { contentOf } from "./contents.ts";
@@ -37,7 +38,7 @@ export interface Privileges {
 }
 type PlacementContext = Context & Privileges;
 
-const MESSAGE_LENGTH = 1000;
+const MESSAGE_LENGTH = 2000;
 const DRY_RUN: HealthVerdict = { health: "progressing", message: "placements are a dry run in this cluster" };
 
 async function reconcile(assignment: AssignmentObject, context: PlacementContext): Promise<Result | undefined> {
@@ -50,26 +51,39 @@ async function reconcile(assignment: AssignmentObject, context: PlacementContext
   ]);
   if (order.to === "apply") return carryOut(assignment, { ...order, terms: inheriting(order.terms, pending) }, context);
   // A placement that is merely unknown to the Worker is left as it is. Only an order removes anything.
-  if (order.to === "remove") await withdraw(assignment, inheriting(order.terms, pending), order, context);
-  else if (pending) await withdraw(assignment, pending, undefined, context);
-  else if (order.to === "forget") await host.unassign(stamp);
+  if (order.to === "remove") return withdraw(assignment, inheriting(order.terms, pending), order, context);
+  if (pending) return withdraw(assignment, pending, undefined, context);
+  if (order.to === "forget") await host.unassign(stamp);
   return undefined;
 }
 
-/** The options with which an apply set obeys an order. */
+/** The options with which an apply set obeys an order. A removal that a deleted placement left with the hub has only terms. */
 async function optionsFor(
   { spec: { recordNamespace, recordSearch } }: AssignmentObject,
-  context: PlacementContext,
+  { host, dryRun }: PlacementContext,
   terms: Terms,
-  revision?: RevisionMark,
+  given: (Order & { to: "apply" | "remove" }) | undefined,
+  runsHooks: boolean,
 ): Promise<ApplySetOptions> {
-  const worker = await context.host.identity();
+  const worker = await host.identity();
+  const applying = given?.to === "apply" ? given : undefined;
+  const revision = applying?.revision;
+  const hooks = {
+    tests: applying?.tests === true,
+    rollsBack: (note: string | undefined) =>
+      applying !== undefined && rollsBack(note, terms, applying.revision, applying.restores),
+    keep: host.keepDeleteHooks,
+    kept: host.deleteHooks,
+  };
   const order = {
     admit: (note: string | undefined) => checkNote(note, terms, worker, revision),
     note: noteFor(terms, worker, revision),
     revision: revision?.createdAt,
     undone: terms.undone,
     keep: terms.keep,
+    rehearsal: dryRun,
+    attempt: given?.to === "remove" ? given.ticket : terms.orderedAt,
+    hooks: runsHooks ? hooks : undefined,
   };
   return { recordNamespace, recordSearch, prune: terms.prune, order };
 }
@@ -103,7 +117,7 @@ async function carryOut(
   const { refusal, remove, stamp } = assignment.spec;
   const { host } = context;
   async function report({ health, message, statuses }: Omit<MemberReport, "ticket">): Promise<void> {
-    const next = { ticket: order.known.ticket, health, message: message?.slice(0, MESSAGE_LENGTH), statuses };
+    const next = { ticket: order.known.ticket, health, message: fullest(message, order.known), statuses };
     context.signal.throwIfAborted();
     if (deepEqual(next, order.known)) return;
     await confirmRun(assignment, context);
@@ -116,7 +130,7 @@ async function carryOut(
   // This may be an older revision than the newest. The newest `none` applies to it, but the newest `all` does not.
   const prune = order.terms.prune === "none" ? "none" : content.prune;
   const options = {
-    ...(await optionsFor(assignment, context, order.terms, order.revision)),
+    ...(await optionsFor(assignment, context, order.terms, order, content.hooks === true)),
     namespace,
     adopt,
     prune,
@@ -141,13 +155,14 @@ async function withdraw(
   terms: Terms,
   order: (Order & { to: "remove" }) | undefined,
   context: PlacementContext,
-): Promise<void> {
+): Promise<Result | undefined> {
   const { name } = assignment.metadata;
   const { refusal, stamp } = assignment.spec;
   const { host } = context;
-  const report = async ({ health, message }: Omit<MemberReport, "ticket">): Promise<void> => {
+  const report = async ({ health, message }: Omit<MemberReport, "ticket">): Promise<undefined> => {
     await confirmRun(assignment, context);
-    if (order) await host.report({ ticket: order.ticket, health, message: message?.slice(0, MESSAGE_LENGTH) });
+    if (order)
+      await host.report({ ticket: order.ticket, health, message: message && abridged(message, MESSAGE_LENGTH) });
   };
   if (refusal !== undefined) {
     // If there are objects, the order stays in the hub until the cluster's owner consents again.
@@ -156,7 +171,11 @@ async function withdraw(
   }
   let set: AppliedSet;
   try {
-    set = await context.client.applySet(setNameOf(name), [], await optionsFor(assignment, context, terms));
+    set = await context.client.applySet(
+      setNameOf(name),
+      [],
+      await optionsFor(assignment, context, terms, order, !context.dryRun),
+    );
   } catch (error) {
     if (!(error instanceof Overruled)) {
       const verdict = verdictOn(error);
@@ -170,6 +189,13 @@ async function withdraw(
   if (context.dryRun) return report(DRY_RUN);
   await report(set);
   if (set.health === "healthy") await host.unassign(stamp);
+  return set.recheckAfterMs === undefined ? undefined : requeueAfter(set.recheckAfterMs);
+}
+
+/** A failed hook's log can be read only once, so the message that has it stands. */
+function fullest(message: string | undefined, known: Pick<MemberReport, "message">): string | undefined {
+  if (message === undefined) return undefined;
+  return known.message?.startsWith(message + LOG_FOLLOWS) ? known.message : abridged(message, MESSAGE_LENGTH);
 }
 
 /** What a failure says about the placement in this cluster. One of the link or the Worker says nothing. */

@@ -68,6 +68,12 @@ export function checkNote(text: string | undefined, terms: Terms, worker: string
   }
 }
 
+/** Whether an order for this revision takes back the one that the cluster has. `restores`: it is a copy made by `undo`. */
+export function rollsBack(text: string | undefined, terms: Terms, revision: RevisionMark, restores: boolean): boolean {
+  const held = parseNote(text)?.revision?.createdAt;
+  return held !== undefined && terms.undone.includes(held) && (restores || held > revision.createdAt);
+}
+
 function parseNote(text = "null"): z.infer<typeof Note> | undefined {
   try {
     return Note.parse(JSON.parse(text));

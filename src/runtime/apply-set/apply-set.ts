@@ -9,14 +9,18 @@ import type { ClientSession } from "../client/session.ts";
 import { applyMember } from "./apply-member.ts";
 import { assess } from "./assess.ts";
 import { findRecord } from "./find-record.ts";
+import { isHook } from "./hooks/annotations.ts";
+import { Hooks } from "./hooks/hooks.ts";
+import { applyJob } from "./jobs.ts";
 import { locate, locateNewKinds } from "./locate.ts";
-import { identityOf, type ObjectManifest, type ObjectRef, refTo, setMistakes } from "./manifest.ts";
+import { identitiesOf, identityOf, type ObjectManifest, type ObjectRef, setMistakes } from "./manifest.ts";
 import { inStages } from "./order.ts";
 import { Pruning } from "./pruning.ts";
 import { attempt, conclude } from "./results.ts";
 import type { LocatedManifest, SetRun } from "./run.ts";
 import { SetView } from "./set-view.ts";
 import { CONFIG_MAP, StaleRecord, StoredRecord } from "./stored-record.ts";
+import { isJob } from "./tasks.ts";
 import type { AppliedObject, AppliedSet, ApplySetOptions } from "./types.ts";
 
 /** How often a set begins again because somebody else has written its record. */
@@ -25,14 +29,18 @@ const PASSES = 3;
 export async function applySet(
   session: ClientSession,
   name: string,
-  manifests: readonly ObjectManifest[],
+  objects: readonly ObjectManifest[],
   given: ApplySetOptions = {},
 ): Promise<AppliedSet> {
   const options = { ...given, namespace: given.namespace ?? session.namespace };
   const recordNamespace = options.recordNamespace ?? options.namespace;
   if (!recordNamespace)
     throw new TypeError(`the set ${name} needs a \`namespace\` or \`recordNamespace\` for its record`);
-  checkArguments(name, manifests, options.namespace);
+  checkArguments(name, objects, options.namespace);
+  const runsHooks = !options.order || options.order.hooks !== undefined;
+  const { hooks = [], manifests = [] } = Object.groupBy(objects, (one) =>
+    runsHooks && isHook(one) ? "hooks" : "manifests",
+  );
   const sizes = manifests.map((manifest) => stringifyJson(manifest).length);
   // The replies to the applies are as large as the objects, and are kept until the run ends.
   const size = sizes.reduce((sum, one) => sum + one, 0);
@@ -44,12 +52,7 @@ export async function applySet(
     const record = new StoredRecord(session, set, copy, options.order);
     const write: ClientSession["write"] = (one) => record.confirm().then(() => session.write(one));
     try {
-      return await converge(
-        { session: { ...session, write }, view, set, options, manifests },
-        record,
-        manifests,
-        sizes,
-      );
+      return await converge({ session: { ...session, write }, view, set, options, manifests }, record, hooks, sizes);
     } catch (error) {
       if (!(error instanceof StaleRecord)) throw error;
       if (pass === PASSES) throw new ApiError({ code: 409, reason: "Conflict", message: error.message });
@@ -61,19 +64,28 @@ export async function applySet(
 async function converge(
   run: SetRun,
   record: StoredRecord,
-  manifests: readonly ObjectManifest[],
+  hookManifests: readonly ObjectManifest[],
   sizes: readonly number[],
 ): Promise<AppliedSet> {
+  const { manifests, options } = run;
   let located = await Promise.all(manifests.map((manifest) => locate(run, manifest)));
   const wanted = (): ObjectRef[] => located.flatMap((item) => ("ref" in item ? item.ref : []));
-  // An object that could not be located is still wanted, and nothing says whether it has a namespace.
-  const refs = manifests.map((manifest) => refTo(manifest, run.options.namespace));
-  const named = new Set(refs.flatMap((ref) => [identityOf(ref), identityOf({ ...ref, namespace: undefined })]));
+  // An object that could not be located is still wanted.
+  const named = identitiesOf(manifests, options.namespace);
   const staying = record.objects.filter((ref) => named.has(identityOf(ref)));
   const dropped = record.objects.filter((ref) => !named.has(identityOf(ref)));
+  const pruning = new Pruning(run, dropped, hookManifests);
+  const members = located.filter((item) => "ref" in item);
+  const hooks = new Hooks(run, record, options.order?.rehearsal ? [] : hookManifests, members);
 
+  let awaited = await hooks.begin(pruning);
+  if (awaited.length > 0) return conclude(awaited);
   await record.write([...record.objects, ...wanted()]);
-  const pruning = new Pruning(run, dropped, manifests.length === 0);
+  await pruning.releaseHooks();
+  // What an undone revision added may refuse the hooks too. Otherwise a hook that fails leaves everything as it was.
+  if (hooks.rollsBack) await pruning.removeGuards();
+  awaited = await hooks.before();
+  if (awaited.length > 0) return conclude(awaited);
   await pruning.removeGuards();
 
   const applied: AppliedObject[] = [];
@@ -85,21 +97,42 @@ async function converge(
     for (const batch of inBatches(stage, ([index]) => sizes[index] ?? 0)) {
       await Promise.all(
         batch.map(async ([index]) => {
-          const item = located[index] as LocatedManifest | AppliedObject;
-          applied[index] = "ref" in item ? await attempt(item.ref, () => applyMember(run, item)) : item;
+          applied[index] = await applyOne(run, record, located[index] as LocatedManifest | AppliedObject);
         }),
       );
     }
   }
 
   const assessed = await assess(run, applied);
-  let { objects } = assessed;
+  const objects = await finish(run, assessed.objects, hooks, pruning);
+  await record.write([...staying, ...wanted(), ...pruning.lingering]);
+  return conclude([...objects, ...pruning.lingering], assessed.recheckAfterMs);
+}
+
+function applyOne(
+  run: SetRun,
+  record: StoredRecord,
+  item: LocatedManifest | AppliedObject,
+): Promise<AppliedObject> | AppliedObject {
+  if (!("ref" in item)) return item;
+  return attempt(item.ref, () => (isJob(item.ref) ? applyJob(run, item, record.runs.jobs) : applyMember(run, item)));
+}
+
+/** Runs the later hooks and removes what was dropped, as far as the objects allow. A hook that is awaited comes first. */
+async function finish(run: SetRun, applied: AppliedObject[], hooks: Hooks, pruning: Pruning): Promise<AppliedObject[]> {
+  const isHealthy = applied.every(({ health }) => health === "healthy");
+  const objects = isHealthy ? applied : await pruning.removeBlockers(applied, run.manifests);
+  if (hooks.followDeletion) await pruning.removeAll({ sparesHolders: true });
+  // As in Helm, these do not wait for health, since a workload may be waiting for them.
+  const mayFollow = !applied.some(({ error }) => error) && !(hooks.followDeletion && pruning.lingering.length > 0);
+  const awaited = mayFollow ? await hooks.after() : [];
   // Until what is new works, what it replaces may still be needed.
-  if (objects.every(({ health }) => health === "healthy")) await pruning.removeAll();
-  else objects = await pruning.removeBlockers(objects, manifests);
-  const { lingering } = pruning;
-  await record.write([...staying, ...wanted(), ...lingering]);
-  return conclude([...objects, ...lingering], assessed.recheckAfterMs);
+  if (!isHealthy || !mayFollow || awaited.length > 0) {
+    await pruning.postpone();
+    return [...awaited, ...objects];
+  }
+  await pruning.removeAll();
+  return [...(pruning.lingering.length === 0 ? await hooks.test() : []), ...objects];
 }
 
 /** A write is copied many times on its way, so large objects are not all sent at once. */

@@ -1,6 +1,7 @@
 // Deleting a Namespace or a CRD deletes all that it holds.
 import { type Kind, metadataOf, resource } from "../../kube/kind.ts";
 import { type KubeObject, own } from "../../kube/object.ts";
+import { markOf } from "./hooks/annotations.ts";
 import { groupKindOf, type ObjectRef } from "./manifest.ts";
 import { isKept, SET, SET_ID } from "./membership.ts";
 import { DEFINITION } from "./order.ts";
@@ -26,6 +27,7 @@ export async function holdsKept(run: SetRun, kind: Kind, ref: ObjectRef, isLast:
   const { view, set, options } = run;
   function mustStay(object: KubeObject): boolean {
     const { labels, annotations, ownerReferences = [], deletionTimestamp } = object.metadata;
+    if (markOf(object) !== undefined && !deletionTimestamp) return isKept(object, options.prune);
     if (deletionTimestamp || (isLast && own(labels, SET_ID) === set.id)) return false;
     // A controller may copy annotations to its children, as a Deployment's does.
     const isChild = ownerReferences.some(({ controller }) => controller);

@@ -1,6 +1,9 @@
+import * as z from "zod";
+import { stringifyJson } from "../../kube/json.ts";
 import { formatKey } from "../../kube/object.ts";
 import { groupOf } from "../../kube/owner.ts";
 import { SET_LIMITS } from "../../protocol/apply-set.ts";
+import { isDeleteHook, isHook } from "./hooks/annotations.ts";
 
 /** An object of any kind, as a YAML file holds it. */
 export interface ObjectManifest {
@@ -24,6 +27,13 @@ export interface ObjectRef {
   name: string;
 }
 
+export const StoredRef = z.object({
+  apiVersion: z.string(),
+  kind: z.string(),
+  namespace: z.string().optional(),
+  name: z.string(),
+});
+
 export type KindName = Pick<ObjectRef, "apiVersion" | "kind">;
 
 export function refTo({ apiVersion, kind, metadata }: ObjectManifest, defaultNamespace?: string): ObjectRef {
@@ -41,6 +51,12 @@ export function identityOf(ref: ObjectRef): string {
   return `${groupKindOf(ref)} ${formatKey(ref)}`;
 }
 
+/** Every identity that these objects may have. Only a cluster knows whether a kind has a namespace. */
+export function identitiesOf(manifests: readonly ObjectManifest[], defaultNamespace: string | undefined): Set<string> {
+  const refs = manifests.map((manifest) => refTo(manifest, defaultNamespace));
+  return new Set(refs.flatMap((ref) => [identityOf(ref), identityOf({ ...ref, namespace: undefined })]));
+}
+
 /** For messages: `Deployment shop/web`. */
 export function describeRef(ref: ObjectRef): string {
   return `${ref.kind} ${formatKey(ref)}`;
@@ -56,15 +72,18 @@ export function setMistakes(
   const pairs = new Set<string>();
   for (const [index, manifest] of manifests.entries()) {
     const ref = refTo(manifest, defaultNamespace);
+    pairs.add(`${groupKindOf(ref)} ${ref.namespace}`);
+    // Hooks of different events can share a name, with each other or with an ordinary object.
+    if (isHook(manifest)) continue;
     if (seen.has(identityOf(ref))) mistakes.push({ index, message: `${describeRef(ref)} is given twice` });
     seen.add(identityOf(ref));
-    pairs.add(`${groupKindOf(ref)} ${ref.namespace}`);
   }
   const limit = (count: number, most: number, what: string): void => {
     if (count > most) mistakes.push({ message: `it has ${count} ${what}, and may have ${most}; split it` });
   };
   limit(manifests.length, SET_LIMITS.objects, "objects");
   limit(pairs.size, SET_LIMITS.watches, "pairs of a kind and a namespace");
+  limit(stringifyJson(manifests.filter(isDeleteHook)).length, SET_LIMITS.deleteHooksSize, "characters of delete hooks");
   return mistakes;
 }
 

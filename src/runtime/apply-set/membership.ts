@@ -8,6 +8,7 @@ import type { LabelRequirement } from "../../kube/selector.ts";
 import { RECORD_PREFIX } from "../../protocol/apply-set.ts";
 import { toBase64 } from "../../protocol/signing.ts";
 import { fieldsAt } from "../client/field-sets.ts";
+import { markOf } from "./hooks/annotations.ts";
 import {
   describeRef,
   groupKindOf,
@@ -60,7 +61,7 @@ export async function identify(name: string, namespace: string): Promise<SetIden
   return { id: `applyset-${digest}-v1`, fullName: `${namespace}/${name}`, nameDigest: `name-${nameDigest}-v1`, record };
 }
 
-async function digestOf(text: string): Promise<string> {
+export async function digestOf(text: string): Promise<string> {
   const digest = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(text));
   return toBase64(new Uint8Array(digest)).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
 }
@@ -129,12 +130,22 @@ function lastApplied(live: KubeObject): { object: Annotated; policy: ApplySetOpt
     : { object: live, policy: undefined };
 }
 
-/** Throws `NotOwned` unless the set may write to an object that exists. */
+/** The id of the set that has an object. What a hook has left behind is in no set. */
+function holderOf(live: KubeObject): string | undefined {
+  const { labels } = live.metadata;
+  return markOf(live) === undefined ? (own(labels, PART_OF) ?? own(labels, SET_ID)) : undefined;
+}
+
+/** Whether the set may write to an object that exists. */
+export function mayClaim(live: KubeObject, set: SetIdentity, adopt: boolean): boolean {
+  const holder = holderOf(live);
+  return holder === undefined ? adopt || own(live.metadata.annotations, SET) === set.fullName : holder === set.id;
+}
+
+/** Throws `NotOwned` unless `mayClaim`. */
 export function checkClaim(live: KubeObject, ref: ObjectRef, set: SetIdentity, adopt: boolean): void {
-  const { labels, annotations } = live.metadata;
-  const holder = own(labels, PART_OF) ?? own(labels, SET_ID);
-  const lastHolder = own(annotations, SET);
-  if (holder === undefined ? adopt || lastHolder === set.fullName : holder === set.id) return;
+  if (mayClaim(live, set, adopt)) return;
+  const [holder, lastHolder] = [holderOf(live), own(live.metadata.annotations, SET)];
   const whose =
     holder === undefined
       ? "was not made by this set; use `adopt: true` to take it over"

@@ -5,6 +5,8 @@ import { groupKindOf, type KindName } from "./manifest.ts";
 const RBAC = "rbac.authorization.k8s.io";
 const ADMISSION = "admissionregistration.k8s.io";
 export const DEFINITION = "CustomResourceDefinition.apiextensions.k8s.io";
+/** Other objects need these, and are deleted with them. */
+export const HOLDERS = ["Namespace", DEFINITION];
 /** The built-in kinds that make Pods. */
 export const WORKLOADS = ["Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "ReplicaSet.apps", "Job.batch"];
 const API_SERVICE = "APIService.apiregistration.k8s.io";
@@ -17,7 +19,7 @@ const GUARDS = [
 
 /** The objects of one stage are applied together, after those of the stage before. `*` is every other kind. */
 const STAGES = [
-  ["Namespace", DEFINITION],
+  HOLDERS,
   // What Pods need in order to be admitted and to start.
   [
     "ServiceAccount",

@@ -1,20 +1,17 @@
-import { ignoring } from "../../kube/errors.ts";
-import { type Kind, metadataOf } from "../../kube/kind.ts";
 import { type KubeObject, own } from "../../kube/object.ts";
 import { retryOnConflict } from "../client/retry.ts";
 import { blocks, restricts } from "./blockers.ts";
+import { DELETING, deleteObject } from "./deletion.ts";
 import { letGo, wisherOf, withdrawWish } from "./hand-over.ts";
 import { holdsKept } from "./holders.ts";
-import { describeRef, type ObjectManifest, type ObjectRef } from "./manifest.ts";
-import { mayDelete, PART_OF } from "./membership.ts";
-import { inRemovalStages, isGuard } from "./order.ts";
+import { describeRef, groupKindOf, identitiesOf, identityOf, type ObjectManifest, type ObjectRef } from "./manifest.ts";
+import { isKept, mayDelete, PART_OF } from "./membership.ts";
+import { HOLDERS, inRemovalStages, isGuard } from "./order.ts";
 import type { RecordedRef } from "./record.ts";
 import { attempt } from "./results.ts";
 import type { SetRun } from "./run.ts";
 import { seenAs } from "./set-view.ts";
 import type { AppliedObject } from "./types.ts";
-
-const DELETING = "it is being deleted";
 
 /**
  * Takes a set's dropped objects out of the cluster. Those that are to be kept are let go at once, since a later order
@@ -26,12 +23,33 @@ export class Pruning {
   readonly #run: SetRun;
   readonly #untouched: Set<RecordedRef>;
   readonly #isLast: boolean;
+  readonly #hooks: Set<string>;
 
-  /** `isLast`: the set wants no object at all. */
-  constructor(run: SetRun, dropped: readonly RecordedRef[], isLast: boolean) {
+  constructor(run: SetRun, dropped: readonly RecordedRef[], hooks: readonly ObjectManifest[]) {
     this.#run = run;
     this.#untouched = new Set(dropped);
-    this.#isLast = isLast;
+    this.#isLast = run.manifests.length + hooks.length === 0;
+    this.#hooks = identitiesOf(hooks, run.options.namespace);
+  }
+
+  /** Whether objects are about to be deleted, and none is spared beyond those that an uninstall always leaves. */
+  async deletesAll(): Promise<boolean> {
+    const { view, set, options } = this.#run;
+    const fates = [...this.#untouched].map(async (ref) => {
+      const kind = await view.kindInAnyVersion(ref);
+      const found = kind && (await this.#run.session.peek(kind, ref));
+      const live = found && { ...found, apiVersion: ref.apiVersion, kind: ref.kind };
+      if (!live || isKept(live, undefined)) return "stays anyway";
+      const isOurs = own(live.metadata.labels, PART_OF) === set.id;
+      return isOurs && mayDelete(live, options) && !(await wisherOf(this.#run, ref, live)) ? "goes" : "spared";
+    });
+    const all = await Promise.all(fates);
+    return all.includes("goes") && !all.includes("spared");
+  }
+
+  /** Lets go of the members that are hooks from now on. */
+  async releaseHooks(): Promise<void> {
+    await this.#drop([...this.#untouched].filter((ref) => this.#hooks.has(identityOf(ref))));
   }
 
   /** Call this before anything is applied. It removes what could refuse the applies, or spoil an undo. */
@@ -42,8 +60,10 @@ export class Pruning {
     await this.#drop([...this.#untouched].filter((ref) => isGuard(ref) || spoilsUndo(ref)));
   }
 
-  async removeAll(): Promise<void> {
-    for (const stage of inRemovalStages([...this.#untouched])) {
+  /** With `sparesHolders`, Namespaces and CRDs are left for a later call. */
+  async removeAll({ sparesHolders = false } = {}): Promise<void> {
+    const due = [...this.#untouched].filter((ref) => !sparesHolders || !HOLDERS.includes(groupKindOf(ref)));
+    for (const stage of inRemovalStages(due)) {
       // What is still being deleted may need its operator, its ServiceAccount or its Namespace in order to finish.
       await this.#drop(stage, this.lingering.length > 0 ? "it is deleted once other objects have gone" : undefined);
     }
@@ -64,8 +84,12 @@ export class Pruning {
         results[index] = { ...object, health: "progressing", message };
       }
     }
-    await this.#drop([...this.#untouched], "it is deleted once the other objects are healthy");
     return results;
+  }
+
+  /** Deletes none of the rest for now. */
+  async postpone(): Promise<void> {
+    await this.#drop([...this.#untouched], "it is deleted once the other objects are healthy");
   }
 
   async #read(ref: ObjectRef): Promise<KubeObject | undefined> {
@@ -103,23 +127,14 @@ export class Pruning {
       const live = { apiVersion: kind.apiVersion, kind: kind.kind, metadata };
       if (own(metadata.labels, PART_OF) !== run.set.id) return void (await withdrawWish(run, kind, live));
 
-      const isDeletable = mayDelete(live, run.options);
+      const isDeletable = mayDelete(live, run.options) && !this.#hooks.has(identityOf(ref));
       if (isDeletable && metadata.deletionTimestamp) return DELETING;
       if (isDeletable && waits) return waits;
       const wisher = await wisherOf(run, ref, live);
-      const isKept = !isDeletable || (await holdsKept(run, kind, ref, this.#isLast));
-      if (wisher || isKept) return void (await letGo(run, kind, live, wisher, isKept));
+      const stays = !isDeletable || (await holdsKept(run, kind, ref, this.#isLast));
+      if (wisher || stays) return void (await letGo(run, kind, live, wisher, stays));
       // To insist on the version every time could put off the deletion of a busy object for ever.
-      return this.#delete(kind, live, ++tries < 3);
+      return (await deleteObject(run, kind, live, ++tries < 3)) ? undefined : DELETING;
     });
-  }
-
-  async #delete(kind: Kind, { metadata }: KubeObject, pinned: boolean): Promise<string | undefined> {
-    const { namespace, name, uid, resourceVersion } = metadata;
-    const preconditions = { uid, resourceVersion: pinned ? resourceVersion : undefined };
-    const body = { preconditions, propagationPolicy: "Background" };
-    const write = { verb: "delete", kind: metadataOf(kind), key: { namespace, name }, body } as const;
-    const reply: Partial<KubeObject> | undefined = await this.#run.session.write(write).catch(ignoring("NotFound"));
-    return reply?.metadata?.deletionTimestamp ? DELETING : undefined;
   }
 }

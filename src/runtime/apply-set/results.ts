@@ -24,6 +24,14 @@ export function ifReadable<T>(read: Promise<T>): Promise<T | undefined> {
   return read.catch(ignoring("Forbidden", "Refused", "NotServed"));
 }
 
+/** For a read that is not worth failing for. */
+export function unlessRefused<T>(read: Promise<T>): Promise<T | undefined> {
+  return read.catch((error: unknown) => {
+    if (!isRefusal(error)) throw error;
+    return undefined;
+  });
+}
+
 export function isLasting({ code, reason, causes = [] }: ApiError): boolean {
   // Once the Namespace has gone, the set can make it again.
   if (causes.some((cause) => cause.reason === "NamespaceTerminating")) return false;
@@ -31,20 +39,21 @@ export function isLasting({ code, reason, causes = [] }: ApiError): boolean {
   return LASTING_CODES.has(code) || reason === "NotOwned" || (code === 500 && reason === "Unknown");
 }
 
-export function conclude(objects: AppliedObject[], recheckAfterMs: number | undefined): AppliedSet {
+export function conclude(objects: AppliedObject[], recheckAfterMs?: number): AppliedSet {
   const describe = (object: AppliedObject, others: number): string => {
     const named = object.error?.reason === "NotOwned" ? object.message : `${describeRef(object)}: ${object.message}`;
-    return `${named}${others > 0 ? ` (and ${others} more)` : ""}`;
+    return `${named}${others > 0 && !object.hook ? ` (and ${others} more)` : ""}`;
   };
   const refused = objects.filter(({ error }) => error);
   const failed = objects.filter(({ health }) => health === "failed");
   const unhealthy = [failed, refused, objects.filter(({ health }) => health !== "healthy")].find(([first]) => first);
+  const rechecks = [recheckAfterMs, ...objects.map((one) => one.recheckAfterMs)].filter((ms) => ms !== undefined);
   const [worst] = unhealthy ?? [];
   const set = {
     health: worst?.health ?? "healthy",
     message: worst && describe(worst, (unhealthy?.length ?? 1) - 1),
     objects,
-    recheckAfterMs,
+    recheckAfterMs: rechecks.length > 0 ? Math.min(...rechecks) : undefined,
   };
   const [first] = refused;
   if (first?.error) throw new ApplySetError(set, first.error, describe(first, refused.length - 1));

@@ -54,6 +54,14 @@ export class SetView {
     return this.#find(kind, set.record, SET_ID, set);
   }
 
+  /** Takes an object that has been deleted out of the lists. */
+  async forget({ namespace, name, uid }: KubeObject["metadata"]): Promise<void> {
+    const key = formatKey({ namespace, name });
+    for (const list of await Promise.allSettled(this.#lists.values())) {
+      if (list.status === "fulfilled" && list.value.get(key)?.metadata.uid === uid) list.value.delete(key);
+    }
+  }
+
   /** Reads from the API server and gives what `pick` makes of the answer, which is then forgotten. */
   glance<T>(kind: Kind, where: Where, pick: (objects: KubeObject[]) => T): Promise<T> {
     return this.#glance({ resource: refOf(kind), metadataOnly: kind.metadataOnly, ...where }, undefined, pick);

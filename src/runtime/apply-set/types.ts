@@ -46,8 +46,23 @@ export interface SetOrder {
    * is cluster-scoped may be named with a namespace.
    */
   keep: readonly string[];
-  /** The writes are dry, so an object that is deleted is still there afterwards. */
+  /** The writes are dry, so no hook runs. */
   rehearsal?: boolean | undefined;
+  /** A hook or Job that has failed is tried again once this has risen. */
+  attempt?: number | undefined;
+  /** Without this, objects that are marked as hooks are applied like any other, and no delete hook runs. */
+  hooks?: HookTerms | undefined;
+}
+
+/** @internal */
+export interface HookTerms {
+  /** Whether test hooks run. */
+  tests: boolean;
+  /** Whether the order takes back a revision, in a cluster whose record has this note. */
+  rollsBack(note: string | undefined): boolean;
+  /** Keeps a text until the set is deleted, where nobody in the cluster can change it. */
+  keep(text: string): Promise<void>;
+  kept(): Promise<string | undefined>;
 }
 
 /** One object of a set, or one that is still being removed from it. */
@@ -56,6 +71,10 @@ export interface AppliedObject extends ObjectRef, HealthVerdict {
   live?: KubeObject | undefined;
   /** Why it could not be applied or removed. */
   error?: ApiError | undefined;
+  /** Set for a hook that the set waits for, or that has failed: its event, such as `pre-upgrade`. */
+  hook?: string | undefined;
+  /** @internal */
+  recheckAfterMs?: number | undefined;
 }
 
 /** The set's health is that of its least healthy object, and its message names that object. */
