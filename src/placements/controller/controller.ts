@@ -1,31 +1,22 @@
 /** The built-in controller. It has a key in each cluster for each placement that the cluster's hub has been told of. */
-import { abridged, isApiError } from "../../kube/errors.ts";
+import { isApiError } from "../../kube/errors.ts";
 import type { HealthVerdict } from "../../kube/health.ts";
-import { stringifyJson } from "../../kube/json.ts";
 import { deepEqual, type KubeObject } from "../../kube/object.ts";
 import { RECORD_PREFIX } from "../../protocol/apply-set.ts";
-import { LOG_FOLLOWS } from "../../runtime/apply-set/hooks/log.ts";
-import { groupKindOf } from "../../runtime/apply-set/manifest.ts";
-import { isLasting } from "../../runtime/apply-set/results.ts";
 import { CONFIG_MAP } from "../../runtime/apply-set/stored-record.ts";
-import {
-  type AppliedObject,
-  type AppliedSet,
-  ApplySetError,
-  type ApplySetOptions,
-} from "../../runtime/apply-set/types.ts";
+import type { AppliedSet, ApplySetOptions } from "../../runtime/apply-set/types.ts";
 import type { Context } from "../../runtime/declare/context.ts";
 import { defineBuiltIn } from "../../runtime/declare/controller.ts";
 import { type Result, requeueAfter, TerminalError } from "../../runtime/declare/result.ts";
 import type { MemoryShare } from "../../runtime/run/memory-budget.ts";
 import { judgeBy } from "../health/rules.ts";
-import type { AssignmentHost, Order, ReportedStatus } from "../model/host.ts";
-import type { MemberReport } from "../model/members.ts";
+import type { AssignmentHost, Order } from "../model/host.ts";
 import { RenderError, render } from "../model/render.ts";
 import { checkNote, inheriting, noteFor, Overruled, rollsBack, type Terms } from "../model/terms.ts";
 import type { AssignmentSpec } from "../protocol/assignments.ts";
-import { ASSIGNMENTS, PLACEMENT_CONTROLLER, PLACEMENT_LIMITS, setNameOf } from "../protocol/names.ts";
+import { ASSIGNMENTS, PLACEMENT_CONTROLLER, setNameOf } from "../protocol/names.ts";
 import { contentOf } from "./contents.ts";
+import { reportOf, statusesOf, type Verdict, verdictOn } from "./verdict.ts";
 
 type AssignmentObject = KubeObject & { spec: AssignmentSpec };
 
@@ -38,7 +29,6 @@ export interface Privileges {
 }
 type PlacementContext = Context & Privileges;
 
-const MESSAGE_LENGTH = 2000;
 const DRY_RUN: HealthVerdict = { health: "progressing", message: "placements are a dry run in this cluster" };
 
 async function reconcile(assignment: AssignmentObject, context: PlacementContext): Promise<Result | undefined> {
@@ -116,8 +106,8 @@ async function carryOut(
   const { name } = assignment.metadata;
   const { refusal, remove, stamp } = assignment.spec;
   const { host } = context;
-  async function report({ health, message, statuses }: Omit<MemberReport, "ticket">): Promise<void> {
-    const next = { ticket: order.known.ticket, health, message: fullest(message, order.known), statuses };
+  async function report(verdict: Verdict): Promise<void> {
+    const next = reportOf(verdict, order.known);
     context.signal.throwIfAborted();
     if (deepEqual(next, order.known)) return;
     await confirmRun(assignment, context);
@@ -159,10 +149,9 @@ async function withdraw(
   const { name } = assignment.metadata;
   const { refusal, stamp } = assignment.spec;
   const { host } = context;
-  const report = async ({ health, message }: Omit<MemberReport, "ticket">): Promise<undefined> => {
+  const report = async (verdict: Verdict): Promise<undefined> => {
     await confirmRun(assignment, context);
-    if (order)
-      await host.report({ ticket: order.ticket, health, message: message && abridged(message, MESSAGE_LENGTH) });
+    if (order) await host.report(reportOf(verdict, order));
   };
   if (refusal !== undefined) {
     // If there are objects, the order stays in the hub until the cluster's owner consents again.
@@ -190,37 +179,6 @@ async function withdraw(
   await report(set);
   if (set.health === "healthy") await host.unassign(stamp);
   return set.recheckAfterMs === undefined ? undefined : requeueAfter(set.recheckAfterMs);
-}
-
-/** A failed hook's log can be read only once, so the message that has it stands. */
-function fullest(message: string | undefined, known: Pick<MemberReport, "message">): string | undefined {
-  if (message === undefined) return undefined;
-  return known.message?.startsWith(message + LOG_FOLLOWS) ? known.message : abridged(message, MESSAGE_LENGTH);
-}
-
-/** What a failure says about the placement in this cluster. One of the link or the Worker says nothing. */
-function verdictOn(error: unknown): Omit<MemberReport, "ticket"> | undefined {
-  if (error instanceof Overruled) {
-    return { health: error.by === "a newer order" ? "ahead" : "failed", message: error.message };
-  }
-  if (error instanceof ApplySetError) return error.set;
-  const lasting = error instanceof RenderError || error instanceof TypeError || (isApiError(error) && isLasting(error));
-  return lasting ? { health: "failed", message: error.message } : undefined;
-}
-
-/** Those that do not fit the limit are left out. */
-function statusesOf(objects: readonly AppliedObject[], kinds: readonly string[]): string | undefined {
-  if (kinds.length === 0) return undefined;
-  let room: number = PLACEMENT_LIMITS.statusSize;
-  const texts = objects.flatMap(({ live, namespace, name }) => {
-    if (!live || !kinds.includes(groupKindOf(live))) return [];
-    const { status } = live as { status?: unknown };
-    const text = stringifyJson({ groupKind: groupKindOf(live), namespace, name, status } satisfies ReportedStatus);
-    if (text.length > room) return [];
-    room -= text.length;
-    return text;
-  });
-  return `[${texts.join(",")}]`;
 }
 
 export const placementController = defineBuiltIn(

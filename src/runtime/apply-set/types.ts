@@ -73,6 +73,8 @@ export interface AppliedObject extends ObjectRef, HealthVerdict {
   error?: ApiError | undefined;
   /** Set for a hook that the set waits for, or that has failed: its event, such as `pre-upgrade`. */
   hook?: string | undefined;
+  /** With `hook`: the end of the log of its container that failed, while that can be read. */
+  log?: string | undefined;
   /** @internal */
   recheckAfterMs?: number | undefined;
 }

@@ -12,14 +12,12 @@ import { isJob } from "../tasks.ts";
 const READ_LINES = 100;
 const SHOWN = { lines: 10, characters: 1000 };
 
-/** Stands between a failure and its log. */
-export const LOG_FOLLOWS = ". Its log ends:\n";
-
 const POD = resource("", "v1", "Pod", "pods", true);
 
 interface ContainerStatus {
   name: string;
   state?: { terminated?: { exitCode?: number } };
+  lastState?: ContainerStatus["state"];
 }
 
 interface Task extends KubeObject {
@@ -40,7 +38,7 @@ export async function endOfLog(
     : newestFailure([task]);
   if (!failed) return undefined;
   const query = { resource: refOf(POD), namespace, name: failed.pod };
-  const log = { container: failed.container, tailLines: READ_LINES };
+  const log = { container: failed.container, previous: failed.previous, tailLines: READ_LINES };
   const reply = await unlessRefused(session.transport.call({ op: "read", query, subresource: "log", log, live: true }));
   if (!reply) return undefined;
   const secrets = new SecretValues();
@@ -49,13 +47,13 @@ export async function endOfLog(
   return lines.slice(-SHOWN.lines).join("\n").slice(-SHOWN.characters).toWellFormed() || undefined;
 }
 
-function newestFailure(pods: Task[]): { pod: string; container: string } | undefined {
+function newestFailure(pods: Task[]): { pod: string; container: string; previous: boolean } | undefined {
   const age = ({ metadata }: KubeObject): string => metadata.creationTimestamp ?? "";
   return pods
     .toSorted((a, b) => age(b).localeCompare(age(a)))
     .flatMap(({ metadata, status }) =>
       [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])]
-        .filter(({ state }) => state?.terminated?.exitCode)
-        .map(({ name }) => ({ pod: metadata.name, container: name })),
+        .filter(({ state, lastState }) => (state?.terminated ?? lastState?.terminated)?.exitCode)
+        .map(({ name, state }) => ({ pod: metadata.name, container: name, previous: !state?.terminated })),
     )[0];
 }

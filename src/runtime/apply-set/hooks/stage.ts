@@ -10,7 +10,7 @@ import { isJob, isTask, outcomeOf } from "../tasks.ts";
 import type { AppliedObject } from "../types.ts";
 import { markOf } from "./annotations.ts";
 import { HookObjects, type Obstacle } from "./hook-objects.ts";
-import { endOfLog, LOG_FOLLOWS } from "./log.ts";
+import { endOfLog } from "./log.ts";
 import { eventOf, type HookProgress, markFor, retried } from "./progress.ts";
 
 const OBSTACLE_RECHECK_MS = 2000;
@@ -75,11 +75,10 @@ export class Stage {
       return void (await this.#note({ ...this.#progress, next: index + 1, started: undefined }));
     await this.#note({ ...this.#progress, next: index, started: ref });
     const message = await this.#describe(ref, live);
-    if (!outcome) return { ...ref, health: "progressing", message };
-    // The log is not recorded, since more people may read a ConfigMap than a log.
+    // A Job that restarts its containers deletes its Pod as it fails, so the log is read before that too. It is not
+    // recorded, since more people may read a ConfigMap than a log.
     const log = await endOfLog(this.#run, live, [...this.#run.manifests, ...this.#hooks]);
-    const failed = await this.#fail(ref, message);
-    return log ? { ...failed, message: message + LOG_FOLLOWS + log } : failed;
+    return { ...(outcome ? await this.#fail(ref, message) : { ...ref, health: "progressing", message }), log };
   }
 
   async #describe(ref: ObjectRef, live: KubeObject): Promise<string> {
