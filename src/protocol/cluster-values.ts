@@ -37,14 +37,6 @@ function isExact(value: unknown): boolean {
   return typeof value !== "object" || value === null || Object.values(value).every(isExact);
 }
 
-const SHOWN_LENGTH = 200;
-
-/** A value as JSON, cut if it is long. */
-export function formatValue(value: ClusterValue): string {
-  const text = stringifyJson(value);
-  return text.length > SHOWN_LENGTH ? `${text.slice(0, SHOWN_LENGTH)}…` : text;
-}
-
 /** Why a number that a person wrote is no good as a value, if it is not. `007` and `1.10` are mostly meant as text. */
 export function spellingProblem(written: string, read: number): string | undefined {
   if (written === String(read)) return undefined;

@@ -1,6 +1,6 @@
+import { excerpt } from "../../kube/field-changes.ts";
 import { timestamp } from "../../kube/object.ts";
 import type { ClusterPage, ClusterView } from "../../protocol/admin/views.ts";
-import { formatValue } from "../../protocol/cluster-values.ts";
 import type { HeldFinalizers } from "../../protocol/reports.ts";
 import { table } from "../output.ts";
 
@@ -40,7 +40,7 @@ export function configurationLines(cluster: ClusterView): string[] {
     Object.entries(settings).map(([key, value]) => `${controller}.${key}=${JSON.stringify(value)}`),
   );
   const values = Object.entries(cluster.values ?? {}).map(
-    ([key, value], i) => `${i === 0 ? "Values:   " : "          "} ${key}=${formatValue(value)}`,
+    ([key, value], i) => `${i === 0 ? "Values:   " : "          "} ${key}=${excerpt(value)}`,
   );
   return [`Labels:    ${formatLabels(cluster) || "none"}`, ...values, `Overrides: ${overrides.join("  ") || "none"}`];
 }

@@ -1,9 +1,10 @@
 import * as z from "zod";
 import type { Bindings } from "../../../durable-objects/bindings.ts";
+import { excerpt } from "../../kube/field-changes.ts";
 import { deepEqual, own } from "../../kube/object.ts";
 import { isQualifiedName } from "../../kube/selector.ts";
 import { type ClusterRecord, type Configuration, SettingsByController } from "../../protocol/cluster.ts";
-import { formatValue, GivenValue, VALUE_LIMITS, ValueKey } from "../../protocol/cluster-values.ts";
+import { GivenValue, VALUE_LIMITS, ValueKey } from "../../protocol/cluster-values.ts";
 import type { Registry } from "../../runtime/declare/registry.ts";
 import { refuse } from "../http.ts";
 
@@ -86,7 +87,7 @@ export function formatPatch({ labels, values, settings }: z.infer<typeof Configu
   );
   // The audit record cuts a long text, and one long value must not hide the keys after it.
   const changedValues = Object.entries(values).map(
-    ([key, value]) => `values:${key}${value === null ? "-" : `=${formatValue(value)}`}`,
+    ([key, value]) => `values:${key}${value === null ? "-" : `=${excerpt(value)}`}`,
   );
   return [...changedLabels, ...changedSettings, ...changedValues].join(" ");
 }
