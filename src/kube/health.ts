@@ -1,23 +1,22 @@
-import { findCondition } from "./conditions.ts";
+import { isBuiltIn } from "./built-in.ts";
+import { byConvention, readiness } from "./health-conventions.ts";
+import { OPERATOR_RULES } from "./health-operators.ts";
+import {
+  type Condition,
+  condition,
+  conditionsOf,
+  describe,
+  failed,
+  HEALTHY,
+  type HealthVerdict,
+  isStale,
+  outdated,
+  progressing,
+} from "./health-verdict.ts";
 import { type KubeObject, own } from "./object.ts";
 import { groupOf } from "./owner.ts";
 
-/** What kstatus calls Current, InProgress and Failed. An object that is being deleted is progressing. */
-export type Health = "healthy" | "progressing" | "failed";
-
-export interface HealthVerdict {
-  health: Health;
-  /** What it waits for, or why it failed. */
-  message?: string | undefined;
-}
-
-interface Condition {
-  type?: string;
-  status?: string;
-  reason?: string;
-  message?: string;
-  observedGeneration?: number;
-}
+export type { Health, HealthVerdict } from "./health-verdict.ts";
 
 interface ContainerStatus {
   name: string;
@@ -62,71 +61,38 @@ interface Observed extends KubeObject {
   };
 }
 
-const HEALTHY: HealthVerdict = { health: "healthy" };
-
 /** With this `progressDeadlineSeconds`, a Deployment has no condition `Progressing`. */
 const NO_DEADLINE = 2 ** 31 - 1;
 
-function progressing(message: string): HealthVerdict {
-  return { health: "progressing", message };
-}
-
-function failed(message: string): HealthVerdict {
-  return { health: "failed", message };
-}
+/**
+ * Their status is about other things, and can stay bad or out of date for good: an autoscaler with no metrics, a budget
+ * whose Pods cannot be counted. An APIService may need a hook that runs only once the rest is healthy.
+ */
+const NOT_AWAITED = [
+  "autoscaling/HorizontalPodAutoscaler",
+  "policy/PodDisruptionBudget",
+  "apiregistration.k8s.io/APIService",
+];
 
 /** Whether an object has been seen to reach the state that its spec asks for. The rules build on those of kstatus. */
 export function healthOf(object: KubeObject): HealthVerdict {
-  const { metadata, status } = object as Observed;
-  if (metadata.deletionTimestamp) return progressing("it is being deleted");
-  const observed = status?.observedGeneration;
-  if (isStale(object, observed)) return behind(object, observed);
+  const group = groupOf(object.apiVersion);
+  const id = `${group}/${object.kind}`;
+  if (NOT_AWAITED.includes(id) && !object.metadata.deletionTimestamp) return HEALTHY;
+  const early = outdated(object);
+  if (early) return early;
   const reconciling = condition(object, "Reconciling", "True");
   if (reconciling && !isStale(object, reconciling.observedGeneration)) return progressing(describe(reconciling));
   const stalled = condition(object, "Stalled", "True");
   if (stalled && !isStale(object, stalled.observedGeneration)) return failed(describe(stalled));
-  const rule = own(RULES, `${groupOf(object.apiVersion)}/${object.kind}`) ?? readiness;
-  return rule(object);
+  const rule = own(RULES, id) ?? own(OPERATOR_RULES, id) ?? own(OPERATOR_RULES, group);
+  return (rule ?? (isBuiltIn({ group }) ? readiness : byConvention))(object);
 }
 
 /** Whether a status says nothing yet, beyond what a CRD's defaults put there. */
 export function lacksStatus(object: KubeObject): boolean {
   const { conditions: _, ...others } = (object as Observed).status ?? {};
   return Object.keys(others).length === 0 && conditionsOf(object).every(({ status }) => status === "Unknown");
-}
-
-function isStale({ metadata }: Observed, observed: unknown): boolean {
-  return typeof observed === "number" && metadata.generation !== undefined && observed !== metadata.generation;
-}
-
-function behind({ metadata }: Observed, observed: number | undefined): HealthVerdict {
-  return progressing(`its controller has seen generation ${observed}, not yet ${metadata.generation}`);
-}
-
-/** A custom resource's `conditions` can have any shape. */
-function conditionsOf({ status }: Observed): Condition[] {
-  return Array.isArray(status?.conditions) ? status.conditions.filter(Boolean) : [];
-}
-
-/** The condition of this type, if it has this status. */
-function condition(object: Observed, type: string, wanted: string): Condition | undefined {
-  const found = findCondition(conditionsOf(object), type);
-  return found?.status === wanted ? found : undefined;
-}
-
-function describe({ type, status, reason, message }: Condition): string {
-  return [reason, message].filter(Boolean).join(": ") || `${type} is ${status}`;
-}
-
-function readiness(object: Observed): HealthVerdict {
-  // Some conditions are written once and never again. So unless `Ready` names a generation, the newest one counts.
-  const dated = conditionsOf(object).filter(({ observedGeneration }) => observedGeneration);
-  const seen =
-    findCondition(dated, "Ready")?.observedGeneration ??
-    Math.max(0, ...dated.map((one) => one.observedGeneration ?? 0));
-  if (seen > 0 && isStale(object, seen)) return behind(object, seen);
-  const unready = condition(object, "Ready", "False") ?? condition(object, "Ready", "Unknown");
-  return unready ? progressing(describe(unready)) : HEALTHY;
 }
 
 /** The first of these counts that is below `wanted`. Each comes with the word for what it counts. */
