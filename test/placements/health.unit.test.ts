@@ -66,7 +66,7 @@ test.for([
 describe("beyond the object itself", () => {
   const FORBIDDEN = new ApiError({ code: 403, reason: "Forbidden", message: "" });
   /** `found` is what any read gives. Without it, none is expected. */
-  async function judged(live, ageMs, found) {
+  async function judged(live, ageMs, found, health?) {
     async function read(_kind, _where, pick) {
       if (!Array.isArray(found)) throw found ?? new Error("nothing was to be read");
       return pick(found);
@@ -77,7 +77,7 @@ describe("beyond the object itself", () => {
       follow: read,
     };
     const { objects, recheckAfterMs } = await assess(
-      { view },
+      { view, options: { health } },
       [{ ...live, ...healthOf(live), live }],
       Date.parse(BORN) + ageMs,
     );
@@ -102,6 +102,13 @@ describe("beyond the object itself", () => {
     ["one that no provisioner was given in time", claim(), 30_000, FORBIDDEN, "healthy"],
   ])("%s", async ([, live, ageMs, found, health, recheckAfterMs]) => {
     expect((await judged(live, ageMs, found)).slice(0, 2)).toEqual([health, recheckAfterMs]);
+  });
+
+  test("the caller's own verdict is final, and needs no read", async () => {
+    const health = ({ kind }) => (kind === "Widget" ? { health: "healthy" } : undefined);
+    expect(await judged(widget(), 0, undefined, health)).toEqual(["healthy", undefined, undefined]);
+    expect(await judged(widget(is("Ready", "False")), 0, undefined, health)).toEqual(["healthy", undefined, undefined]);
+    expect((await judged(claim(), 0, [], health))[0]).toBe("progressing");
   });
 
   test("a failure names the trouble of the newest Pod, if Pods may be read", async () => {

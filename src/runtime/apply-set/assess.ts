@@ -7,7 +7,7 @@ import { groupKindOf } from "./manifest.ts";
 import { isCustom, WORKLOADS } from "./order.ts";
 import { isRefusal } from "./results.ts";
 import type { SetView } from "./set-view.ts";
-import type { AppliedObject } from "./types.ts";
+import type { AppliedObject, ApplySetOptions } from "./types.ts";
 
 /** How long a new object's controller has to say something about it. Some kinds have none that ever does. */
 const FIRST_STATUS_MS = 30_000;
@@ -33,9 +33,12 @@ interface Observed extends KubeObject {
 type Assessed = AppliedObject & { live: Observed };
 type View = Pick<SetView, "kind" | "glance" | "follow">;
 
-/** Corrects the verdicts of `healthOf`. It reads nothing for an object that has been seen to work. */
+/**
+ * Corrects the verdicts of `healthOf`, first of all by the caller's own `health`. It reads nothing for an object that has
+ * been seen to work.
+ */
 export async function assess(
-  { view }: { view: View },
+  { view, options }: { view: View; options: Pick<ApplySetOptions, "health"> },
   applied: readonly AppliedObject[],
   now = Date.now(),
 ): Promise<{ objects: AppliedObject[]; recheckAfterMs: number | undefined }> {
@@ -94,14 +97,19 @@ export async function assess(
     return cause ? { ...object, message: `${object.message}: ${cause}` } : object;
   }
 
-  const unwell = applied
+  const verdicts = applied.map(({ live }) => live && options.health?.(live));
+  const judged = applied.map((object, index) =>
+    verdicts[index] ? { ...object, message: undefined, ...verdicts[index] } : object,
+  );
+  const unwell = judged
     .filter((object) => object.live && object.health !== "healthy" && WORKLOADS.includes(groupKindOf(object)))
     .sort((a, b) => Number(b.health === "failed") - Number(a.health === "failed"))
     .slice(0, EXPLAINED.workloads);
   const objects = await Promise.all(
-    applied.map((object) => {
+    judged.map((object, index) => {
       if (!object.live) return object;
       if (unwell.includes(object)) return explain(object as Assessed);
+      if (verdicts[index]) return object;
       if (groupKindOf(object) === "PersistentVolumeClaim") return excuseClaim(object as Assessed);
       return object.health === "healthy" && isCustom(object) ? awaitFirstStatus(object as Assessed) : object;
     }),
