@@ -39,7 +39,7 @@ export function byConvention(object: Conditioned): HealthVerdict {
   );
   // Some operators keep the conditions of past failures beside a newer `Ready`.
   const failure = ready ? undefined : (terminal ?? is("Failed", "True") ?? is("Error", "True"));
-  if (failure) return failed(describe(failure));
+  if (failure) return failed(named(failure));
 
   const progress = is("Progressing", "True");
   const obstacle =
@@ -49,7 +49,12 @@ export function byConvention(object: Conditioned): HealthVerdict {
     is("Healthy", "False") ??
     is("Reconciled", "False") ??
     (ready || FINISHED.test(progress?.reason ?? "") ? undefined : progress);
-  return obstacle ? progressing(describe(obstacle)) : HEALTHY;
+  return obstacle ? progressing(named(obstacle)) : HEALTHY;
+}
+
+/** With no message, a reason alone may say nothing, as Redkey's `StatusAggregated` does. */
+function named(one: Condition): string {
+  return one.reason && !one.message ? `${one.reason} (${one.type} is ${one.status})` : describe(one);
 }
 
 /** Some conditions are written once and never again. So unless the main one names a generation, the newest counts. */

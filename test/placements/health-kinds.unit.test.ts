@@ -98,7 +98,7 @@ describe("the statuses that the shipped controllers write", () => {
     ["ready, with no report of health", applied("Ready"), "healthy"],
     ["configuring", { configPhase: "InProgress" }, "progressing"],
     ["unwell", applied("Ready", is("Healthy", "False", "SlotsUncovered")), "progressing: SlotsUncovered"],
-    ["in error", applied("Error"), "failed"],
+    ["in error", applied("Error"), "failed: StatusAggregated (Error is True)"],
   ])("Redkey: %s", async ([, status, expected]) => {
     const redkey = object("redkey.inditex.dev/v1beta1 Redkey", { primaries: 3 });
     await aggregateStatus(context, redkey, [{ spec: { primaries: 3 }, status }]);

@@ -2,7 +2,7 @@
 import { afterAll, expect, test } from "vitest";
 import { kinds as planKinds } from "../../src/controllers/kubevirt-migration/index.ts";
 import { CollaSet, kinds as setKinds } from "../../src/controllers/xset/index.ts";
-import { Namespace, Pod } from "../../src/kinds.ts";
+import { Namespace, Pod, ServiceAccount } from "../../src/kinds.ts";
 import { startFleet } from "../../src/testing/index.ts";
 import { Child, entry, Parent, STATUS } from "../controllers/kubevirt-migration/plans.ts";
 import { commandLine } from "../support/command-line.ts";
@@ -82,6 +82,7 @@ test("a CollaSet is healthy once its Pod is, and fails with an invalid spec", as
       template: { metadata: { labels }, spec: { containers: [{ name: "main", image: "web:1" }] } },
     },
   });
+  await client.create(ServiceAccount, { metadata: at("default") });
   await fleet.place("web", { clusters: PROD, objects: [set(labels)] });
   await says("web").toMatch(/^progressing: .*0 of 1 Pods are available/);
   const [pod] = await client.list(Pod, { namespace: "default", labels });
