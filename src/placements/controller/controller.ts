@@ -11,7 +11,8 @@ import { type Result, requeueAfter, TerminalError } from "../../runtime/declare/
 import type { MemoryShare } from "../../runtime/run/memory-budget.ts";
 import { judgeBy } from "../health/rules.ts";
 import type { AssignmentHost, Order } from "../model/host.ts";
-import { RenderError, render } from "../model/render.ts";
+import { valueKeysFor } from "../model/inputs.ts";
+import { RenderError, render, variableNames } from "../model/render.ts";
 import { checkNote, inheriting, noteFor, Overruled, rollsBack, type Terms } from "../model/terms.ts";
 import type { AssignmentSpec } from "../protocol/assignments.ts";
 import { ASSIGNMENTS, PLACEMENT_CONTROLLER, setNameOf } from "../protocol/names.ts";
@@ -106,8 +107,9 @@ async function carryOut(
   const { name } = assignment.metadata;
   const { refusal, remove, stamp } = assignment.spec;
   const { host } = context;
+  let valuesAt: number | undefined;
   async function report(verdict: Verdict): Promise<void> {
-    const next = reportOf(verdict, order.known);
+    const next = { ...reportOf(verdict, order.known), valuesAt };
     context.signal.throwIfAborted();
     if (deepEqual(next, order.known)) return;
     await confirmRun(assignment, context);
@@ -117,10 +119,14 @@ async function carryOut(
 
   const content = await contentOf(context, order.digest, order.content ?? (() => host.content(order.revision.number)));
   const { namespace, adopt, ignore, statusKinds } = content;
+  const keys = valueKeysFor(content, order.cluster);
+  if (keys.length > 0) valuesAt = stamp;
+  const values = keys.length > 0 ? await host.values(stamp, keys) : {};
+  const terms = { ...order.terms, keep: [...order.terms.keep, ...variableNames(content)] };
   // This may be an older revision than the newest. The newest `none` applies to it, but the newest `all` does not.
   const prune = order.terms.prune === "none" ? "none" : content.prune;
   const options = {
-    ...(await optionsFor(assignment, context, order.terms, order, content.hooks === true)),
+    ...(await optionsFor(assignment, context, terms, order, content.hooks === true)),
     namespace,
     adopt,
     prune,
@@ -128,7 +134,7 @@ async function carryOut(
     health: judgeBy(content.health),
   };
   try {
-    const objects = render(content, order.cluster);
+    const objects = render(content, { ...order.cluster, values });
     const set = await context.client.applySet(setNameOf(name), objects, options);
     await report(context.dryRun ? DRY_RUN : { ...set, statuses: statusesOf(set.objects, statusKinds) });
     if (remove && set.health === "healthy" && !context.dryRun) await host.cancelRemoval(stamp);

@@ -5,6 +5,7 @@ import { isRecord, own } from "../../kube/object.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { IgnoreRule } from "../../runtime/apply-set/fields/ignore.ts";
 import { describeRef, identityOf, type ObjectManifest, refTo } from "../../runtime/apply-set/manifest.ts";
+import { NAMED_BY } from "../../runtime/apply-set/membership.ts";
 import type { HealthRule } from "../health/rules.ts";
 import { PLACEMENT_LIMITS } from "../protocol/names.ts";
 import { RenderError, RenderLimitError } from "./render-error.ts";
@@ -34,9 +35,6 @@ export interface Content {
   /** The kinds whose statuses the owner wants to hear about, as `groupKindOf` names them. */
   statusKinds: string[];
 }
-
-/** On an object whose name or namespace has a variable: its identity as that is written, with the variable in it. */
-export const NAMED_BY = "outrigger.dev/named-by";
 
 /** The objects of one cluster. They share whatever is unchanged with `content`, so neither may be edited. */
 export function render(content: Content, cluster: ValuedCluster): ObjectManifest[] {

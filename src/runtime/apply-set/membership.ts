@@ -36,6 +36,8 @@ export const POLICY = "outrigger.dev/prune-policy";
 export const JOINED = "outrigger.dev/adopted-in";
 /** On a member that other sets are waiting to adopt. */
 export const WANTED = "outrigger.dev/wanted-by";
+/** On an object whose name or namespace has a variable: its identity as that is written, with the variable in it. */
+export const NAMED_BY = "outrigger.dev/named-by";
 
 export const WATCHED: LabelRequirement[] = [{ key: APPLIED, operator: "In", values: ["true"] }];
 
@@ -110,6 +112,7 @@ export function mayDelete(live: KubeObject, { prune, order }: ApplySetOptions): 
   if (listIn(live, JOINED).some((revision) => order?.undone.includes(Number(revision)))) return false;
   const identity = identityOf({ ...live, namespace, name });
   if (order?.keep.some((kept) => (namespace ? kept : kept.replace(/ .*\//, " ")) === identity)) return false;
+  if (order?.keep.includes(own(live.metadata.annotations, NAMED_BY) ?? "")) return false;
   const { object, policy } = lastApplied(live);
   return !isKept(object, policy) && !isKept(object, prune);
 }
