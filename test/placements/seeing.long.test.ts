@@ -1,6 +1,6 @@
 // What a person sees before and after a change, and what happens by itself when one fails, on real API servers.
 
-import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { ConfigMap, Namespace } from "../../src/kinds.ts";
 import { startRelay } from "../../src/relay/relay.ts";
 import { Widget } from "../fixtures/kinds.ts";
@@ -9,6 +9,8 @@ import { commandLine } from "../support/command-line.ts";
 import { eventually } from "../support/eventually.ts";
 import { applying, at, colourIn, map, placing, startCanaryAndProd } from "./support.ts";
 
+// With this, workerd dies if an isolate's heap outgrows what the platform allows.
+vi.stubEnv("MINIFLARE_WORKERD_V8_FLAGS", "--max-old-space-size=128");
 const fleet = await startCanaryAndProd();
 afterAll(fleet.stop);
 const { canary, prod } = fleet.clusters;
@@ -167,6 +169,29 @@ describe("a dry run", () => {
     await ok("cluster", "set", "prod", "--value", 'colour="teal"');
     expect(await dryRun(0, "guests", needy)).toContain("prod refuses nothing");
   });
+});
+
+test("a diff and a dry run of the largest revisions fit the isolate, and are brief", async ({ annotate }) => {
+  const spec = (word) => {
+    const data = Object.fromEntries(Array.from({ length: 80 }, (_, n) => [`key${n}`, word.padStart(1000, "text\n")]));
+    return { clusters: { ids: ["prod"] }, objects: Array.from({ length: 85 }, (_, n) => ({ ...map(`large-${n}`), data })) };
+  };
+  expect(JSON.stringify(spec("")).length).toBeGreaterThan(8_200_000);
+  await placed("large", spec("one"));
+  await fleet.place("large", spec("two"));
+  await fleet.reaches("large", "complete");
+  const next = [...(await applying("large", spec("six"))), "--dry-run"];
+  for (const args of [["placement", "diff", "large"], next]) {
+    const times = [];
+    for (let round = 0; round < 3; round++) {
+      const startedAt = performance.now();
+      const said = await ok(...args);
+      times.push(performance.now() - startedAt);
+      expect(said).toMatch(/data.key0, line 200: "te(one|two)" -> "te(two|six)"/);
+      expect(said.length).toBeLessThan(200_000);
+    }
+    await annotate(`${args[1]}: a median of ${Math.round(times.sort((a, b) => a - b)[1])} ms`);
+  }
 });
 
 describe("onFailure: undo", () => {
