@@ -44,9 +44,28 @@ test("a revision that `undo` rolls out in waves halts, and does not bring back t
 
 test.for([
   ["a cluster that is ahead", [["edit", GOOD]], "a", "ahead", "halted"],
-  ["a failure after only the selector has changed", [["select", "both"], ["command", "approve"]], "d", "failed", "halted"],
+  [
+    "a failure after only the selector has changed",
+    [
+      ["select", "both"],
+      ["command", "approve"],
+    ],
+    "d",
+    "failed",
+    "halted",
+  ],
   ["a failure after completion", [["edit", GOOD], ...ROLL_OUT], "a", "failed", "complete"],
-  ["a failure during a pause", [["edit", GOOD], ["run", "a"], ["command", "pause"]], "a", "failed", "paused"],
+  [
+    "a failure during a pause",
+    [
+      ["edit", GOOD],
+      ["run", "a"],
+      ["command", "pause"],
+    ],
+    "a",
+    "failed",
+    "paused",
+  ],
 ])("%s undoes nothing", ([, steps, id, health, phase]) => {
   const world = after(...ROLL_OUT, ...steps);
   const { revision } = world.status;
@@ -55,7 +74,14 @@ test.for([
 });
 
 test("the same placement is not rolled out again, even after a restart and with a wider selector, until `retry`", () => {
-  const world = after(...ROLL_OUT, ["edit", { ...BAD, selector: "both" }], ["runAll"], ["runAll"], ["restart"], ["applyAgain"]);
+  const world = after(
+    ...ROLL_OUT,
+    ["edit", { ...BAD, selector: "both" }],
+    ["runAll"],
+    ["runAll"],
+    ["restart"],
+    ["applyAgain"],
+  );
   expect(world.status).toMatchObject({ revision: 1, total: 3, phase: "complete", setback: { revision: 2 } });
   world.perform(["command", "retry"]);
   expect(world.status).toMatchObject({ revision: 3, total: 4, setback: undefined });

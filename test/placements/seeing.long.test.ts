@@ -174,7 +174,10 @@ describe("a dry run", () => {
 test("a diff and a dry run of the largest revisions fit the isolate, and are brief", async ({ annotate }) => {
   const spec = (word) => {
     const data = Object.fromEntries(Array.from({ length: 80 }, (_, n) => [`key${n}`, word.padStart(1000, "text\n")]));
-    return { clusters: { ids: ["prod"] }, objects: Array.from({ length: 85 }, (_, n) => ({ ...map(`large-${n}`), data })) };
+    return {
+      clusters: { ids: ["prod"] },
+      objects: Array.from({ length: 85 }, (_, n) => ({ ...map(`large-${n}`), data })),
+    };
   };
   expect(JSON.stringify(spec("")).length).toBeGreaterThan(8_200_000);
   await placed("large", spec("one"));

@@ -7,7 +7,13 @@ import type { Passed } from "../../protocol/calls.ts";
 import type { ClusterValues } from "../../protocol/cluster-values.ts";
 import { SecretValues } from "../../protocol/secret-values.ts";
 import { isHook } from "../../runtime/apply-set/hooks/annotations.ts";
-import { groupKindOf, identityOf, type ObjectManifest, type ObjectRef } from "../../runtime/apply-set/manifest.ts";
+import {
+  groupKindOf,
+  identitiesOf,
+  identityOf,
+  type ObjectManifest,
+  type ObjectRef,
+} from "../../runtime/apply-set/manifest.ts";
 import { PART_OF } from "../../runtime/apply-set/membership.ts";
 import { DEFINITION, isGuard } from "../../runtime/apply-set/order.ts";
 import { type AppliedObject, ApplySetError } from "../../runtime/apply-set/types.ts";
@@ -112,6 +118,9 @@ async function tryOut(
     else if (index >= members.length) note("deleted");
     else if (findings.get(identityOf(ref))?.outcome === "deleted") note("replaced");
   }
+  // A member that becomes a hook is let go. The apply set was not shown the hooks, so it took that one for dropped.
+  for (const identity of identitiesOf(hooks, content.namespace))
+    if (findings.get(identity)?.outcome === "deleted") findings.delete(identity);
   return [...findings.values()];
 }
 

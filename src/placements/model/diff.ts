@@ -97,13 +97,16 @@ function objectChanges(
       ({ ref, hook }) => `${identityOf(ref)} ${hook}`,
     );
   const [last, next] = [index(before), index(after)];
+  // A member that becomes a hook is let go.
+  const hooked = new Set(next.values().flatMap(({ ref, hook }) => (hook ? [identityOf(ref)] : [])));
   return [...new Map([...last, ...next])].flatMap(([key, { object, ref, hook }]): ObjectChange[] => {
     const [from, to] = [last.get(key)?.object, next.get(key)?.object];
     if (from && to) {
       const shown = display.between(from, to);
       return isEmpty(shown) ? [] : [{ ...ref, hook, change: "change", ...shown }];
     }
-    const stays = !hook && (isKept(object, before?.prune) || isKept(object, prune) || keep.includes(identityOf(ref)));
+    const isSpared = keep.includes(identityOf(ref)) || hooked.has(identityOf(ref));
+    const stays = !hook && (isKept(object, before?.prune) || isKept(object, prune) || isSpared);
     return [{ ...ref, hook, change: to ? "add" : stays ? "keep" : "remove", ...NO_FIELDS }];
   });
 }
