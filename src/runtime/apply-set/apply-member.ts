@@ -6,6 +6,8 @@ import { apply } from "../client/apply.ts";
 import { retryOnConflict } from "../client/retry.ts";
 import { amend, type ClientSession } from "../client/session.ts";
 import { planAdoption } from "./adoption.ts";
+import { sendWithNulls } from "./fields/nulls.ts";
+import { tailor } from "./fields/tailor.ts";
 import { wishesBeside, wishFor } from "./hand-over.ts";
 import { groupKindOf, type ObjectManifest, type ObjectRef } from "./manifest.ts";
 import { asMember, checkClaim, JOINED, listIn, PART_OF, SET, WANTED } from "./membership.ts";
@@ -16,7 +18,8 @@ import type { AppliedObject } from "./types.ts";
 /** An object whose labels keep being removed joins again and again. */
 const MAX_JOININGS = 20;
 
-export async function applyMember(run: SetRun, { manifest, kind, ref }: LocatedManifest): Promise<AppliedObject> {
+export async function applyMember(run: SetRun, located: LocatedManifest): Promise<AppliedObject> {
+  const { manifest, kind, ref } = located;
   const { session, view, set, options } = run;
   const member = await view.member(kind, ref, set);
   // A Namespace that is given by its name alone only has to exist, so any number of sets can ask for it.
@@ -38,7 +41,9 @@ export async function applyMember(run: SetRun, { manifest, kind, ref }: LocatedM
       return [taken];
     });
   };
-  const live = await apply({ ...session, read }, kind, body, {});
+  const send = (draft: ObjectManifest): Promise<KubeObject> =>
+    apply({ ...session, read }, kind, draft, {}, (given, stored) => tailor(run, located, given, stored));
+  const live = await sendWithNulls(body, member, send);
   return { ...ref, ...healthOf(live), live };
 }
 

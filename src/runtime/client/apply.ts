@@ -27,11 +27,21 @@ export function bodyOf(session: ClientSession, kind: Kind, draft: object, owner?
   };
 }
 
+/** What to apply to one version of an object. */
+export interface Tailored {
+  body: Body;
+  live: KubeObject | undefined;
+  /** The body repeats values of `live`, so it must reach no other version. */
+  repeatsStored: boolean;
+}
+
+/** `tailor` is for a body that depends on the stored object. It is called for each attempt. */
 export async function apply(
   session: ClientSession,
   kind: Kind,
   draft: object,
   options: ApplyOptions,
+  tailor?: (body: Body, live: KubeObject | undefined) => Promise<Tailored>,
 ): Promise<KubeObject> {
   if (isSecret(kind)) session.secrets?.learn(draft);
   const body = bodyOf(session, kind, isSecret(kind) ? withoutStringData(draft) : draft, options.owner);
@@ -46,13 +56,17 @@ export async function apply(
     const adopting = live !== undefined && mustAdopt(kind, live, options);
     // The body names its owners, so it would undo an orphaning that the cache has not seen. The version prevents that.
     // For an object that changes faster than we can read it, the later attempts rely on the owner guard instead.
-    const pinned = adopting || (attempt <= ATTEMPTS / 2 && ownersOf(body.metadata).length > 0);
-    // The uid keeps a late write from bringing back a deleted object.
-    const precondition = live
-      ? { uid: live.metadata.uid, resourceVersion: pinned ? live.metadata.resourceVersion : undefined }
-      : { resourceVersion: NO_SUCH_VERSION };
+    // A tailored body would likewise undo what somebody has filled in since.
+    const pinned =
+      adopting || (attempt <= ATTEMPTS / 2 && (tailor !== undefined || ownersOf(body.metadata).length > 0));
+    const uid = live?.metadata.uid;
     try {
-      return await applyUnlessApplied(session, { kind: seenAs, body, live, precondition, fieldManager });
+      const { repeatsStored, ...tailored } = tailor ? await tailor(body, live) : { body, live, repeatsStored: false };
+      // The uid keeps a late write from bringing back a deleted object.
+      const precondition = tailored.live
+        ? { uid, resourceVersion: pinned || repeatsStored ? tailored.live.metadata.resourceVersion : undefined }
+        : { resourceVersion: NO_SUCH_VERSION };
+      return await applyUnlessApplied(session, { ...tailored, kind: seenAs, precondition, fieldManager });
     } catch (error) {
       // A handler that applies its children before it looks at `deletionTimestamp` must still reach its cleanup.
       if (error instanceof OwnerDeletedError && error.awaitsCleanup && live) return live;
@@ -61,7 +75,7 @@ export async function apply(
       const callersPrecondition = body.metadata.resourceVersion || body.metadata.uid;
       if (!(maybeReplaced || isApiError(error, "Conflict")) || attempt === ATTEMPTS || callersPrecondition) throw error;
       [live] = await session.read(seenAs, key, true);
-      if (maybeReplaced && live?.metadata.uid === precondition.uid) throw error;
+      if (maybeReplaced && live?.metadata.uid === uid) throw error;
     }
   }
 }

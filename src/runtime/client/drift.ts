@@ -69,7 +69,7 @@ export function identifies(identity: unknown, item: unknown): boolean {
 }
 
 /** Fields of built-in kinds that are Go maps, which are not stored when they are empty. */
-const GO_MAPS = new Set(["data", "binaryData", "nodeSelector", "limits", "requests"]);
+const GO_MAPS = new Set(["nodeSelector", "limits", "requests"]);
 
 /**
  * Whether `wanted` is an empty value that is known to mean the same as leaving the field out. Most do not: an empty
@@ -86,7 +86,9 @@ function asksForNothing(
   const inMetadata = path.at(-2) === "metadata" && (builtIn || path.length === 2);
   // These are merged item by item, so the items that others own are no drift.
   if (inMetadata && ["labels", "annotations", "finalizers", "ownerReferences"].includes(field)) return true;
-  if (!builtIn || live !== undefined) return false;
+  if (builtIn && wanted !== null && ["data", "binaryData"].includes(path.join())) return true;
+  // A few empty lists, such as a role's rules, are stored as null.
+  if (!builtIn || (live !== undefined && (live !== null || wanted === null))) return false;
   if (wanted === null) return owned !== undefined;
   return Array.isArray(wanted) || GO_MAPS.has(field);
 }

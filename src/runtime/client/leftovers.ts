@@ -18,6 +18,10 @@ const WORKLOADS: Readonly<Record<string, { podSpec: string[]; strategy?: string 
   podtemplates: { podSpec: ["template", "spec"] },
 };
 
+export function podSpecPath(resource: Resource): readonly string[] | undefined {
+  return own(WORKLOADS, resourceName(resource))?.podSpec;
+}
+
 /** The fields of `live` that must go for it to become `wanted`, each as a path of `managedFields` steps. */
 export function leftoversOf(resource: Resource, wanted: object, live: object, owned: FieldSet): string[][] {
   const { podSpec, strategy } = own(WORKLOADS, resourceName(resource)) ?? {};

@@ -60,14 +60,10 @@ export async function applyUnlessApplied(session: ClientSession, attempt: ApplyA
     });
 
   if (live && planTakeOver(intent, live)) {
-    proceedFrom(await takeOver(session, intent, await readAgain(session, kind, live, plain.metadata.resourceVersion)));
+    proceedFrom(await takeOver(session, intent, await readAgain(session, kind, live, metadata.resourceVersion)));
   } else if (live) {
     if (comparesEqual(intent, live)) return live;
-    const print = await fingerprint(intent, live);
-    if (session.applied.has(print) || session.snapshot?.applied.has(print)) {
-      session.applied.add(print);
-      return live;
-    }
+    if (recalls(session, await fingerprint(intent, live))) return live;
   }
 
   const empties = live && !kind.metadataOnly && emptiedBy(plain, live, owned(live)).length > 0;
@@ -87,6 +83,12 @@ export async function applyUnlessApplied(session: ClientSession, attempt: ApplyA
   return result;
 }
 
+/** Whether this run or the last has noted a fingerprint. If so, it is kept for the next. */
+export function recalls({ applied, snapshot }: ClientSession, print: string): boolean {
+  if (snapshot?.applied.has(print)) applied.add(print);
+  return applied.has(print);
+}
+
 function comparesEqual({ kind, body, manager, subresource }: ApplyIntent, object: KubeObject): boolean {
   return !kind.metadataOnly && isApplied(body, object, appliedFields(object, manager, subresource), isBuiltIn(kind));
 }
@@ -96,6 +98,10 @@ async function fingerprint({ kind, body, manager, subresource }: ApplyIntent, ob
   const { uid, resourceVersion } = object.metadata;
   const result = kind.metadataOnly ? resourceVersion : affectedPart(body, object);
   const text = stringifyJson([manager, subresource, body, uid, appliedFields(object, manager, subresource), result]);
+  return shortDigest(text);
+}
+
+export async function shortDigest(text: string): Promise<string> {
   return toBase64(new Uint8Array(await crypto.subtle.digest("SHA-256", new TextEncoder().encode(text)), 0, 18));
 }
 
