@@ -12,6 +12,7 @@ import {
   CustomResourceDefinition,
   Deployment,
   HorizontalPodAutoscaler,
+  Namespace,
   NetworkPolicy,
   Role,
   Secret,
@@ -130,6 +131,22 @@ describe("replicas", () => {
     expect(await replicasOf(name)).toBe(5);
   });
 
+  test("are told apart by who scaled them, if the relay may not list autoscalers", async () => {
+    const resources = "--resource=configmaps,deployments.apps";
+    await one.kubectl("create", "serviceaccount", "blind");
+    await one.kubectl("create", "clusterrole", "blind", "--verb=get,list,watch,create,patch,delete", resources);
+    await one.kubectl("create", "clusterrolebinding", "blind", "--clusterrole=blind", "--serviceaccount=default:blind");
+    const token = (await one.kubectl("create", "token", "blind")).trim();
+    onTestFinished(() => one.restartRelay({ kubeconfig: one.controlPlane.kubeconfig }));
+    await one.restartRelay({ kubeconfig: await one.controlPlane.kubeconfigFor(token) });
+    await place("blind", [deployment("blind", { replicas: 2 })]);
+    await writesAfter("blind", () => scale("blind", 5));
+    expect(await replicasOf("blind")).toBe(2);
+    const asHpa = ["--subresource=scale", "--field-manager=kube-controller-manager", "--type=merge"];
+    const autoscale = () => one.kubectl("patch", "deployment", "blind", ...asHpa, "-p", '{"spec":{"replicas":6}}');
+    expect(await writesAfter("blind", autoscale)).toEqual([]);
+  });
+
   test("are the manifest's with no autoscaler, and at zero, where an HPA does nothing", async () => {
     await set("plain", [deployment("plain", { replicas: 2 })]);
     await scale("plain", 5);
@@ -162,7 +179,7 @@ describe("a webhook", () => {
     await place("istio", [webhook("istio", { failurePolicy: "Ignore" })]);
     const flip = (manager, more) =>
       write(manager, ValidatingWebhookConfiguration, "istio", { "/webhooks/0/failurePolicy": "Fail", ...more });
-    await writesAfter("istio", () => flip("stranger"));
+    expect(await writesAfter("istio", () => flip("stranger"))).toHaveLength(1);
     expect((await hookOf("istio")).failurePolicy).toBe("Ignore");
     expect(await writesAfter("istio", () => flip("pilot-discovery", { [BUNDLE]: CA }))).toEqual([]);
   });
@@ -294,7 +311,7 @@ describe("an ignored field", () => {
     const rule = ignoring("Secret", "/stringData/password");
     const secret = (stringData) => [object(Secret, "random", { stringData })];
     const stored = async () => Object.values((await get(Secret, "random")).data).map(atob);
-    await place("random", secret({ password: "first", user: "a" }), rule);
+    expect(await place("random", secret({ password: "first", user: "a" }), rule)).toEqual([]);
     expect(await place("random", secret({ password: "second", user: "b" }), rule)).toEqual([]);
     expect(await stored()).toEqual(["first", "b"]);
     await place("random", secret({}), rule);
@@ -318,6 +335,17 @@ describe("nulls in a custom resource", () => {
     expect(await writesAfter(name, () => one.restartRelay())).toEqual([]);
   });
 });
+
+test.for([{}, { labels: { team: "shop" } }])(
+  "a Namespace that is being deleted is tried again: %j",
+  async (metadata) => {
+    const name = await one.namespace();
+    await client.delete(Namespace, name);
+    await expect(set(name, [object(Namespace, name, {}, metadata)])).rejects.toMatchObject({
+      set: { health: "progressing", message: `Namespace ${name}: an earlier one is still being deleted` },
+    });
+  },
+);
 
 describe("beside real Helm", () => {
   async function helmInstall(name, objects, serverSide) {

@@ -1,15 +1,17 @@
+import { ApiError } from "../../kube/errors.ts";
 import { healthOf } from "../../kube/health.ts";
-import type { Kind } from "../../kube/kind.ts";
+import { isSecret, type Kind } from "../../kube/kind.ts";
 import { type KubeObject, type ObjectMeta, own } from "../../kube/object.ts";
 import { groupOf } from "../../kube/owner.ts";
 import { apply } from "../client/apply.ts";
 import { retryOnConflict } from "../client/retry.ts";
 import { amend, type ClientSession } from "../client/session.ts";
 import { planAdoption } from "./adoption.ts";
+import { ignoredPaths } from "./fields/ignore.ts";
 import { sendWithNulls } from "./fields/nulls.ts";
 import { tailor } from "./fields/tailor.ts";
 import { wishesBeside, wishFor } from "./hand-over.ts";
-import { groupKindOf, type ObjectManifest, type ObjectRef } from "./manifest.ts";
+import { groupKindOf, type ObjectManifest, type ObjectRef, refTo } from "./manifest.ts";
 import { asMember, checkClaim, JOINED, listIn, PART_OF, SET, WANTED } from "./membership.ts";
 import { ifReadable } from "./results.ts";
 import type { LocatedManifest, SetRun } from "./run.ts";
@@ -21,10 +23,11 @@ const MAX_JOININGS = 20;
 export async function applyMember(run: SetRun, located: LocatedManifest): Promise<AppliedObject> {
   const { manifest, kind, ref } = located;
   const { session, view, set, options } = run;
-  const member = await view.member(kind, ref, set);
+  let member = await view.member(kind, ref, set);
   // A Namespace that is given by its name alone only has to exist, so any number of sets can ask for it.
   if (!member && groupKindOf(ref) === "Namespace" && isBare(manifest)) {
     const [existing] = await session.read(kind, { name: ref.name }, true);
+    if (existing?.metadata.deletionTimestamp) throw stillLeaving();
     if (existing) return { ...ref, ...healthOf(existing), live: existing };
   }
   const body = asMember(await withoutAbsentOwners(run, manifest, ref, member), ref, set, options.prune);
@@ -43,8 +46,19 @@ export async function applyMember(run: SetRun, located: LocatedManifest): Promis
   };
   const send = (draft: ObjectManifest): Promise<KubeObject> =>
     apply({ ...session, read }, kind, draft, {}, (given, stored) => tailor(run, located, given, stored));
-  const live = await sendWithNulls(body, member, send);
-  return { ...ref, ...healthOf(live), live };
+  const isNew = !member;
+  member = await sendWithNulls(body, member, send);
+  // A Secret's ignored values can be set aside only once they are stored. Left to a later run, that would be a write
+  // to an object that had settled.
+  if (isNew && isSecret(kind) && ignoredPaths(options.ignore ?? [], refTo(manifest, options.namespace)).length > 0) {
+    member = await sendWithNulls(body, member, send);
+  }
+  return { ...ref, ...healthOf(member), live: member };
+}
+
+/** No watch of the set shows when such an object has gone. An error that does not last has the set try again. */
+function stillLeaving(): ApiError {
+  return new ApiError({ code: 409, reason: "AlreadyExists", message: "an earlier one is still being deleted" });
 }
 
 function isBare({ metadata }: ObjectManifest): boolean {
@@ -66,6 +80,7 @@ async function join(
 ): Promise<KubeObject> {
   const { session, set, options } = run;
   const holder = own(live.metadata.labels, PART_OF);
+  if (live.metadata.deletionTimestamp && !options.adopt && holder !== set.id) throw stillLeaving();
   if (options.adopt && holder !== undefined && holder !== set.id) await wishFor(run, kind, live);
   checkClaim(live, ref, set, options.adopt === true);
 

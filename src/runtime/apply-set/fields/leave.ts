@@ -15,6 +15,7 @@ export interface Left<T> {
  * must make it an owner of what the manifest names.
  */
 export function leaveAlone<T>(root: Spot, paths: readonly Path[], claims: boolean): Left<T> {
+  if (paths.length === 0) return { body: root.wanted as T, repeatsStored: false };
   let repeatsStored = false;
 
   function keep({ wanted, live, owned }: Spot, inWhole: boolean): unknown {
@@ -27,7 +28,6 @@ export function leaveAlone<T>(root: Spot, paths: readonly Path[], claims: boolea
 
   function visit(spot: Spot, ahead: readonly Path[], inWhole: boolean): unknown {
     const { wanted, live, owned } = spot;
-    if (ahead.length === 0) return wanted;
     if (ahead.some((path) => path.length === 0)) return keep(spot, inWhole || (claims && wanted !== undefined));
     const isList = Array.isArray(wanted);
     if (!isList && !isRecord(wanted) && !(wanted === undefined && outlivesManifest(spot))) return wanted;
@@ -36,8 +36,9 @@ export function leaveAlone<T>(root: Spot, paths: readonly Path[], claims: boolea
     const mayBeWhole = inWhole || (spot.path.length > 0 && (owned ? isEmpty(owned) : !isSurelyMerged(spot)));
     const keys = Object.keys(isList ? wanted : { ...(isRecord(live) && live), ...(wanted as object) });
     const parts = keys.flatMap((key): [string, unknown][] => {
-      const child = below(spot, key);
       const rest = ahead.flatMap(([step, ...more]) => (step === key || step === "*" ? [more] : []));
+      if (rest.length === 0) return Object.hasOwn(wanted ?? {}, key) ? [[key, Reflect.get(wanted as object, key)]] : [];
+      const child = below(spot, key);
       // An item that the list lacks is being created.
       const part = isList && child.live === undefined ? child.wanted : visit(child, rest, mayBeWhole);
       return part === undefined ? [] : [[key, part]];

@@ -1,7 +1,7 @@
 // Finds the fields of an object that are for others to fill in. Helm gets along with those others because it never
 // repairs drift. A set does, so it has to tell their work from a change made by hand.
 import { isSecret } from "../../../kube/kind.ts";
-import { deepEqual, isRecord, type KubeObject, type ManagedFieldsEntry } from "../../../kube/object.ts";
+import { deepEqual, type KubeObject, type ManagedFieldsEntry } from "../../../kube/object.ts";
 import { recalls, shortDigest } from "../../client/server-side-apply.ts";
 import { isDeployTool } from "../adoption.ts";
 import { groupKindOf } from "../manifest.ts";
@@ -67,14 +67,20 @@ function isAutoscaler({ manager = "", subresource }: ManagedFieldsEntry): boolea
 }
 
 /** Where the manifest has an empty text or list, and the stored object has a value that is not the set's. */
-function filledBlanks(spot: Spot): Spot[] {
-  const { wanted, live, owned } = spot;
-  if (live === undefined || deepEqual(wanted, live)) return [];
-  if (wanted === "" || (Array.isArray(wanted) && wanted.length === 0)) {
-    // An empty list stays the set's while others add items to it by key.
-    return !isEmpty(live) && (!owned || (wanted !== "" && isEmpty(owned))) ? [spot] : [];
-  }
-  return isRecord(wanted) || Array.isArray(wanted) ? spotsAt(spot, ["*"]).flatMap(filledBlanks) : [];
+function filledBlanks(root: Spot): Spot[] {
+  const spots = blanksIn(root.wanted).map((path) => path.reduce(below, root));
+  // An empty list stays the set's while others add items to it by key.
+  const mayBeOthers = ({ wanted, owned }: Spot): boolean => !owned || (wanted !== "" && isEmpty(owned));
+  return spots.filter((spot) => spot.live !== undefined && !isEmpty(spot.live) && mayBeOthers(spot));
+}
+
+function blanksIn(value: unknown): Path[] {
+  if (value === "" || (Array.isArray(value) && value.length === 0)) return [[]];
+  if (typeof value !== "object" || value === null) return [];
+  // A CRD's schema is large, and nobody fills it in.
+  return Object.entries(value).flatMap(([key, part]) =>
+    key === "openAPIV3Schema" ? [] : blanksIn(part).map((path) => [key, ...path]),
+  );
 }
 
 /** A cached object does not say who else has written to it. A yes is remembered until the object changes. */

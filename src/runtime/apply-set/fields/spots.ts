@@ -54,7 +54,18 @@ export function isOwnedBy(fields: FieldSet | undefined, { trail }: Spot): boolea
 
 /** The step of `managedFields` that stands for a list's item. */
 export function stepTo(item: unknown, fields: FieldSet | undefined): string | undefined {
-  return Object.keys(fields ?? {}).find((step) => /^[kv]:/.test(step) && identifies(JSON.parse(step.slice(2)), item));
+  return itemsOf(fields).find(({ identity }) => identifies(identity, item))?.step;
+}
+
+/** Each item of a list looks through all its steps, so they are parsed once. */
+const parsed = new WeakMap<FieldSet, { step: string; identity: unknown }[]>();
+
+function itemsOf(fields: FieldSet = {}): { step: string; identity: unknown }[] {
+  const items =
+    parsed.get(fields) ??
+    Object.keys(fields).flatMap((step) => (/^[kv]:/.test(step) ? { step, identity: JSON.parse(step.slice(2)) } : []));
+  parsed.set(fields, items);
+  return items;
 }
 
 function fieldsAfter(fields: FieldSet | undefined, turn: Turn): FieldSet | undefined {
@@ -70,9 +81,11 @@ function fieldOf(value: unknown, field: string): unknown {
 /** Others add items too, so a position is the last resort. */
 function storedItem({ live, owned }: Spot, item: unknown, position: number): unknown {
   if (!Array.isArray(live)) return undefined;
-  const step = stepTo(item, owned);
-  if (step) return live.find((one) => identifies(JSON.parse(step.slice(2)), one));
-  const name = fieldOf(item, "name");
+  const key = itemsOf(owned).find(({ identity }) => identifies(identity, item));
+  if (key) return [live[position], ...live].find((one) => identifies(key.identity, one));
+  // An item that the set does not own is known by its name, unless the list has other keys.
+  const isKeyedOtherwise = itemsOf(owned).some(({ identity }) => fieldOf(identity, "name") === undefined);
+  const name = isKeyedOtherwise ? undefined : fieldOf(item, "name");
   if (name !== undefined) return [live[position], ...live].find((one) => fieldOf(one, "name") === name);
   return owned && !isEmpty(owned) ? undefined : live[position];
 }
