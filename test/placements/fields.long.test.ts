@@ -132,7 +132,7 @@ describe("replicas", () => {
   });
 
   test("are told apart by who scaled them, if the relay may not list autoscalers", async () => {
-    const resources = "--resource=configmaps,deployments.apps";
+    const resources = "--resource=configmaps,deployments.apps,namespaces";
     await one.kubectl("create", "serviceaccount", "blind");
     await one.kubectl("create", "clusterrole", "blind", "--verb=get,list,watch,create,patch,delete", resources);
     await one.kubectl("create", "clusterrolebinding", "blind", "--clusterrole=blind", "--serviceaccount=default:blind");
