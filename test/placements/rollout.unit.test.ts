@@ -355,6 +355,20 @@ describe("no cluster gets ahead of its wave", () => {
     expect([simulation.phase, simulation.revisions]).toEqual(["approval", { canary: 2, a: 1, b: 1 }]);
   });
 
+  test.for([
+    ["a canary", { ...FLEET, other: CANARY }, "approval"],
+    ["the only canary", FLEET, "waiting"],
+  ])("%s that is moved into a wave does not open it for a cluster that joins later", ([, clusters, phase]) => {
+    const simulation = secondRevision({ waves: [...waves, { approval: true }] }, clusters);
+    simulation.healthy("canary", "other");
+    simulation.enrol("canary", {});
+    simulation.healthy("canary");
+    simulation.enrol("a", undefined);
+    simulation.enrol("b", undefined);
+    simulation.enrol("new", {});
+    expect([simulation.phase, simulation.revisions.new]).toEqual([phase, 1]);
+  });
+
   test("an edit that selects more clusters reaches them in waves, and can halt", () => {
     const simulation = new Simulation({ waves }, { ...FLEET, other: CANARY }, { ids: ["canary", "a"] });
     simulation.healthy("canary", "a");

@@ -122,7 +122,8 @@ function proceed(given: Rollout, strategy: Strategy, now: number): Advanced {
 
   const inUse = wavesInUse(selected);
   const lost = staffed.filter((wave) => !inUse.includes(wave));
-  const othersWait = selected.some(({ wave, revision }) => wave >= begun && revision !== current);
+  // A cluster that was moved into a later wave with the revision does not open that wave for those that join it later.
+  const othersWait = selected.some((one) => one.wave >= begun && (one.revision !== current || completed !== current));
   if (othersWait && lost.includes(begun - 1)) {
     const message = `Wave ${waveName(strategy, begun - 1)} has lost its clusters, so it cannot pass.`;
     return stay("waiting", message, { lostWave: begun - 1 });
