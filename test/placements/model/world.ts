@@ -284,13 +284,18 @@ export class World {
   /** Brings the account in line with a placement that has just gone back. */
   noteUndo(before, to) {
     const { stored } = this;
-    const { current } = stored.placement.rollout;
+    const { current, completed } = stored.placement.rollout;
     const left = this.edits[stored.file.edit];
     const target = this.editOf(current);
     const atOnce = current === before.rollout.completed;
     this.seen.add(atOnce ? "undo at once" : "undo in waves");
     if (to === undefined && stored.undone.has(target.number)) this.violate("undone revision", "undo went back to it");
     this.heed(target);
+    // A copy is a new revision: it needs an approval of its own, for the clusters that are in the wave as it is made.
+    if (!atOnce && (!completed || this.editOf(completed) !== target)) {
+      const waiting = IDS.filter((id) => this.member(id)?.selected && stored.fleet[id].labels.ring === "rest");
+      stored.unapproved[target.number] = new Set(waiting);
+    }
     if (left.number > target.number) stored.undone.add(left.number);
     if (left !== target && atOnce && !left.completed) stored.undoneAtOnce.add(left.number);
     stored.undone.delete(target.number);
