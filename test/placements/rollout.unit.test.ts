@@ -5,7 +5,7 @@ import { advance } from "../../src/placements/model/advance.ts";
 import { afterCommand } from "../../src/placements/model/changes.ts";
 import { hasFailed } from "../../src/placements/model/members.ts";
 import { withAdded } from "../../src/placements/model/revisions.ts";
-import { deleting } from "../../src/placements/model/rollout.ts";
+import { deleting, withRevision } from "../../src/placements/model/rollout.ts";
 import { Simulation } from "./simulation.ts";
 
 const MINUTE = 60_000;
@@ -114,6 +114,23 @@ describe("a rollout", () => {
     simulation.healthy("canary");
     expect([simulation.phase, simulation.sent]).toEqual(["complete", ["canary"]]);
   });
+
+  test.for(["halted", "paused"])(
+    "leaves an undone revision even while it is %s for newly selected clusters",
+    (phase) => {
+      const simulation = new Simulation({ waves }, FLEET, { ids: ["canary", "a"] });
+      simulation.healthy("canary", "a");
+      simulation.edit();
+      simulation.configure({ waves });
+      simulation.healthy("canary");
+      simulation.checkIn("a");
+      simulation.change((rollout) => withRevision({ ...rollout, undone: [{ revision: 2 }] }, 1, simulation.now));
+      if (phase === "halted") simulation.report("canary", "failed");
+      else command(simulation, "pause");
+      expect([simulation.phase, simulation.revisions]).toEqual([phase, { canary: 1, a: 1, b: 0 }]);
+      expect(advance(simulation.rollout, simulation.now).rollout).toEqual(simulation.rollout);
+    },
+  );
 
   test("keeps ten revisions, and those that a cluster or an undo needs", () => {
     const revision = (number) => ({ revision: number, digest: `d${number}`, healthy: number === 2 });

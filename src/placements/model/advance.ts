@@ -82,13 +82,16 @@ function admit(rollout: Rollout, strategy: Strategy, halted: boolean, now: numbe
   let places = freePlaces(rollout, strategy, rollout.members.filter(({ selected }) => selected).length);
 
   function isDueCompleted(member: Member): boolean {
-    if (completed === undefined || (completed === current && stopped) || isUndone(rollout, completed)) return false;
-    const wanted = isUndone(rollout, member.revision) || (!member.added && (member.revision ?? 0) < completed);
+    if (completed === undefined || isUndone(rollout, completed)) return false;
+    const waits = member.added || (completed === current && stopped);
+    // No stop keeps a cluster on a revision that has been undone.
+    const wanted = isUndone(rollout, member.revision) || (!waits && (member.revision ?? 0) < completed);
     return wanted && anySelects(rollout.proven, member);
   }
   const members = rollout.members.map((given) => {
     const recalls = stopped && !free && hasCurrent(given, rollout) && isUntaken(given) && !hasFailed(given);
-    const member = recalls ? takenBack(given, now) : given;
+    const stands = recalls && completed === current && isDueCompleted({ ...given, revision: given.taken });
+    const member = recalls && !stands ? takenBack(given, now) : given;
     if (!member.selected || member.away || member.revision === current) return member;
     if (free || (!stopped && member.wave < begun && places-- > 0)) {
       return ordered(member, { revision: current }, now);
