@@ -353,14 +353,15 @@ export class World {
   }
 
   backUp() {
-    const held = Object.fromEntries(IDS.map((id) => [id, this.clusters[id].edit?.number]));
+    // Storage that has been restored goes on believing that a cluster has what it had, until that cluster runs.
+    const held = Object.fromEntries(IDS.map((id) => [id, this.clusters[id].edit?.number ?? this.stored.held?.[id]]));
     this.backup = { stored: structuredClone(this.stored), held, at: this.now };
   }
 
   restore() {
     if (!this.backup) return;
     this.gaps.push([this.backup.at, this.now]);
-    this.stored = { ...structuredClone(this.backup.stored), held: this.backup.held };
+    this.stored = { ...structuredClone(this.backup.stored), held: { ...this.backup.held } };
     this.wait(0);
   }
 
@@ -395,6 +396,7 @@ export class World {
     if (order.to === "remove") {
       this.prune(id, [], order, undefined);
       Object.assign(cluster, { edit: undefined, note: undefined });
+      delete stored.held?.[id];
       delete stored.hubs[id];
       return report("healthy");
     }
