@@ -218,6 +218,17 @@ describe("only an explicit order deletes", () => {
     expect(simulation.member("c")).toBeUndefined();
   });
 
+  test.for(["confirm", "automatic"])("with removal %s, one that a cluster overrules awaits confirmation", (removal) => {
+    const simulation = everywhere();
+    simulation.configure(undefined, { ids: ["a", "b"] }, removal);
+    if (removal === "confirm") command(simulation, "approve-removal");
+    simulation.report("c", "ahead");
+    simulation.wait(60 * MINUTE);
+    expect([simulation.states.c, simulation.member("c").leaving]).toEqual(["deselected", false]);
+    command(simulation, "approve-removal");
+    expect(simulation.member("c")).toMatchObject({ leaving: true, removeAt: simulation.now });
+  });
+
   test("a cluster that is removed from the fleet is sent nothing", () => {
     const simulation = new Simulation(undefined, FLEET);
     simulation.healthy("canary", "a", "b");

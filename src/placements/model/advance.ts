@@ -186,7 +186,11 @@ function withRemovals(advanced: Advanced, strategy: Strategy, now: number): Adva
   if (rollout.members.every(({ selected }) => selected)) return advanced;
   let places = rollout.paused ? 0 : freePlaces(rollout, strategy, rollout.members.length);
   const members = rollout.members.map((given) => {
-    const member = rollout.removal === "automatic" && awaitsConfirmation(given) ? condemned(given, now) : given;
+    const isAhead = given.health === "ahead";
+    // The cluster has had an order since this removal was decided, and would never obey it. A person must decide anew.
+    if (isAhead && given.leaving) return { ...given, leaving: false, removeAt: undefined };
+    const isAutomatic = rollout.removal === "automatic" && awaitsConfirmation(given) && !isAhead;
+    const member = isAutomatic ? condemned(given, now) : given;
     const isDue = member.removeAt !== undefined && !member.leaving && !member.away;
     return isDue && places-- > 0 ? ordered(member, { leaving: true }, now) : member;
   });
