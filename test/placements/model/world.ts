@@ -187,6 +187,8 @@ export class World {
   applyAgain() {
     const { stored } = this;
     if (!this.isOpen || !this.status.setback) return;
+    // What failed may be a copy that `undo --to` made, and not the file.
+    if (this.editOf(this.status.setback.revision).number !== Number(stored.spec.objects[0].data.edit)) return;
     const next = this.logic.submit(stored.placement, stored.spec, this.survey, this.now);
     this.seen.add("held back");
     if (next !== stored.placement) this.violate("loop", "what has just been undone was taken again");
@@ -420,6 +422,7 @@ export class World {
       const joined = live?.foreign ? { by: edit.number, at: revision?.createdAt } : live?.joined;
       const keep = edit.kept.includes(name) || edit.prune === "none" || terms?.prune === "none";
       cluster.objects[name] = { keep, joined, appliedAt: this.now };
+      this.stored.hubs[id].kept?.delete(name);
     }
   }
 
@@ -455,8 +458,8 @@ export class World {
 
   judgeDeletion(id, name, live, edit) {
     const { mayEmpty, hubs, undone } = this.stored;
-    // An order that a deleted placement left in the hub is judged by that placement's policy.
-    const kept = hubs[id].kept ?? this.stored.kept;
+    // A deleted placement's policy holds for the order that it left in the hub, and until a successor applies the object.
+    const kept = new Set([...(hubs[id].kept ?? []), ...(edit || !hubs[id].kept ? this.stored.kept : [])]);
     this.seen.add(edit ? "dropped" : "emptied");
     if (!edit && !mayEmpty.has(id) && !hubs[id].kept) this.violate("deletion without an order", `${name} in ${id}`);
     // An object that was applied between a backup and its restore has a later policy than this account knows of.
