@@ -474,7 +474,10 @@ export class World {
     const held = this.clusters[id].edit;
     const arrival = `${id} got edit ${edit.number}`;
     const isAlwaysMeant = this.edits.every(({ selectors }) => [...selectors].every((one) => matches(one, labels)));
-    if (undoneAtOnce.has(edit.number) && isAlwaysMeant)
+    // If the last complete revision is undone too, whatever else it could get is undone or ahead of its wave.
+    const { completed, undone = [] } = this.stored.placement.rollout;
+    const hasWayBack = !undone.some(({ revision }) => revision === completed);
+    if (undoneAtOnce.has(edit.number) && isAlwaysMeant && hasWayBack)
       this.violate("undone revision", `${id} stays on ${edit.number}`);
     // An emptied cluster has no record with which to resist older storage, so it gets back what it had then.
     if (held === edit || (!held && this.stored.held?.[id] === edit.number)) return;
