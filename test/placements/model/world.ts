@@ -80,6 +80,8 @@ export class World {
     mayEmpty: new Set(),
     kept: new Set(),
     undone: new Set(),
+    /** By edit, when it was last undone. A copy of it that is made later is another revision. */
+    undoneAt: {},
     undoneAtOnce: new Set(),
     /** By edit, the clusters that may not have it before an approval. */
     unapproved: {},
@@ -299,6 +301,7 @@ export class World {
       stored.unapproved[target.number] = new Set(waiting);
     }
     if (left.number > target.number) stored.undone.add(left.number);
+    stored.undoneAt[left.number] = this.now;
     if (left !== target && atOnce && !left.completed) stored.undoneAtOnce.add(left.number);
     stored.undone.delete(target.number);
     stored.undoneAtOnce.delete(target.number);
@@ -465,7 +468,8 @@ export class World {
     // An object that was applied between a backup and its restore has a later policy than this account knows of.
     const isLater = this.gaps.some(([from, to]) => live.appliedAt > from && live.appliedAt < to);
     if (kept.has(name) && !isLater) this.violate("kept object lost", `${name} in ${id}`);
-    if (undone.has(live.joined?.by)) this.violate("undo deleted what was there before", `${name} in ${id}`);
+    const isCopy = live.joined?.at > this.stored.undoneAt[live.joined?.by];
+    if (undone.has(live.joined?.by) && !isCopy) this.violate("undo deleted what was there before", `${name} in ${id}`);
   }
 
   judgeArrival(id, edit) {
