@@ -1,4 +1,6 @@
 import { stringifyJson } from "../../kube/json.ts";
+import { deepEqual } from "../../kube/object.ts";
+import { describeRef, refTo } from "../../runtime/apply-set/manifest.ts";
 import { diffFor, type ObjectChange } from "./diff.ts";
 import { inputsOf } from "./inputs.ts";
 import { keepingFor } from "./keeping.ts";
@@ -38,12 +40,14 @@ export function preview(
   // Clusters that have the same revision, and are given the same patches and variables, have the same changes.
   const worked = new Map<string, string>();
   const changing = removal === "automatic" ? new Map([...last, ...next]) : next;
+  const revisions = new Set(before.flatMap(({ taken }) => taken ?? []));
+  const earlier = new Map([...revisions].map((revision) => [revision, sharing(contentOf(revision), content)]));
   let moreClusters = 0;
   let size = 0;
 
   for (const [id, cluster] of [...changing].sort(([a], [b]) => (a < b ? -1 : 1))) {
     const revision = held.get(id);
-    const from = revision === undefined ? undefined : contentOf(revision);
+    const from = revision === undefined ? undefined : earlier.get(revision);
     const to = next.has(id) ? content : undefined;
     const policy = keepingFor(keeping, cluster);
     const likeness = JSON.stringify([revision, policy, [from, to].map((one) => one && inputsOf(one, cluster))]);
@@ -70,6 +74,16 @@ export function preview(
     groups: [...groups.values()],
     moreClusters,
   };
+}
+
+/** Has `from` share its unchanged objects with `to`, so that they are compared once and not for each cluster. */
+function sharing(from: Content, to: Content): Content {
+  const later = new Map(to.objects.map((object) => [describeRef(refTo(object)), object]));
+  const objects = from.objects.map((object) => {
+    const same = later.get(describeRef(refTo(object)));
+    return same && deepEqual(same, object) ? same : object;
+  });
+  return { ...from, objects };
 }
 
 function changesOrError(compare: () => ObjectChange[]): { changes: ObjectChange[]; error?: string } {
