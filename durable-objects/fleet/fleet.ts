@@ -98,6 +98,14 @@ export class Fleet extends DurableObject<HubBinding & PlacementBinding> {
     return this.#directory.findHeirs(name, inquiry);
   }
 
+  noteDependencies(name: string, names: string[]): void {
+    this.#directory.noteDependencies(name, names);
+  }
+
+  listDependents(name: string): string[] {
+    return this.#directory.dependentsOf(name);
+  }
+
   listPlacements(page: { after?: string | undefined; limit?: number }): string[] {
     return this.#directory.names(page);
   }

@@ -134,6 +134,10 @@ export class ClusterHub extends DurableObject<HubBindings> {
     return this.#assignments.deleteHooksOf(name);
   }
 
+  dependentsOf(name: string): string[] {
+    return this.#assignments.dependentsOf(name);
+  }
+
   pendingRemoval(name: string): Terms | undefined {
     return this.#assignments.removalOf(name);
   }

@@ -1,6 +1,8 @@
 import * as z from "zod";
+import { chainBetween } from "../../src/placements/model/dependencies.ts";
 import { inheriting, Terms } from "../../src/placements/model/terms.ts";
 import { Assignment, type AssignmentNews } from "../../src/placements/protocol/assignments.ts";
+import { parseAssignmentName } from "../../src/placements/protocol/names.ts";
 import { STORAGE_FORMAT } from "../storage-format.ts";
 
 const PREFIX = "placement/";
@@ -14,7 +16,7 @@ const DeleteHooksRow = z.object({ text: z.string() });
 /** A removal that was stored with no terms goes by the policy on the objects, and yields to any later order. */
 const NO_TERMS: Terms = { orderedAt: 0, keep: [], undone: [] };
 
-export interface HubOrder extends Pick<Assignment, "name" | "revision"> {
+export interface HubOrder extends Pick<Assignment, "name" | "revision" | "dependsOn"> {
   /** The placement is being deleted, and may be gone before the cluster can be told. */
   removal?: Terms | undefined;
 }
@@ -37,6 +39,14 @@ export class Assignments {
     return Assignment.optional().parse(this.#kv.get(PREFIX + name));
   }
 
+  /** The placements here that depend on this assignment's. Revisions of different ages can form a cycle, which holds up nothing. */
+  dependentsOf(name: string): string[] {
+    const { placement } = parseAssignmentName(name);
+    const graph = new Map(this.list().map((one) => [parseAssignmentName(one.name).placement, one.dependsOn]));
+    const dependents = [...graph].flatMap(([other, dependsOn]) => (dependsOn?.includes(placement) ? other : []));
+    return dependents.filter((other) => !chainBetween(placement, other, (one) => graph.get(one)));
+  }
+
   removalOf(name: string): Terms | undefined {
     const row = Row.optional().parse(this.#kv.get(PREFIX + name));
     return row?.remove ? (row.terms ?? NO_TERMS) : undefined;
@@ -55,15 +65,15 @@ export class Assignments {
    * Stores an assignment under a stamp that it has never had, which makes its key run. A removal that is pending stays,
    * because a new placement of that name must keep whatever the deleted one said to keep.
    */
-  renew({ name, revision, removal }: HubOrder): void {
-    const pending = this.removalOf(name);
-    this.#put(name, revision, removal ? inheriting(removal, pending) : pending);
+  renew({ removal, ...order }: HubOrder): void {
+    const pending = this.removalOf(order.name);
+    this.#put(order, removal ? inheriting(removal, pending) : pending);
   }
 
   /** An assignment that has been renewed since `stamp` is left as it is, here and in `delete`. */
   cancelRemoval(name: string, stamp: number): void {
     const found = this.find(name);
-    if (found?.stamp === stamp) this.#put(name, found.revision, undefined);
+    if (found?.stamp === stamp) this.#put(found, undefined);
   }
 
   delete(name: string, stamp: number): void {
@@ -73,9 +83,9 @@ export class Assignments {
     this.#announce({ set: [], unset: [name] });
   }
 
-  #put(name: string, revision: number | undefined, terms: Terms | undefined): void {
+  #put({ name, revision, dependsOn }: HubOrder, terms: Terms | undefined): void {
     const stamp = Math.max((this.find(name)?.stamp ?? 0) + 1, Date.now());
-    const assignment = { name, revision, remove: terms && true, stamp };
+    const assignment = { name, revision, dependsOn, remove: terms && true, stamp };
     this.#kv.put(PREFIX + name, { version: STORAGE_FORMAT, ...assignment, terms });
     this.#announce({ set: [assignment] });
   }

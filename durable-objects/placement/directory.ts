@@ -1,6 +1,6 @@
 /**
- * The part of Fleet that serves placements: a copy of each cluster's labels, the names of the placements, and what
- * those with `adopt` want. When the labels change it tells every placement, from its alarm. A placement never calls
+ * The part of Fleet that serves placements: a copy of each cluster's labels, the names of the placements, what they
+ * depend on, and what those with `adopt` want. When the labels change it tells every placement, from its alarm. A placement never calls
  * Fleet, so calls do not cycle.
  */
 import * as z from "zod";
@@ -24,6 +24,8 @@ export const LabelsRow = z.object({
 
 export const PlacementRow = z.object({ source: z.string(), registeredAt: z.number() });
 
+const DependsRow = z.object({ names: z.array(z.string()) });
+
 export const DirectoryRow = z.object({
   surveyVersion: z.int(),
   /** While placements are being told of a change: the name after which to go on. */
@@ -39,6 +41,7 @@ type DirectoryRow = z.infer<typeof DirectoryRow>;
 const LABELS = "labels/";
 const PLACEMENTS = "placement/";
 const WANTS = "wants/";
+const DEPENDS = "depends/";
 /** The platform allows an invocation 1,000 subrequests. */
 const HUBS_PER_CALL = 400;
 const PLACEMENTS_PER_ALARM = 50;
@@ -115,6 +118,16 @@ export class Directory {
     );
   }
 
+  noteDependencies(name: string, names: string[]): void {
+    this.#storage.kv.put(DEPENDS + name, { version: STORAGE_FORMAT, names });
+  }
+
+  /** The placements that have depended on this one. Only they can say whether they still do. */
+  dependentsOf(name: string): string[] {
+    const rows = [...this.#storage.kv.list({ prefix: DEPENDS })];
+    return rows.flatMap(([key, row]) => (DependsRow.parse(row).names.includes(name) ? key.slice(DEPENDS.length) : []));
+  }
+
   /** In order. A placement that was deleted lately may still be among them. */
   names({ after, limit }: { after?: string | undefined; limit?: number | undefined }): string[] {
     const rows = this.#storage.kv.list({
@@ -157,7 +170,8 @@ export class Directory {
       names.map(async (name) => {
         if (await placementOf(this.#env, name).survey(survey)) return;
         const row = PlacementRow.optional().parse(this.#storage.kv.get(PLACEMENTS + name));
-        if (row && row.registeredAt < Date.now() - REGISTRATION_MS) this.#storage.kv.delete(PLACEMENTS + name);
+        if (!row || row.registeredAt >= Date.now() - REGISTRATION_MS) return;
+        for (const prefix of [PLACEMENTS, DEPENDS]) this.#storage.kv.delete(prefix + name);
       }),
     );
     const failure = results.find((result) => result.status === "rejected");

@@ -1,6 +1,6 @@
 import { ApiError } from "../../src/kube/errors.ts";
 import { validate } from "../../src/placements/controller/validate.ts";
-import type { FleetSurvey, Submission } from "../../src/placements/model/changes.ts";
+import type { Deletion, FleetSurvey, Submission } from "../../src/placements/model/changes.ts";
 import { type CheckedPlacement, canonicalJson } from "../../src/placements/model/check.ts";
 import type { Heir } from "../../src/placements/model/heirs.ts";
 import type { AssignmentHost, Claim, Observation, PlacementHost, Refused } from "../../src/placements/model/host.ts";
@@ -14,6 +14,7 @@ import { deriveSecret, toBase64 } from "../../src/protocol/signing.ts";
 import { type FleetBinding, fleetOf } from "../fleet/binding.ts";
 import { type HubBinding, hubOf } from "../hub/binding.ts";
 import { type PlacementBinding, placementOf } from "./binding.ts";
+import { checkUnneeded, resolveDependencies } from "./dependencies.ts";
 
 export type PlacementBindings = HubBinding & FleetBinding & PlacementBinding & { OUTRIGGER_SECRET: string };
 
@@ -62,8 +63,14 @@ export class Placements implements PlacementHost {
         continue;
       }
       if (!("needs" in answer)) return answer;
-      if (answer.needs.survey) await this.#register(name, claim);
-      submission = { ...brief, content, survey: answer.needs.survey ? await this.#survey() : submission.survey };
+      const { needs } = answer;
+      if (needs.dependencies) {
+        const { unresolved = [], ...rest } = brief;
+        brief = { ...rest, dependsOn: await resolveDependencies(name, unresolved, (one) => this.#placement(one)) };
+        await this.#fleet().noteDependencies(name, unresolved);
+      }
+      if (needs.survey) await this.#register(name, claim);
+      submission = { ...brief, content, survey: needs.survey ? await this.#survey() : submission.survey };
       await beforeWrite?.();
     }
     throw keepsChanging();
@@ -98,10 +105,14 @@ export class Placements implements PlacementHost {
   }
 
   /** Gives `undefined` if there is no such placement. */
-  async delete(name: string, claim: Claim, force = false): Promise<Refused | PlacementStatus | undefined> {
+  async delete(name: string, claim: Claim, deletion: Deletion = {}): Promise<Refused | PlacementStatus | undefined> {
+    // An owner deletes all its placements at once, and each cluster puts those in order.
+    if (claim.owner.by === "person") {
+      await checkUnneeded(name, await this.#fleet().listDependents(name), (one) => this.#placement(one));
+    }
     let heirs: Heir[] | undefined;
     for (;;) {
-      const answer = await this.#placement(name).remove(claim, force, heirs);
+      const answer = await this.#placement(name).remove(claim, { ...deletion, heirs });
       if (!answer || !("inquiry" in answer)) return answer;
       heirs = await this.#fleet().findHeirs(name, answer.inquiry);
     }
@@ -119,7 +130,10 @@ export class Placements implements PlacementHost {
     const identity = this.#identity();
     return {
       identity: () => identity,
-      checkIn: async (refuses) => this.#placement(placement).checkIn(source, id, refuses, await identity),
+      checkIn: async (refuses, cleared) =>
+        this.#placement(placement).checkIn(source, id, refuses, await identity, cleared),
+      unmet: (dependency, since) => this.#placement(dependency).unmetIn(id, since),
+      dependents: () => hubOf(this.#env, { id }).dependentsOf(name),
       content: async (revision) => {
         const text = await this.#placement(placement).content(source, id, revision);
         if (text === undefined)
@@ -177,5 +191,14 @@ export function unlessRefused<T extends object>(answer: T): Exclude<T, Refused> 
 async function submissionOf({ settings, content, author, note }: CheckedPlacement & Authorship): Promise<Submission> {
   const text = canonicalJson(content);
   const digest = toBase64(new Uint8Array(await crypto.subtle.digest("SHA-256", new TextEncoder().encode(text))));
-  return { settings, content: text, digest, size: text.length, objects: content.objects.length, author, note };
+  return {
+    settings,
+    content: text,
+    digest,
+    size: text.length,
+    objects: content.objects.length,
+    unresolved: content.dependsOn,
+    author,
+    note,
+  };
 }

@@ -8,16 +8,20 @@ import {
   afterSubmission,
   afterSurvey,
   type Command,
+  type Deletion,
   decide,
   type FleetSurvey,
   resubmission,
   type Submission,
+  undoneByHand,
   unlessCurrent,
   whatDiffers,
 } from "../../src/placements/model/changes.ts";
+import { beyondCoverage, liesWithin } from "../../src/placements/model/coverage.ts";
+import { awaitedBy, type Unmet, unmetIn } from "../../src/placements/model/dependencies.ts";
 import { describeHistory, describePlacement } from "../../src/placements/model/describe.ts";
 import { diffRevisions, type RevisionDiff } from "../../src/placements/model/diff.ts";
-import { type Heir, type HeirInquiry, inquiryFor } from "../../src/placements/model/heirs.ts";
+import { type HeirInquiry, inquiryFor } from "../../src/placements/model/heirs.ts";
 import {
   type Claim,
   conflict,
@@ -31,8 +35,9 @@ import { orderFor } from "../../src/placements/model/orders.ts";
 import { describeOwner, sourceOf } from "../../src/placements/model/owner.ts";
 import { type PlacementPreview, preview } from "../../src/placements/model/preview.ts";
 import type { Content } from "../../src/placements/model/render.ts";
-import { type Authorship, findRevision } from "../../src/placements/model/revisions.ts";
+import { type Authorship, dependenciesIn, findRevision } from "../../src/placements/model/revisions.ts";
 import { hasCurrent, type Rollout, withMember, withReport } from "../../src/placements/model/rollout.ts";
+import type { ClusterMatch } from "../../src/placements/model/spec.ts";
 import type { ContentReader, PlacementState } from "../../src/placements/model/state.ts";
 import type {
   PlacementHistory,
@@ -78,12 +83,17 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
   submit(
     claim: Claim,
     submission: Submission,
-  ): Refused | Observation | { needs: { content: boolean; survey: boolean } } | Inquiring {
+  ): Refused | Observation | { needs: Record<"content" | "survey" | "dependencies", boolean> } | Inquiring {
     const state = this.#storage.state;
     const refusal = this.#refusalOf(claim) ?? this.#unlessOpen(claim.seen);
     if (refusal) return refusal;
     const differs = whatDiffers(state, submission);
-    if (state && !differs.content && !differs.settings && !state.ownerless) return this.#observe(state, false);
+    const { folder } = claim;
+    const undone = undoneByHand(state, claim, submission);
+    if (state && (undone !== undefined || (!differs.content && !differs.settings && !state.ownerless))) {
+      const isMoved = folder !== undefined && folder !== state.folder;
+      return { ...this.#observe(isMoved ? this.#commit({ ...state, folder }) : state, false), undone };
+    }
 
     const { content, survey } = submission;
     const outdated = !survey || survey.version < this.#surveyVersion;
@@ -91,8 +101,9 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
     const needs = {
       content: differs.content && content === undefined && !isStored,
       survey: differs.settings && outdated,
+      dependencies: differs.content && submission.unresolved !== undefined,
     };
-    if (needs.content || needs.survey) return { needs };
+    if (needs.content || needs.survey || needs.dependencies) return { needs };
     const read = this.#readerWith(submission);
     const inquiry = submission.heirs ? undefined : this.#inquiryFor(read, submission);
     if (inquiry) return { inquiry };
@@ -124,6 +135,7 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
     const members = await withValues(this.env, next.rollout.members, content, contentOf);
     return {
       ...this.#observe(next, differs.content || differs.settings),
+      undone: undoneByHand(state, claim, submission),
       preview: preview(
         state?.rollout.members ?? [],
         { ...next, rollout: { ...next.rollout, members } },
@@ -147,15 +159,16 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
   }
 
   /** Gives `undefined` if there is no such placement. A person may delete one that is ownerless, or `force` any. */
-  remove(claim: Claim, force: boolean, heirs?: Heir[]): Refused | PlacementStatus | Inquiring | undefined {
+  remove(claim: Claim, deletion: Deletion): Refused | PlacementStatus | Inquiring | undefined {
     const state = this.#storage.state;
     if (!state) return undefined;
+    const { force, heirs } = deletion;
     const overrules = force || (state.ownerless && claim.owner.by === "person");
     const refusal = (overrules ? undefined : this.#refusalOf(claim)) ?? unlessCurrent(this.#name, state, claim.seen);
     if (refusal) return refusal;
     const inquiry = heirs || state.rollout.deleting ? undefined : this.#inquiryFor(this.#storage.read);
     if (inquiry) return { inquiry };
-    return this.#describe(this.#commit(afterDeletion(state, heirs, Date.now()), { ownerKnows: !overrules }));
+    return this.#describe(this.#commit(afterDeletion(state, deletion, Date.now()), { ownerKnows: !overrules }));
   }
 
   disown(claim: Claim): void {
@@ -167,7 +180,9 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
   steer(command: Command, seen?: number): Refused | PlacementStatus | undefined {
     const state = this.#storage.state;
     if (!state) return undefined;
-    const next = this.#unlessOpen(seen) ?? afterCommand(this.#name, state, command, Date.now());
+    // A deletion can need a new try too, after one of its hooks has failed.
+    const refusal = command.action === "retry" ? unlessCurrent(this.#name, state, seen) : this.#unlessOpen(seen);
+    const next = refusal ?? afterCommand(this.#name, state, command, Date.now());
     return "refused" in next ? next : this.#describe(this.#commit(next));
   }
 
@@ -199,9 +214,15 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
     return mayUndo ? this.#describe(this.#commit(state)) : status;
   }
 
-  summary(): PlacementSummary | undefined {
+  /** Whether it concerns other clusters than these. */
+  exceeds(coverage: ClusterMatch | undefined): boolean {
+    const state = this.#storage.state;
+    return state !== undefined && coverage !== undefined && !liesWithin(state, coverage);
+  }
+
+  summary(coverage?: ClusterMatch): PlacementSummary | undefined {
     const status = this.status();
-    if (!status) return undefined;
+    if (!status || this.exceeds(coverage)) return undefined;
     const { waves, clusters, ...summary } = status;
     return summary;
   }
@@ -216,6 +237,17 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
     return state && diffRevisions(this.#name, state, { from, to }, this.#storage.read);
   }
 
+  /** Its current revision, for a placement that is to depend on it. Gives `undefined` once it is being deleted. */
+  asDependency(): { createdAt: number; dependsOn: string[] } | undefined {
+    const state = this.#storage.state;
+    const current = state && !state.rollout.deleting && findRevision(state.revisions, state.rollout.current);
+    return current ? { createdAt: current.createdAt, dependsOn: dependenciesIn(current) ?? [] } : undefined;
+  }
+
+  unmetIn(cluster: string, since: number): Unmet | undefined {
+    return unmetIn(this.#name, this.#storage.state, cluster, since);
+  }
+
   /** Fleet's news of the clusters. Gives whether there is such a placement. */
   survey(survey: FleetSurvey): boolean {
     const state = this.#storage.state;
@@ -227,7 +259,7 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
   }
 
   /** `writer` identifies the Worker. */
-  checkIn(source: string, cluster: string, refuses: boolean, writer: string): Order {
+  checkIn(source: string, cluster: string, refuses: boolean, writer: string, clearedTicket?: number): Order {
     const known = this.#memberOf(source, cluster);
     if (known?.away) this.#change((rollout) => withMember(rollout, cluster, { ...known, away: false }));
     this.#sender.noteCheckIn(cluster);
@@ -237,8 +269,15 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
     const order = orderFor(state, member);
     if (order.to !== "apply" || refuses) return order;
 
-    // This skips `#change`, which looks at every member. Noting a fetch cannot advance the rollout or need an earlier alarm.
-    if (member.taken !== member.revision) this.#storage.writeMember({ ...member, taken: member.revision });
+    const dependsOn = awaitedBy(state, member);
+    if (dependsOn && clearedTicket !== member.ticket)
+      return { to: "await", dependsOn, since: member.since, known: order.known };
+    const fetched = { ...member, taken: member.revision };
+    // Its deadline begins once the wait is over. Any other fetch skips `#change`, which looks at every member, since it
+    // cannot advance the rollout or need an earlier alarm.
+    if (dependsOn)
+      this.#change((rollout) => withMember(rollout, cluster, { ...fetched, held: undefined, since: Date.now() }));
+    else if (member.taken !== member.revision) this.#storage.writeMember(fetched);
     const isSmall = (findRevision(state.revisions, member.revision)?.size ?? 0) <= INLINE_SIZE;
     return isSmall ? { ...order, content: this.#storage.content(order.digest) } : order;
   }
@@ -347,13 +386,14 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
       : unlessCurrent(this.#name, state, seen);
   }
 
-  #refusalToRehearse({ owner, seen }: Claim): Refused | undefined {
-    return this.#refusalOf({ owner }) ?? unlessCurrent(this.#name, this.#storage.state, seen);
+  #refusalToRehearse({ owner, seen, coverage }: Claim): Refused | undefined {
+    return this.#refusalOf({ owner, coverage }) ?? unlessCurrent(this.#name, this.#storage.state, seen);
   }
 
-  #refusalOf({ owner, run }: Claim): Refused | undefined {
+  #refusalOf({ owner, run, coverage }: Claim): Refused | undefined {
     const state = this.#storage.state;
     if (!state) return undefined;
+    if (this.exceeds(coverage)) return refused(403, "Forbidden", beyondCoverage(this.#name));
     if (!deepEqual(state.owner, owner))
       return refused(409, "NotOwned", `placement ${this.#name} belongs to ${describeOwner(state.owner)}`);
     if (!run) return undefined;

@@ -3,6 +3,7 @@ import { messageOf } from "../../src/kube/errors.ts";
 import { afterSending, type Member, type Presence } from "../../src/placements/model/members.ts";
 import { termsFor } from "../../src/placements/model/orders.ts";
 import { type PlacementOwner, sourceOf } from "../../src/placements/model/owner.ts";
+import { dependenciesIn, findRevision } from "../../src/placements/model/revisions.ts";
 import type { PlacementState } from "../../src/placements/model/state.ts";
 import { assignmentName } from "../../src/placements/protocol/names.ts";
 import { type TimingBinding, timingOf } from "../../src/protocol/timing.ts";
@@ -51,9 +52,10 @@ export class PlacementSender {
       due.slice(0, SENDS_PER_ALARM).map(async (sent) => {
         const { id, revision, send } = sent;
         const removal = state.rollout.deleting ? termsFor(state, sent) : undefined;
+        const dependsOn = dependenciesIn(findRevision(state.revisions, revision));
         this.#sending.set(id, { checkedIn: false });
         try {
-          const answer = hubOf(this.#env, { id }).assign({ name, revision, removal }, send === "order");
+          const answer = hubOf(this.#env, { id }).assign({ name, revision, dependsOn, removal }, send === "order");
           answers.set(id, { sent, presence: await withDeadline(answer, hubAnswer, "it") });
           this.#retryAt.delete(id);
         } catch (error) {

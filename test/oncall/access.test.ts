@@ -97,7 +97,7 @@ test("a named token does only its actions, in its clusters", async () => {
     [403, "POST", "/v1/clusters/prod-1/webhooks", {}],
     [403, "DELETE", "/v1/clusters/prod-1/triggers/mirror"],
     [404, "DELETE", "/v1/clusters/dev-1/triggers/mirror"],
-    [403, "GET", "/v1/placements"],
+    [403, "DELETE", "/v1/placements/web"],
     [403, "POST", "/v1/tokens", { name: "more" }],
     [403, "GET", "/v1/tokens"],
   ] as const;
@@ -126,7 +126,7 @@ describe.for([
   });
 
   test("gets the same answers whether or not other clusters exist", async () => {
-    const lists = ["clusters", "status", "summary", "objects", "audit"].flatMap((list) => [
+    const lists = ["clusters", "status", "summary", "objects", "audit", "placements"].flatMap((list) => [
       `/v1/${list}`,
       `/v1/${list}?limit=1`,
     ]);

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { parseFleet } from "../../src/cli/cluster/fleet-file.ts";
-import { readPlacements } from "../../src/placements/command/read.ts";
+import { readLocatedPlacements } from "../../src/placements/command/read.ts";
 import { YAML_CASES } from "./yaml-cases.ts";
 
 const PLACEMENT = `apiVersion: outrigger.dev/v1
@@ -20,7 +20,10 @@ async function read(files) {
   await mkdir(join(directory, "more"));
   for (const [name, content] of Object.entries(files)) await writeFile(join(directory, name), content);
   const paths = new Set(Object.keys(files).map((name) => join(directory, name.split("/")[0])));
-  return readPlacements([...paths]).catch((error) => error.message.replaceAll(`${directory}/`, ""));
+  return readLocatedPlacements([...paths]).then(
+    (all) => all.map(({ document }) => document),
+    (error) => error.message.replaceAll(`${directory}/`, ""),
+  );
 }
 
 test("objects come from the placement, from documents beside it, and from folders and Lists", async () => {
@@ -91,9 +94,9 @@ test("what Helm prints around its objects is left out, also between two charts",
   expect(await beside(pulled)).toContain("b.yaml holds no object");
 });
 
-test("a label or an annotation with no value is empty, as Helm stores it", async () => {
+test("a label or an annotation with no value is accepted", async () => {
   const [{ metadata }] = await objectsOf(map("a\n  labels:\n    b:\n  annotations: { c: null, d: e }"));
-  expect(metadata).toEqual({ name: "a", labels: { b: "" }, annotations: { c: "", d: "e" } });
+  expect(metadata).toEqual({ name: "a", labels: { b: null }, annotations: { c: null, d: "e" } });
 });
 
 test("Lists may be nested, typed, named and empty", async () => {

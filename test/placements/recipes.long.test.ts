@@ -32,6 +32,7 @@ beforeAll(async () => {
     await cp(join(ROOT, "examples", name), join(project.directory, "src", name), { recursive: true });
   }
   await cp(join(ROOT, "examples/helm-rollout"), project.directory, { recursive: true });
+  await cp(join(ROOT, "examples/fleet-repo"), project.directory, { recursive: true });
   await writeFile(join(project.directory, "worker.ts"), WORKER);
   const consent = ["--accept-placements-from=admin,hub", `--placement-kind=${KINDS}`];
   const rbac = await project.outrigger(
@@ -69,8 +70,8 @@ afterAll(async () => {
   source.close();
 });
 
-function shell(command) {
-  const env = { OUTRIGGER_URL: fleet.worker.url, OUTRIGGER_ADMIN_TOKEN: fleet.worker.adminToken };
+function shell(command, token = fleet.worker.adminToken) {
+  const env = { OUTRIGGER_URL: fleet.worker.url, OUTRIGGER_ADMIN_TOKEN: token };
   return run(
     project.directory,
     "sh",
@@ -105,6 +106,51 @@ test("a Helm chart's output is rolled out in waves", async () => {
   });
   expect(await shell("outrigger placement undo shop --wait")).toMatchObject({ code: 0 });
   expect((await canary.client.get(ConfigMap, key)).data).toEqual({ colour: "blue" });
+});
+
+test("a fleet is run from a repository, with a token that is limited to its clusters", async () => {
+  const { canary, prod } = fleet.clusters;
+  const key = { namespace: "web", name: "web" };
+  const git = "git -c user.name=test -c user.email=test@example.com";
+  const { token } = JSON.parse(
+    (await shell("outrigger token add ci --allow place --clusters env=prod --json 2>/dev/null")).output,
+  );
+  await shell("outrigger cluster set canary --value region=north && outrigger cluster set prod --value region=south");
+  await shell("git init -q && git remote add origin git@example.com:acme/platform.git");
+  const render = (values) => `helm template web ./chart -n web --include-crds ${values} > fleet/web/rendered.yaml`;
+  const commit = (change, subject) => shell(`${change}; git add -A fleet && ${git} commit -qm "${subject}"`);
+  const sync = (flags = "--wait --timeout 1m") => shell(`outrigger placement sync fleet ${flags}`, token);
+  const said = (code, text) => ({ code, output: expect.stringMatching(text) });
+  const dataIn = async ({ client }) => (await client.get(ConfigMap, key))?.data;
+
+  await commit(render(""), "Add web");
+  expect(await sync("--dry-run")).toMatchObject(said(0, /\+ Service web\/web/));
+  expect(await fleet.placement("base")).toBeUndefined();
+  expect(await sync()).toMatchObject(said(0, "web: revision 1, complete, 2 of 2 healthy"));
+  expect([await dataIn(canary), await dataIn(prod)]).toEqual([
+    { colour: "blue", region: "north" },
+    { colour: "blue", region: "south" },
+  ]);
+  expect(await sync()).toMatchObject(said(0, /base: unchanged.*web: unchanged/s));
+  expect((await fleet.placement("web")).folder).toBe("example.com/acme/platform/fleet");
+
+  await commit(render("--values missing.yaml"), "Render in vain");
+  expect(await sync()).toMatchObject(said(1, "rendered.yaml holds no object"));
+  await commit(render("--set port=80000,colour=red"), "Move the port");
+  expect(await sync("--dry-run")).toMatchObject(said(2, "must be between 1 and 65535"));
+  for (const _ of ["fails", "is not tried again"])
+    expect(await sync()).toMatchObject(said(2, "Revision 2 of web was undone"));
+  expect((await dataIn(canary)).colour).toBe("blue");
+  await commit(render("--set colour=red"), "Paint it red");
+  expect(await sync()).toMatchObject(said(0, "web: revision 3, complete"));
+  expect(await shell("outrigger placement history web", token)).toMatchObject(said(0, /\n3 .* ci .*Paint it red/));
+  expect(await shell("outrigger placement diff web --from 1", token)).toMatchObject(said(0, /colour.*blue.*red/));
+
+  await commit("rm -r fleet/web", "Retire web");
+  expect(await sync("")).toMatchObject(said(0, "web is missing from fleet, and is left as it is"));
+  expect(await dataIn(prod)).toBeDefined();
+  expect(await sync("--prune --wait")).toMatchObject({ code: 0 });
+  expect([await dataIn(prod), await fleet.placement("web")]).toEqual([undefined, undefined]);
 });
 
 test("the target's owner consents: the generated RBAC covers only the kinds that were named", async () => {

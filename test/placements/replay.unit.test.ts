@@ -16,10 +16,10 @@ const ORDERS = {
     terms,
     digest: "empty",
     content,
-    labels: {},
+    cluster: { id: "one", labels: {} },
     known: { ticket: 1, health: "progressing" },
   },
-  remove: { to: "remove", ticket: 1, terms, touched: true },
+  remove: { to: "remove", known: { ticket: 1, health: "progressing" }, terms, touched: true },
 };
 
 /** Runs the built-in controller with these lists in its delivery. `told` is what it then tells the placement. */
@@ -29,6 +29,7 @@ async function run(order, queries, answer) {
   const told = [];
   const host = {
     identity: async () => "worker",
+    dependents: async () => [],
     checkIn: async () => order,
     report: async ({ health }) => told.push(health),
     unassign: async () => told.push("unassigned"),

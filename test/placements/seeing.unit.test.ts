@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { diffLines } from "../../src/placements/command/changes.ts";
-import { commitNote } from "../../src/placements/command/commit-note.ts";
+import { commitNote } from "../../src/placements/command/git.ts";
 import { validate } from "../../src/placements/controller/validate.ts";
 import { checkPlacement } from "../../src/placements/model/check.ts";
 import { diffRevisions } from "../../src/placements/model/diff.ts";

@@ -112,6 +112,6 @@ export class Simulation {
   }
 
   get status() {
-    return describePlacement("web", { owner: { by: "person" }, rollout: this.rollout }, this.now);
+    return describePlacement("web", { owner: { by: "person" }, rollout: this.rollout, revisions: [] }, this.now);
   }
 }

@@ -10,6 +10,8 @@ export interface ApplyFlags {
   dryRun?: boolean | undefined;
   revision?: number | undefined;
   note?: string | undefined;
+  /** Set by `sync`. */
+  folder?: string | undefined;
   /** The caller follows the rollout, and says at its end what needs a person. */
   wait?: boolean | undefined;
   json?: boolean | undefined;
@@ -22,16 +24,15 @@ export interface Applied extends AppliedPlacement {
 
 const placement = v1.placements[":name"];
 
-/** Applies one placement, or tries it out. It says what came of that, and sets the exit code if there is trouble. */
+/** Applies one placement, or tries it out, and announces that. */
 export async function applyDocument(client: AdminClient, json: PlacementDocument, flags: ApplyFlags): Promise<Applied> {
-  const { dryRun, revision, note, wait } = flags;
+  const { dryRun, revision, note, folder } = flags;
   const say = (lines: string[]): void => print(flags.json ? [] : lines);
   const param = { name: json.metadata.name };
-  const query = { dryRun: dryRun ? ("true" as const) : undefined, revision: revision?.toString(), note };
+  const query = { dryRun: dryRun ? ("true" as const) : undefined, revision: revision?.toString(), note, folder };
   const applied = await client.call(placement.$put, { param, query, json });
-  const { status, preview } = applied;
-  say([...appliedLines(applied), ...(wait || (dryRun && !status.setback) ? [] : concerns(status))]);
-  if (status.setback || preview?.groups.some(({ error }) => error)) process.exitCode = TROUBLE;
+  const { status } = applied;
+  announce(applied, flags);
   if (!dryRun) return applied;
 
   // Each wave has a request of its own, and so its own deadline and its own share of the platform's limits.
@@ -46,8 +47,21 @@ export async function applyDocument(client: AdminClient, json: PlacementDocument
   return { ...applied, validations };
 }
 
-function appliedLines({ changed, status, preview }: AppliedPlacement): string[] {
+/** Says what has come of applying a placement, and sets the exit code if there is trouble. */
+export function announce(applied: AppliedPlacement, { dryRun, wait, json }: ApplyFlags): void {
+  const { status, preview, undone } = applied;
+  if (!json) print([...appliedLines(applied), ...(wait || (dryRun && !status.setback) ? [] : concerns(status))]);
+  if (status.setback || undone !== undefined || preview?.groups.some(({ error }) => error)) process.exitCode = TROUBLE;
+}
+
+function appliedLines({ changed, status, preview, undone }: AppliedPlacement): string[] {
   const { name, revision, total, waves, clusters } = status;
+  if (undone !== undefined) {
+    return [
+      `${name}: left at revision ${revision}, since its files are those of revision ${undone}, which was undone.`,
+      `Revert or mend them, or roll them out once more: outrigger placement undo ${name} --to ${undone}`,
+    ];
+  }
   const empty = waves.filter(({ number, lost }) => !lost && !clusters.some(({ wave }) => wave === number));
   return [
     ...(preview

@@ -4,14 +4,16 @@ import { print, show, TROUBLE } from "../../cli/output.ts";
 import { repeated } from "../../flags/values.ts";
 import { parseDuration } from "../../kube/duration.ts";
 import { messageOf } from "../../kube/errors.ts";
-import type { PlacementStatus, PlacementSummary, UndoneStatus } from "../model/status.ts";
+import type { PlacementStatus, UndoneStatus } from "../model/status.ts";
 import { PLACEMENT_LIMITS } from "../protocol/names.ts";
-import type { PlacementPage } from "../routes/views.ts";
 import { type Applied, applyDocument } from "./apply.ts";
 import { diffLines } from "./changes.ts";
-import { commitNote } from "./commit-note.ts";
+import { orderToApply } from "./dependencies.ts";
 import { concerns, headline, historyLines, isStuck, listLines, statusLines, undoLine } from "./display.ts";
-import { follow } from "./follow.ts";
+import { follow, followAll } from "./follow.ts";
+import { commitNote } from "./git.ts";
+import { listPlacements } from "./list.ts";
+import type { SyncFlags } from "./sync.ts";
 
 interface WaitFlags extends CommonFlags {
   wait?: boolean;
@@ -32,10 +34,20 @@ Examples:
   outrigger placement apply -f web.yaml --wait
   helm template shop ./chart --skip-tests | outrigger placement apply -f rollout.yaml -f -`;
 
+const SYNC_HELP = `
+Each subfolder holds one Placement and its objects. Nothing is changed if any file is wrong.
+The exit codes are those of apply. It also exits with 2 if a placement's files are those of a revision
+that was undone, which it leaves undone, and with --wait if a placement is missing and not pruned.
+
+Examples:
+  outrigger placement sync fleet --dry-run
+  outrigger placement sync fleet --wait --timeout 30m`;
+
 export function placementCommand(): Command {
   const command = new Command("placement").description("roll objects out to many clusters");
   for (const one of [
     applyCommand(),
+    syncCommand(),
     statusCommand(),
     listCommand(),
     historyCommand(),
@@ -85,30 +97,47 @@ async function waitIfAsked(status: PlacementStatus, flags: WaitFlags): Promise<P
   return flags.wait ? follow(adminClient(flags), status, { timeoutMs: flags.timeout, quiet: flags.json }) : status;
 }
 
+function dryRunOption(): Option {
+  const description = "only show what would change, and have a cluster of each wave validate it";
+  return new Option("--dry-run", description).conflicts("wait");
+}
+
 function applyCommand(): Command {
   return withWait(adminCommand("apply", "store placements, and start to roll out what has changed"))
     .requiredOption("-f, --filename <path>", "a file, a folder, or - for standard input (repeatable)", repeated)
-    .addOption(
-      new Option("--dry-run", "only show what would change, and have a cluster of each wave validate it").conflicts(
-        "wait",
-      ),
-    )
+    .addOption(dryRunOption())
     .addOption(revisionOption("do nothing unless this is the current revision; 0 if there is to be no placement yet"))
     .addOption(noteOption("keep this with the revision (default: the commit, in a git checkout)"))
     .addHelpText("after", APPLY_HELP)
     .action(async (flags: WaitFlags & { filename: string[]; dryRun?: true; note?: string }) => {
       const client = adminClient(flags);
-      const { readPlacements } = await import("./read.ts");
+      const { readLocatedPlacements } = await import("./read.ts");
       const results: Applied[] = [];
       const { revision } = flags;
-      const documents = await readPlacements(flags.filename);
+      const documents = await orderToApply(client, await readLocatedPlacements(flags.filename));
       if (revision !== undefined && documents.length > 1) {
         throw new Error(`--revision is about one placement, and the input has ${documents.length}`);
       }
       const note = flags.note ?? (await commitNote(flags.filename));
-      for (const document of documents) results.push(await applyDocument(client, document, { ...flags, note }));
-      for (const result of results) result.status = (await waitIfAsked(result.status, flags)) ?? result.status;
+      for (const { document } of documents) results.push(await applyDocument(client, document, { ...flags, note }));
+      const ends = await followAll(client, flags.wait ? results.map(({ status }) => status) : [], flags);
+      for (const result of results) result.status = ends.get(result.status.name) ?? result.status;
       show(flags, results, () => []);
+    });
+}
+
+function syncCommand(): Command {
+  return withWait(adminCommand("sync", "make the Worker match a folder that has a subfolder for each placement"))
+    .argument("<dir>")
+    .option("--prune", "delete the placements that came from this folder and are missing now, with their objects")
+    .addOption(dryRunOption())
+    .addOption(noteOption("keep this with each new revision (default: the commit, in a git checkout)"))
+    .option("--name <name>", "what the Worker knows the folder by (default: its repository and its path in that)")
+    .option("--take-over", "also take the placements that were synced from another folder")
+    .addHelpText("after", SYNC_HELP)
+    .action(async (dir: string, flags: CommonFlags & SyncFlags) => {
+      const { sync } = await import("./sync.ts");
+      show(flags, await sync(adminClient(flags), dir, flags), () => []);
     });
 }
 
@@ -128,13 +157,7 @@ function statusCommand(): Command {
 
 function listCommand(): Command {
   return adminCommand("list", "list the placements").action(async (flags: CommonFlags) => {
-    const client = adminClient(flags);
-    const placements: PlacementSummary[] = [];
-    for (let after: string | undefined = ""; after !== undefined; ) {
-      const page: PlacementPage = await client.call(v1.placements.$get, { query: { after } });
-      placements.push(...page.placements);
-      after = page.next;
-    }
+    const placements = await listPlacements(adminClient(flags));
     show(flags, { placements }, () => listLines(placements));
   });
 }
@@ -220,11 +243,16 @@ function deleteCommand(): Command {
   )
     .argument("<name>")
     .option("--force", "even if a controller or a handler of the Worker owns it")
+    .option("--no-hooks", "do not run its chart's pre-delete and post-delete hooks")
     .addOption(revisionOption())
-    .action(async (name: string, flags: WaitFlags & { force?: true }) => {
+    .action(async (name: string, flags: WaitFlags & { force?: true; hooks: boolean }) => {
       const deleting = await adminClient(flags).call(placement.$delete, {
         param: { name },
-        query: { force: flags.force && "true", revision: flags.revision?.toString() },
+        query: {
+          force: flags.force && "true",
+          hooks: flags.hooks ? undefined : "false",
+          revision: flags.revision?.toString(),
+        },
       });
       const status = await waitIfAsked(deleting, flags);
       const away = "A cluster that is away removes its objects when it returns.";

@@ -19,8 +19,8 @@ export function headline(summary: PlacementSummary): string {
 }
 
 /** Whether only a person, or a change to the clusters, can make the rollout go on. */
-export function isStuck({ phase, waves }: PlacementStatus): boolean {
-  return phase === "halted" || waves.some(({ lost }) => lost);
+export function isStuck({ phase, waves, deselected }: PlacementStatus): boolean {
+  return phase === "halted" || (phase === "deleting" && deselected > 0) || waves.some(({ lost }) => lost);
 }
 
 /** What a person can do about the phase that a rollout is in. */
@@ -44,11 +44,16 @@ export function advice({
 
 /** What needs a person whatever the phase, with what to do about each. */
 export function concerns({ name, owner, ownerless, setback, phase, clusters }: PlacementStatus): string[] {
-  if (phase === "deleting") return [];
   const about = (state: PlacedCluster["state"], lines: (ids: string) => string[]): string[] => {
     const ids = clusters.flatMap((cluster) => (cluster.state === state ? cluster.id : []));
     return ids.length > 0 ? lines(someOf(ids)) : [];
   };
+  if (phase === "deleting") {
+    return about("unremoved", (ids) => [
+      `A delete hook has failed in ${ids}. To try it again: outrigger placement retry ${name}`,
+      `To go on without the hooks: outrigger placement delete ${name} --no-hooks`,
+    ]);
+  }
   return [
     ...(setback
       ? [
@@ -82,9 +87,13 @@ export function placedTable({ waves }: PlacementStatus, clusters: readonly Place
     waves[wave - 1]?.name ?? wave,
     revision ?? "-",
     state,
-    message ?? "",
+    message?.split("\n")[0] ?? "",
   ]);
-  return rows.length > 0 ? table(["CLUSTER", "WAVE", "REVISION", "STATE", "MESSAGE"], rows) : [];
+  if (rows.length === 0) return [];
+  const [heading = "", ...lines] = table(["CLUSTER", "WAVE", "REVISION", "STATE", "MESSAGE"], rows);
+  // A hook's log follows its cluster's row, marked so that it cannot pass for one.
+  const restOf = (index: number): string[] => clusters[index]?.message?.split("\n").slice(1) ?? [];
+  return [heading, ...lines.flatMap((line, index) => [line, ...restOf(index).map((text) => `    | ${text}`)])];
 }
 
 export function statusLines(status: PlacementStatus): string[] {
@@ -92,7 +101,7 @@ export function statusLines(status: PlacementStatus): string[] {
   return [
     headline(status),
     status.message,
-    `It belongs to ${status.owner}.`,
+    `It belongs to ${status.owner}${status.folder ? `, and is synced from ${status.folder}` : ""}.`,
     ...advice(status),
     ...concerns(status),
     ...(clusters.length > 0 ? ["", ...clusters] : []),

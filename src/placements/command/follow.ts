@@ -59,6 +59,27 @@ export async function follow(
   return undefined;
 }
 
+/** Follows each in turn, within one timeout. It does not wait for one whose dependency has not come to its end. */
+export async function followAll(
+  client: AdminClient,
+  placements: readonly PlacementStatus[],
+  { timeout = Number.POSITIVE_INFINITY, json }: { timeout?: number | undefined; json?: boolean | undefined },
+): Promise<Map<string, PlacementStatus | undefined>> {
+  const until = Date.now() + timeout;
+  const last = new Map<string, PlacementStatus | undefined>();
+  const isUnfinished = (name: string): boolean => (last.get(name)?.phase ?? "complete") !== "complete";
+  for (const status of placements) {
+    const awaited = status.phase === "complete" ? undefined : status.dependsOn?.find(isUnfinished);
+    if (awaited !== undefined) print([`${status.name} goes on once ${awaited} does.`], process.stderr);
+    const timeoutMs = until - Date.now();
+    // What was known of it may be as old as the waits for the others.
+    const first = (last.size > 0 && status.phase !== "complete" && (await look(client, status.name))) || status;
+    const begun = first.revision === status.revision ? first : status;
+    last.set(status.name, awaited === undefined ? await follow(client, begun, { timeoutMs, quiet: json }) : first);
+  }
+  return last;
+}
+
 async function look(client: AdminClient, name: string): Promise<PlacementStatus | undefined> {
   for (let failures = 0; ; failures++) {
     try {

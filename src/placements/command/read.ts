@@ -34,11 +34,6 @@ export async function readLocatedPlacements(paths: readonly string[]): Promise<L
   return located;
 }
 
-/** The documents of `readLocatedPlacements`. */
-export async function readPlacements(paths: readonly string[]): Promise<PlacementDocument[]> {
-  return (await readLocatedPlacements(paths)).map(({ document }) => document);
-}
-
 export async function readDocuments(paths: readonly string[]): Promise<{ placements: Found[]; loose: Found[] }> {
   const { placements = [], loose = [] } = Object.groupBy(await readObjects(paths), ({ value }) =>
     isPlacement(value) ? "placements" : "loose",
@@ -63,7 +58,7 @@ export function claimName(names: Map<string, Locate>, { document, locate }: Loca
 export function checked(placement: Found, loose: readonly Found[]): LocatedPlacement {
   const { spec } = placement.value;
   const listed = isRecord(spec) ? (spec.objects ?? []) : undefined;
-  const objects = Array.isArray(listed) ? [...listed, ...loose.map(({ value }) => value)].map(withEmptyTexts) : [];
+  const objects = Array.isArray(listed) ? [...listed, ...loose.map(({ value }) => value)] : [];
   const document =
     isRecord(spec) && objects.length > 0 ? { ...placement.value, spec: { ...spec, objects } } : placement.value;
 
@@ -89,16 +84,4 @@ export function checked(placement: Found, loose: readonly Found[]): LocatedPlace
     );
     throw new Error(lines.join("\n"));
   }
-}
-
-/** A chart prints a label or an annotation with no value where one of its own values is unset. Helm stores "". */
-function withEmptyTexts(object: unknown): unknown {
-  if (!isRecord(object) || !isRecord(object.metadata)) return object;
-  const metadata = { ...object.metadata };
-  for (const field of ["labels", "annotations"]) {
-    const texts = metadata[field];
-    if (isRecord(texts))
-      metadata[field] = Object.fromEntries(Object.entries(texts).map(([key, text]) => [key, text ?? ""]));
-  }
-  return { ...object, metadata };
 }

@@ -12,12 +12,14 @@ import type { MemoryShare } from "../../runtime/run/memory-budget.ts";
 import { judgeBy } from "../health/rules.ts";
 import type { AssignmentHost, Order } from "../model/host.ts";
 import { valueKeysFor } from "../model/inputs.ts";
+import type { MemberReport } from "../model/members.ts";
 import { RenderError, render, variableNames } from "../model/render.ts";
 import { checkNote, inheriting, noteFor, Overruled, rollsBack, type Terms } from "../model/terms.ts";
 import type { AssignmentSpec } from "../protocol/assignments.ts";
 import { ASSIGNMENTS, PLACEMENT_CONTROLLER, setNameOf } from "../protocol/names.ts";
 import { contentOf } from "./contents.ts";
 import { reportOf, statusesOf, type Verdict, verdictOn } from "./verdict.ts";
+import { askAgain, verdictWhile } from "./waiting.ts";
 
 type AssignmentObject = KubeObject & { spec: AssignmentSpec };
 
@@ -36,10 +38,21 @@ async function reconcile(assignment: AssignmentObject, context: PlacementContext
   const { refusal, remove, stamp } = assignment.spec;
   const { host } = context;
   if (refusal !== undefined) await confirmRefusal(assignment, context);
-  const [order, pending] = await Promise.all([
+  const [first, pending] = await Promise.all([
     host.checkIn(refusal !== undefined),
     remove ? host.pendingRemoval() : undefined,
   ]);
+  let order = first;
+  while (order.to === "await") {
+    const answers = await Promise.all(Object.entries(order.dependsOn).map(([name, since]) => host.unmet(name, since)));
+    const unmet = answers.filter((one) => one !== undefined);
+    if (unmet.length > 0) {
+      const waitedMs = Date.now() - order.since;
+      await tell(assignment, context, verdictWhile(unmet, waitedMs), order.known);
+      return askAgain(waitedMs);
+    }
+    order = await host.checkIn(false, order.known.ticket);
+  }
   if (order.to === "apply") return carryOut(assignment, { ...order, terms: inheriting(order.terms, pending) }, context);
   // A placement that is merely unknown to the Worker is left as it is. Only an order removes anything.
   if (order.to === "remove") return withdraw(assignment, inheriting(order.terms, pending), order, context);
@@ -73,7 +86,7 @@ async function optionsFor(
     undone: terms.undone,
     keep: terms.keep,
     rehearsal: dryRun,
-    attempt: given?.to === "remove" ? given.ticket : terms.orderedAt,
+    attempt: given?.to === "remove" ? given.known.ticket : terms.orderedAt,
     hooks: runsHooks ? hooks : undefined,
   };
   return { recordNamespace, recordSearch, prune: terms.prune, order };
@@ -91,12 +104,21 @@ async function confirmRefusal({ metadata, spec }: AssignmentObject, { client }: 
 }
 
 /**
- * Checks with the relay that the delivery is no replay. A run that found every object in its delivery has made no call
- * that would have shown this, and must not report a health that may be out of date.
+ * Reports what the placement does not know yet. First it checks with the relay that the delivery is no replay, since a
+ * run that found every object in its delivery has made no call that would have shown this.
  */
-async function confirmRun({ spec }: AssignmentObject, context: PlacementContext): Promise<void> {
+async function tell(
+  { spec }: AssignmentObject,
+  context: PlacementContext,
+  verdict: Verdict,
+  known: MemberReport,
+): Promise<undefined> {
+  const report = reportOf(verdict, known);
+  context.signal.throwIfAborted();
+  if (deepEqual(report, known)) return;
   // A relay that refuses a placement refuses this call too, and `confirmRefusal` has asked it already.
   if (spec.refusal === undefined) await context.confirm();
+  await context.host.report(report);
 }
 
 async function carryOut(
@@ -108,14 +130,9 @@ async function carryOut(
   const { refusal, remove, stamp } = assignment.spec;
   const { host } = context;
   let valuesAt: number | undefined;
-  async function report(verdict: Verdict): Promise<void> {
-    const next = { ...reportOf(verdict, order.known), valuesAt };
-    context.signal.throwIfAborted();
-    if (deepEqual(next, order.known)) return;
-    await confirmRun(assignment, context);
-    await host.report(next);
-  }
-  if (refusal !== undefined) return void (await report({ health: "refused", message: refusal }));
+  const report = (verdict: Verdict): Promise<undefined> =>
+    tell(assignment, context, { ...verdict, valuesAt }, order.known);
+  if (refusal !== undefined) return report({ health: "refused", message: refusal });
 
   const content = await contentOf(context, order.digest, order.content ?? (() => host.content(order.revision.number)));
   const { namespace, adopt, ignore, statusKinds } = content;
@@ -155,21 +172,28 @@ async function withdraw(
   const { name } = assignment.metadata;
   const { refusal, stamp } = assignment.spec;
   const { host } = context;
-  const report = async (verdict: Verdict): Promise<undefined> => {
-    await confirmRun(assignment, context);
-    if (order) await host.report(reportOf(verdict, order));
-  };
+  const report = async (verdict: Verdict): Promise<undefined> =>
+    order && tell(assignment, context, verdict, order.known);
   if (refusal !== undefined) {
     // If there are objects, the order stays in the hub until the cluster's owner consents again.
     if (order && !order.touched) await host.unassign(stamp);
     return report({ health: "refused", message: refusal });
+  }
+  const [dependent] = await host.dependents();
+  if (dependent !== undefined) {
+    await report({
+      health: "progressing",
+      message: `it is removed after ${dependent}, which depends on it`,
+      held: true,
+    });
+    return askAgain(Date.now() - terms.orderedAt);
   }
   let set: AppliedSet;
   try {
     set = await context.client.applySet(
       setNameOf(name),
       [],
-      await optionsFor(assignment, context, terms, order, !context.dryRun),
+      await optionsFor(assignment, context, terms, order, !context.dryRun && !terms.skipsHooks),
     );
   } catch (error) {
     if (!(error instanceof Overruled)) {
@@ -182,8 +206,12 @@ async function withdraw(
     set = { health: "healthy", objects: [] };
   }
   if (context.dryRun) return report(DRY_RUN);
-  await report(set);
-  if (set.health === "healthy") await host.unassign(stamp);
+  // The hub would keep the order, but a hook that has failed is not tried again until somebody says so.
+  await report({ ...set, held: set.objects.some(({ hook, health }) => hook && health === "failed") || undefined });
+  if (set.health === "healthy") {
+    if (!order) await context.confirm();
+    await host.unassign(stamp);
+  }
   return set.recheckAfterMs === undefined ? undefined : requeueAfter(set.recheckAfterMs);
 }
 

@@ -113,7 +113,7 @@ async function tryOut(
     const ref = { apiVersion, kind, namespace, name };
     const note = (outcome: Finding["outcome"], message?: string) =>
       findings.set(identityOf(ref), { ...ref, outcome, message });
-    const excuse = error && excuseFor(object, coming, dropsGuard);
+    const excuse = error && (excuseFor(object, coming, dropsGuard) ?? fromDependency(object, content));
     if (error) note(excuse ? "unchecked" : "refused", excuse ?? message);
     else if (index >= members.length) note("deleted");
     else if (findings.get(identityOf(ref))?.outcome === "deleted") note("replaced");
@@ -150,6 +150,12 @@ function noting(session: ClientSession, setName: string, { applied, dropped }: E
     // It counts as gone, or its finalizers would keep the others from being tried.
     return {} as KubeObject;
   };
+}
+
+/** A dependency is often applied together with the placement that needs it. */
+function fromDependency({ error }: AppliedObject, { dependsOn }: Content): string | undefined {
+  const isMissing = dependsOn && isApiError(error, "NotServed", "NotFound");
+  return isMissing ? `its kind or Namespace is missing, and may come with ${dependsOn.join(" or ")}` : undefined;
 }
 
 /** Why a refusal says nothing about the real rollout, in which `coming` is applied and dropped objects do go. */

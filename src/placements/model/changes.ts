@@ -11,6 +11,7 @@ import { findRevision, nextRevision, type RevisionContent, withAdded, withProgre
 import {
   deleting,
   hasCurrent,
+  isUndone,
   newRollout,
   retried,
   withRemovalConfirmed,
@@ -34,6 +35,8 @@ export interface Submission extends RevisionContent {
   content?: string | undefined;
   survey?: FleetSurvey | undefined;
   heirs?: Heir[] | undefined;
+  /** The names under `dependsOn`, until they have been checked and `dependsOn` is set. */
+  unresolved?: string[] | undefined;
   /** It is rolled out even if it has just failed and been undone. */
   again?: boolean | undefined;
 }
@@ -71,9 +74,9 @@ export function unlessCurrent(name: string, state: PlacementState | undefined, s
 function undoneSubmission({ setback, revisions, rollout }: PlacementState): Submission | undefined {
   const failed = findRevision(revisions, setback?.revision);
   if (!setback || !failed) return undefined;
-  const { digest, size, objects, note } = failed;
+  const { digest, size, objects, dependsOn, note } = failed;
   const settings = { clusters: rollout.clusters, strategy: rollout.strategy, removal: setback.removal };
-  return { digest, size, objects, note, settings };
+  return { digest, size, objects, dependsOn, note, settings };
 }
 
 /** CI and controllers submit the same placement again and again, which must not repeat its failure each time. */
@@ -88,6 +91,21 @@ export function resubmission(state: PlacementState): Submission | undefined {
   const failed = undoneSubmission(state);
   const isFailing = rollout.members.some((member) => hasCurrent(member, rollout) && member.health === "failed");
   return failed && !isFailing ? { ...failed, again: true } : undefined;
+}
+
+/** For `sync`: the last revision that was applied, if it has this content and a person has undone it. */
+export function undoneByHand(
+  state: PlacementState | undefined,
+  { folder }: Claim,
+  { digest }: Submission,
+): number | undefined {
+  if (!state || folder === undefined) return undefined;
+  const { revisions, rollout, setback } = state;
+  const last = revisions.findLast(({ restores }) => restores === undefined);
+  const isInForce = findRevision(revisions, rollout.current)?.digest === digest;
+  return !setback && !isInForce && last?.digest === digest && isUndone(rollout, last.revision)
+    ? last.revision
+    : undefined;
 }
 
 export function whatDiffers(state: PlacementState | undefined, submission: Submission) {
@@ -107,13 +125,13 @@ export function whatDiffers(state: PlacementState | undefined, submission: Submi
 
 export function afterSubmission(
   state: PlacementState | undefined,
-  { owner, run }: Claim,
+  { owner, run, folder = state?.folder }: Claim,
   submission: Submission,
   read: ContentReader,
   now: number,
 ): PlacementState {
   // A person's `retry` says nothing about the owner.
-  const owned = state && submission.again ? { owner } : { owner, run, ownerless: undefined };
+  const owned = state && submission.again ? { owner } : { owner, run, folder, ownerless: undefined };
   if (state && repeatsFailure(state, submission)) return { ...state, ...owned };
   const { settings, survey, author = describeOwner(owner) } = submission;
   const last = state ?? { rollout: newRollout(settings), revisions: [], keeping: { kept: [] }, ownerBehind: false };
@@ -132,12 +150,19 @@ export function afterSubmission(
   return { ...last, ...owned, setback: undefined, revisions, keeping, rollout };
 }
 
-export function afterDeletion(state: PlacementState, heirs: Heir[] | undefined, now: number): PlacementState {
+export interface Deletion {
+  /** Whoever owns the placement. */
+  force?: boolean | undefined;
+  skipsHooks?: boolean | undefined;
+  heirs?: Heir[] | undefined;
+}
+
+export function afterDeletion(state: PlacementState, { heirs, skipsHooks }: Deletion, now: number): PlacementState {
   return {
     ...state,
     setback: undefined,
     keeping: withHeirs(state.keeping, heirs, now),
-    rollout: deleting(state.rollout, now),
+    rollout: deleting(state.rollout, now, skipsHooks),
   };
 }
 

@@ -4,6 +4,7 @@ import { toDotPath } from "zod/v4/core";
 import { nestsDeeperThan, stringifyJson } from "../../kube/json.ts";
 import { isRecord } from "../../kube/object.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import { ignoreMistakes } from "../../runtime/apply-set/fields/ignore.ts";
 import { isHook } from "../../runtime/apply-set/hooks/annotations.ts";
 import {
   describeRef,
@@ -77,7 +78,10 @@ export function checkPlacement(name: unknown, spec: unknown, statusKinds: readon
   const hooks = objects.some(isHook) || /helm\.sh(\/|~1)hook"/.test(stringifyJson(rest.patches)) || undefined;
   const content = { ...rest, objects, hooks, statusKinds: statusKinds.toSorted() };
   const oversized = sizeMistakes(content);
-  const mistakes = oversized.length > 0 ? oversized : [...objectMistakes(content), ...patchMistakes(content)];
+  const mistakes =
+    oversized.length > 0
+      ? oversized
+      : [...objectMistakes(content), ...patchMistakes(content), ...ignoreMistakes(content)];
   if (mistakes.length > 0) throw new InvalidPlacement(mistakes);
   return {
     name: parsed(PlacementName, name, ["metadata", "name"]),

@@ -1,6 +1,7 @@
 import { advance } from "./advance.ts";
 import { awaitsConfirmation, hasFailed, type Member } from "./members.ts";
 import { describeOwner, sourceOf } from "./owner.ts";
+import { dependenciesIn, findRevision } from "./revisions.ts";
 import { isFinished, isUndone, type Rollout, waveName } from "./rollout.ts";
 import { selects } from "./spec.ts";
 import type { PlacementState } from "./state.ts";
@@ -24,6 +25,8 @@ export function describePlacement(name: string, state: PlacementState, now: numb
     owner: describeOwner(owner),
     ownerless,
     source: sourceOf(owner),
+    folder: state.folder,
+    dependsOn: dependenciesIn(findRevision(state.revisions, current)),
     revision: current,
     completedRevision: completed,
     setback: setback && { revision: setback.revision, reason: setback.reason },
@@ -55,7 +58,7 @@ function describeMember(member: Member, rollout: Rollout): PlacedCluster {
 
 function stateOf(member: Member, { current, deleting }: Rollout): PlacedCluster["state"] {
   if (awaitsConfirmation(member)) return "deselected";
-  if (!member.selected) return hasFailed(member) && !deleting ? "unremoved" : "removing";
+  if (!member.selected) return hasFailed(member) && (!deleting || member.held) ? "unremoved" : "removing";
   if (member.health === "ahead") return "ahead";
   if (member.away && !(member.revision === current && hasFailed(member))) return "away";
   return member.revision === current ? member.health : "pending";

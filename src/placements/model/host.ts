@@ -3,9 +3,11 @@ import type { ApiFailure } from "../../kube/errors.ts";
 import type { ClusterValues } from "../../protocol/cluster-values.ts";
 import type { RunId } from "../../protocol/run.ts";
 import type { CheckedPlacement } from "./check.ts";
+import type { Unmet } from "./dependencies.ts";
 import type { MemberReport } from "./members.ts";
 import type { PlacementOwner } from "./owner.ts";
-import type { LabelledCluster } from "./spec.ts";
+import type { Revision } from "./revisions.ts";
+import type { ClusterMatch, LabelledCluster } from "./spec.ts";
 import type { PlacementStatus } from "./status.ts";
 import type { RevisionMark, Terms } from "./terms.ts";
 
@@ -15,6 +17,10 @@ export interface Claim {
   run?: RunId | undefined;
   /** The revision that a person last saw, or 0 for none. The request is refused unless that is the current one. */
   seen?: number | undefined;
+  /** The clusters that the asker's token is limited to. */
+  coverage?: ClusterMatch | undefined;
+  /** Names the folder that `sync` applies. */
+  folder?: string | undefined;
 }
 
 /** An error loses its class on the way out of a Durable Object, so a refusal is returned. */
@@ -36,6 +42,8 @@ export interface Observation {
   /** By cluster: the statuses that the owner asked for, as the JSON of `ReportedStatus[]`. */
   statuses: Record<string, string>;
   changed: boolean;
+  /** The revision with this content that somebody has undone, if `sync` was refused for that reason. */
+  undone?: number | undefined;
 }
 
 export interface ReportedStatus {
@@ -50,8 +58,10 @@ export type Order =
   | { to: "wait" }
   /** There is no such placement, or it has nothing to do with the cluster. */
   | { to: "forget" }
+  /** Its next revision depends on these placements. Once they are ready, it checks in again with this ticket. */
+  | { to: "await"; dependsOn: NonNullable<Revision["dependsOn"]>; since: number; known: MemberReport }
   /** `touched`: the cluster has fetched a revision, so it may have objects. */
-  | { to: "remove"; ticket: number; terms: Terms; touched: boolean }
+  | { to: "remove"; known: MemberReport; terms: Terms; touched: boolean }
   | {
       to: "apply";
       revision: RevisionMark;
@@ -86,7 +96,11 @@ export interface AssignmentHost {
   /** Identifies this Worker to a cluster that it shares with others. */
   identity(): Promise<string>;
   /** Tells the placement that the cluster is present, and asks what is due to it. One that `refuses` gets no content. */
-  checkIn(refuses: boolean): Promise<Order>;
+  checkIn(refuses: boolean, clearedTicket?: number): Promise<Order>;
+  /** Why a dependency is not ready in this cluster, if it is not. */
+  unmet(dependency: string, since: number): Promise<Unmet | undefined>;
+  /** The placements that are in this cluster and depend on this one. */
+  dependents(): Promise<string[]>;
   content(revision: number): Promise<string>;
   /** Those of these values that the cluster has. The assignment of this `stamp` runs again when one of them changes. */
   values(stamp: number, keys: string[]): Promise<ClusterValues>;

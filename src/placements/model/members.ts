@@ -36,6 +36,8 @@ export const Member = z.object({
   statuses: z.string().optional(),
   /** If it uses values: the stamp of the assignment that it reported on, which changes with those values. */
   valuesAt: z.number().optional(),
+  /** It waits for another placement, or for a person after a delete hook has failed, so no deadline runs. */
+  held: z.boolean().optional(),
   /** When it got its ticket, or since then became healthy or stopped being so. */
   since: z.number(),
   /** When it last became healthy with the revision that was current. Its objects show the policy of that time. */
@@ -55,7 +57,7 @@ export interface EnrolledCluster extends LabelledCluster {
 }
 
 /** What a cluster's run found. */
-export type MemberReport = Pick<Member, "ticket" | "health" | "message" | "statuses" | "valuesAt">;
+export type MemberReport = Pick<Member, "ticket" | "health" | "message" | "statuses" | "valuesAt" | "held">;
 
 /** What a hub says of its relay. */
 export type Presence = "connected" | "away";
@@ -86,6 +88,7 @@ function withNewTicket(member: Member, now: number): Member {
     health: "progressing",
     message: undefined,
     statuses: undefined,
+    held: undefined,
     since: now,
   };
 }
@@ -130,7 +133,8 @@ export function afterSending(member: Member, sent: Member, presence: Presence, n
 export function afterReport(member: Member, report: MemberReport, now: number): Member {
   // A Pod in a crash loop looks hopeful now and then, so only health ends a failure.
   const health = member.health === "failed" && report.health === "progressing" ? "failed" : report.health;
-  const restarts = health !== member.health && (health === "healthy" || member.health !== "progressing");
+  const hasTurned = health !== member.health && (health === "healthy" || member.health !== "progressing");
+  const restarts = hasTurned || (member.held && !report.held);
   const next = {
     ...member,
     health,
@@ -138,6 +142,7 @@ export function afterReport(member: Member, report: MemberReport, now: number): 
     message: health === report.health || report.valuesAt !== member.valuesAt ? report.message : member.message,
     valuesAt: report.valuesAt,
     statuses: report.statuses,
+    held: report.held,
     since: restarts ? now : member.since,
     untried: health === "healthy" ? undefined : member.untried,
   };

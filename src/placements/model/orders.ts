@@ -12,13 +12,15 @@ export function termsFor({ writer, keeping, rollout }: PlacementState, member: M
     writer,
     ...keepingFor(keeping, member),
     undone: rollout.undone.map(({ createdAt }) => createdAt),
+    skipsHooks: rollout.skipsHooks,
   };
 }
 
 export function orderFor(state: PlacementState, member: Member): Order {
-  const { id, labels, ticket, health, message, statuses, valuesAt } = member;
+  const { id, labels, ticket, health, message, statuses, valuesAt, held } = member;
+  const known = { ticket, health, message, statuses, valuesAt, held };
   const terms = termsFor(state, member);
-  if (member.leaving) return { to: "remove", ticket, terms, touched: member.taken !== undefined };
+  if (member.leaving) return { to: "remove", known, terms, touched: member.taken !== undefined };
   // A deselected cluster is sent nothing more, not even to repair drift.
   const due = member.selected ? findRevision(state.revisions, member.revision) : undefined;
   if (!due) return { to: "wait" };
@@ -31,6 +33,6 @@ export function orderFor(state: PlacementState, member: Member): Order {
     cluster: { id, labels },
     restores: due.restores !== undefined,
     tests: state.rollout.strategy?.tests === true,
-    known: { ticket, health, message, statuses, valuesAt },
+    known,
   };
 }

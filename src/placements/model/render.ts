@@ -28,6 +28,7 @@ export interface Content {
   substitute: boolean;
   adopt: boolean;
   prune?: "all" | "none" | undefined;
+  dependsOn?: string[] | undefined;
   ignore?: IgnoreRule[] | undefined;
   health?: HealthRule[] | undefined;
   /** It has hooks. A stored revision that lacks this has had all its objects applied as ordinary ones, and still does. */

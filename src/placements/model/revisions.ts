@@ -26,21 +26,39 @@ export const Revision = Authorship.extend({
   /** It did so with no failed cluster. */
   healthy: z.boolean(),
   restores: z.int().optional(),
+  /** For each placement that it depends on: when the revision was made that was current there at the time. */
+  dependsOn: z.record(z.string(), z.number()).optional(),
   undoneBy: Authorship.optional(),
 });
 export type Revision = z.infer<typeof Revision>;
 
-export type RevisionContent = Pick<Revision, "digest" | "size" | "objects" | "restores"> & Authorship;
+export type RevisionContent = Pick<Revision, "digest" | "size" | "objects" | "restores" | "dependsOn"> & Authorship;
 
 export function findRevision(revisions: readonly Revision[], wanted: number | undefined): Revision | undefined {
   return revisions.find(({ revision }) => revision === wanted);
 }
 
+export function dependenciesIn(revision: Revision | undefined): string[] | undefined {
+  return revision?.dependsOn && Object.keys(revision.dependsOn);
+}
+
 export function nextRevision(revisions: readonly Revision[], content: RevisionContent, now: number): Revision {
   const { revision = 0, createdAt = 0 } = revisions.at(-1) ?? {};
-  const { digest, size, objects, restores, author, note } = content;
+  const { digest, size, objects, restores, dependsOn, author, note } = content;
   const place = { revision: revision + 1, createdAt: Math.max(createdAt + 1, now) };
-  return { ...place, digest, size, objects, restores, author, note, selectors: [], completed: false, healthy: false };
+  return {
+    ...place,
+    digest,
+    size,
+    objects,
+    restores,
+    dependsOn,
+    author,
+    note,
+    selectors: [],
+    completed: false,
+    healthy: false,
+  };
 }
 
 /** Adds a revision, and drops those that are old and that no cluster or `undo` may still need. */

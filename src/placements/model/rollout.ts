@@ -38,6 +38,8 @@ export const Progress = Settings.extend({
   suspects: z.array(z.string()),
   paused: z.boolean(),
   deleting: z.boolean(),
+  /** The deletion runs no hooks. */
+  skipsHooks: z.boolean().optional(),
 });
 export type Progress = z.infer<typeof Progress>;
 
@@ -93,11 +95,11 @@ export function withSettings(rollout: Rollout, settings: Settings): Rollout {
   return { ...next, begun: 0, approved: [], staffed };
 }
 
-export function deleting(rollout: Rollout, now: number): Rollout {
-  if (rollout.deleting) return rollout;
+export function deleting(rollout: Rollout, now: number, skipsHooks?: boolean): Rollout {
+  if (rollout.deleting && (rollout.skipsHooks || !skipsHooks)) return rollout;
   // One that is leaving already is ordered anew, since only this order is left with its hub.
   const members = rollout.members.map((member) => condemned({ ...member, selected: false, leaving: false }, now));
-  return { ...rollout, deleting: true, members };
+  return { ...rollout, deleting: true, skipsHooks: skipsHooks || undefined, members };
 }
 
 /** Confirms the removal from the deselected clusters, or from those of them that are named. */

@@ -55,6 +55,8 @@ export interface PlacementSpec {
   adopt?: boolean | undefined;
   /** `all` deletes Namespaces, CRDs, claims and volumes too once they are no longer wanted. `none` deletes nothing. */
   prune?: "all" | "none" | undefined;
+  /** In each cluster, these placements are healthy before this one is applied, and are removed after it. */
+  dependsOn?: readonly string[] | undefined;
   /** Fields that are sent when an object is created, and then left to others. */
   ignore?: readonly IgnoreRule[] | undefined;
   /** For kinds whose conditions are not the usual ones. */
@@ -180,6 +182,9 @@ const Rollout = z
     }),
   );
 
+/** A chart prints a label or an annotation with no value where one of its own values is unset. */
+const Texts = z.record(z.string(), Text.nullable()).nullish();
+
 const ObjectShape = z.looseObject({
   apiVersion: z.string().regex(/^([a-z0-9][a-z0-9.-]*\/)?[a-z0-9]+$/, "expected an API version such as v1 or apps/v1"),
   kind: z.string().regex(/^[A-Z][A-Za-z0-9]*$/, "expected a kind such as ConfigMap"),
@@ -188,8 +193,8 @@ const ObjectShape = z.looseObject({
       .string("every object needs a name, as text; generateName cannot be applied")
       .refine(isPathSegment, "not a valid name"),
     namespace: Text.refine((name) => name === "" || isPathSegment(name), "not a valid namespace").nullish(),
-    labels: TextMap.nullish(),
-    annotations: TextMap.nullish(),
+    labels: Texts,
+    annotations: Texts,
   }),
 });
 
@@ -222,6 +227,11 @@ export const Spec = z.strictObject({
   substitute: z.boolean().default(false),
   adopt: z.boolean().default(false),
   prune: z.enum(["all", "none"]).optional(),
+  dependsOn: z
+    .array(PlacementName, "expected a list of placements' names")
+    .max(PLACEMENT_LIMITS.dependencies)
+    .transform((names) => (names.length > 0 ? [...new Set(names)].sort() : undefined))
+    .optional(),
   ignore: IgnoreRules.optional(),
   health: HealthRules.optional(),
 });

@@ -18,6 +18,8 @@ export const PlacementRecord = z.object({
   ownerless: z.boolean().optional(),
   /** The run that last changed it. Older runs are refused. */
   run: RunId.optional(),
+  /** The folder that `sync` last applied it from. */
+  folder: z.string().optional(),
   /** See `Terms`. */
   writer: z.string().optional(),
   progress: Progress,

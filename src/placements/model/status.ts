@@ -49,6 +49,9 @@ export interface PlacementSummary {
   ownerless: boolean;
   /** What a relay must accept placements from: `admin`, or the id of the owner's cluster. */
   source: string;
+  /** The folder that `sync` applies it from. */
+  folder?: string | undefined;
+  dependsOn?: string[] | undefined;
   /** The revision that is being rolled out. */
   revision: number;
   /** The last revision that passed its last wave. */

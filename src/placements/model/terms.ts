@@ -14,6 +14,8 @@ export const Terms = z.object({
   keep: z.array(z.string()),
   /** The revisions that have been undone, by when they were made. */
   undone: z.array(z.number()),
+  /** For a removal: no delete hook runs. */
+  skipsHooks: z.boolean().optional(),
 });
 export type Terms = z.infer<typeof Terms>;
 

@@ -26,7 +26,7 @@ export function isUnderway(member: Member, { current }: Progress): boolean {
 /** Gives `undefined` for a member to forget. */
 export function keepTime(member: Member, progress: Progress, moment: RolloutTime): Member | undefined {
   const { now, deadlineMs } = moment;
-  const overdue = now >= member.since + deadlineMs;
+  const overdue = !member.held && now >= member.since + deadlineMs;
   if (progress.deleting) {
     if (!member.leaving) return member.assigned ? ordered(member, { leaving: true }, now) : undefined;
     // Once its hub has the order, that is carried out whenever the cluster can, with or without this placement.
@@ -49,12 +49,14 @@ export function keepTime(member: Member, progress: Progress, moment: RolloutTime
  */
 function probeTime(member: Member, { deadlineMs, probeMs, movedAt }: RolloutTime): number {
   const { send, away, leaving, health, since, probedAt } = member;
+  // With no deadline, only this shows that it has gone away.
+  if (member.held && !send && !away) return probedAt + deadlineMs;
   const awaitsFetch = !send && !away && health === "progressing" && (leaving || isUntaken(member));
   if (!awaitsFetch) return Number.POSITIVE_INFINITY;
   return Math.max(probedAt, Math.min(movedAt, since + deadlineMs / 2 - probeMs)) + probeMs;
 }
 
 export function nextTimeOf(member: Member, progress: Progress, moment: RolloutTime): number {
-  const timed = progress.deleting ? !member.send : isUnderway(member, progress);
+  const timed = !member.held && (progress.deleting ? !member.send : isUnderway(member, progress));
   return Math.min(timed ? member.since + moment.deadlineMs : Number.POSITIVE_INFINITY, probeTime(member, moment));
 }

@@ -9,6 +9,8 @@ export const Assignment = z.object({
   stamp: z.number(),
   /** The revision that was due when the hub was last told. */
   revision: z.int().optional(),
+  /** The placements that this revision depends on. */
+  dependsOn: z.array(z.string()).optional(),
   /** The order to remove the placement's objects. It stays here until it is carried out, even after the placement has gone. */
   remove: z.boolean().optional(),
 });

@@ -13,6 +13,9 @@ export const PLACEMENT_LIMITS = {
   objects: SET_LIMITS.objects,
   waves: 50,
   patches: 200,
+  /** Those that a placement names, and those that it depends on in all. */
+  dependencies: 20,
+  dependenciesInAll: 200,
   /** Revisions that are kept, beside those that a cluster still has. */
   history: 10,
   /** What a person says of a revision, or of undoing one. */

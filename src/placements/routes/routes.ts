@@ -14,10 +14,9 @@ import type { Claim } from "../model/host.ts";
 import { PlacementName } from "../model/spec.ts";
 import type { PlacementStatus, UndoneStatus } from "../model/status.ts";
 import { PLACEMENT_LIMITS } from "../protocol/names.ts";
+import { coverageOf, covered, withinCoverage } from "./coverage.ts";
 import { pageOfPlacements } from "./list.ts";
 import type { AppliedPlacement } from "./views.ts";
-
-const PERSON: Claim = { owner: { by: "person" } };
 
 /** A mistyped flag must not turn a dry run into a real one. */
 const Flag = z.enum(["true", "false"]).optional();
@@ -28,7 +27,12 @@ const Seen = z
   .optional();
 const Note = z.string().max(PLACEMENT_LIMITS.note).optional();
 const ListQuery = z.object({ after: z.string().optional() });
-const ApplyQuery = z.strictObject({ dryRun: Flag, revision: Seen, note: Note });
+const ApplyQuery = z.strictObject({
+  dryRun: Flag,
+  revision: Seen,
+  note: Note,
+  folder: z.string().min(1).max(PLACEMENT_LIMITS.note).optional(),
+});
 const ValidateQuery = z.strictObject({
   wave: z
     .string()
@@ -36,7 +40,7 @@ const ValidateQuery = z.strictObject({
     .transform(Number),
 });
 const DiffQuery = z.strictObject({ from: Seen, to: Seen });
-const DeleteQuery = z.strictObject({ force: Flag, revision: Seen });
+const DeleteQuery = z.strictObject({ force: Flag, hooks: Flag, revision: Seen });
 const CommandBody = z.strictObject({
   reason: z.string().max(200).optional(),
   revision: z.int().optional(),
@@ -55,17 +59,24 @@ const ApproveBody = CommandBody.extend({
 
 /** A diff and a dry run show parts of objects, so they need `place`. None of these gives back a Secret's values. */
 export function placementRoutes() {
-  const place = (verb: string) => allow("place", { audit: `placement ${verb}` });
+  const place = (verb: string) => allow("place", { audit: `placement ${verb}`, filtered: true });
+  const read = allow("read", { filtered: true });
   return new Hono<AppEnv>()
-    .get("/v1/placements", allow("read"), query(ListQuery, "first"), async (c) =>
-      c.json(await pageOfPlacements(c.env, c.req.valid("query").after)),
+    .get("/v1/placements", read, query(ListQuery, "first"), async (c) =>
+      c.json(await pageOfPlacements(c.env, c.req.valid("query").after, coverageOf(c))),
     )
-    .get("/v1/placements/:name", allow("read"), async (c) => c.json(found(c, await stubOf(c).status())))
-    .get("/v1/placements/:name/history", allow("read"), async (c) => c.json(found(c, await stubOf(c).history())))
-    .get("/v1/placements/:name/diff", allow("place"), query(DiffQuery, "first"), async (c) => {
-      const { from, to } = c.req.valid("query");
-      return c.json(unlessRefused(found(c, await stubOf(c).diff(from, to))));
-    })
+    .get("/v1/placements/:name", read, covered, async (c) => c.json(found(c, await stubOf(c).status())))
+    .get("/v1/placements/:name/history", read, covered, async (c) => c.json(found(c, await stubOf(c).history())))
+    .get(
+      "/v1/placements/:name/diff",
+      allow("place", { filtered: true }),
+      covered,
+      query(DiffQuery, "first"),
+      async (c) => {
+        const { from, to } = c.req.valid("query");
+        return c.json(unlessRefused(found(c, await stubOf(c).diff(from, to))));
+      },
+    )
     .put("/v1/placements/:name", place("apply"), query(ApplyQuery, "first"), declared<"json", object>(), async (c) =>
       c.json(await apply(c, c.req.valid("query"))),
     )
@@ -75,31 +86,31 @@ export function placementRoutes() {
       query(ValidateQuery, "first"),
       declared<"json", object>(),
       async (c) =>
-        c.json(await new Placements(c.env).validate(await placementIn(c), PERSON, c.req.valid("query").wave - 1)),
+        c.json(await new Placements(c.env).validate(await placementIn(c), claimOf(c), c.req.valid("query").wave - 1)),
     )
-    .delete("/v1/placements/:name", place("delete"), query(DeleteQuery, "first"), async (c) =>
+    .delete("/v1/placements/:name", place("delete"), covered, query(DeleteQuery, "first"), async (c) =>
       c.json(await remove(c, c.req.valid("query")), 202),
     )
-    .post("/v1/placements/:name/pause", place("pause"), body(CommandBody), async (c) =>
+    .post("/v1/placements/:name/pause", place("pause"), covered, body(CommandBody), async (c) =>
       c.json(await steer(c, { action: "pause" }, c.req.valid("json"))),
     )
-    .post("/v1/placements/:name/resume", place("resume"), body(CommandBody), async (c) =>
+    .post("/v1/placements/:name/resume", place("resume"), covered, body(CommandBody), async (c) =>
       c.json(await steer(c, { action: "resume" }, c.req.valid("json"))),
     )
-    .post("/v1/placements/:name/retry", place("retry"), body(CommandBody), async (c) =>
+    .post("/v1/placements/:name/retry", place("retry"), covered, body(CommandBody), async (c) =>
       c.json(await retry(c, c.req.valid("json"))),
     )
-    .post("/v1/placements/:name/approve", place("approve"), body(ApproveBody), async (c) =>
+    .post("/v1/placements/:name/approve", place("approve"), covered, body(ApproveBody), async (c) =>
       c.json(await approve(c, c.req.valid("json"))),
     )
-    .post("/v1/placements/:name/undo", place("undo"), body(UndoBody), async (c) =>
+    .post("/v1/placements/:name/undo", place("undo"), covered, body(UndoBody), async (c) =>
       c.json(await undo(c, c.req.valid("json"))),
     );
 }
 
 async function apply(c: Context<AppEnv>, asked: z.infer<typeof ApplyQuery>): Promise<AppliedPlacement> {
   const dryRun = asked.dryRun === "true";
-  const claim = { ...PERSON, seen: asked.revision };
+  const claim = { ...claimOf(c), seen: asked.revision, folder: asked.folder };
   const placement = await placementIn(c);
   const placements = new Placements(c.env);
   c.set("audit", { detail: dryRun ? `${placement.name}, as a dry run` : placement.name });
@@ -111,8 +122,14 @@ async function apply(c: Context<AppEnv>, asked: z.infer<typeof ApplyQuery>): Pro
 
 async function remove(c: Context<AppEnv>, asked: z.infer<typeof DeleteQuery>): Promise<PlacementStatus> {
   const force = asked.force === "true";
-  c.set("audit", { detail: `${c.req.param("name")}${force ? ", by force" : ""}` });
-  const answer = await new Placements(c.env).delete(nameIn(c), { ...PERSON, seen: asked.revision }, force);
+  const skipsHooks = asked.hooks === "false";
+  const detail = [c.req.param("name"), force && "by force", skipsHooks && "without hooks"].filter(Boolean).join(", ");
+  c.set("audit", { detail });
+  const answer = await new Placements(c.env).delete(
+    nameIn(c),
+    { ...claimOf(c), seen: asked.revision },
+    { force, skipsHooks },
+  );
   return unlessRefused(found(c, answer));
 }
 
@@ -154,7 +171,11 @@ async function placementIn(c: Context<AppEnv>): Promise<CheckedPlacement> {
   // The limit on a placement counts characters, and this one counts bytes.
   const placement = checkDocument(documentOf(await readBody(c, 2 * PLACEMENT_LIMITS.size)));
   if (placement.name !== c.req.param("name")) refuse(400, `metadata.name is ${placement.name}, unlike the path`);
-  return placement;
+  return withinCoverage(c, placement);
+}
+
+function claimOf(c: Context<AppEnv>): Claim {
+  return { owner: { by: "person" }, coverage: coverageOf(c) };
 }
 
 function nameIn(c: Context<AppEnv>): string {

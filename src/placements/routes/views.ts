@@ -17,4 +17,6 @@ export interface AppliedPlacement {
   changed: boolean;
   status: PlacementStatus;
   preview?: PlacementPreview;
+  /** With `?folder=`: nothing was stored, since this revision had the same content and somebody has undone it. */
+  undone?: number | undefined;
 }

@@ -5,7 +5,7 @@ import { type KubeObject, own } from "../../kube/object.ts";
 import { type LabelSelector, requirementsOf } from "../../kube/selector.ts";
 import { groupKindOf } from "./manifest.ts";
 import { isCustom, WORKLOADS } from "./order.ts";
-import { isRefusal } from "./results.ts";
+import { unlessRefused } from "./results.ts";
 import type { SetView } from "./set-view.ts";
 import type { AppliedObject, ApplySetOptions } from "./types.ts";
 
@@ -124,12 +124,4 @@ function causeAmong(pods: Observed[]): string | undefined {
     .filter((one) => !one.metadata.deletionTimestamp && troubleOf(one))
     .sort((a, b) => age(b).localeCompare(age(a)));
   return pod && `Pod ${pod.metadata.name}: ${troubleOf(pod)}`;
-}
-
-/** None of these reads is worth failing for. */
-function unlessRefused<T>(read: Promise<T>): Promise<T | undefined> {
-  return read.catch((error: unknown) => {
-    if (!isRefusal(error)) throw error;
-    return undefined;
-  });
 }

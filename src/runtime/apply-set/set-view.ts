@@ -54,7 +54,7 @@ export class SetView {
     return this.#find(kind, set.record, SET_ID, set);
   }
 
-  /** Takes an object that has been deleted out of the lists. */
+  /** Takes an object out of the lists, since it has been deleted or is about to be applied a second time. */
   async forget({ namespace, name, uid }: KubeObject["metadata"]): Promise<void> {
     const key = formatKey({ namespace, name });
     for (const list of await Promise.allSettled(this.#lists.values())) {

@@ -33,9 +33,8 @@ export function accessRoutes() {
   return new Hono<AppEnv>()
     .post("/v1/tokens", allow("admin", { audit: "token add" }), body(TokenRequest), async (c) => {
       const { name, actions, clusters, ids, for: lifetime } = c.req.valid("json");
-      const fleetWide = actions.find((action) => action === "place" || action === "deploy");
-      if (fleetWide && (clusters || ids))
-        refuse(400, `${fleetWide} concerns the whole fleet, so a token that has it cannot be limited to some clusters`);
+      if (actions.includes("deploy") && (clusters || ids))
+        refuse(400, "deploy concerns the whole fleet, so a token that has it cannot be limited to some clusters");
       const fleet = fleetOf(c.env);
       const token: NamedToken = {
         name,

@@ -4,7 +4,7 @@ import { ConfigMap, Job, PersistentVolumeClaim, Secret, ServiceAccount } from ".
 import { eventually } from "../../support/eventually.ts";
 import { job, object, on, startRunningFleet } from "./support.ts";
 
-const { fleet, one, release, ok } = await startRunningFleet();
+const { fleet, one, release, ok, run } = await startRunningFleet();
 const settings = (version = "1") => object("ConfigMap", "settings", {}, { data: { version } });
 const EVENTS = ["install", "upgrade", "rollback", "delete"].flatMap((change) => [`pre-${change}`, `post-${change}`]);
 
@@ -175,6 +175,23 @@ describe.concurrent("hooks", () => {
     expect((await renamed.get(ConfigMap, "settings")).metadata.uid).toBe(uid);
     expect([renamed.ran(), kept.ran()]).toEqual([[], []]);
   });
+});
+
+test("a delete hook that fails holds the deletion past its deadline, until it is retried or skipped", async () => {
+  const { name, placed, get, ran, gone } = await release();
+  await placed([settings(), job("uninstall", "fails", on("pre-delete"))], { rollout: { deadline: "4s" } });
+  const deadline = Date.now() + 4000;
+  const { code, stderr } = await run("placement", "delete", name, "--wait");
+  expect([code, stderr]).toEqual([
+    2,
+    expect.stringMatching(/unremoved .*\n {4}\| .*\n {4}\| no such table.*--no-hooks/s),
+  ]);
+  await eventually(Date.now).toBeGreaterThan(deadline + 1000);
+  expect((await run("placement", "retry", name, "--wait")).code).toBe(2);
+  expect([ran(), Boolean(await get(ConfigMap, "settings"))]).toEqual([["uninstall", "uninstall"], true]);
+  await ok("placement", "delete", name, "--no-hooks");
+  await gone();
+  expect([ran().length, await get(ConfigMap, "settings")]).toEqual([2, undefined]);
 });
 
 test("a hook runs once, although it ends while the relay is away", async () => {

@@ -50,7 +50,10 @@ export class HookObjects {
     const owner = this.#owner;
     // Some charts give an object twice, so that their hooks can use it. A member in use is updated and never deleted.
     if (old && own(old.metadata.labels, PART_OF) === owner.set.id && !isTask(ref)) {
-      return owner.manifests.length > 0 ? ((await applyMember(owner, item)).live as KubeObject) : old;
+      if (owner.manifests.length === 0) return old;
+      const { live = old } = await applyMember(owner, item);
+      await owner.view.forget(old.metadata);
+      return live;
     }
     if (old) {
       checkClaim(old, ref, this.#run.set, owner.options.adopt === true);
