@@ -25,12 +25,13 @@ async function logicIn(root) {
       return { ...state, rollout: advanced.rollout, revisions: old.withHealthNoted(state.revisions, advanced) };
     },
     status: (state, now) => old.describePlacement("web", state.owner, old.advance(state.rollout, now)),
-    submit(state, { removal, ...spec }, survey, now) {
-      const { content, ...settings } = old.checkPlacement("web", spec);
+    submit(state, { removal, rollout: { onFailure, ...rollout }, ...spec }, survey, now) {
+      const { content, ...settings } = old.checkPlacement("web", { ...spec, rollout });
       const submission = { ...settings, digest: old.canonicalJson(content), survey };
       return old.afterSubmission(state, { owner: { by: "person" } }, submission, now);
     },
     command,
+    resubmit() {},
     undo: (state, to, _survey, now) => (to ? { refused: true } : command(state, "undo", now)),
     survey: (state, { clusters }, now) => ({ ...state, rollout: old.withClusters(state.rollout, clusters, now) }),
     remove: (state) => ({ ...state, rollout: old.deleting(state.rollout) }),
@@ -58,7 +59,7 @@ test.skipIf(!hasHistory)(`the model finds every kind of violation in the logic o
   const logic = await logicIn(root);
 
   const kinds = new Set();
-  for (const { rollout, steps } of await fc.sample(scenario, { seed: 1, numRuns: 600 })) {
+  for (const { rollout, steps } of await fc.sample(scenario, { seed: 1, numRuns: 3000 })) {
     const world = new World(logic, rollout);
     for (const step of steps) world.perform(step);
     for (const violation of world.violations) kinds.add(violation.split(":")[0]);
