@@ -69,11 +69,11 @@ groups:
           description: The Worker's log has the stack, under "webhook failed".
 
       - alert: OutriggerPlacementHalted
-        expr: outrigger_placement_halted == 1
+        expr: outrigger_placement_halted == 1 or outrigger_placement_undone == 1
         for: 1m
         labels: { severity: warning }
         annotations:
-          summary: "The rollout of {{ $labels.placement }} has halted."
+          summary: "The rollout of {{ $labels.placement }} has halted, or has failed and been undone."
           description: "Run `outrigger placement status {{ $labels.placement }}`."
 
       - alert: OutriggerPlacementLeftBehind

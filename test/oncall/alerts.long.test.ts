@@ -31,6 +31,7 @@ const CASES = [
     /sign throws for requests from eu/,
   ],
   ["PlacementHalted", 1, 'outrigger_placement_halted{placement="web"}', "0", "1", /web has halted/],
+  ["PlacementHalted", 1, 'outrigger_placement_undone{placement="web"}', "0", "1", /web .* been undone/],
   ["PlacementLeftBehind", 60, 'outrigger_placement_clusters{placement="web",state="deselected"}', "0", "1", /^web has/],
   ["PlacementLeftBehind", 60, 'outrigger_placement_ownerless{placement="web"}', "0", "1", /^web has/],
 ];
