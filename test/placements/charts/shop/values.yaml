@@ -1,0 +1,5 @@
+colour: blue
+# Charts print such values with toYaml, which makes them nulls.
+podAnnotations:
+nodeSelector:
+resources:
