@@ -47,13 +47,13 @@ export function visitPods(client: Client, options: KubeletOptions, visit: (pod: 
 export async function runPod(client: Client, pod: Pod, { ready, exitCode }: KubeletOptions): Promise<void> {
   if (!isRunnable(pod)) return;
   const code = pod.spec?.restartPolicy === "Always" ? undefined : exitCode?.(pod);
-  if (code === undefined) await reportPod(client, pod, ready?.(pod) ?? true);
-  else await writeStatus(client, pod, exitedStatus(pod, code));
+  const status = code === undefined ? runningStatus(pod, ready?.(pod) ?? true) : exitedStatus(pod, code);
+  await writeStatus(client, pod, status);
 }
 
-/** Writes what the kubelet would report of a running Pod, and gives whether that was a change. */
+/** Writes what the kubelet would report of a running Pod that is on no node, and gives whether that was a change. */
 export async function reportPod(client: Client, pod: Pod, ready: boolean): Promise<boolean> {
-  return isRunnable(pod) && writeStatus(client, pod, runningStatus(pod, ready));
+  return !pod.spec?.nodeName && isRunnable(pod) && writeStatus(client, pod, runningStatus(pod, ready));
 }
 
 async function writeStatus(client: Client, pod: Pod, status: PodStatus): Promise<boolean> {
