@@ -29,6 +29,12 @@ export async function resolveDependencies(
   return Object.fromEntries(direct.map((one) => [one, known.get(one)?.createdAt ?? 0]));
 }
 
+/** The revisions that are current now. A dependency that has gone stays, for each cluster to report. */
+export async function currentRevisions(direct: readonly string[], open: Open): Promise<Revision["dependsOn"]> {
+  const found = direct.map(async (one) => [one, (await open(one).asDependency())?.createdAt ?? 0] as const);
+  return Object.fromEntries(await Promise.all(found));
+}
+
 /** Throws if one of these placements depends on `name`. Any beyond the limit hold up the removal in their clusters. */
 export async function checkUnneeded(name: string, candidates: readonly string[], open: Open): Promise<void> {
   const asked = candidates.slice(0, PLACEMENT_LIMITS.dependenciesInAll);

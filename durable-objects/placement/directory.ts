@@ -171,7 +171,7 @@ export class Directory {
         if (await placementOf(this.#env, name).survey(survey)) return;
         const row = PlacementRow.optional().parse(this.#storage.kv.get(PLACEMENTS + name));
         if (!row || row.registeredAt >= Date.now() - REGISTRATION_MS) return;
-        for (const prefix of [PLACEMENTS, DEPENDS]) this.#storage.kv.delete(prefix + name);
+        for (const prefix of [PLACEMENTS, DEPENDS, WANTS]) this.#storage.kv.delete(prefix + name);
       }),
     );
     const failure = results.find((result) => result.status === "rejected");

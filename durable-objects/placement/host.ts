@@ -2,7 +2,7 @@ import { ApiError } from "../../src/kube/errors.ts";
 import { validate } from "../../src/placements/controller/validate.ts";
 import type { Deletion, FleetSurvey, Submission } from "../../src/placements/model/changes.ts";
 import { type CheckedPlacement, canonicalJson } from "../../src/placements/model/check.ts";
-import type { Heir } from "../../src/placements/model/heirs.ts";
+import { type Heir, inquiryFor } from "../../src/placements/model/heirs.ts";
 import type { AssignmentHost, Claim, Observation, PlacementHost, Refused } from "../../src/placements/model/host.ts";
 import { sourceOf } from "../../src/placements/model/owner.ts";
 import type { PlacementPreview } from "../../src/placements/model/preview.ts";
@@ -14,7 +14,7 @@ import { deriveSecret, toBase64 } from "../../src/protocol/signing.ts";
 import { type FleetBinding, fleetOf } from "../fleet/binding.ts";
 import { type HubBinding, hubOf } from "../hub/binding.ts";
 import { type PlacementBinding, placementOf } from "./binding.ts";
-import { checkUnneeded, resolveDependencies } from "./dependencies.ts";
+import { checkUnneeded, currentRevisions, resolveDependencies } from "./dependencies.ts";
 
 export type PlacementBindings = HubBinding & FleetBinding & PlacementBinding & { OUTRIGGER_SECRET: string };
 
@@ -42,9 +42,22 @@ export class Placements implements PlacementHost {
 
   /** Gives `undefined` if there is no such placement. */
   async retry(name: string, author: string, seen?: number): Promise<Refused | PlacementStatus | undefined> {
-    const answer = await this.#placement(name).retry(seen);
-    if (!answer || !("submission" in answer)) return answer;
-    return (await this.#submit(name, { ...answer.submission, author }, answer.claim)).status;
+    const plan = await this.#placement(name).planRetry(seen);
+    if (!plan) return undefined;
+    if ("submission" in plan) return (await this.#submit(name, { ...plan.submission, author }, plan.claim)).status;
+    const dependsOn = plan.dependsOn && (await currentRevisions(plan.dependsOn, (one) => this.#placement(one)));
+    return this.#placement(name).steer({ action: "retry", dependsOn }, plan.seen);
+  }
+
+  /** Has other placements hand over the objects that this one is about to adopt, if they drop them before it is stored. */
+  async announceWants({ name, content, settings }: CheckedPlacement, claim: Claim): Promise<void> {
+    const refusal = await this.#placement(name).refusalToRehearse(claim);
+    if (refusal) unlessRefused(refusal);
+    const inquiry = inquiryFor(undefined, { content, clusters: settings.clusters });
+    if (!inquiry) return;
+    // Fleet forgets the wants with the name, if the placement never comes.
+    await this.#register(name, claim);
+    await this.#fleet().findHeirs(name, inquiry);
   }
 
   async #submit(
@@ -132,8 +145,12 @@ export class Placements implements PlacementHost {
       identity: () => identity,
       checkIn: async (refuses, cleared) =>
         this.#placement(placement).checkIn(source, id, refuses, await identity, cleared),
-      unmet: (dependency, since) => this.#placement(dependency).unmetIn(id, since),
-      dependents: () => hubOf(this.#env, { id }).dependentsOf(name),
+      unmet: (need) => this.#placement(need.name).unmetIn(id, need),
+      dependents: async () => {
+        const others = await hubOf(this.#env, { id }).dependentsOf(name);
+        const asked = others.slice(0, PLACEMENT_LIMITS.dependenciesInAll);
+        return Promise.all(asked.map((other) => this.#placement(other).holdIn(id, placement)));
+      },
       content: async (revision) => {
         const text = await this.#placement(placement).content(source, id, revision);
         if (text === undefined)

@@ -18,7 +18,14 @@ import {
   whatDiffers,
 } from "../../src/placements/model/changes.ts";
 import { beyondCoverage, liesWithin } from "../../src/placements/model/coverage.ts";
-import { awaitedBy, type Unmet, unmetIn } from "../../src/placements/model/dependencies.ts";
+import {
+  type Awaited,
+  awaitedBy,
+  holdIn,
+  type Need,
+  type Unmet,
+  unmetIn,
+} from "../../src/placements/model/dependencies.ts";
 import { describeHistory, describePlacement } from "../../src/placements/model/describe.ts";
 import { diffRevisions, type RevisionDiff } from "../../src/placements/model/diff.ts";
 import { type HeirInquiry, inquiryFor } from "../../src/placements/model/heirs.ts";
@@ -88,11 +95,11 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
     const refusal = this.#refusalOf(claim) ?? this.#unlessOpen(claim.seen);
     if (refusal) return refusal;
     const differs = whatDiffers(state, submission);
-    const { folder } = claim;
     const undone = undoneByHand(state, claim, submission);
     if (state && (undone !== undefined || (!differs.content && !differs.settings && !state.ownerless))) {
-      const isMoved = folder !== undefined && folder !== state.folder;
-      return { ...this.#observe(isMoved ? this.#commit({ ...state, folder }) : state, false), undone };
+      const { folder, commit } = state;
+      const isMoved = claim.synced && !deepEqual(claim.synced, { folder, commit });
+      return { ...this.#observe(isMoved ? this.#commit({ ...state, ...claim.synced }) : state, false), undone };
     }
 
     const { content, survey } = submission;
@@ -125,7 +132,7 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
     submission: Submission,
   ): Promise<Refused | (Observation & { preview: PlacementPreview })> {
     const state = this.#storage.state;
-    const refusal = this.#refusalToRehearse(claim);
+    const refusal = this.refusalToRehearse(claim);
     if (refusal) return refusal;
     const read = this.#readerWith(submission);
     const content = read(submission.digest);
@@ -147,7 +154,7 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
 
   /** The order that a submission would bring to a connected cluster of a wave, counted from 0. It stores nothing. */
   async trialOrder(claim: Claim, submission: Submission, wave: number): Promise<Refused | Order> {
-    const refusal = this.#refusalToRehearse(claim);
+    const refusal = this.refusalToRehearse(claim);
     if (refusal) return refusal;
     const next = afterSubmission(this.#storage.state, claim, submission, this.#readerWith(submission), Date.now());
     const { members, current } = next.rollout;
@@ -186,12 +193,16 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
     return "refused" in next ? next : this.#describe(this.#commit(next));
   }
 
-  /** Like `steer`, but what `onFailure` has undone is given to the caller, who must submit it. */
-  retry(seen?: number): Refused | PlacementStatus | { claim: Claim; submission: Submission } | undefined {
+  /** What `retry` takes: a submission, if `onFailure` has undone one, or else a new look at these dependencies. */
+  planRetry(
+    seen?: number,
+  ): { claim: Claim; submission: Submission } | { seen: number; dependsOn: string[] | undefined } | undefined {
     const state = this.#storage.state;
-    const submission = state && resubmission(state);
-    if (!state || !submission) return this.steer({ action: "retry" }, seen);
-    return { claim: { owner: state.owner, seen: seen ?? state.rollout.current }, submission };
+    if (!state) return undefined;
+    const submission = resubmission(state);
+    seen ??= state.rollout.current;
+    if (submission) return { claim: { owner: state.owner, seen }, submission };
+    return { seen, dependsOn: this.asDependency()?.dependsOn };
   }
 
   undo(survey: FleetSurvey, to?: number, seen?: number, by?: Authorship): Refused | UndoneStatus | undefined {
@@ -244,8 +255,18 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
     return current ? { createdAt: current.createdAt, dependsOn: dependenciesIn(current) ?? [] } : undefined;
   }
 
-  unmetIn(cluster: string, since: number): Unmet | undefined {
-    return unmetIn(this.#name, this.#storage.state, cluster, since);
+  unmetIn(cluster: string, need: Need): Unmet | undefined {
+    return unmetIn(this.#awaited(), cluster, need);
+  }
+
+  holdIn(cluster: string, dependency: string): Unmet {
+    return holdIn(this.#awaited(), cluster, dependency);
+  }
+
+  #awaited(): Awaited {
+    // After a restart only `status` knows, and it may undo a halt.
+    const halted = (this.#standing ?? this.status())?.phase === "halted";
+    return { name: this.#name, state: this.#storage.state, halted };
   }
 
   /** Fleet's news of the clusters. Gives whether there is such a placement. */
@@ -269,13 +290,13 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
     const order = orderFor(state, member);
     if (order.to !== "apply" || refuses) return order;
 
-    const dependsOn = awaitedBy(state, member);
-    if (dependsOn && clearedTicket !== member.ticket)
-      return { to: "await", dependsOn, since: member.since, known: order.known };
+    const needs = awaitedBy(state, member);
+    if (needs && clearedTicket !== member.ticket)
+      return { to: "await", needs, since: member.since, known: order.known };
     const fetched = { ...member, taken: member.revision };
     // Its deadline begins once the wait is over. Any other fetch skips `#change`, which looks at every member, since it
     // cannot advance the rollout or need an earlier alarm.
-    if (dependsOn)
+    if (needs)
       this.#change((rollout) => withMember(rollout, cluster, { ...fetched, held: undefined, since: Date.now() }));
     else if (member.taken !== member.revision) this.#storage.writeMember(fetched);
     const isSmall = (findRevision(state.revisions, member.revision)?.size ?? 0) <= INLINE_SIZE;
@@ -386,7 +407,7 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
       : unlessCurrent(this.#name, state, seen);
   }
 
-  #refusalToRehearse({ owner, seen, coverage }: Claim): Refused | undefined {
+  refusalToRehearse({ owner, seen, coverage }: Claim): Refused | undefined {
     return this.#refusalOf({ owner, coverage }) ?? unlessCurrent(this.#name, this.#storage.state, seen);
   }
 

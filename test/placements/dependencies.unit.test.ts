@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { inDependencyOrder } from "../../src/placements/command/dependencies.ts";
 import { repositoryAt } from "../../src/placements/command/git.ts";
-import { verdictWhile } from "../../src/placements/controller/waiting.ts";
-import { awaitedBy, dependencyMistake, unmetIn } from "../../src/placements/model/dependencies.ts";
+import { unmetAmong, verdictWhile, verdictWhileNeeded } from "../../src/placements/controller/waiting.ts";
+import { awaitedBy, dependencyMistake, holdIn, unmetIn } from "../../src/placements/model/dependencies.ts";
 import { withReport } from "../../src/placements/model/rollout.ts";
 import { Simulation } from "./simulation.ts";
 
@@ -17,11 +17,44 @@ test.for([
   [{ revision: 3, health: "progressing" }, 30, "coming"],
   [{ revision: 3, health: "failed" }, 30, "failed"],
   [{ revision: 3, health: "healthy", selected: false }, 30, "absent"],
-  // The revision that it was to wait for has been undone.
-  [{ revision: 3, health: "healthy" }, 40, undefined],
 ])("a dependency with %j, for a revision that needs that of %d: %s", ([member, since, as]) => {
-  const state = { revisions, rollout: { current: 3, members: [{ id: "a", selected: true, ...member }] } };
-  expect(unmetIn("base", state, "a", since)?.as).toBe(as);
+  const state = { revisions, rollout: { current: 3, undone: [], members: [{ id: "a", selected: true, ...member }] } };
+  expect(unmetIn({ name: "base", state }, "a", { since })?.as).toBe(as);
+});
+
+test("the undone revision of a dependency holds back only a revision that has not completed, until another follows", () => {
+  function after(undone, current, proven, restores) {
+    const members = [{ id: "a", selected: true, revision: current, health: "healthy" }];
+    const rollout = { current, members, undone: [{ revision: undone, createdAt: undone * 10 }] };
+    const state = { revisions: revisions.map((one) => ({ ...one, restores })), rollout };
+    return unmetIn({ name: "base", state }, "a", { since: undone * 10, proven })?.as;
+  }
+  expect([after(2, 1, false), after(2, 3, false, 1)]).toEqual(["absent", "absent"]);
+  expect([after(2, 1, true), after(2, 3, false)]).toEqual([undefined, undefined]);
+});
+
+test.for([
+  [{ removeAt: 1 }, {}, "progressing"],
+  [{ removeAt: 1, health: "failed" }, {}, "failed"],
+  [{}, {}, "failed"],
+  [{ selected: true }, { current: 3 }, "failed"],
+  [{ selected: true }, {}, "progressing"],
+  [{ selected: true }, { halted: true }, "failed"],
+])("a removal that waits for a dependent with %j and %j is %s", ([member, { current = 4, halted }, health]) => {
+  const state = { revisions, rollout: { current, members: [{ id: "a", ...member }] } };
+  const holds = [holdIn({ name: "app", state, halted }, "a", "base")];
+  expect(verdictWhileNeeded(holds, 1000)).toMatchObject({ health: "progressing", held: true });
+  expect(verdictWhileNeeded(holds, MINUTE)).toMatchObject({ health, held: true });
+});
+
+test("a cycle that an undo has brought back is named in the cluster that meets it", async () => {
+  const graph = { b: ["d", "c"], c: ["b", "a"], d: [] };
+  const host = { unmet: async ({ name }) => ({ as: "coming", needs: graph[name].map((name) => ({ name })) }) };
+  expect(await unmetAmong(host, "a", [{ name: "b" }], MINUTE)).toEqual([
+    { as: "absent", message: "these wait for each other: a -> b -> c -> a" },
+  ]);
+  graph.c = ["b"];
+  expect(await unmetAmong(host, "a", [{ name: "b" }], MINUTE)).toMatchObject([{ as: "coming" }]);
 });
 
 test("only a step forward waits", () => {

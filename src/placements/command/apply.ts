@@ -1,17 +1,21 @@
 import { type AdminClient, v1 } from "../../cli/admin/client.ts";
 import { count, print, TROUBLE } from "../../cli/output.ts";
+import type { Commit } from "../model/state.ts";
 import { isRefused, type Validation } from "../model/validation.ts";
 import type { AppliedPlacement } from "../routes/views.ts";
 import { previewLines, validationLines } from "./changes.ts";
 import { concerns } from "./display.ts";
+import { type Move, withMoves } from "./moves.ts";
 import type { PlacementDocument } from "./read.ts";
 
 export interface ApplyFlags {
   dryRun?: boolean | undefined;
   revision?: number | undefined;
   note?: string | undefined;
-  /** Set by `sync`. */
+  /** These three are set by `sync`. */
   folder?: string | undefined;
+  commit?: Commit | undefined;
+  moves?: readonly Move[] | undefined;
   /** The caller follows the rollout, and says at its end what needs a person. */
   wait?: boolean | undefined;
   json?: boolean | undefined;
@@ -26,10 +30,11 @@ const placement = v1.placements[":name"];
 
 /** Applies one placement, or tries it out, and announces that. */
 export async function applyDocument(client: AdminClient, json: PlacementDocument, flags: ApplyFlags): Promise<Applied> {
-  const { dryRun, revision, note, folder } = flags;
+  const { dryRun, revision, note, folder, commit, moves = [] } = flags;
   const say = (lines: string[]): void => print(flags.json ? [] : lines);
   const param = { name: json.metadata.name };
-  const query = { dryRun: dryRun ? ("true" as const) : undefined, revision: revision?.toString(), note, folder };
+  const origin = { folder, commit: commit?.id, committedAt: commit?.at.toString(), branch: commit?.branch };
+  const query = { dryRun: dryRun ? ("true" as const) : undefined, revision: revision?.toString(), note, ...origin };
   const applied = await client.call(placement.$put, { param, query, json });
   const { status } = applied;
   announce(applied, flags);
@@ -39,7 +44,8 @@ export async function applyDocument(client: AdminClient, json: PlacementDocument
   const validations: Applied["validations"] = [];
   for (const { number, name } of status.total > 0 ? status.waves : []) {
     if (!status.clusters.some(({ wave }) => wave === number)) continue;
-    const validation = await client.call(placement.validate.$post, { param, query: { wave: String(number) }, json });
+    const answer = await client.call(placement.validate.$post, { param, query: { wave: String(number) }, json });
+    const validation = { ...answer, findings: withMoves(param.name, answer.findings, moves) };
     say([...(validations.length === 0 ? [""] : []), ...validationLines(name, validation)]);
     validations.push({ wave: name, ...validation });
     if (isRefused(validation)) process.exitCode = TROUBLE;

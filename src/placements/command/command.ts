@@ -11,8 +11,9 @@ import { diffLines } from "./changes.ts";
 import { orderToApply } from "./dependencies.ts";
 import { concerns, headline, historyLines, isStuck, listLines, statusLines, undoLine } from "./display.ts";
 import { follow, followAll } from "./follow.ts";
-import { commitNote } from "./git.ts";
+import { checkWhole, commitNote } from "./git.ts";
 import { listPlacements } from "./list.ts";
+import { adopts, announceWants } from "./moves.ts";
 import type { SyncFlags } from "./sync.ts";
 
 interface WaitFlags extends CommonFlags {
@@ -35,7 +36,8 @@ Examples:
   helm template shop ./chart --skip-tests | outrigger placement apply -f rollout.yaml -f -`;
 
 const SYNC_HELP = `
-Each subfolder holds one Placement and its objects. Nothing is changed if any file is wrong.
+Each subfolder holds one Placement and its objects. Nothing is changed if any file is wrong,
+or if the checkout is sparse or does not build on the commit that was last synced.
 The exit codes are those of apply. It also exits with 2 if a placement's files are those of a revision
 that was undone, which it leaves undone, and with --wait if a placement is missing and not pruned.
 
@@ -114,11 +116,14 @@ function applyCommand(): Command {
       const { readLocatedPlacements } = await import("./read.ts");
       const results: Applied[] = [];
       const { revision } = flags;
+      for (const path of flags.filename) await checkWhole(path);
       const documents = await orderToApply(client, await readLocatedPlacements(flags.filename));
       if (revision !== undefined && documents.length > 1) {
         throw new Error(`--revision is about one placement, and the input has ${documents.length}`);
       }
       const note = flags.note ?? (await commitNote(flags.filename));
+      if (documents.length > 1 && !flags.dryRun)
+        await announceWants(client, documents.map(({ document }) => document).filter(adopts));
       for (const { document } of documents) results.push(await applyDocument(client, document, { ...flags, note }));
       const ends = await followAll(client, flags.wait ? results.map(({ status }) => status) : [], flags);
       for (const result of results) result.status = ends.get(result.status.name) ?? result.status;
@@ -133,7 +138,10 @@ function syncCommand(): Command {
     .addOption(dryRunOption())
     .addOption(noteOption("keep this with each new revision (default: the commit, in a git checkout)"))
     .option("--name <name>", "what the Worker knows the folder by (default: its repository and its path in that)")
-    .option("--take-over", "also take the placements that were synced from another folder")
+    .option(
+      "--take-over",
+      "also take the placements that were synced from another folder, or from a commit that this checkout lacks",
+    )
     .addHelpText("after", SYNC_HELP)
     .action(async (dir: string, flags: CommonFlags & SyncFlags) => {
       const { sync } = await import("./sync.ts");

@@ -50,7 +50,7 @@ export function concerns({ name, owner, ownerless, setback, phase, clusters }: P
   };
   if (phase === "deleting") {
     return about("unremoved", (ids) => [
-      `A delete hook has failed in ${ids}. To try it again: outrigger placement retry ${name}`,
+      `${name} cannot be removed from ${ids}. If a delete hook has failed, try it again: outrigger placement retry ${name}`,
       `To go on without the hooks: outrigger placement delete ${name} --no-hooks`,
     ]);
   }
@@ -106,6 +106,12 @@ export function statusLines(status: PlacementStatus): string[] {
     ...concerns(status),
     ...(clusters.length > 0 ? ["", ...clusters] : []),
   ];
+}
+
+/** What the first of the clusters that are underway is waiting for. */
+export function waitLine({ clusters }: PlacementStatus): string[] {
+  const first = clusters.find(({ state, message }) => message && (state === "progressing" || state === "removing"));
+  return first ? [`  ${first.id}: ${first.message?.split("\n")[0]}`] : [];
 }
 
 /** A line for each wave that has clusters. */

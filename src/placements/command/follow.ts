@@ -3,7 +3,7 @@ import { type AdminClient, Refusal, v1 } from "../../cli/admin/client.ts";
 import { print, printable, TROUBLE } from "../../cli/output.ts";
 import { deepEqual } from "../../kube/object.ts";
 import type { PlacementStatus } from "../model/status.ts";
-import { advice, concerns, headline, isStuck, placedTable, waveBars } from "./display.ts";
+import { advice, concerns, headline, isStuck, placedTable, waitLine, waveBars } from "./display.ts";
 
 /** Each look is a billed request, so the pace slows while nothing changes. */
 const PACE_MS = { quickest: 100, slowest: 5000 };
@@ -29,7 +29,8 @@ export async function follow(
   let status: PlacementStatus | undefined = first;
   let paceMs = PACE_MS.quickest;
   while (status) {
-    show([headline(status), ...waveBars(status), `  ${status.message}`, ...(isStuck(status) ? [] : advice(status))]);
+    const outlook = isStuck(status) ? [] : [...waitLine(status), ...advice(status)];
+    show([headline(status), ...waveBars(status), `  ${status.message}`, ...outlook]);
     const failed = status.clusters.filter(({ state }) => ["failed", "refused", "ahead", "unremoved"].includes(state));
     const left = [
       ...(failed.some(({ untried }) => untried) ? ["A newly selected cluster has failed."] : []),
@@ -59,28 +60,33 @@ export async function follow(
   return undefined;
 }
 
-/** Follows each in turn, within one timeout. It does not wait for one whose dependency has not come to its end. */
+/**
+ * Follows each in turn, within one timeout. It does not wait for one whose dependency has not come to its end.
+ * `restart` may give one a new try when its turn comes.
+ */
 export async function followAll(
   client: AdminClient,
   placements: readonly PlacementStatus[],
   { timeout = Number.POSITIVE_INFINITY, json }: { timeout?: number | undefined; json?: boolean | undefined },
+  restart?: (status: PlacementStatus) => Promise<PlacementStatus | undefined>,
 ): Promise<Map<string, PlacementStatus | undefined>> {
   const until = Date.now() + timeout;
   const last = new Map<string, PlacementStatus | undefined>();
   const isUnfinished = (name: string): boolean => (last.get(name)?.phase ?? "complete") !== "complete";
   for (const status of placements) {
-    const awaited = status.phase === "complete" ? undefined : status.dependsOn?.find(isUnfinished);
+    const awaited =
+      status.phase === "complete" || status.phase === "deleting" ? undefined : status.dependsOn?.find(isUnfinished);
     if (awaited !== undefined) print([`${status.name} goes on once ${awaited} does.`], process.stderr);
     const timeoutMs = until - Date.now();
     // What was known of it may be as old as the waits for the others.
     const first = (last.size > 0 && status.phase !== "complete" && (await look(client, status.name))) || status;
-    const begun = first.revision === status.revision ? first : status;
+    const begun = (await restart?.(first)) ?? (first.revision === status.revision ? first : status);
     last.set(status.name, awaited === undefined ? await follow(client, begun, { timeoutMs, quiet: json }) : first);
   }
   return last;
 }
 
-async function look(client: AdminClient, name: string): Promise<PlacementStatus | undefined> {
+export async function look(client: AdminClient, name: string): Promise<PlacementStatus | undefined> {
   for (let failures = 0; ; failures++) {
     try {
       return await client.call(v1.placements[":name"].$get, { param: { name } });

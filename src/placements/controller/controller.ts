@@ -16,10 +16,10 @@ import type { MemberReport } from "../model/members.ts";
 import { RenderError, render, variableNames } from "../model/render.ts";
 import { checkNote, inheriting, noteFor, Overruled, rollsBack, type Terms } from "../model/terms.ts";
 import type { AssignmentSpec } from "../protocol/assignments.ts";
-import { ASSIGNMENTS, PLACEMENT_CONTROLLER, setNameOf } from "../protocol/names.ts";
+import { ASSIGNMENTS, PLACEMENT_CONTROLLER, parseAssignmentName, setNameOf } from "../protocol/names.ts";
 import { contentOf } from "./contents.ts";
 import { reportOf, statusesOf, type Verdict, verdictOn } from "./verdict.ts";
-import { askAgain, verdictWhile } from "./waiting.ts";
+import { askAgain, unmetAmong, verdictWhile, verdictWhileNeeded } from "./waiting.ts";
 
 type AssignmentObject = KubeObject & { spec: AssignmentSpec };
 
@@ -44,10 +44,14 @@ async function reconcile(assignment: AssignmentObject, context: PlacementContext
   ]);
   let order = first;
   while (order.to === "await") {
-    const answers = await Promise.all(Object.entries(order.dependsOn).map(([name, since]) => host.unmet(name, since)));
-    const unmet = answers.filter((one) => one !== undefined);
+    const waitedMs = Date.now() - order.since;
+    const unmet = await unmetAmong(
+      host,
+      parseAssignmentName(assignment.metadata.name).placement,
+      order.needs,
+      waitedMs,
+    );
     if (unmet.length > 0) {
-      const waitedMs = Date.now() - order.since;
       await tell(assignment, context, verdictWhile(unmet, waitedMs), order.known);
       return askAgain(waitedMs);
     }
@@ -179,14 +183,11 @@ async function withdraw(
     if (order && !order.touched) await host.unassign(stamp);
     return report({ health: "refused", message: refusal });
   }
-  const [dependent] = await host.dependents();
-  if (dependent !== undefined) {
-    await report({
-      health: "progressing",
-      message: `it is removed after ${dependent}, which depends on it`,
-      held: true,
-    });
-    return askAgain(Date.now() - terms.orderedAt);
+  const holds = await host.dependents();
+  if (holds.length > 0) {
+    const waitedMs = Date.now() - terms.orderedAt;
+    await report(verdictWhileNeeded(holds, waitedMs));
+    return askAgain(waitedMs);
   }
   let set: AppliedSet;
   try {

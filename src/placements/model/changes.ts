@@ -7,7 +7,15 @@ import { relabelTest } from "./inputs.ts";
 import { keepingAfter, withHeirs } from "./keeping.ts";
 import { awaitsConfirmation, type EnrolledCluster } from "./members.ts";
 import { describeOwner } from "./owner.ts";
-import { findRevision, nextRevision, type RevisionContent, withAdded, withProgressNoted } from "./revisions.ts";
+import {
+  dependenciesIn,
+  findRevision,
+  nextRevision,
+  type Revision,
+  type RevisionContent,
+  withAdded,
+  withProgressNoted,
+} from "./revisions.ts";
 import {
   deleting,
   hasCurrent,
@@ -42,7 +50,9 @@ export interface Submission extends RevisionContent {
 }
 
 export type Command =
-  | { action: "pause" | "resume" | "retry" | "skip-wave" }
+  | { action: "pause" | "resume" | "skip-wave" }
+  /** From now on the current revision waits for these revisions of its dependencies. */
+  | { action: "retry"; dependsOn?: Revision["dependsOn"] }
   /** `wave` is counted from 1, and must be the one that waits. */
   | { action: "approve"; wave?: number | undefined }
   /** Without `clusters`, every one that is deselected. */
@@ -74,9 +84,9 @@ export function unlessCurrent(name: string, state: PlacementState | undefined, s
 function undoneSubmission({ setback, revisions, rollout }: PlacementState): Submission | undefined {
   const failed = findRevision(revisions, setback?.revision);
   if (!setback || !failed) return undefined;
-  const { digest, size, objects, dependsOn, note } = failed;
+  const { digest, size, objects, note } = failed;
   const settings = { clusters: rollout.clusters, strategy: rollout.strategy, removal: setback.removal };
-  return { digest, size, objects, dependsOn, note, settings };
+  return { digest, size, objects, unresolved: dependenciesIn(failed), note, settings };
 }
 
 /** CI and controllers submit the same placement again and again, which must not repeat its failure each time. */
@@ -96,10 +106,10 @@ export function resubmission(state: PlacementState): Submission | undefined {
 /** For `sync`: the last revision that was applied, if it has this content and a person has undone it. */
 export function undoneByHand(
   state: PlacementState | undefined,
-  { folder }: Claim,
+  { synced }: Claim,
   { digest }: Submission,
 ): number | undefined {
-  if (!state || folder === undefined) return undefined;
+  if (!state || !synced) return undefined;
   const { revisions, rollout, setback } = state;
   const last = revisions.findLast(({ restores }) => restores === undefined);
   const isInForce = findRevision(revisions, rollout.current)?.digest === digest;
@@ -125,13 +135,13 @@ export function whatDiffers(state: PlacementState | undefined, submission: Submi
 
 export function afterSubmission(
   state: PlacementState | undefined,
-  { owner, run, folder = state?.folder }: Claim,
+  { owner, run, synced }: Claim,
   submission: Submission,
   read: ContentReader,
   now: number,
 ): PlacementState {
   // A person's `retry` says nothing about the owner.
-  const owned = state && submission.again ? { owner } : { owner, run, folder, ownerless: undefined };
+  const owned = state && submission.again ? { owner } : { owner, run, ...synced, ownerless: undefined };
   if (state && repeatsFailure(state, submission)) return { ...state, ...owned };
   const { settings, survey, author = describeOwner(owner) } = submission;
   const last = state ?? { rollout: newRollout(settings), revisions: [], keeping: { kept: [] }, ownerBehind: false };
@@ -191,8 +201,13 @@ export function afterCommand(
       return { ...state, rollout: { ...rollout, paused: true } };
     case "resume":
       return { ...state, rollout: rollout.paused ? { ...rollout, paused: false } : retried(rollout, now) };
-    case "retry":
-      return { ...state, rollout: retried(rollout, now) };
+    case "retry": {
+      const { dependsOn } = command;
+      const revisions = dependsOn
+        ? state.revisions.map((one) => (one.revision === rollout.current ? { ...one, dependsOn } : one))
+        : state.revisions;
+      return { ...state, revisions, rollout: retried(rollout, now) };
+    }
     case "approve":
       if (awaitedWave === undefined) return conflict(`no wave of ${name} waits for approval. ${message}`);
       if (command.wave !== undefined && command.wave !== awaitedWave + 1) {

@@ -26,6 +26,7 @@ export function describePlacement(name: string, state: PlacementState, now: numb
     ownerless,
     source: sourceOf(owner),
     folder: state.folder,
+    commit: state.commit,
     dependsOn: dependenciesIn(findRevision(state.revisions, current)),
     revision: current,
     completedRevision: completed,

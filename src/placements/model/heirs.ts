@@ -4,7 +4,7 @@
  * placements with `adopt` want, and a placement that drops such an object lets go of it in their clusters.
  */
 import * as z from "zod";
-import { identityOf, type ObjectManifest, refTo } from "../../runtime/apply-set/manifest.ts";
+import { identityOf, type ObjectRef, refTo } from "../../runtime/apply-set/manifest.ts";
 import type { Content } from "./render.ts";
 import { ClusterMatch } from "./spec.ts";
 
@@ -29,8 +29,12 @@ const CLUSTER_SCOPED =
   /^(ClusterRole(Binding)?|(Storage|Priority|Ingress|Runtime)Class|.*WebhookConfiguration|Namespace|PersistentVolume|APIService|CustomResourceDefinition)$/;
 
 /** An object's identity, in a form that is the same in every placement that has the object. */
-function sharedIdentityOf(object: ObjectManifest, { namespace }: Content): string {
-  return identityOf(refTo(object, CLUSTER_SCOPED.test(object.kind) ? undefined : namespace));
+export function sharedIdentityOf(ref: ObjectRef): string {
+  return identityOf(CLUSTER_SCOPED.test(ref.kind) ? { ...ref, namespace: undefined } : ref);
+}
+
+export function sharedIdentitiesIn(content: Content | undefined): string[] {
+  return content?.objects.map((one) => sharedIdentityOf(refTo(one, content.namespace))) ?? [];
 }
 
 /** Gives `undefined` if there is nothing to tell or ask. Without `after`, the placement is being deleted. */
@@ -38,10 +42,8 @@ export function inquiryFor(
   before: Content | undefined,
   after?: { content: Content; clusters: ClusterMatch },
 ): HeirInquiry | undefined {
-  const namesIn = (content: Content | undefined): string[] =>
-    content?.objects.map((one) => sharedIdentityOf(one, content)) ?? [];
-  const objects = namesIn(after?.content);
-  const dropped = namesIn(before).filter((name) => !objects.includes(name));
+  const objects = sharedIdentitiesIn(after?.content);
+  const dropped = sharedIdentitiesIn(before).filter((name) => !objects.includes(name));
   const wants = after?.content.adopt ? { objects, clusters: after.clusters } : undefined;
   return wants || before?.adopt || dropped.length > 0 ? { wants, dropped } : undefined;
 }

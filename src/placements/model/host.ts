@@ -3,11 +3,11 @@ import type { ApiFailure } from "../../kube/errors.ts";
 import type { ClusterValues } from "../../protocol/cluster-values.ts";
 import type { RunId } from "../../protocol/run.ts";
 import type { CheckedPlacement } from "./check.ts";
-import type { Unmet } from "./dependencies.ts";
+import type { Need, Unmet } from "./dependencies.ts";
 import type { MemberReport } from "./members.ts";
 import type { PlacementOwner } from "./owner.ts";
-import type { Revision } from "./revisions.ts";
 import type { ClusterMatch, LabelledCluster } from "./spec.ts";
+import type { Commit } from "./state.ts";
 import type { PlacementStatus } from "./status.ts";
 import type { RevisionMark, Terms } from "./terms.ts";
 
@@ -19,8 +19,8 @@ export interface Claim {
   seen?: number | undefined;
   /** The clusters that the asker's token is limited to. */
   coverage?: ClusterMatch | undefined;
-  /** Names the folder that `sync` applies. */
-  folder?: string | undefined;
+  /** Where `sync` applies it from. */
+  synced?: { folder: string; commit: Commit | undefined } | undefined;
 }
 
 /** An error loses its class on the way out of a Durable Object, so a refusal is returned. */
@@ -59,7 +59,7 @@ export type Order =
   /** There is no such placement, or it has nothing to do with the cluster. */
   | { to: "forget" }
   /** Its next revision depends on these placements. Once they are ready, it checks in again with this ticket. */
-  | { to: "await"; dependsOn: NonNullable<Revision["dependsOn"]>; since: number; known: MemberReport }
+  | { to: "await"; needs: Need[]; since: number; known: MemberReport }
   /** `touched`: the cluster has fetched a revision, so it may have objects. */
   | { to: "remove"; known: MemberReport; terms: Terms; touched: boolean }
   | {
@@ -98,9 +98,9 @@ export interface AssignmentHost {
   /** Tells the placement that the cluster is present, and asks what is due to it. One that `refuses` gets no content. */
   checkIn(refuses: boolean, clearedTicket?: number): Promise<Order>;
   /** Why a dependency is not ready in this cluster, if it is not. */
-  unmet(dependency: string, since: number): Promise<Unmet | undefined>;
-  /** The placements that are in this cluster and depend on this one. */
-  dependents(): Promise<string[]>;
+  unmet(need: Need): Promise<Unmet | undefined>;
+  /** Why it cannot be removed yet: one for each placement that is in this cluster and depends on this one. */
+  dependents(): Promise<Unmet[]>;
   content(revision: number): Promise<string>;
   /** Those of these values that the cluster has. The assignment of this `stamp` runs again when one of them changes. */
   values(stamp: number, keys: string[]): Promise<ClusterValues>;

@@ -131,8 +131,9 @@ export function afterSending(member: Member, sent: Member, presence: Presence, n
 }
 
 export function afterReport(member: Member, report: MemberReport, now: number): Member {
-  // A Pod in a crash loop looks hopeful now and then, so only health ends a failure.
-  const health = member.health === "failed" && report.health === "progressing" ? "failed" : report.health;
+  // A Pod in a crash loop looks hopeful now and then, so only health ends a failure, unless that was of a removal that was held up.
+  const stands = member.health === "failed" && !(member.leaving && member.held);
+  const health = stands && report.health === "progressing" ? "failed" : report.health;
   const hasTurned = health !== member.health && (health === "healthy" || member.health !== "progressing");
   const restarts = hasTurned || (member.held && !report.held);
   const next = {

@@ -11,6 +11,14 @@ import { Settings } from "./spec.ts";
 
 export const FORMAT = 2;
 
+export const Commit = z.object({
+  id: z.string().regex(/^[0-9a-f]{40,64}$/),
+  /** When it was committed, in milliseconds since 1970. */
+  at: z.number(),
+  branch: z.string().max(500).optional(),
+});
+export type Commit = z.infer<typeof Commit>;
+
 /** A placement's main row. Each member has a row of its own, so that a report writes one small row. */
 export const PlacementRecord = z.object({
   owner: PlacementOwner,
@@ -20,6 +28,8 @@ export const PlacementRecord = z.object({
   run: RunId.optional(),
   /** The folder that `sync` last applied it from. */
   folder: z.string().optional(),
+  /** The commit that the folder was at then. */
+  commit: Commit.optional(),
   /** See `Terms`. */
   writer: z.string().optional(),
   progress: Progress,

@@ -22,7 +22,7 @@ export interface PlacedCluster {
    * - `refused`: its owner has not consented.
    * - `ahead`: it has had a newer order than the Worker knows of, and is left alone.
    * - `deselected`: it is no longer selected, and keeps its objects until their removal is confirmed.
-   * - `unremoved`: that removal has failed.
+   * - `unremoved`: that removal has failed, or another placement holds it up.
    */
   state:
     | "pending"
@@ -51,6 +51,8 @@ export interface PlacementSummary {
   source: string;
   /** The folder that `sync` applies it from. */
   folder?: string | undefined;
+  /** The commit that the folder was at when `sync` last wrote to it. `at` is in milliseconds since 1970. */
+  commit?: { id: string; at: number; branch?: string | undefined } | undefined;
   dependsOn?: string[] | undefined;
   /** The revision that is being rolled out. */
   revision: number;

@@ -12,6 +12,7 @@ import type { Command } from "../model/changes.ts";
 import { type CheckedPlacement, checkDocument } from "../model/check.ts";
 import type { Claim } from "../model/host.ts";
 import { PlacementName } from "../model/spec.ts";
+import { Commit } from "../model/state.ts";
 import type { PlacementStatus, UndoneStatus } from "../model/status.ts";
 import { PLACEMENT_LIMITS } from "../protocol/names.ts";
 import { coverageOf, covered, withinCoverage } from "./coverage.ts";
@@ -32,6 +33,13 @@ const ApplyQuery = z.strictObject({
   revision: Seen,
   note: Note,
   folder: z.string().min(1).max(PLACEMENT_LIMITS.note).optional(),
+  commit: Commit.shape.id.optional(),
+  committedAt: z
+    .string()
+    .regex(/^\d{1,15}$/)
+    .transform(Number)
+    .optional(),
+  branch: Commit.shape.branch,
 });
 const ValidateQuery = z.strictObject({
   wave: z
@@ -88,6 +96,10 @@ export function placementRoutes() {
       async (c) =>
         c.json(await new Placements(c.env).validate(await placementIn(c), claimOf(c), c.req.valid("query").wave - 1)),
     )
+    .post("/v1/placements/:name/wants", place("wants"), declared<"json", object>(), async (c) => {
+      await new Placements(c.env).announceWants(await placementIn(c), claimOf(c));
+      return c.json({});
+    })
     .delete("/v1/placements/:name", place("delete"), covered, query(DeleteQuery, "first"), async (c) =>
       c.json(await remove(c, c.req.valid("query")), 202),
     )
@@ -110,7 +122,9 @@ export function placementRoutes() {
 
 async function apply(c: Context<AppEnv>, asked: z.infer<typeof ApplyQuery>): Promise<AppliedPlacement> {
   const dryRun = asked.dryRun === "true";
-  const claim = { ...claimOf(c), seen: asked.revision, folder: asked.folder };
+  const { folder, commit: id, committedAt: at = 0, branch } = asked;
+  const synced = folder === undefined ? undefined : { folder, commit: id ? { id, at, branch } : undefined };
+  const claim = { ...claimOf(c), seen: asked.revision, synced };
   const placement = await placementIn(c);
   const placements = new Placements(c.env);
   c.set("audit", { detail: dryRun ? `${placement.name}, as a dry run` : placement.name });
