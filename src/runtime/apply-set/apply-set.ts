@@ -11,7 +11,7 @@ import { assess } from "./assess.ts";
 import { findRecord } from "./find-record.ts";
 import { isHook } from "./hooks/annotations.ts";
 import { Hooks } from "./hooks/hooks.ts";
-import { applyJob } from "./jobs.ts";
+import { applyJob, lacksTtl } from "./jobs.ts";
 import { locate, locateNewKinds } from "./locate.ts";
 import { identitiesOf, identityOf, type ObjectManifest, type ObjectRef, setMistakes } from "./manifest.ts";
 import { inStages } from "./order.ts";
@@ -102,6 +102,7 @@ async function converge(
       );
     }
   }
+  await startTimesToLive(run, record, located, applied);
 
   const assessed = await assess(run, applied);
   const objects = await finish(run, assessed.objects, hooks, pruning);
@@ -116,6 +117,24 @@ function applyOne(
 ): Promise<AppliedObject> | AppliedObject {
   if (!("ref" in item)) return item;
   return attempt(item.ref, () => (isJob(item.ref) ? applyJob(run, item, record.runs.jobs) : applyMember(run, item)));
+}
+
+/** A Job may go only once the record says how it has ended. */
+async function startTimesToLive(
+  run: SetRun,
+  record: StoredRecord,
+  located: readonly (LocatedManifest | AppliedObject)[],
+  applied: AppliedObject[],
+): Promise<void> {
+  const due = [...located.entries()].filter(
+    ([at, item]) => "ref" in item && lacksTtl(item, applied[at] as AppliedObject),
+  );
+  if (due.length > 0) await record.save();
+  await Promise.all(
+    due.map(async ([at, item]) => {
+      applied[at] = await applyOne(run, record, item);
+    }),
+  );
 }
 
 /** Runs the later hooks and removes what was dropped, as far as the objects allow. A hook that is awaited comes first. */

@@ -5,6 +5,7 @@ import { groupKindOf, type KindName } from "./manifest.ts";
 const RBAC = "rbac.authorization.k8s.io";
 const ADMISSION = "admissionregistration.k8s.io";
 export const DEFINITION = "CustomResourceDefinition.apiextensions.k8s.io";
+export const CLUSTER_ROLE = `ClusterRole.${RBAC}`;
 /** Other objects need these, and are deleted with them. */
 export const HOLDERS = ["Namespace", DEFINITION];
 /** The built-in kinds that make Pods. */
@@ -32,7 +33,7 @@ const STAGES = [
     "PersistentVolume",
     "NetworkPolicy.networking.k8s.io",
     `Role.${RBAC}`,
-    `ClusterRole.${RBAC}`,
+    CLUSTER_ROLE,
   ],
   // The API server lets only an all-powerful user bind a role that does not exist yet.
   [`RoleBinding.${RBAC}`, `ClusterRoleBinding.${RBAC}`, "Service", "PersistentVolumeClaim"],

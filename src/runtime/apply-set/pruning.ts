@@ -6,9 +6,9 @@ import { letGo, wisherOf, withdrawWish } from "./hand-over.ts";
 import { holdsKept } from "./holders.ts";
 import { describeRef, groupKindOf, identitiesOf, identityOf, type ObjectManifest, type ObjectRef } from "./manifest.ts";
 import { isKept, mayDelete, PART_OF } from "./membership.ts";
-import { HOLDERS, inRemovalStages, isGuard } from "./order.ts";
+import { CLUSTER_ROLE, HOLDERS, inRemovalStages, isGuard } from "./order.ts";
 import type { RecordedRef } from "./record.ts";
-import { attempt } from "./results.ts";
+import { attempt, unlessRefused } from "./results.ts";
 import type { SetRun } from "./run.ts";
 import { seenAs } from "./set-view.ts";
 import type { AppliedObject } from "./types.ts";
@@ -65,8 +65,26 @@ export class Pruning {
     const due = [...this.#untouched].filter((ref) => !sparesHolders || !HOLDERS.includes(groupKindOf(ref)));
     for (const stage of inRemovalStages(due)) {
       // What is still being deleted may need its operator, its ServiceAccount or its Namespace in order to finish.
-      await this.#drop(stage, this.lingering.length > 0 ? "it is deleted once other objects have gone" : undefined);
+      const waits = this.lingering.length > 0 ? "it is deleted once other objects have gone" : undefined;
+      // Kubernetes applies an aggregated role when one that feeds it goes, which would make it again if it had just gone.
+      const first = await this.#aggregatedAmong(stage);
+      await this.#drop(first, waits);
+      await this.#drop(
+        stage.filter((ref) => !first.includes(ref)),
+        waits,
+      );
     }
+  }
+
+  async #aggregatedAmong(refs: readonly RecordedRef[]): Promise<RecordedRef[]> {
+    const { view, set } = this.#run;
+    const roles = refs.filter((ref) => groupKindOf(ref) === CLUSTER_ROLE);
+    const find = async (ref: RecordedRef): Promise<RecordedRef[]> => {
+      const kind = await view.kindInAnyVersion(ref);
+      const live = kind && (await view.member(kind, ref, set));
+      return live && "aggregationRule" in live ? [ref] : [];
+    };
+    return (await unlessRefused(Promise.all(roles.map(find))))?.flat() ?? [];
   }
 
   /** Removes only what blocks a wanted object. Gives the wanted objects' results, with a blocked one as progressing. */

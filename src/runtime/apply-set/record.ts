@@ -14,6 +14,7 @@ export type RecordedRef = ObjectRef & Pick<z.infer<typeof RecordedRef>, "since">
 const FinishedJob = z.object({
   /** A digest of its Pod template. */
   template: z.string(),
+  uid: z.string().optional(),
   failure: z.string().optional(),
   /** As in `SetOrder`. */
   attempt: z.number(),

@@ -54,6 +54,11 @@ export class SetView {
     return this.#find(kind, set.record, SET_ID, set);
   }
 
+  /** Puts what an apply has given into the list, for a second apply to start from. */
+  async learn(kind: Kind, ref: ObjectRef, set: SetIdentity, member: KubeObject): Promise<void> {
+    (await this.#lists.get(queryId(queryOf(seenAs(kind), ref, PART_OF, set))))?.set(formatKey(ref), member);
+  }
+
   /** Takes an object out of the lists, since it has been deleted or is about to be applied a second time. */
   async forget({ namespace, name, uid }: KubeObject["metadata"]): Promise<void> {
     const key = formatKey({ namespace, name });

@@ -97,7 +97,7 @@ describe.concurrent("hooks", () => {
 
   test("a new revision waits for a hook that is at work, and ends one that cannot start", async () => {
     const { name, place, message, end, get, ran } = await release();
-    const chart = (hook, image) => [settings(), job(hook, image, on("pre-install"))];
+    const chart = (hook, image) => [settings(), job(hook, image, on("pre-install", "hook-succeeded"))];
     await place(chart("stuck", "unpullable"));
     await eventually(() => get(Job, "stuck")).toBeDefined();
     await place(chart("slow", "steered"));
@@ -107,7 +107,7 @@ describe.concurrent("hooks", () => {
     await eventually(message).toMatch(/slow.*still running/);
     end(0);
     await fleet.reaches(name, "complete");
-    expect(ran()).toEqual(["slow", "next"]);
+    expect([ran(), await get(Job, "slow")]).toEqual([["slow", "next"], undefined]);
   });
 
   test("a post hook does not wait for health, and what was dropped waits for the hook", async () => {

@@ -60,7 +60,7 @@ export async function startRunningFleet() {
       gone: () => eventually(() => fleet.placement(name)).toBeUndefined(),
       get: (kind, objectName) => one.client.get(kind, { namespace: name, name: objectName }),
       /** The tasks whose Pods have run, in order. */
-      ran: () => [...started.values()].flatMap(({ namespace, task }) => (namespace === name ? task : [])),
+      ran: (where = name) => [...started.values()].flatMap(({ namespace, task }) => (namespace === where ? task : [])),
       end: (code) => steered.set(name, code),
     };
   }

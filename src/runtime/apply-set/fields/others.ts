@@ -5,6 +5,7 @@ import { deepEqual, type KubeObject, type ManagedFieldsEntry } from "../../../ku
 import { recalls, shortDigest } from "../../client/server-side-apply.ts";
 import { isDeployTool } from "../adoption.ts";
 import { groupKindOf } from "../manifest.ts";
+import { CLUSTER_ROLE } from "../order.ts";
 import type { LocatedManifest, SetRun } from "../run.ts";
 import { isAutoscaled } from "./autoscalers.ts";
 import { below, covers, isEmpty, isOwnedBy, type Path, type Spot, spotsAt } from "./spots.ts";
@@ -29,7 +30,7 @@ export async function filledByOthers(
   const isTaken = ({ wanted, live, owned }: Spot): boolean =>
     !owned && wanted !== undefined && !deepEqual(wanted, live);
 
-  if (groupKindOf(ref) === "ClusterRole.rbac.authorization.k8s.io" && below(root, "aggregationRule").wanted) {
+  if (groupKindOf(ref) === CLUSTER_ROLE && below(root, "aggregationRule").wanted) {
     paths.push(["rules"]);
   }
 

@@ -16,11 +16,14 @@ import { seenAs } from "../set-view.ts";
 import { isAtWork, isTask, outcomeOf, ttlOf, withoutTtl } from "../tasks.ts";
 import type { AppliedObject } from "../types.ts";
 import { type DeletePolicy, HOOK_RUN, hasPolicy, markOf } from "./annotations.ts";
+import { placeIn } from "./progress.ts";
 
 /** A reason to wait that no watch may show the end of, since the object need not be ours. */
 export interface Obstacle {
   obstacle: string;
 }
+
+const AT_WORK = "is still running; delete it if it will never end";
 
 export class HookObjects {
   readonly #owner: SetRun;
@@ -57,7 +60,7 @@ export class HookObjects {
     }
     if (old) {
       checkClaim(old, ref, this.#run.set, owner.options.adopt === true);
-      if (isTask(ref) && isAtWork(old)) return { obstacle: "an earlier one of this name is still running" };
+      if (isTask(ref) && isAtWork(old)) return { obstacle: `an earlier one of this name ${AT_WORK}` };
       const mustGo = isTask(ref) || this.#goes(manifest, "before-hook-creation");
       if (old.metadata.deletionTimestamp || (mustGo && !(await deleteObject(owner, kind, old)))) {
         return { obstacle: "an earlier one of this name is being deleted" };
@@ -73,10 +76,11 @@ export class HookObjects {
     const [goes, ttlSecondsAfterFinished] = [this.#goes(manifest, policy), ttlOf(manifest)];
     if (!goes && ttlSecondsAfterFinished === undefined) return;
     const item = await this.locate(manifest);
-    const live = "ref" in item ? await this.find(item, mark) : undefined;
-    if (!live || !("ref" in item) || live.metadata.deletionTimestamp) return;
+    if (!("ref" in item)) return;
+    const live = await this.find(item, mark);
+    if (!live || live.metadata.deletionTimestamp) return;
     // A Job that passed in an earlier try has that try's mark.
-    if (markOf(live)?.split("/").slice(1).join() !== mark.split("/").slice(1).join()) return;
+    if (placeIn(markOf(live)) !== placeIn(mark)) return;
     if (goes) return void (await deleteObject(this.#run, item.kind, live));
     if (ttlOf(live) !== undefined) return;
     const { namespace, name, uid } = live.metadata;
@@ -85,12 +89,17 @@ export class HookObjects {
     await this.#run.session.write(write).catch(ignoring("NotFound"));
   }
 
-  /** Ends a task that another revision started, unless it is at work. One that cannot start now might do so later. */
+  /**
+   * Ends a task that another revision started, unless it is at work. One that cannot start now might do so later. One
+   * that has ended goes as its policy says.
+   */
   async abandon(ref: ObjectRef, mark: string): Promise<Obstacle | undefined> {
     const kind = await this.#run.view.kind(ref);
     const live = kind && (await this.find({ kind, ref }, mark));
-    if (!kind || !live || markOf(live) !== mark || outcomeOf(live)) return undefined;
-    if (isAtWork(live)) return { obstacle: "it was started for another revision, and is still running" };
+    if (!kind || !live || markOf(live) !== mark) return undefined;
+    const outcome = outcomeOf(live);
+    if (outcome && !hasPolicy(live, `hook-${outcome}`)) return undefined;
+    if (isAtWork(live)) return { obstacle: `it was started for another revision, and ${AT_WORK}` };
     return void (await deleteObject(this.#run, kind, live));
   }
 

@@ -6,7 +6,7 @@ import { groupKindOf, type ObjectManifest } from "../manifest.ts";
 import { digestOf, isKept, mayClaim } from "../membership.ts";
 import { HOLDERS } from "../order.ts";
 import type { Pruning } from "../pruning.ts";
-import { attempt } from "../results.ts";
+import { attempt, unlessRefused } from "../results.ts";
 import type { LocatedManifest, SetRun } from "../run.ts";
 import type { StoredRecord } from "../stored-record.ts";
 import type { AppliedObject, ApplySetOptions } from "../types.ts";
@@ -21,6 +21,7 @@ import {
   hooksOf,
   isUninstalled,
   markFor,
+  SILENT_DELETION,
 } from "./progress.ts";
 import { heldUpBy, Stage } from "./stage.ts";
 
@@ -62,20 +63,25 @@ export class Hooks {
     const { order } = this.#run.options;
     const last = this.#progress;
     const isDeletion = order !== undefined && order.revision === undefined;
-    if (isDeletion && last?.deleteHooksAt !== undefined) await this.#loadDeleteHooks();
+    if (isDeletion && last?.deleteHooks !== undefined) await this.#loadDeleteHooks();
     const revision = isDeletion ? DELETION : await this.#revision();
     const hasHooks = this.#hooks.length > 0;
     if (last?.revision === revision && hasHooks) return [];
 
-    if (last?.started) {
-      const objects = new HookObjects(this.#run);
-      const obstacle = await objects.abandon(last.started, markFor(last, last.next));
-      // Whoever deletes without hooks does not want to wait for one.
-      if (obstacle && (order?.hooks || !isDeletion)) return [heldUpBy(last.started, obstacle)];
+    if (last?.started && !order?.rehearsal) {
+      const abandoned = new HookObjects(this.#run).abandon(last.started, markFor(last, last.next));
+      // Whoever deletes without hooks does not want to be held up by one.
+      if (isDeletion && !order.hooks) await unlessRefused(abandoned);
+      else {
+        const obstacle = await abandoned;
+        if (obstacle) return [heldUpBy(last.started, obstacle)];
+      }
     }
+    const { runs } = this.#record;
+    if (!isDeletion) runs.hooks = hasHooks ? begun(last, revision, await this.#change()) : undefined;
     // An uninstall Job would destroy what is being handed over or kept.
-    const runs = hasHooks && (!isDeletion || (await pruning.deletesAll()));
-    this.#record.runs.hooks = runs ? begun(last, revision, isDeletion ? "delete" : await this.#change()) : undefined;
+    else if (hasHooks && (await pruning.deletesAll())) runs.hooks = begun(last, revision, "delete");
+    else runs.hooks = last && SILENT_DELETION;
     return [];
   }
 
@@ -125,7 +131,10 @@ export class Hooks {
     }
     // What an uninstall leaves behind, such as a CRD, is no sign of a release to take over.
     const takesOver = [...(await this.#findExisting())].some(
-      ([{ manifest }, live]) => !isKept(manifest, undefined) && (options.adopt || mayClaim(live, set, false)),
+      ([{ manifest }, live]) =>
+        !isKept(manifest, undefined) &&
+        !live.metadata.deletionTimestamp &&
+        (options.adopt || mayClaim(live, set, false)),
     );
     return takesOver ? "upgrade" : "install";
   }
@@ -164,10 +173,12 @@ export class Hooks {
     const { order, namespace, adopt } = this.#run.options;
     if (!progress || progress.change === "delete" || !order?.hooks) return;
     const hooks = this.#hooks.filter(isDeleteHook);
-    const deleteHooksAt = hooks.length > 0 ? order.attempt : undefined;
-    if (deleteHooksAt === progress.deleteHooksAt) return;
-    if (hooks.length > 0) await order.hooks.keep(stringifyJson({ namespace, adopt, hooks } satisfies DeleteHooks));
-    this.#record.runs.hooks = { ...progress, deleteHooksAt };
+    const text = hooks.length > 0 ? stringifyJson({ namespace, adopt, hooks } satisfies DeleteHooks) : undefined;
+    // A cluster's values change them within one attempt. A new attempt may come through a hub that lacks them.
+    const deleteHooks = text && (await digestOf(`${order.attempt} ${text}`));
+    if (deleteHooks === progress.deleteHooks) return;
+    if (text) await order.hooks.keep(text);
+    this.#record.runs.hooks = { ...progress, deleteHooks };
   }
 
   async #loadDeleteHooks(): Promise<void> {

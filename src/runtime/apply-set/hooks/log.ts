@@ -1,10 +1,10 @@
 import { resource } from "../../../kube/kind.ts";
-import type { KubeObject } from "../../../kube/object.ts";
+import { isRecord, type KubeObject, own } from "../../../kube/object.ts";
 import { type LabelSelector, requirementsOf } from "../../../kube/selector.ts";
 import { refOf } from "../../../protocol/query.ts";
 import { SecretValues } from "../../../protocol/secret-values.ts";
-import type { ObjectManifest } from "../manifest.ts";
-import { unlessRefused } from "../results.ts";
+import { SET } from "../membership.ts";
+import { ifReadable, unlessRefused } from "../results.ts";
 import type { SetRun } from "../run.ts";
 import { isJob } from "../tasks.ts";
 
@@ -13,6 +13,7 @@ const READ_LINES = 100;
 const SHOWN = { lines: 10, characters: 1000 };
 
 const POD = resource("", "v1", "Pod", "pods", true);
+const SECRET = resource("", "v1", "Secret", "secrets", true);
 
 interface ContainerStatus {
   name: string;
@@ -25,12 +26,9 @@ interface Task extends KubeObject {
   status?: Partial<Record<"initContainerStatuses" | "containerStatuses", ContainerStatus[]>>;
 }
 
-/** The end of the log of a task's newest container that failed, without the values of the Secrets among `objects`. */
-export async function endOfLog(
-  { session, view }: SetRun,
-  task: Task,
-  objects: readonly ObjectManifest[],
-): Promise<string | undefined> {
+/** The end of the log of a task's newest container that failed, without the values of Secrets that sets have applied. */
+export async function endOfLog(run: SetRun, task: Task, hooks: readonly object[]): Promise<string | undefined> {
+  const { session, view, manifests } = run;
   const { namespace } = task.metadata;
   const labels = requirementsOf(task.spec?.selector);
   const failed = isJob(task)
@@ -41,10 +39,36 @@ export async function endOfLog(
   const log = { container: failed.container, previous: failed.previous, tailLines: READ_LINES };
   const reply = await unlessRefused(session.transport.call({ op: "read", query, subresource: "log", log, live: true }));
   if (!reply) return undefined;
+  const used = await unlessRefused(appliedSecretsOf(run, task));
+  if (!used) return undefined;
   const secrets = new SecretValues();
-  secrets.learnAmong(objects);
+  for (const secret of used.flat()) secrets.learn(secret);
+  secrets.learnAmong([...manifests, ...hooks]);
   const lines = secrets.redact(JSON.parse(reply.body)).trimEnd().split("\n");
   return lines.slice(-SHOWN.lines).join("\n").slice(-SHOWN.characters).toWellFormed() || undefined;
+}
+
+/**
+ * The manifests do not have the values that a Pod got: a deletion has no manifests, and a hook can run before the new
+ * values are applied. So this is the one place where a set reads a Secret's data, and only if a set has put it there.
+ */
+function appliedSecretsOf({ session, view }: SetRun, { metadata, spec }: Task): Promise<KubeObject[][]> {
+  const read = async (name: string): Promise<KubeObject[]> => {
+    const key = { namespace: metadata.namespace, name };
+    // A relay cannot have applied what it may not read.
+    const found = await ifReadable(session.peek(SECRET, key));
+    return own(found?.metadata.annotations, SET) === undefined ? [] : view.glance(SECRET, key, (whole) => whole);
+  };
+  return Promise.all([...new Set(secretNamesIn(spec))].map(read));
+}
+
+/** Variables, `envFrom` and every type of volume name a Secret in a field such as `secretKeyRef` or `secret`. */
+function secretNamesIn(value: unknown): string[] {
+  if (typeof value !== "object" || value === null) return [];
+  return Object.entries(value).flatMap(([field, part]) => {
+    const name = /^secret/.test(field) && isRecord(part) ? (part.secretName ?? part.name) : undefined;
+    return typeof name === "string" && name ? name : secretNamesIn(part);
+  });
 }
 
 function newestFailure(pods: Task[]): { pod: string; container: string; previous: boolean } | undefined {

@@ -23,16 +23,17 @@ export const HookProgress = z.object({
   /** The Job or Pod that has been made for the next hook. */
   started: StoredRef.optional(),
   failure: z.object({ message: z.string(), attempt: z.number() }).optional(),
-  /** The attempt in which delete hooks were last handed to `HookTerms.keep`, if the set has any. */
-  deleteHooksAt: z.number().optional(),
+  /** Stands for the delete hooks that were last handed to `HookTerms.keep`, if the set has any. */
+  deleteHooks: z.string().optional(),
 });
 export type HookProgress = z.infer<typeof HookProgress>;
 
 export const DELETION = "deletion";
 
-/** Whether none of the set's objects has been applied yet, apart from what its first hooks need. */
+/** Whether the record may list objects that are not there: their install has yet to begin, or their deletion has begun. */
 export function isUninstalled(last: HookProgress | undefined, recordIsEmpty: boolean): boolean {
-  return last ? last.change === "install" && last.stage === "pre" : recordIsEmpty;
+  if (!last) return recordIsEmpty;
+  return last.stage === "pre" ? last.change === "install" : last.change === "delete";
 }
 
 export function begun(last: HookProgress | undefined, revision: string, change: Change): HookProgress {
@@ -44,9 +45,12 @@ export function begun(last: HookProgress | undefined, revision: string, change: 
     stage: "pre",
     run: crypto.randomUUID(),
     next: 0,
-    deleteHooksAt: last?.deleteHooksAt,
+    deleteHooks: last?.deleteHooks,
   };
 }
+
+/** A deletion that runs no hooks. It is noted all the same, so that a revision which overtakes it is an install. */
+export const SILENT_DELETION: HookProgress = { revision: DELETION, change: "delete", stage: "done", run: "", next: 0 };
 
 /** Begins a failed stage again, since the accounts and settings that its Jobs need may have been deleted with it. */
 export function retried(progress: HookProgress): HookProgress {
@@ -67,6 +71,11 @@ export function eventOf({ stage, change, installing }: HookProgress): HookEvent 
 /** What the object of the hook at this place is marked with. */
 export function markFor(progress: HookProgress, index: number): string {
   return `${progress.run}/${eventOf(progress)}/${index}`;
+}
+
+/** The part of a mark that every try of one hook has. */
+export function placeIn(mark: string | undefined): string | undefined {
+  return mark?.slice(mark.indexOf("/"));
 }
 
 /** In Helm's order: by weight, then by name, and then by kind. */

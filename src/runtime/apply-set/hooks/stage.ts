@@ -77,7 +77,7 @@ export class Stage {
     const message = await this.#describe(ref, live);
     // A Job that restarts its containers deletes its Pod as it fails, so the log is read before that too. It is not
     // recorded, since more people may read a ConfigMap than a log.
-    const log = await endOfLog(this.#run, live, [...this.#run.manifests, ...this.#hooks]);
+    const log = await endOfLog(this.#run, live, this.#hooks);
     return { ...(outcome ? await this.#fail(ref, message) : { ...ref, health: "progressing", message }), log };
   }
 
