@@ -76,7 +76,7 @@ async function converge(
   const dropped = record.objects.filter((ref) => !named.has(identityOf(ref)));
   const pruning = new Pruning(run, dropped, hookManifests);
   const members = located.filter((item) => "ref" in item);
-  const hooks = new Hooks(run, record, options.order?.rehearsal ? [] : hookManifests, members);
+  const hooks = new Hooks(run, record, hookManifests, members);
 
   let awaited = await hooks.begin(pruning);
   if (awaited.length > 0) return conclude(awaited);

@@ -30,6 +30,8 @@ export interface ClientSessionOptions {
   /** The namespace of the object being reconciled. */
   namespace?: string | undefined;
   fieldManager: Controller["fieldManager"];
+  /** The relay sends every write as a dry run. */
+  dryRun?: boolean;
   /** Called before each write that is not `incidental`. If it returns a promise, the write waits, or fails with it. */
   beforeWrite?(write: Write): Promise<unknown> | undefined;
 }

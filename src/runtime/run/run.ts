@@ -96,6 +96,7 @@ export function startRun(input: RunInput): RunHandle {
     namespace,
     sources: controller.sources,
     fieldManager: controller.fieldManager,
+    dryRun: settings.dryRun,
     beforeWrite(write): Promise<unknown> | undefined {
       const isToSubject =
         sameResource(write.kind, kind) && write.key.name === name && write.key.namespace === namespace;

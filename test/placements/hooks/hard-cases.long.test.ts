@@ -187,3 +187,77 @@ test("an aggregated role has gone before the roles that feed it are deleted", as
   expect(steps).toEqual([`${name}-whole`, "done", `${name}-feeder`, "done"]);
   expect(await one.client.get(ClusterRole, { name: `${name}-whole` })).toBeUndefined();
 });
+
+describe("runs that are cut short", () => {
+  test.for(["cut-off", "lose-reply"])("each hook and Job runs once, with a %s at every write", async (fault) => {
+    const { name, placed, remove, gone, ran } = await release();
+    const isOurs = (write) => write.key.name === name;
+    const struck = new Set();
+    const stop = one.faults.intercept(isOurs, (write, send) => {
+      const id = JSON.stringify([write.verb, write.name, write.body], (key, part) =>
+        key === "resourceVersion" ? undefined : part,
+      );
+      if (struck.has(id)) return send();
+      struck.add(id);
+      // This spares the test the backoff.
+      return send(fault).finally(() => void one.reconcile("Placement", { name }).catch(() => {}));
+    });
+    onTestFinished(stop);
+    const events = ["pre-install", "post-install", "pre-delete", "post-delete"];
+    await placed([
+      settings(),
+      job("seed", "succeeds", {}, brief),
+      object("ServiceAccount", "helper", on(events.join(), "hook-succeeded", -1)),
+      ...events.map((event, at) => job(event, "succeeds", on(event, at % 2 ? "hook-succeeded" : undefined), brief)),
+    ]);
+    await remove().then(gone);
+    expect(ran().filter((task) => task !== "seed")).toEqual(events);
+    expect(ran()).toHaveLength(5);
+  });
+
+  test("a new revision waits for a hook whose run was cut off as it made it", async () => {
+    const { name, place, message, get, end } = await release();
+    const stop = one.faults.intercept(makesJobIn(name), async (_, send) => {
+      stop();
+      await send();
+      await eventually(async () => (await get(Job, "slow")).status.ready).toBe(1);
+      await place([settings(), job("next", "steered", on("pre-install"))]);
+      return send("stop");
+    });
+    await place([settings(), job("slow", "steered", on("pre-install"))]);
+    expect(await eventually(message).toMatch(/^Job/)).toMatch(/slow.*still running/);
+    end(0);
+    await fleet.reaches(name, "complete");
+  });
+});
+
+describe("the hooks of a controller's own set", () => {
+  const KEY = { name: "cluster" };
+  const getJob = (name) => one.client.get(Job, { namespace: "default", name });
+  const keep = async (keeper) => {
+    await configure({ keeper });
+    return one.reconcile("keeper", KEY);
+  };
+
+  test("are left out of a dry run, which shows the other writes", async () => {
+    await keep({ objects: [] });
+    onTestFinished(() => configure({ keeper: null }));
+    const { outcome, writes } = await keep({
+      dryRun: true,
+      objects: [settings(), job("dry", "dry", on("pre-install"))],
+    });
+    expect([outcome, writes.map(({ name }) => name)]).toEqual(["success", ["applyset.kept", "settings"]]);
+  });
+
+  test("are tried again when the Job that failed is deleted", async () => {
+    const { ran } = await release();
+    const tries = () => ran("default").filter((task) => task === "again").length;
+    await keep({ objects: [job("again", "fails", on("pre-install,pre-upgrade"))] });
+    await eventually(async () => (await getJob("again")).status.conditions.at(-1).type).toBe("Failed");
+    await one.reconcile("keeper", KEY);
+    await one.client.delete(Job, { namespace: "default", name: "again" });
+    await one.reconcile("keeper", KEY);
+    expect(await getJob("again")).toBeDefined();
+    await eventually(tries).toBe(2);
+  });
+});

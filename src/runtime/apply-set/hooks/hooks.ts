@@ -6,7 +6,7 @@ import { groupKindOf, type ObjectManifest } from "../manifest.ts";
 import { digestOf, isKept, mayClaim } from "../membership.ts";
 import { HOLDERS } from "../order.ts";
 import type { Pruning } from "../pruning.ts";
-import { attempt, unlessRefused } from "../results.ts";
+import { attempt, ifReadable } from "../results.ts";
 import type { LocatedManifest, SetRun } from "../run.ts";
 import type { StoredRecord } from "../stored-record.ts";
 import type { AppliedObject, ApplySetOptions } from "../types.ts";
@@ -54,12 +54,18 @@ export class Hooks {
     return this.#progress?.change === "delete" && this.#progress.stage === "post";
   }
 
+  /** A dry run could only wait for a hook for ever, so it has none. */
+  get #isDry(): boolean {
+    return Boolean(this.#run.session.dryRun || this.#run.options.order?.rehearsal);
+  }
+
   get #progress(): HookProgress | undefined {
-    return this.#record.runs.hooks;
+    return this.#isDry ? undefined : this.#record.runs.hooks;
   }
 
   /** Starts on a new revision, or on the deletion. The record must be written before any hook runs. */
   async begin(pruning: Pruning): Promise<AppliedObject[]> {
+    if (this.#isDry) return [];
     const { order } = this.#run.options;
     const last = this.#progress;
     const isDeletion = order !== undefined && order.revision === undefined;
@@ -68,14 +74,11 @@ export class Hooks {
     const hasHooks = this.#hooks.length > 0;
     if (last?.revision === revision && hasHooks) return [];
 
-    if (last?.started && !order?.rehearsal) {
-      const abandoned = new HookObjects(this.#run).abandon(last.started, markFor(last, last.next));
-      // Whoever deletes without hooks does not want to be held up by one.
-      if (isDeletion && !order.hooks) await unlessRefused(abandoned);
-      else {
-        const obstacle = await abandoned;
-        if (obstacle) return [heldUpBy(last.started, obstacle)];
-      }
+    if (last?.started) {
+      const { isMade: _, ...ref } = last.started;
+      const obstacle = await ifReadable(new HookObjects(this.#run).abandon(ref, markFor(last, last.next)));
+      // Whoever deletes without hooks does not want to wait for one.
+      if (obstacle && (order?.hooks || !isDeletion)) return [heldUpBy(ref, obstacle)];
     }
     const { runs } = this.#record;
     if (!isDeletion) runs.hooks = hasHooks ? begun(last, revision, await this.#change()) : undefined;

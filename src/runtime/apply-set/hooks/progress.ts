@@ -20,8 +20,8 @@ export const HookProgress = z.object({
   next: z.int(),
   /** The Jobs and Pods before this place succeeded in an earlier try. */
   passed: z.int().optional(),
-  /** The Job or Pod that has been made for the next hook. */
-  started: StoredRef.optional(),
+  /** The Job or Pod of the next hook. It is noted before it is made, so that a later revision finds it. */
+  started: StoredRef.extend({ isMade: z.boolean().optional() }).optional(),
   failure: z.object({ message: z.string(), attempt: z.number() }).optional(),
   /** Stands for the delete hooks that were last handed to `HookTerms.keep`, if the set has any. */
   deleteHooks: z.string().optional(),

@@ -6,9 +6,9 @@ import { type ObjectManifest, type ObjectRef, refTo } from "../manifest.ts";
 import { attempt } from "../results.ts";
 import type { LocatedManifest, SetRun } from "../run.ts";
 import type { StoredRecord } from "../stored-record.ts";
-import { isJob, isTask, outcomeOf } from "../tasks.ts";
+import { isJob, isTask, outcomeOf, ttlOf } from "../tasks.ts";
 import type { AppliedObject } from "../types.ts";
-import { markOf } from "./annotations.ts";
+import { hasPolicy, markOf } from "./annotations.ts";
 import { HookObjects, type Obstacle } from "./hook-objects.ts";
 import { endOfLog } from "./log.ts";
 import { eventOf, type HookProgress, markFor, retried } from "./progress.ts";
@@ -39,8 +39,7 @@ export class Stage {
 
   /** Gives the hook that has yet to succeed, if there is one. */
   async run(): Promise<AppliedObject | undefined> {
-    const { failure } = this.#progress;
-    if (failure && this.#attempt > failure.attempt) await this.#note(retried(this.#progress));
+    if (await this.#isRetried()) await this.#note(retried(this.#progress));
     for (const [index, hook] of this.#hooks.entries()) {
       const { next, passed = 0, failure } = this.#progress;
       if (index < next || (index < passed && isTask(hook))) continue;
@@ -57,13 +56,25 @@ export class Stage {
     return this.#tidy(this.#hooks.length);
   }
 
+  /** A controller's own set has no `retry`. There, deleting the task that failed asks for a new try. */
+  async #isRetried(): Promise<boolean> {
+    const { failure, next } = this.#progress;
+    const hook = this.#hooks[next];
+    if (!failure) return false;
+    if (this.#run.options.order) return this.#attempt > failure.attempt;
+    if (!hook || hasPolicy(hook, "hook-failed") || ttlOf(hook) !== undefined) return false;
+    const item = await this.#objects.locate(hook);
+    return "ref" in item && !(await this.#objects.find(item, markFor(this.#progress, next)));
+  }
+
   async #runOne(item: LocatedManifest, index: number): Promise<AppliedObject | undefined> {
     const { ref } = item;
     const mark = markFor(this.#progress, index);
     const found = await this.#objects.find(item, mark);
     const isMade = found !== undefined && markOf(found) === mark;
-    if (!isMade && this.#progress.started && index === this.#progress.next) {
-      return this.#fail(ref, "it was deleted before it was seen to end");
+    if (!isMade && isTask(ref)) {
+      if (this.#progress.started?.isMade) return this.#fail(ref, "it was deleted before it was seen to end");
+      await this.#note({ ...this.#progress, next: index, started: ref });
     }
     const live = isMade ? found : await this.#objects.make(item, mark, found);
     if ("obstacle" in live) return heldUpBy(ref, live);
@@ -73,7 +84,7 @@ export class Stage {
     const outcome = outcomeOf(live);
     if (outcome === "succeeded")
       return void (await this.#note({ ...this.#progress, next: index + 1, started: undefined }));
-    await this.#note({ ...this.#progress, next: index, started: ref });
+    await this.#note({ ...this.#progress, next: index, started: { ...ref, isMade: true } });
     const message = await this.#describe(ref, live);
     // A Job that restarts its containers deletes its Pod as it fails, so the log is read before that too. It is not
     // recorded, since more people may read a ConfigMap than a log.
