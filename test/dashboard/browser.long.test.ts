@@ -348,6 +348,30 @@ test("it says when it is out of date, recovers, and asks for the token when the 
   expect(await page.locator("body").innerText()).not.toContain("unborn");
 });
 
+test("a placement's page shows who applied each revision and what that changed, without a Secret's values", async () => {
+  onTestFinished(() => env.worker.admin("DELETE", "/v1/placements/shown"));
+  for (const colour of ["blue", "red"]) {
+    const metadata = { namespace: "default", name: "shown" };
+    const objects = [
+      { apiVersion: "v1", kind: "ConfigMap", metadata, data: { colour } },
+      { apiVersion: "v1", kind: "Secret", metadata, stringData: { password: `hunter2-${colour}` } },
+    ];
+    const spec = { clusters: { matchLabels: { env: "none" } }, objects };
+    const document = { apiVersion: "outrigger.dev/v1", kind: "Placement", metadata: { name: "shown" }, spec };
+    await env.worker.admin("PUT", `/v1/placements/shown?${new URLSearchParams({ note: HOSTILE })}`, document);
+  }
+  const hash = "#page=placements&placement=shown";
+  const page = await open({ hash });
+  await textOf(region(page, "History")).toMatch(/admin.*<img src=x/s);
+  await page.getByRole("button", { name: "Changes of revision 2" }).click();
+  await textOf(region(page, "Changes")).toMatch(/colour: "blue" → "red".*password: \(withheld\)/s);
+  expect(await page.content()).not.toContain("hunter2");
+
+  const reader = await open({ hash, token: "reader" });
+  await textOf(region(reader, "History")).toContain("admin");
+  expect(await reader.getByRole("button", { name: /^Changes/ }).count()).toBe(0);
+});
+
 test("an ownerless placement says so, in the list and on its page", async () => {
   const placements = await env.worker.miniflare.getDurableObjectNamespace("PLACEMENT");
   const stub = placements.get(placements.idFromName("stranded"));

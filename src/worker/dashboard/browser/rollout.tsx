@@ -62,9 +62,9 @@ export function placementPath(name: string, rest = ""): string {
 /** Each names the revision that is on the page, so that it cannot act on a newer one that the user has not seen. */
 export function RolloutButtons({ status, history }: { status: PlacementStatus; history: PlacementHistory }) {
   const { may, confirm } = useFrame();
-  const { name, revision, phase, failed, waves, clusters } = status;
+  const { name, revision, phase, failed, setback, waves, clusters } = status;
   const { undoTo, undoAtOnce } = history;
-  if (!may("place") || phase === "deleting") return null;
+  if (!may("place")) return null;
   const awaiting = waves.find(({ awaitsApproval }) => awaitsApproval);
   const lost = waves.find(({ lost }) => lost);
   const deselected = clusters.flatMap(({ id, state }) => (state === "deselected" ? id : []));
@@ -92,6 +92,10 @@ export function RolloutButtons({ status, history }: { status: PlacementStatus; h
       </button>
     );
   }
+  const retry = mayRetry
+    ? button("Retry", "retry", "The failed clusters get a new try and a new deadline.")
+    : setback && button("Retry", "retry", `Revision ${setback.revision}, which was undone, is rolled out once more.`);
+  if (phase === "deleting") return <span class="actions">{retry}</span>;
   return (
     <span class="actions">
       {awaiting &&
@@ -110,7 +114,7 @@ export function RolloutButtons({ status, history }: { status: PlacementStatus; h
       {phase === "paused"
         ? button("Resume", "resume", `Revision ${revision} goes on to the next clusters.`)
         : button("Pause", "pause", "No further cluster gets the revision. Drift is still repaired.")}
-      {mayRetry && button("Retry", "retry", "The failed clusters get a new try and a new deadline.")}
+      {retry}
       {undoTo !== undefined &&
         button(
           "Undo",

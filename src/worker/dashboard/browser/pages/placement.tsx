@@ -3,9 +3,11 @@ import type { PlacedCluster, PlacementHistory, PlacementStatus } from "../../../
 import { assignmentName, PLACEMENT_CONTROLLER } from "../../../../placements/protocol/names.ts";
 import { read } from "../api.ts";
 import { countOf, formatDate } from "../format.ts";
+import { useFrame } from "../frame.ts";
 import { Live } from "../live.tsx";
 import { Banner, Pill, Section, ShowMore, Table, Tile } from "../parts.tsx";
 import { linkTo } from "../place.ts";
+import { RevisionChanges } from "../revision-diff.tsx";
 import { PHASE_TONES, PhasePill, ProgressBar, placementPath, RolloutButtons, STATE_TONES } from "../rollout.tsx";
 
 const ROWS = 50;
@@ -34,7 +36,7 @@ function Rollout({ status, history }: { status: PlacementStatus; history: Placem
         <span class="muted">{`of ${owner}`}</span>
         <RolloutButtons status={status} history={history} />
       </div>
-      <Banner tone={PHASE_TONES[phase]}>{message}</Banner>
+      <Banner tone={status.setback ? "bad" : PHASE_TONES[phase]}>{message}</Banner>
       {status.ownerless && (
         <Banner tone="warn">
           {`It is ownerless: ${owner} is gone or out of its controller's scope. Its objects stay until it is deleted.`}
@@ -49,7 +51,7 @@ function Rollout({ status, history }: { status: PlacementStatus; history: Placem
       </dl>
       <Waves status={status} />
       <Clusters status={status} />
-      <History {...history} />
+      <History name={name} {...history} />
     </div>
   );
 }
@@ -118,30 +120,46 @@ function Clusters({ status }: { status: PlacementStatus }) {
   );
 }
 
-function History({ current, revisions }: PlacementHistory) {
+function History({ name, current, revisions }: PlacementHistory & { name: string }) {
+  const mayCompare = useFrame().may("place");
+  const [compared, setCompared] = useState<number | undefined>(undefined);
+  const index = revisions.findIndex(({ revision }) => revision === compared);
+  const diffButton = (revision: number) => (
+    <button type="button" aria-label={`Changes of revision ${revision}`} onClick={() => setCompared(revision)}>
+      Changes
+    </button>
+  );
   return (
-    <Section title="History" note="newest first">
-      <Table
-        rows={revisions.toReversed()}
-        keyOf={({ revision }) => `${revision}`}
-        columns={[
-          { title: "Revision", style: "lead", cell: ({ revision }) => revision },
-          { title: "Created", cell: ({ createdAt }) => formatDate(createdAt) },
-          { title: "Objects", style: "number", cell: ({ objects }) => objects },
-          {
-            title: "Notes",
-            style: "wide",
-            cell: ({ revision, healthy, undone, restores }) => (
-              <span class="chips">
-                {revision === current && <Pill text="current" tone="info" />}
-                {healthy && <Pill text="was healthy everywhere" tone="good" />}
-                {undone && <Pill text="undone" tone="warn" />}
-                {restores !== undefined && <Pill text={`restores ${restores}`} />}
-              </span>
-            ),
-          },
-        ]}
-      />
-    </Section>
+    <>
+      {compared !== undefined && index >= 0 && (
+        <RevisionChanges name={name} from={revisions[index - 1]?.revision ?? 0} to={compared} />
+      )}
+      <Section title="History" note="newest first">
+        <Table
+          rows={revisions.toReversed()}
+          keyOf={({ revision }) => `${revision}`}
+          columns={[
+            { title: "Revision", style: "lead", cell: ({ revision }) => revision },
+            { title: "Created", cell: ({ createdAt }) => formatDate(createdAt) },
+            { title: "Objects", style: "number", cell: ({ objects }) => objects },
+            { title: "Author", cell: ({ author }) => author ?? "–" },
+            {
+              title: "Notes",
+              style: "wide",
+              cell: ({ revision, healthy, undone, undoneBy, restores, note }) => (
+                <span class="chips">
+                  {revision === current && <Pill text="current" tone="info" />}
+                  {healthy && <Pill text="was healthy everywhere" tone="good" />}
+                  {undone && <Pill text={undoneBy?.author ? `undone by ${undoneBy.author}` : "undone"} tone="warn" />}
+                  {restores !== undefined && <Pill text={`restores ${restores}`} />}
+                  {[note, undoneBy?.note].filter(Boolean).join("; ")}
+                </span>
+              ),
+            },
+            { title: "Changes", style: "actions", cell: ({ revision }) => mayCompare && diffButton(revision) },
+          ]}
+        />
+      </Section>
+    </>
   );
 }

@@ -17,9 +17,9 @@ async function readAll(): Promise<PlacementSummary[]> {
 }
 
 /** Those that need a person come first. */
-function urgency({ phase, failed, deselected, ownerless }: PlacementSummary): number {
+function urgency({ phase, failed, deselected, ownerless, setback }: PlacementSummary): number {
   const waits = phase === "approval" || phase === "waiting" || deselected > 0 || ownerless;
-  return phase === "halted" ? 3 : waits ? 2 : failed > 0 ? 1 : 0;
+  return phase === "halted" || setback ? 3 : waits ? 2 : failed > 0 ? 1 : 0;
 }
 
 export function PlacementsPage() {
@@ -34,11 +34,12 @@ export function PlacementsPage() {
               {
                 title: "Placement",
                 style: "lead",
-                cell: ({ name, owner, ownerless }) => (
+                cell: ({ name, owner, ownerless, setback }) => (
                   <>
                     <a href={linkTo({ page: "placements", placement: name })}>{name}</a>
                     <small>{`of ${owner}`}</small>
                     {ownerless && <Pill text="ownerless" tone="warn" />}
+                    {setback && <Pill text={`revision ${setback.revision} undone`} tone="bad" />}
                   </>
                 ),
               },
