@@ -5,7 +5,6 @@ import { type CheckedPlacement, canonicalJson } from "../../src/placements/model
 import { type Heir, inquiryFor } from "../../src/placements/model/heirs.ts";
 import type { AssignmentHost, Claim, Observation, PlacementHost, Refused } from "../../src/placements/model/host.ts";
 import { sourceOf } from "../../src/placements/model/owner.ts";
-import type { PlacementPreview } from "../../src/placements/model/preview.ts";
 import type { Authorship } from "../../src/placements/model/revisions.ts";
 import type { PlacementStatus, UndoneStatus } from "../../src/placements/model/status.ts";
 import type { Validation } from "../../src/placements/model/validation.ts";
@@ -15,6 +14,7 @@ import { type FleetBinding, fleetOf } from "../fleet/binding.ts";
 import { type HubBinding, hubOf } from "../hub/binding.ts";
 import { type PlacementBinding, placementOf } from "./binding.ts";
 import { checkUnneeded, currentRevisions, resolveDependencies } from "./dependencies.ts";
+import type { Rehearsal } from "./rehearsal.ts";
 
 export type PlacementBindings = HubBinding & FleetBinding & PlacementBinding & { OUTRIGGER_SECRET: string };
 
@@ -89,7 +89,7 @@ export class Placements implements PlacementHost {
     throw keepsChanging();
   }
 
-  async rehearse(placement: CheckedPlacement, claim: Claim): Promise<Observation & { preview: PlacementPreview }> {
+  async rehearse(placement: CheckedPlacement, claim: Claim): Promise<Rehearsal> {
     return unlessRefused(
       await this.#placement(placement.name).rehearse(claim, {
         ...(await submissionOf(placement)),

@@ -17,7 +17,7 @@ import {
   unlessCurrent,
   whatDiffers,
 } from "../../src/placements/model/changes.ts";
-import { beyondCoverage, liesWithin } from "../../src/placements/model/coverage.ts";
+import { exceeds } from "../../src/placements/model/coverage.ts";
 import {
   type Awaited,
   awaitedBy,
@@ -26,24 +26,16 @@ import {
   type Unmet,
   unmetIn,
 } from "../../src/placements/model/dependencies.ts";
-import { describeHistory, describePlacement } from "../../src/placements/model/describe.ts";
+import { describeHistory, describePlacement, observe } from "../../src/placements/model/describe.ts";
 import { diffRevisions, type RevisionDiff } from "../../src/placements/model/diff.ts";
 import { type HeirInquiry, inquiryFor } from "../../src/placements/model/heirs.ts";
-import {
-  type Claim,
-  conflict,
-  type Observation,
-  type Order,
-  type Refused,
-  refused,
-} from "../../src/placements/model/host.ts";
-import { type Member, type MemberReport, ordered } from "../../src/placements/model/members.ts";
+import { type Claim, conflict, type Observation, type Order, type Refused } from "../../src/placements/model/host.ts";
+import type { Member, MemberReport } from "../../src/placements/model/members.ts";
 import { orderFor } from "../../src/placements/model/orders.ts";
-import { describeOwner, sourceOf } from "../../src/placements/model/owner.ts";
-import { type PlacementPreview, preview } from "../../src/placements/model/preview.ts";
+import { sourceOf } from "../../src/placements/model/owner.ts";
 import type { Content } from "../../src/placements/model/render.ts";
-import { type Authorship, dependenciesIn, findRevision } from "../../src/placements/model/revisions.ts";
-import { hasCurrent, type Rollout, withMember, withReport } from "../../src/placements/model/rollout.ts";
+import { type Authorship, dependenciesIn, digestOf, findRevision } from "../../src/placements/model/revisions.ts";
+import { type Rollout, withMember, withReport } from "../../src/placements/model/rollout.ts";
 import type { ClusterMatch } from "../../src/placements/model/spec.ts";
 import type { ContentReader, PlacementState } from "../../src/placements/model/state.ts";
 import type {
@@ -53,15 +45,14 @@ import type {
   UndoneStatus,
 } from "../../src/placements/model/status.ts";
 import { afterUndo } from "../../src/placements/model/undo.ts";
-import { isNewer, type RunId } from "../../src/protocol/run.ts";
 import { type TimingBinding, timingOf } from "../../src/protocol/timing.ts";
 import type { HubBinding } from "../hub/binding.ts";
 import { Alarm } from "./alarm.ts";
+import { Claims } from "./claims.ts";
 import { isNews, OwnerWakes } from "./owner-wakes.ts";
-import { withValues } from "./preview-values.ts";
+import { type Proposal, type Rehearsal, rehearse, trialOrder } from "./rehearsal.ts";
 import { PlacementSender } from "./sender.ts";
 import { PlacementStorage } from "./storage.ts";
-import { firstConnected } from "./trial.ts";
 
 /** The caller must put this to Fleet, and repeat its request with Fleet's answer as `heirs`. */
 interface Inquiring {
@@ -82,8 +73,7 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
   readonly #sender = new PlacementSender(this.env, this.#name);
   readonly #wakes = new OwnerWakes();
   readonly #alarm = new Alarm(this.ctx.storage);
-  /** The newest run that has asked anything, even if it changed nothing and so was not stored. */
-  #newestRun: RunId | undefined;
+  readonly #claims = new Claims(this.#name);
   #surveyVersion = 0;
   #standing: Standing | undefined;
 
@@ -126,43 +116,17 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
     return this.#observe(this.#commit(next, { ownerKnows: !submission.again }), true);
   }
 
-  /** What `submit` would do. The submission must be whole. */
-  async rehearse(
-    claim: Claim,
-    submission: Submission,
-  ): Promise<Refused | (Observation & { preview: PlacementPreview })> {
-    const state = this.#storage.state;
-    const refusal = this.refusalToRehearse(claim);
-    if (refusal) return refusal;
-    const read = this.#readerWith(submission);
-    const content = read(submission.digest);
-    const next = afterSubmission(state, claim, submission, read, Date.now());
-    const differs = whatDiffers(state, submission);
-    const contentOf = (number: number): Content => read(this.#digestOf(number));
-    const members = await withValues(this.env, next.rollout.members, content, contentOf);
-    return {
-      ...this.#observe(next, differs.content || differs.settings),
-      undone: undoneByHand(state, claim, submission),
-      preview: preview(
-        state?.rollout.members ?? [],
-        { ...next, rollout: { ...next.rollout, members } },
-        content,
-        contentOf,
-      ),
-    };
+  async rehearse(claim: Claim, submission: Submission): Promise<Refused | Rehearsal> {
+    return this.refusalToRehearse(claim) ?? rehearse(this.env, this.#proposal(claim, submission));
   }
 
-  /** The order that a submission would bring to a connected cluster of a wave, counted from 0. It stores nothing. */
   async trialOrder(claim: Claim, submission: Submission, wave: number): Promise<Refused | Order> {
-    const refusal = this.refusalToRehearse(claim);
-    if (refusal) return refusal;
-    const next = afterSubmission(this.#storage.state, claim, submission, this.#readerWith(submission), Date.now());
-    const { members, current } = next.rollout;
-    const member = await firstConnected(
-      this.env,
-      members.filter((one) => one.selected && one.wave === wave),
-    );
-    return member ? orderFor(next, ordered(member, { revision: current }, Date.now())) : { to: "wait" };
+    return this.refusalToRehearse(claim) ?? trialOrder(this.env, this.#proposal(claim, submission), wave);
+  }
+
+  /** It leaves out the claim's run, since a dry run must not keep older runs from writing. */
+  refusalToRehearse({ owner, seen, coverage }: Claim): Refused | undefined {
+    return this.#refusalOf({ owner, coverage }) ?? unlessCurrent(this.#name, this.#storage.state, seen);
   }
 
   /** Gives `undefined` if there is no such placement. A person may delete one that is ownerless, or `force` any. */
@@ -227,8 +191,7 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
 
   /** Whether it concerns other clusters than these. */
   exceeds(coverage: ClusterMatch | undefined): boolean {
-    const state = this.#storage.state;
-    return state !== undefined && coverage !== undefined && !liesWithin(state, coverage);
+    return exceeds(this.#storage.state, coverage);
   }
 
   summary(coverage?: ClusterMatch): PlacementSummary | undefined {
@@ -327,7 +290,7 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
     const state = this.#storage.state;
     if (!state || !isOver(state.rollout)) return;
     this.#alarm.setFor(Number.POSITIVE_INFINITY);
-    this.#newestRun = undefined;
+    this.#claims.forget();
     await this.#storage.clear();
     // The owner looks again by itself if this does not reach it.
     await this.#sender.wake(state.owner);
@@ -407,22 +370,12 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
       : unlessCurrent(this.#name, state, seen);
   }
 
-  refusalToRehearse({ owner, seen, coverage }: Claim): Refused | undefined {
-    return this.#refusalOf({ owner, coverage }) ?? unlessCurrent(this.#name, this.#storage.state, seen);
+  #refusalOf(claim: Claim): Refused | undefined {
+    return this.#claims.refusalOf(this.#storage.state, claim);
   }
 
-  #refusalOf({ owner, run, coverage }: Claim): Refused | undefined {
-    const state = this.#storage.state;
-    if (!state) return undefined;
-    if (this.exceeds(coverage)) return refused(403, "Forbidden", beyondCoverage(this.#name));
-    if (!deepEqual(state.owner, owner))
-      return refused(409, "NotOwned", `placement ${this.#name} belongs to ${describeOwner(state.owner)}`);
-    if (!run) return undefined;
-    if ([state.run, this.#newestRun].some((other) => other && isNewer(other, run))) {
-      return conflict(`a newer run has already placed ${this.#name}`);
-    }
-    this.#newestRun = run;
-    return undefined;
+  #proposal(claim: Claim, submission: Submission): Proposal {
+    return { name: this.#name, state: this.#storage.state, claim, submission, read: this.#readerWith(submission) };
   }
 
   /** An assignment from another source is left over from an earlier placement of this name, and is none of our business. */
@@ -434,7 +387,7 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
   }
 
   #digestOf(revision: number): string {
-    return findRevision(this.#storage.state?.revisions ?? [], revision)?.digest ?? "";
+    return digestOf(this.#storage.state?.revisions ?? [], revision);
   }
 
   #describe(state: PlacementState): PlacementStatus {
@@ -442,10 +395,7 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
   }
 
   #observe(state: PlacementState, changed: boolean): Observation {
-    const statuses = state.rollout.members.flatMap((member) =>
-      hasCurrent(member, state.rollout) && member.statuses ? [[member.id, member.statuses] as const] : [],
-    );
-    return { status: this.#describe(state), statuses: Object.fromEntries(statuses), changed };
+    return observe(this.#name, state, changed, Date.now());
   }
 }
 

@@ -4,20 +4,20 @@ import type { HealthVerdict } from "../../kube/health.ts";
 import { deepEqual, type KubeObject } from "../../kube/object.ts";
 import { RECORD_PREFIX } from "../../protocol/apply-set.ts";
 import { CONFIG_MAP } from "../../runtime/apply-set/stored-record.ts";
-import type { AppliedSet, ApplySetOptions } from "../../runtime/apply-set/types.ts";
+import type { AppliedSet } from "../../runtime/apply-set/types.ts";
 import type { Context } from "../../runtime/declare/context.ts";
 import { defineBuiltIn } from "../../runtime/declare/controller.ts";
 import { type Result, requeueAfter, TerminalError } from "../../runtime/declare/result.ts";
 import type { MemoryShare } from "../../runtime/run/memory-budget.ts";
-import { judgeBy } from "../health/rules.ts";
 import type { AssignmentHost, Order } from "../model/host.ts";
 import { valueKeysFor } from "../model/inputs.ts";
 import type { MemberReport } from "../model/members.ts";
-import { RenderError, render, variableNames } from "../model/render.ts";
-import { checkNote, inheriting, noteFor, Overruled, rollsBack, type Terms } from "../model/terms.ts";
+import { RenderError, render } from "../model/render.ts";
+import { inheriting, Overruled, type Terms } from "../model/terms.ts";
 import type { AssignmentSpec } from "../protocol/assignments.ts";
 import { ASSIGNMENTS, PLACEMENT_CONTROLLER, parseAssignmentName, setNameOf } from "../protocol/names.ts";
 import { contentOf } from "./contents.ts";
+import { type Circumstances, optionsToApply, optionsToRemove } from "./options.ts";
 import { reportOf, statusesOf, type Verdict, verdictOn } from "./verdict.ts";
 import { askAgain, unmetAmong, verdictWhile, verdictWhileNeeded } from "./waiting.ts";
 
@@ -65,35 +65,16 @@ async function reconcile(assignment: AssignmentObject, context: PlacementContext
   return undefined;
 }
 
-/** The options with which an apply set obeys an order. A removal that a deleted placement left with the hub has only terms. */
-async function optionsFor(
+async function circumstancesOf(
   { spec: { recordNamespace, recordSearch } }: AssignmentObject,
   { host, dryRun }: PlacementContext,
-  terms: Terms,
-  given: (Order & { to: "apply" | "remove" }) | undefined,
-  runsHooks: boolean,
-): Promise<ApplySetOptions> {
-  const worker = await host.identity();
-  const applying = given?.to === "apply" ? given : undefined;
-  const revision = applying?.revision;
-  const hooks = {
-    tests: applying?.tests === true,
-    rollsBack: (note: string | undefined) =>
-      applying !== undefined && rollsBack(note, terms, applying.revision, applying.restores),
-    keep: host.keepDeleteHooks,
-    kept: host.deleteHooks,
-  };
-  const order = {
-    admit: (note: string | undefined) => checkNote(note, terms, worker, revision),
-    note: noteFor(terms, worker, revision),
-    revision: revision?.createdAt,
-    undone: terms.undone,
-    keep: terms.keep,
+): Promise<Circumstances> {
+  return {
+    place: { recordNamespace, recordSearch },
+    worker: await host.identity(),
     rehearsal: dryRun,
-    attempt: given?.to === "remove" ? given.known.ticket : terms.orderedAt,
-    hooks: runsHooks ? hooks : undefined,
+    hookStore: host,
   };
-  return { recordNamespace, recordSearch, prune: terms.prune, order };
 }
 
 /** A delivery can be a replay, and a false refusal would halt a rollout. So the relay is asked to refuse a call now. */
@@ -139,25 +120,14 @@ async function carryOut(
   if (refusal !== undefined) return report({ health: "refused", message: refusal });
 
   const content = await contentOf(context, order.digest, order.content ?? (() => host.content(order.revision.number)));
-  const { namespace, adopt, ignore, statusKinds } = content;
   const keys = valueKeysFor(content, order.cluster);
   if (keys.length > 0) valuesAt = stamp;
   const values = keys.length > 0 ? await host.values(stamp, keys) : {};
-  const terms = { ...order.terms, keep: [...order.terms.keep, ...variableNames(content)] };
-  // This may be an older revision than the newest. The newest `none` applies to it, but the newest `all` does not.
-  const prune = order.terms.prune === "none" ? "none" : content.prune;
-  const options = {
-    ...(await optionsFor(assignment, context, terms, order, content.hooks === true)),
-    namespace,
-    adopt,
-    prune,
-    ignore,
-    health: judgeBy(content.health),
-  };
+  const options = optionsToApply(order, content, await circumstancesOf(assignment, context));
   try {
     const objects = render(content, { ...order.cluster, values });
     const set = await context.client.applySet(setNameOf(name), objects, options);
-    await report(context.dryRun ? DRY_RUN : { ...set, statuses: statusesOf(set.objects, statusKinds) });
+    await report(context.dryRun ? DRY_RUN : { ...set, statuses: statusesOf(set.objects, content.statusKinds) });
     if (remove && set.health === "healthy" && !context.dryRun) await host.cancelRemoval(stamp);
     return set.recheckAfterMs === undefined ? undefined : requeueAfter(set.recheckAfterMs);
   } catch (error) {
@@ -191,11 +161,8 @@ async function withdraw(
   }
   let set: AppliedSet;
   try {
-    set = await context.client.applySet(
-      setNameOf(name),
-      [],
-      await optionsFor(assignment, context, terms, order, !context.dryRun && !terms.skipsHooks),
-    );
+    const options = optionsToRemove(terms, order?.known.ticket, await circumstancesOf(assignment, context));
+    set = await context.client.applySet(setNameOf(name), [], options);
   } catch (error) {
     if (!(error instanceof Overruled)) {
       const verdict = verdictOn(error);

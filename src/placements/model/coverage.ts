@@ -13,9 +13,14 @@ export function staysWithin({ labels, ids }: ClusterMatch, covered: ClusterMatch
  * Whether all of a placement concerns only the covered clusters. That includes its history, or a diff or an undo could
  * draw on what was meant for others, and the clusters that it has left, from which it could be told to delete.
  */
-export function liesWithin({ rollout, revisions }: PlacementState, covered: ClusterMatch): boolean {
+function liesWithin({ rollout, revisions }: PlacementState, covered: ClusterMatch): boolean {
   const selectors = [rollout.clusters, ...revisions.flatMap((revision) => revision.selectors)];
   return selectors.every((one) => staysWithin(one, covered)) && rollout.members.every((one) => selects(covered, one));
+}
+
+/** Without `covered`, the token is for the whole fleet. */
+export function exceeds(state: PlacementState | undefined, covered: ClusterMatch | undefined): boolean {
+  return state !== undefined && covered !== undefined && !liesWithin(state, covered);
 }
 
 export function beyondCoverage(name: string): string {

@@ -1,8 +1,9 @@
 import { advance } from "./advance.ts";
+import type { Observation } from "./host.ts";
 import { awaitsConfirmation, hasFailed, type Member } from "./members.ts";
 import { describeOwner, sourceOf } from "./owner.ts";
 import { dependenciesIn, findRevision } from "./revisions.ts";
-import { isFinished, isUndone, type Rollout, waveName } from "./rollout.ts";
+import { hasCurrent, isFinished, isUndone, type Rollout, waveName } from "./rollout.ts";
 import { selects } from "./spec.ts";
 import type { PlacementState } from "./state.ts";
 import type { PlacedCluster, PlacementHistory, PlacementStatus } from "./status.ts";
@@ -49,6 +50,13 @@ export function describePlacement(name: string, state: PlacementState, now: numb
     })),
     clusters,
   };
+}
+
+export function observe(name: string, state: PlacementState, changed: boolean, now: number): Observation {
+  const statuses = state.rollout.members.flatMap((member) =>
+    hasCurrent(member, state.rollout) && member.statuses ? [[member.id, member.statuses] as const] : [],
+  );
+  return { status: describePlacement(name, state, now), statuses: Object.fromEntries(statuses), changed };
 }
 
 function describeMember(member: Member, rollout: Rollout): PlacedCluster {

@@ -38,6 +38,10 @@ export function findRevision(revisions: readonly Revision[], wanted: number | un
   return revisions.find(({ revision }) => revision === wanted);
 }
 
+export function digestOf(revisions: readonly Revision[], wanted: number): string {
+  return findRevision(revisions, wanted)?.digest ?? "";
+}
+
 export function dependenciesIn(revision: Revision | undefined): string[] | undefined {
   return revision?.dependsOn && Object.keys(revision.dependsOn);
 }
