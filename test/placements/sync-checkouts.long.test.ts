@@ -1,7 +1,7 @@
 // `placement sync` from real git checkouts, and commits that change several placements at once.
 import { execFileSync } from "node:child_process";
 import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { hostname, tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { stringify } from "yaml";
@@ -89,6 +89,14 @@ test("a checkout that is behind the last sync, or on another branch, changes not
   expect(await colourIn(prod, "added")).toBeUndefined();
 });
 
+test("a folder outside a repository is not taken for one that has the same path on another machine", async () => {
+  const { main, commit } = await repository();
+  const sync = await commit({ local: {} });
+  await rm(join(main, ".git"), { recursive: true });
+  await ok(...sync);
+  expect((await fleet.placement("local")).folder).toContain(`${hostname()}:/`);
+});
+
 test("what a sparse checkout leaves out is not taken for removed", async () => {
   const { commit, clone } = await repository();
   await ok(...(await commit({ seen: {}, unseen: {} })));
@@ -128,7 +136,7 @@ test("objects that move between placements in one commit are never deleted", asy
 
   // The one that lets go is applied first.
   const move = await commit({ a: {}, z: { ...both, rollout: { onFailure: "undo" } } });
-  expect(await ok(...move, "--dry-run")).toMatch(/left: handed over.*left: unchecked/s);
+  expect(await ok(...move, "--dry-run")).toMatch(/left \(dropped, and kept.*left: handed over.*left: unchecked/s);
   await ok(...move, "--wait");
   await ok(...(await commit({ a: {}, renamed: both })), "--wait");
   expect([await uidOf("left"), await uidOf("right")]).toEqual(uids);

@@ -5,7 +5,7 @@ import { isRefused, type Validation } from "../model/validation.ts";
 import type { AppliedPlacement } from "../routes/views.ts";
 import { previewLines, validationLines } from "./changes.ts";
 import { concerns } from "./display.ts";
-import { type Move, withMoves } from "./moves.ts";
+import { type Move, movesOf } from "./moves.ts";
 import type { PlacementDocument } from "./read.ts";
 
 export interface ApplyFlags {
@@ -35,7 +35,9 @@ export async function applyDocument(client: AdminClient, json: PlacementDocument
   const param = { name: json.metadata.name };
   const origin = { folder, commit: commit?.id, committedAt: commit?.at.toString(), branch: commit?.branch };
   const query = { dryRun: dryRun ? ("true" as const) : undefined, revision: revision?.toString(), note, ...origin };
-  const applied = await client.call(placement.$put, { param, query, json });
+  const { inPreview, inFinding } = movesOf(param.name, moves);
+  const applied: AppliedPlacement = await client.call(placement.$put, { param, query, json });
+  if (applied.preview) applied.preview = inPreview(applied.preview);
   const { status } = applied;
   announce(applied, flags);
   if (!dryRun) return applied;
@@ -45,7 +47,7 @@ export async function applyDocument(client: AdminClient, json: PlacementDocument
   for (const { number, name } of status.total > 0 ? status.waves : []) {
     if (!status.clusters.some(({ wave }) => wave === number)) continue;
     const answer = await client.call(placement.validate.$post, { param, query: { wave: String(number) }, json });
-    const validation = { ...answer, findings: withMoves(param.name, answer.findings, moves) };
+    const validation = { ...answer, findings: answer.findings.map(inFinding) };
     say([...(validations.length === 0 ? [""] : []), ...validationLines(name, validation)]);
     validations.push({ wave: name, ...validation });
     if (isRefused(validation)) process.exitCode = TROUBLE;

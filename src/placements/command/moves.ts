@@ -4,6 +4,7 @@ import { describeRef, type ObjectRef } from "../../runtime/apply-set/manifest.ts
 import { checkDocument } from "../model/check.ts";
 import { chainBetween } from "../model/dependencies.ts";
 import { sharedIdentitiesIn, sharedIdentityOf } from "../model/heirs.ts";
+import type { PlacementPreview } from "../model/preview.ts";
 import type { Finding } from "../model/validation.ts";
 import type { AppliedPlacement } from "../routes/views.ts";
 import { dependenciesOf } from "./dependencies.ts";
@@ -91,14 +92,26 @@ export async function announceWants(client: AdminClient, documents: readonly Pla
 }
 
 /** The Worker tries out one placement at a time, so it takes a move for a deletion in one and a conflict in the other. */
-export function withMoves(name: string, findings: readonly Finding[], moves: readonly Move[]): Finding[] {
+export function movesOf(name: string, moves: readonly Move[]) {
   const ours = moves.filter(({ from, to }) => from === name || to === name);
   const byObject = new Map(ours.map((move) => [sharedIdentityOf(move.object), move]));
-  return findings.map((finding): Finding => {
-    const move = byObject.get(sharedIdentityOf(finding));
-    if (!move) return finding;
-    return move.from === name
-      ? { ...finding, outcome: "handed over", message: `it moves to ${move.to}` }
-      : { ...finding, outcome: "unchecked", message: `it moves here from ${move.from}` };
-  });
+  const moveOf = (ref: ObjectRef): Move | undefined => byObject.get(sharedIdentityOf(ref));
+  return {
+    inPreview: (preview: PlacementPreview): PlacementPreview => ({
+      ...preview,
+      groups: preview.groups.map((group) => ({
+        ...group,
+        changes: group.changes.map((one) =>
+          one.change === "remove" && moveOf(one) ? { ...one, change: "keep" } : one,
+        ),
+      })),
+    }),
+    inFinding(finding: Finding): Finding {
+      const move = moveOf(finding);
+      if (!move) return finding;
+      return move.from === name
+        ? { ...finding, outcome: "handed over", message: `it moves to ${move.to}` }
+        : { ...finding, outcome: "unchecked", message: `it moves here from ${move.from}` };
+    },
+  };
 }
