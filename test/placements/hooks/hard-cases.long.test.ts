@@ -163,6 +163,39 @@ test("a controller's own set runs a Job once and lets it go, although its record
   expect(count()).toEqual(["own-job"]);
 });
 
+test("a settled placement with hooks and Jobs writes nothing, and a failover runs none again", async () => {
+  const { name, placed } = await release();
+  const lasting = { ttlSecondsAfterFinished: 600 };
+  const rich = job("rich", "succeeds", {}, lasting);
+  Object.assign(rich.spec.template.spec.containers[0], {
+    env: [
+      { name: "EMPTY", value: "" },
+      { name: "POD", valueFrom: { fieldRef: { fieldPath: "metadata.name" } } },
+    ],
+    resources: { limits: { cpu: 0.5 } },
+    securityContext: {},
+  });
+  await placed([
+    rich,
+    job("plain"),
+    job("brief", "succeeds", {}, brief),
+    job("hook", "succeeds", on("post-install,pre-delete"), lasting),
+  ]);
+  await one.settle();
+  const writes = () => one.runs({ controller: "Placement", name }).flatMap((record) => record.writes);
+  const before = writes();
+  await one.reconcile("Placement", { name });
+  expect(writes()).toEqual(before);
+  // A new relay may repeat an apply that the API server had normalised, which changes nothing.
+  await one.restartRelay();
+  await one.reconcile("Placement", { name });
+  expect(
+    writes()
+      .slice(before.length)
+      .filter((write) => write.name !== "rich"),
+  ).toEqual([]);
+});
+
 test("an aggregated role has gone before the roles that feed it are deleted", async () => {
   const { name, placed, remove, gone } = await release();
   const role = (suffix, metadata, rest) => ({
