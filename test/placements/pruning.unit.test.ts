@@ -42,6 +42,16 @@ test.for([
   expect(mayDelete(live, { order: { undone: [], keep: [kept] } })).toBe(deleted);
 });
 
+test.for([
+  ["10", true],
+  ["15", false],
+  ["5,15", false],
+  ["20", true],
+])("an object that was adopted at %s, with the time between 10 and 20 undone, is deleted: %s", ([at, deleted]) => {
+  const order = { undone: [], keep: [], undoneSpans: [{ after: 10, before: 20 }] };
+  expect(mayDelete(object("Thing", { "outrigger.dev/adopted-in": at }), { order })).toBe(deleted);
+});
+
 const hostPort = (port) => ({ template: { spec: { containers: [{ ports: [{ hostPort: port }] }] } } });
 test.for([
   ["Service", "Service", "provided IP is already allocated", true, { clusterIP: "10.0.0.9" }],

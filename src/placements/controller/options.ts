@@ -55,6 +55,7 @@ function fencing(terms: Terms, { worker, rehearsal }: Circumstances, revision?: 
     note: noteFor(terms, worker, revision),
     revision: revision?.createdAt,
     undone: terms.undone,
+    undoneSpans: terms.undoneSpans,
     keep: terms.keep,
     rehearsal,
   };

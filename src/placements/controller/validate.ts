@@ -21,12 +21,12 @@ import { createClient } from "../../runtime/client/client.ts";
 import { type ClientSession, createSession, type Write } from "../../runtime/client/session.ts";
 import { createTransport } from "../../runtime/run/transport.ts";
 import type { Order } from "../model/host.ts";
-import { type Content, render, variableNames } from "../model/render.ts";
-import { checkNote, noteFor } from "../model/terms.ts";
+import { type Content, render } from "../model/render.ts";
 import type { Finding, Validation } from "../model/validation.ts";
 import type { RecordPlace } from "../protocol/assignments.ts";
 import { setNameOf } from "../protocol/names.ts";
 import { placementController } from "./controller.ts";
+import { optionsToApply } from "./options.ts";
 
 /** Within the minute that the command line waits for an answer. */
 const DEADLINE_MS = 40_000;
@@ -74,8 +74,6 @@ async function tryOut(
   session: ClientSession,
 ): Promise<Finding[]> {
   const place = JSON.parse((await session.transport.call({ op: "confirm" })).body) as RecordPlace;
-  const { terms, revision } = order;
-  const { namespace, adopt, ignore, prune } = content;
   const { hooks = [], members = [] } = Object.groupBy(render(content, { ...order.cluster, values }), (object) =>
     content.hooks && isHook(object) ? "hooks" : "members",
   );
@@ -83,21 +81,9 @@ async function tryOut(
   const setName = setNameOf(assignment);
   const { objects } = await createClient({ ...session, write: noting(session, setName, effects) })
     .applySet(setName, members, {
-      ...place,
-      namespace,
-      adopt,
-      ignore,
-      prune: terms.prune === "none" ? "none" : prune,
+      ...optionsToApply(order, content, { place, worker, rehearsal: true }),
       // Nothing starts in a dry run, and dropped objects get their turn only beside healthy ones.
       health: () => ({ health: "healthy" }),
-      order: {
-        admit: (note) => checkNote(note, terms, worker, revision),
-        note: noteFor(terms, worker, revision),
-        revision: revision.createdAt,
-        undone: terms.undone,
-        keep: [...terms.keep, ...variableNames(content)],
-        rehearsal: true,
-      },
     })
     .catch((error: unknown) => {
       if (error instanceof ApplySetError) return error.set;

@@ -9,6 +9,7 @@ import type { Heir } from "./heirs.ts";
 import type { Member } from "./members.ts";
 import { type Content, expand, isTarget, RenderError } from "./render.ts";
 import { ClusterMatch, selects } from "./spec.ts";
+import { type Terms, UndoneSpan } from "./terms.ts";
 
 const Kept = z.object({
   /** As `identityOf` names it, or `EVERYTHING`. */
@@ -24,6 +25,11 @@ export const Keeping = z.object({
   prune: z.enum(["all", "none"]).optional(),
   /** The objects that the last revision to have them said to keep. */
   kept: z.array(Kept),
+  /**
+   * What a revision from these times adopted is kept. A list of revisions would not do: a cluster can have had one that
+   * has left the history, or that a restore has made the Worker forget.
+   */
+  undoneSpans: z.array(UndoneSpan).optional(),
 });
 export type Keeping = z.infer<typeof Keeping>;
 
@@ -35,10 +41,11 @@ const TIDIED_AT = 500;
 /** A longer list is replaced by `EVERYTHING`, so that a cluster which skipped revisions deletes nothing. */
 const MAX_KEPT = 2000;
 const EVERYTHING = "*";
+const MAX_SPANS = 200;
 
 /** The policy once `content` is the current revision. The objects of `spared` are kept if that drops them. */
 export function keepingAfter(
-  { kept }: Keeping,
+  { kept, ...others }: Keeping,
   members: readonly Member[],
   content: Content,
   spared: readonly Content[],
@@ -59,12 +66,20 @@ export function keepingAfter(
       whereKept(object, content).map((clusters) => ({ object: nameOf(object, content), clusters, at })),
     ),
   ];
-  return bounded({ prune: content.prune, kept: next }, at);
+  return bounded({ ...others, prune: content.prune, kept: next }, at);
 }
 
 /** Dropped objects that other placements want are let go in those placements' clusters, and not deleted. */
 export function withHeirs(keeping: Keeping, heirs: readonly Heir[] = [], at: number): Keeping {
   return bounded({ ...keeping, kept: [...keeping.kept, ...heirs.map((heir) => ({ ...heir, at }))] }, at);
+}
+
+/** The policy once an undo has gone back to the revision that was made at `madeAt`. */
+export function withUndoneSince(keeping: Keeping, madeAt: number, now: number): Keeping {
+  const earlier = (keeping.undoneSpans ?? [])
+    .filter(({ after }) => after < madeAt)
+    .map(({ after, before }) => ({ after, before: Math.min(before, madeAt) }));
+  return { ...keeping, undoneSpans: [...earlier.slice(1 - MAX_SPANS), { after: madeAt, before: now }] };
 }
 
 function bounded(keeping: Keeping, at: number): Keeping {
@@ -94,10 +109,14 @@ function whereKept(object: ObjectManifest, content: Content): (ClusterMatch | un
 }
 
 /** What one cluster must be told of the policy. */
-export function keepingFor({ prune, kept }: Keeping, member: Member): { prune: Keeping["prune"]; keep: string[] } {
+export function keepingFor(
+  { prune, kept, undoneSpans }: Keeping,
+  member: Member,
+): Pick<Terms, "prune" | "keep" | "undoneSpans"> {
   const unheard = kept.filter(
     ({ at, clusters }) => at >= (member.settledAt ?? 0) && (!clusters || selects(clusters, member)),
   );
   const keep = unheard.map(({ object }) => object);
-  return prune === "none" || keep.includes(EVERYTHING) ? { prune: "none", keep: [] } : { prune, keep };
+  const keepsAll = prune === "none" || keep.includes(EVERYTHING);
+  return keepsAll ? { prune: "none", keep: [] } : { prune, keep, undoneSpans };
 }

@@ -3,16 +3,21 @@ import type { Order } from "./host.ts";
 import { keepingFor } from "./keeping.ts";
 import type { Member } from "./members.ts";
 import { findRevision } from "./revisions.ts";
+import { isUndone } from "./rollout.ts";
+import { anySelects } from "./spec.ts";
 import type { PlacementState } from "./state.ts";
 import type { Terms } from "./terms.ts";
 
 export function termsFor({ writer, keeping, rollout }: PlacementState, member: Member): Terms {
+  const { current, completed, proven } = rollout;
+  const isWayBack = member.revision === completed && !isUndone(rollout, completed) && anySelects(proven, member);
   return {
     orderedAt: member.removeAt ?? member.ticket,
     writer,
     ...keepingFor(keeping, member),
     undone: rollout.undone.map(({ createdAt }) => createdAt),
     skipsHooks: rollout.skipsHooks,
+    repeats: (member.revision !== current && !isWayBack) || undefined,
   };
 }
 

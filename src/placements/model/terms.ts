@@ -4,6 +4,9 @@
  */
 import * as z from "zod";
 
+/** The time after a revision was made and before an undo went back to it. */
+export const UndoneSpan = z.object({ after: z.number(), before: z.number() });
+
 export const Terms = z.object({
   /** When the order was decided. Each one to a cluster is later than the last. */
   orderedAt: z.number(),
@@ -16,6 +19,9 @@ export const Terms = z.object({
   undone: z.array(z.number()),
   /** For a removal: no delete hook runs. */
   skipsHooks: z.boolean().optional(),
+  undoneSpans: z.array(UndoneSpan).optional(),
+  /** The revision is only what the Worker believes the cluster to have, so it is not one to go back to. */
+  repeats: z.boolean().optional(),
 });
 export type Terms = z.infer<typeof Terms>;
 
@@ -38,11 +44,13 @@ export class Overruled extends Error {
 /** Terms that also keep whatever an earlier order, which the cluster never carried out, said to keep. */
 export function inheriting(terms: Terms, earlier: Terms | undefined): Terms {
   if (!earlier) return terms;
+  const spans = [earlier, terms].flatMap(({ undoneSpans = [] }) => undoneSpans);
   return {
     ...terms,
     prune: earlier.prune === "none" ? "none" : terms.prune,
     keep: [...new Set([...terms.keep, ...earlier.keep])],
     undone: [...new Set([...terms.undone, ...earlier.undone])],
+    undoneSpans: spans.length > 0 ? [...new Map(spans.map((span) => [span.after, span])).values()] : undefined,
   };
 }
 
@@ -60,7 +68,8 @@ export function checkNote(text: string | undefined, terms: Terms, worker: string
     throw new Overruled("another Worker", `another Worker has a placement of this name in the cluster; ${fix}`);
   }
   const held = note.revision;
-  const goesBack = held && revision && held.createdAt > revision.createdAt && !terms.undone.includes(held.createdAt);
+  const mayLeave = held && terms.undone.includes(held.createdAt) && !terms.repeats;
+  const goesBack = held && revision && held.createdAt > revision.createdAt && !mayLeave;
   if (goesBack || note.orderedAt > terms.orderedAt) {
     const what = held ? `revision ${held.number}` : "a removal";
     throw new Overruled(

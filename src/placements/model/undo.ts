@@ -1,7 +1,7 @@
 import { deepEqual } from "../../kube/object.ts";
 import type { Standing } from "./advance.ts";
 import { conflict, type Refused, refused } from "./host.ts";
-import { keepingAfter } from "./keeping.ts";
+import { keepingAfter, withUndoneSince } from "./keeping.ts";
 import { awaitsConfirmation, type EnrolledCluster, hasFailed } from "./members.ts";
 import { describeOwner } from "./owner.ts";
 import { type Authorship, findRevision, nextRevision, type Revision, withAdded } from "./revisions.ts";
@@ -124,7 +124,8 @@ function goneBack(
     to === undefined ? left.findLast((one) => one.completed && one.revision !== before.current) : undefined;
   const replaced = content.prune === "none" ? findRevision(state.revisions, before.current) : undefined;
   const spared = [passedOver, replaced].flatMap((one) => (one ? read(one.digest) : []));
-  const keeping = keepingAfter(state.keeping, before.members, content, spared, now);
+  const policy = keepingAfter(state.keeping, before.members, content, spared, now);
+  const keeping = withUndoneSince(policy, target.createdAt, now);
 
   const scope = target.selectors.some((one) => deepEqual(one, before.clusters)) ? undefined : target.selectors;
   // A cluster that the target was not meant for is deselected. Nobody asked for that, so it is not emptied unasked.

@@ -18,7 +18,7 @@ import {
   type ObjectRef,
   withoutServerFields,
 } from "./manifest.ts";
-import type { ApplySetOptions } from "./types.ts";
+import type { ApplySetOptions, SetOrder } from "./types.ts";
 
 export const PART_OF = "applyset.kubernetes.io/part-of";
 export const SET_ID = "applyset.kubernetes.io/id";
@@ -106,10 +106,16 @@ export function isKept(object: Annotated, prune: ApplySetOptions["prune"]): bool
   return wish === undefined ? prune !== "all" && PRECIOUS.has(groupKindOf(object)) : wish !== "true";
 }
 
+/** Whether an undo has left the revision that was made at this time. */
+export function isTakenBack(order: Pick<SetOrder, "undone" | "undoneSpans">, revision: number): boolean {
+  const { undone, undoneSpans = [] } = order;
+  return undone.includes(revision) || undoneSpans.some(({ after, before }) => after < revision && revision < before);
+}
+
 /** Whether a member that is no longer wanted is deleted, and not just let go. */
 export function mayDelete(live: KubeObject, { prune, order }: ApplySetOptions): boolean {
   const { namespace, name } = live.metadata;
-  if (listIn(live, JOINED).some((revision) => order?.undone.includes(Number(revision)))) return false;
+  if (order && listIn(live, JOINED).some((revision) => isTakenBack(order, Number(revision)))) return false;
   const identity = identityOf({ ...live, namespace, name });
   if (order?.keep.some((kept) => (namespace ? kept : kept.replace(/ .*\//, " ")) === identity)) return false;
   if (order?.keep.includes(own(live.metadata.annotations, NAMED_BY) ?? "")) return false;

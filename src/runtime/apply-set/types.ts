@@ -41,6 +41,8 @@ export interface SetOrder {
   revision?: number | undefined;
   /** A dropped object that joined with one of these revisions is let go, and not deleted. */
   undone: readonly number[];
+  /** So is one that joined with a revision between the two ends of one of these. */
+  undoneSpans?: readonly { after: number; before: number }[] | undefined;
   /**
    * Objects that the newest policy keeps although the live object may not say so, as `identityOf` names them. One that
    * is cluster-scoped may be named with a namespace.

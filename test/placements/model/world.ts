@@ -3,6 +3,7 @@
  * what was ordered, against which it judges everything that happens in a cluster.
  */
 import * as fc from "fast-check";
+import { isTakenBack } from "../../../src/runtime/apply-set/membership.ts";
 
 const IDS = ["a", "b", "c", "d", "e"];
 const SELECTORS = { prod: ["prod"], both: ["prod", "dev"], dev: ["dev"], typo: ["prd"] };
@@ -83,6 +84,8 @@ export class World {
     /** By edit, when it was last undone. A copy of it that is made later is another revision. */
     undoneAt: {},
     undoneAtOnce: new Set(),
+    /** The revisions that have adopted something and that an undo has gone back past, by when they were made. */
+    adopters: new Set(),
     /** By edit, the clusters that may not have it before an approval. */
     unapproved: {},
     /** Clusters that an edit of the selector brought in, which may have nothing before an approval. */
@@ -169,7 +172,9 @@ export class World {
     if (this.stored.placement?.rollout.deleting) return;
     const edit = { ...content, number: this.edits.length, selectors: new Set() };
     this.edits.push(edit);
-    if (!this.stored.placement) Object.assign(this.stored, { hadCanary: false, kept: new Set(), undone: new Set() });
+    if (!this.stored.placement) {
+      Object.assign(this.stored, { hadCanary: false, kept: new Set(), undone: new Set(), adopters: new Set() });
+    }
     this.heed(edit);
     edit.hasCanary = this.stored.hadCanary;
     const file = { ...this.stored.file, edit: edit.number, selector: selector ?? this.stored.file.selector };
@@ -305,6 +310,13 @@ export class World {
     if (left !== target && atOnce && !left.completed) stored.undoneAtOnce.add(left.number);
     stored.undone.delete(target.number);
     stored.undoneAtOnce.delete(target.number);
+    // This goes by the clusters, since the Worker may have forgotten the revision that adopted an object.
+    const restored = atOnce ? current : stored.placement.revisions.at(-1).restores;
+    const { createdAt } = before.revisions.find(({ revision }) => revision === restored);
+    for (const { joined } of IDS.flatMap((id) => Object.values(this.clusters[id].objects))) {
+      if (joined?.at > createdAt) stored.adopters.add(joined.at);
+    }
+    if (atOnce) stored.adopters.delete(createdAt);
     stored.wentBackAt = this.edits.length;
     stored.file = { ...stored.file, edit: target.number };
   }
@@ -434,7 +446,7 @@ export class World {
     for (const [name, live] of Object.entries(objects)) {
       if (live.foreign || wanted.includes(name)) continue;
       const spared = terms?.prune === "none" || terms?.keep.includes(`ConfigMap ${name}`);
-      if (live.keep || spared || terms?.undone.includes(live.joined?.at)) {
+      if (live.keep || spared || (terms && live.joined && isTakenBack(terms, live.joined.at))) {
         this.seen.add(live.keep ? "kept by its annotation" : "kept by the order");
         objects[name] = { foreign: true };
       } else {
@@ -460,7 +472,7 @@ export class World {
   }
 
   judgeDeletion(id, name, live, edit) {
-    const { mayEmpty, hubs, undone } = this.stored;
+    const { mayEmpty, hubs, undone, adopters } = this.stored;
     // A deleted placement's policy holds for the order that it left in the hub, and until a successor applies the object.
     const kept = new Set([...(hubs[id].kept ?? []), ...(edit || !hubs[id].kept ? this.stored.kept : [])]);
     this.seen.add(edit ? "dropped" : "emptied");
@@ -469,7 +481,8 @@ export class World {
     const isLater = this.gaps.some(([from, to]) => live.appliedAt > from && live.appliedAt < to);
     if (kept.has(name) && !isLater) this.violate("kept object lost", `${name} in ${id}`);
     const isCopy = live.joined?.at > this.stored.undoneAt[live.joined?.by];
-    if (undone.has(live.joined?.by) && !isCopy) this.violate("undo deleted what was there before", `${name} in ${id}`);
+    if ((undone.has(live.joined?.by) && !isCopy) || adopters.has(live.joined?.at))
+      this.violate("undo deleted what was there before", `${name} in ${id}`);
   }
 
   judgeArrival(id, edit) {
