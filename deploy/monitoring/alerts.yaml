@@ -83,5 +83,5 @@ groups:
         for: 1h
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.placement }} has objects in a deselected cluster, or has lost its owner."
+          summary: "{{ $labels.placement }} has objects that it cannot or may not remove yet, or has lost its owner."
           description: "Run `outrigger placement status {{ $labels.placement }}`."

@@ -240,6 +240,22 @@ describe("only an explicit order deletes", () => {
 });
 
 describe("a cluster that is away holds up nothing else", () => {
+  test("it does not fail with a revision that it had all along, once the next is undone", () => {
+    const run = new Simulation({ deadline: "10m" }, { a: {}, b: {} });
+    run.healthy("a", "b");
+    run.away.add("b");
+    run.edit(2);
+    run.deliver();
+    run.checkIn("a");
+    run.edit(1);
+    run.healthy("a");
+    expect(run.phase).toBe("complete");
+    run.wait(3_600_000);
+    run.away.clear();
+    run.checkIn("b");
+    expect(run.states).toEqual({ a: "healthy", b: "progressing" });
+  });
+
   test("it takes no place, does not fail, and gets the newest revision when it returns", () => {
     const simulation = secondRevision({ maxConcurrent: 1 });
     simulation.away.add("canary");

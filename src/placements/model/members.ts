@@ -36,7 +36,10 @@ export const Member = z.object({
   statuses: z.string().optional(),
   /** If it uses values: the stamp of the assignment that it reported on, which changes with those values. */
   valuesAt: z.number().optional(),
-  /** It waits for another placement, or for a person after a delete hook has failed, so no deadline runs. */
+  /**
+   * No deadline runs. It waits for another placement, or for a person after a delete hook has failed, or it has not
+   * reported since its order was taken back.
+   */
   held: z.boolean().optional(),
   /** When it got its ticket, or since then became healthy or stopped being so. */
   since: z.number(),
@@ -105,7 +108,7 @@ export function isUntaken({ revision, taken, leaving }: Member): boolean {
 
 /** Withdraws an order that the cluster has not fetched. It stays on the last revision that it did fetch. */
 export function takenBack(member: Member, now: number): Member {
-  return { ...withNewTicket(member, now), revision: member.taken };
+  return { ...withNewTicket(member, now), revision: member.taken, held: member.taken !== undefined || undefined };
 }
 
 /** Decides that it is to lose the placement's objects. The order follows once the rollout's gates allow it. */
@@ -131,7 +134,7 @@ export function afterSending(member: Member, sent: Member, presence: Presence, n
 }
 
 export function afterReport(member: Member, report: MemberReport, now: number): Member {
-  // A Pod in a crash loop looks hopeful now and then, so only health ends a failure, unless that was of a removal that was held up.
+  // A Pod in a crash loop looks hopeful now and then, so only health ends a failure. A removal that was held up goes on.
   const stands = member.health === "failed" && !(member.leaving && member.held);
   const health = stands && report.health === "progressing" ? "failed" : report.health;
   const hasTurned = health !== member.health && (health === "healthy" || member.health !== "progressing");

@@ -58,7 +58,7 @@ function deselected(member: Member, { labels }: LabelledCluster, progress: Progr
   if (progress.deleting) return member;
   if (!member.selected) return deepEqual(member.labels, labels) ? member : { ...member, labels };
   if (member.taken === undefined) return undefined;
-  const idle = { ...takenBack(member, now), send: undefined, added: undefined };
+  const idle = { ...takenBack(member, now), send: undefined, added: undefined, held: undefined };
   return { ...idle, labels, selected: false };
 }
 

@@ -19,8 +19,9 @@ export function lastMovement(members: readonly Member[]): number {
  * revision, because that revision may be what cut it off.
  */
 export function isUnderway(member: Member, { current }: Progress): boolean {
-  const { selected, revision, health, away, leaving, taken } = member;
-  return health === "progressing" && (leaving || (selected && revision !== undefined && (!away || taken === current)));
+  const { selected, revision, health, away, leaving, taken, held } = member;
+  const isOnTrial = !away || (taken === current && !held);
+  return health === "progressing" && (leaving || (selected && revision !== undefined && isOnTrial));
 }
 
 /** Gives `undefined` for a member to forget. */

@@ -7,6 +7,7 @@ import { groupKindOf } from "./manifest.ts";
 import { isCustom, WORKLOADS } from "./order.ts";
 import { unlessRefused } from "./results.ts";
 import type { SetView } from "./set-view.ts";
+import { POD } from "./tasks.ts";
 import type { AppliedObject, ApplySetOptions } from "./types.ts";
 
 /** How long a new object's controller has to say something about it. Some kinds have none that ever does. */
@@ -14,7 +15,6 @@ const FIRST_STATUS_MS = 30_000;
 /** How many workloads have their Pods watched at a time, and how many Pods such a workload may have. */
 const EXPLAINED = { workloads: 5, pods: 500 };
 
-const POD = resource("", "v1", "Pod", "pods", true);
 const STORAGE_CLASS = resource("storage.k8s.io", "v1", "StorageClass", "storageclasses", false);
 const CRD = resource("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", false);
 

@@ -98,7 +98,7 @@ async function applyOrReplace(
   const [old] = await run.session.read(kind, { namespace: ref.namespace, name: ref.name }, true);
   // The cache had yet to show this one.
   if (old && old.metadata.uid !== member?.metadata.uid) return applyOrReplace(old, run, item);
-  if (old && isAtWork(old))
+  if (old && (await isAtWork(run.view, old)))
     return {
       ...ref,
       health: "progressing",

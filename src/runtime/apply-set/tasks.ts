@@ -1,10 +1,34 @@
 // A task is a Job or a Pod that is meant to end.
 import { findCondition } from "../../kube/conditions.ts";
+import { resource } from "../../kube/kind.ts";
 import { isRecord, type KubeObject } from "../../kube/object.ts";
+import { type LabelSelector, requirementsOf } from "../../kube/selector.ts";
 import { groupKindOf, type KindName, type ObjectManifest } from "./manifest.ts";
+import { unlessRefused } from "./results.ts";
+import type { SetView } from "./set-view.ts";
 
-interface Task extends KubeObject {
-  status?: { phase?: string; ready?: number; conditions?: { type: string; status: string }[] };
+export const POD = resource("", "v1", "Pod", "pods", true);
+
+interface ContainerState {
+  running?: object;
+  terminated?: { exitCode?: number };
+}
+
+interface ContainerStatus {
+  name: string;
+  state?: ContainerState;
+  lastState?: ContainerState;
+}
+
+export interface Task extends KubeObject {
+  spec?: { selector?: LabelSelector };
+  status?: {
+    phase?: string;
+    ready?: number;
+    conditions?: { type: string; status: string }[];
+    initContainerStatuses?: ContainerStatus[];
+    containerStatuses?: ContainerStatus[];
+  };
 }
 
 export function isJob(kind: KindName): boolean {
@@ -21,10 +45,18 @@ export function outcomeOf({ status }: Task): "succeeded" | "failed" | undefined 
   return status?.phase === "Failed" || holds("Failed") ? "failed" : undefined;
 }
 
+export function containersOf({ status }: Task): ContainerStatus[] {
+  return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
+}
+
 /** Whether deleting it would cut its work short. One that cannot start is not at work, and might never end. */
-export function isAtWork(task: Task): boolean {
-  const { ready = 0, conditions } = task.status ?? {};
-  return !outcomeOf(task) && (ready > 0 || findCondition(conditions, "Ready")?.status === "True");
+export async function isAtWork(view: SetView, task: Task): Promise<boolean> {
+  const runs = (pod: Task): boolean => containersOf(pod).some(({ state }) => state?.running);
+  if (outcomeOf(task)) return false;
+  if (!isJob(task)) return runs(task);
+  // A Pod in its init containers is not ready. But that count is all there is if Pods may not be read.
+  const where = { namespace: task.metadata.namespace, labels: requirementsOf(task.spec?.selector) };
+  return (await unlessRefused(view.follow(POD, where, (pods) => pods.some(runs)))) ?? Boolean(task.status?.ready);
 }
 
 export function ttlOf(job: object): unknown {

@@ -81,6 +81,16 @@ export async function compareTakeOver(chart: Chart) {
   return { takeOver, upgrade };
 }
 
+/** Helm deletes an aggregated role together with those that feed it, so the aggregation controller may make it again. */
+async function deleteRemadeRoles({ kubectl }) {
+  const { items } = JSON.parse(await kubectl("get", "clusterroles", "--show-managed-fields", "--output=json"));
+  for (const { metadata, aggregationRule } of items) {
+    const managers = metadata.managedFields?.map(({ manager }) => manager) ?? [];
+    if (!aggregationRule && managers.every((manager) => manager === "clusterrole-aggregation-controller"))
+      await kubectl("delete", "clusterrole", metadata.name);
+  }
+}
+
 export async function runHelm(args, variables = {}) {
   const env = { PATH: process.env.PATH, ...variables };
   return (await promisify(execFile)("helm", args, { env, maxBuffer: 2 ** 28 })).stdout;
@@ -147,6 +157,7 @@ async function startComparison({ name, versions, values = {} }: Chart) {
 
   /** A placement keeps the CRDs that Helm deletes, on purpose, so those and their APIServices are set apart. */
   async function compare() {
+    await deleteRemadeRoles(reference);
     const [expected, ...actual] = await Promise.all([reference, ...placed].map(objectsOf));
     const isKept = (key) =>
       !(key in expected) &&

@@ -1,6 +1,6 @@
 // Helm's hooks, beside Kubernetes' own Job controller.
 import { describe, expect, test } from "vitest";
-import { ConfigMap, Job, PersistentVolumeClaim, Secret, ServiceAccount } from "../../../src/kinds.ts";
+import { ConfigMap, Job, PersistentVolumeClaim, Pod, Secret, ServiceAccount } from "../../../src/kinds.ts";
 import { eventually } from "../../support/eventually.ts";
 import { job, object, on, startRunningFleet } from "./support.ts";
 
@@ -108,6 +108,26 @@ describe.concurrent("hooks", () => {
     end(0);
     await fleet.reaches(name, "complete");
     expect([ran(), await get(Job, "slow")]).toEqual([["slow", "next"], undefined]);
+  });
+
+  test("a hook is at work in its init containers too", async () => {
+    const { name, place, message } = await release();
+    const early = job("early", "unpullable", on("pre-install"));
+    early.spec.template.spec.initContainers = [{ name: "migrate", image: "migrate" }];
+    await place([settings(), early]);
+    const [pod] = await eventually(() => one.client.list(Pod, { namespace: name })).toHaveLength(1);
+    const report = (state) => {
+      const initContainerStatuses = [
+        { name: "migrate", image: "migrate", imageID: "", ready: false, restartCount: 0, state },
+      ];
+      return one.client.patch(Pod, pod, { status: { initContainerStatuses } }, { subresource: "status" });
+    };
+    await report({ running: {} });
+    await one.settle();
+    await place([settings()]);
+    await eventually(message).toMatch(/early.*still running/);
+    await report({ running: null, terminated: { exitCode: 0 } });
+    await fleet.reaches(name, "complete");
   });
 
   test("a post hook does not wait for health, and what was dropped waits for the hook", async () => {

@@ -60,7 +60,8 @@ export class HookObjects {
     }
     if (old) {
       checkClaim(old, ref, this.#run.set, owner.options.adopt === true);
-      if (isTask(ref) && isAtWork(old)) return { obstacle: `an earlier one of this name ${AT_WORK}` };
+      if (isTask(ref) && (await isAtWork(owner.view, old)))
+        return { obstacle: `an earlier one of this name ${AT_WORK}` };
       const mustGo = isTask(ref) || this.#goes(manifest, "before-hook-creation");
       if (old.metadata.deletionTimestamp || (mustGo && !(await deleteObject(owner, kind, old)))) {
         return { obstacle: "an earlier one of this name is being deleted" };
@@ -99,7 +100,8 @@ export class HookObjects {
     if (!kind || !live || markOf(live) !== mark) return undefined;
     const outcome = outcomeOf(live);
     if (outcome && !hasPolicy(live, `hook-${outcome}`)) return undefined;
-    if (isAtWork(live)) return { obstacle: `it was started for another revision, and ${AT_WORK}` };
+    if (await isAtWork(this.#run.view, live))
+      return { obstacle: `it was started for another revision, and ${AT_WORK}` };
     return void (await deleteObject(this.#run, kind, live));
   }
 

@@ -1,30 +1,18 @@
 import { resource } from "../../../kube/kind.ts";
 import { isRecord, type KubeObject, own } from "../../../kube/object.ts";
-import { type LabelSelector, requirementsOf } from "../../../kube/selector.ts";
+import { requirementsOf } from "../../../kube/selector.ts";
 import { refOf } from "../../../protocol/query.ts";
 import { SecretValues } from "../../../protocol/secret-values.ts";
 import { SET } from "../membership.ts";
 import { ifReadable, unlessRefused } from "../results.ts";
 import type { SetRun } from "../run.ts";
-import { isJob } from "../tasks.ts";
+import { containersOf, isJob, POD, type Task } from "../tasks.ts";
 
 /** More is read than is shown, so that a Secret's value of many lines is recognised by its beginning. */
 const READ_LINES = 100;
 const SHOWN = { lines: 10, characters: 1000 };
 
-const POD = resource("", "v1", "Pod", "pods", true);
 const SECRET = resource("", "v1", "Secret", "secrets", true);
-
-interface ContainerStatus {
-  name: string;
-  state?: { terminated?: { exitCode?: number } };
-  lastState?: ContainerStatus["state"];
-}
-
-interface Task extends KubeObject {
-  spec?: { selector?: LabelSelector };
-  status?: Partial<Record<"initContainerStatuses" | "containerStatuses", ContainerStatus[]>>;
-}
 
 /** The end of the log of a task's newest container that failed, without the values of Secrets that sets have applied. */
 export async function endOfLog(run: SetRun, task: Task, hooks: readonly object[]): Promise<string | undefined> {
@@ -75,9 +63,9 @@ function newestFailure(pods: Task[]): { pod: string; container: string; previous
   const age = ({ metadata }: KubeObject): string => metadata.creationTimestamp ?? "";
   return pods
     .toSorted((a, b) => age(b).localeCompare(age(a)))
-    .flatMap(({ metadata, status }) =>
-      [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])]
+    .flatMap((pod) =>
+      containersOf(pod)
         .filter(({ state, lastState }) => (state?.terminated ?? lastState?.terminated)?.exitCode)
-        .map(({ name, state }) => ({ pod: metadata.name, container: name, previous: !state?.terminated })),
+        .map(({ name, state }) => ({ pod: pod.metadata.name, container: name, previous: !state?.terminated })),
     )[0];
 }

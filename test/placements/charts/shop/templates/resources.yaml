@@ -56,7 +56,6 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: shop-orders
-  annotations: { helm.sh/resource-policy: keep }
   labels: { shop.example.com/aggregate: "true" }
 rules:
   - { apiGroups: [shop.example.com], resources: [orders], verbs: [get, list] }
