@@ -33,7 +33,7 @@ With --dry-run it exits with 2 if a cluster would refuse something, or does not 
 
 Examples:
   outrigger placement apply -f web.yaml --wait
-  helm template shop ./chart --skip-tests | outrigger placement apply -f rollout.yaml -f -`;
+  helm template shop ./chart --include-crds | outrigger placement apply -f rollout.yaml -f -`;
 
 const SYNC_HELP = `
 Each subfolder holds one Placement and its objects. Nothing is changed if any file is wrong,
