@@ -186,13 +186,17 @@ function pod(object: Observed): HealthVerdict {
   return progressing(trouble ?? `it is ${phase}, and not ready`);
 }
 
-function containersOf({ status }: Observed): ContainerStatus[] {
+export function containersOf<T>({
+  status,
+}: {
+  status?: { initContainerStatuses?: T[]; containerStatuses?: T[] };
+}): T[] {
   return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
 }
 
 /** What keeps a Pod from working, if its status tells. What a container wrote as it ended could be secret, and is left out. */
 export function troubleOf(object: KubeObject): string | undefined {
-  for (const { name, state: { waiting, terminated } = {} } of containersOf(object)) {
+  for (const { name, state: { waiting, terminated } = {} } of containersOf(object as Observed)) {
     if (waiting?.reason === "CrashLoopBackOff") return `its container ${name} keeps crashing (CrashLoopBackOff)`;
     if (waiting?.reason && !["ContainerCreating", "PodInitializing"].includes(waiting.reason)) {
       return `its container ${name} cannot start: ${describe(waiting)}`;

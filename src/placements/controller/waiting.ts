@@ -5,7 +5,10 @@ import type { AssignmentHost } from "../model/host.ts";
 import type { Verdict } from "./verdict.ts";
 
 const PACE_MS = { quickest: 250, slowest: 60_000 };
-/** Placements hear of a new cluster one after another, and are deleted so too. What seems hopeless may just be early. */
+/**
+ * How long a wait that looks hopeless lasts before it fails. Placements hear of a new cluster one at a time, and are
+ * deleted one at a time, so the other placement may only be late.
+ */
 const GRACE_MS = 30_000;
 
 /** The pace slows, so that the asking adds a tenth to a short wait and costs little in a long one. */

@@ -18,7 +18,7 @@ const IMMUTABLE = Symbol();
 /** On a Job: a digest of the template that it was made from, which admission may have changed since. */
 const TEMPLATE = "outrigger.dev/job-template";
 
-/** Notes in `jobs` how it has ended. It gets its time to live only from a later call, which finds that note. */
+/** Applies a Job, and notes its outcome in `jobs`. Only a later call, which finds that note, sets its time to live. */
 export async function applyJob(run: SetRun, given: LocatedManifest, jobs: Runs["jobs"]): Promise<AppliedObject> {
   const { kind, ref } = given;
   const id = identityOf(ref);
@@ -62,7 +62,10 @@ function verdictOf({ failure }: FinishedJob): Pick<AppliedObject, "health" | "me
   return failure === undefined ? { health: "healthy" } : { health: "failed", message: failure };
 }
 
-/** If `old` was made from this template, its own is left as it is. To undo what admission did would replace it for ever. */
+/**
+ * If `old` was made from this manifest's template, its template is not sent again. Admission may have changed it, and
+ * the API server's refusal to change it back would have the Job replaced again and again.
+ */
 async function applyTo(
   old: KubeObject | undefined,
   run: SetRun,

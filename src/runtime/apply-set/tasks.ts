@@ -1,5 +1,6 @@
 // A task is a Job or a Pod that is meant to end.
 import { findCondition } from "../../kube/conditions.ts";
+import { containersOf } from "../../kube/health.ts";
 import { resource } from "../../kube/kind.ts";
 import { isRecord, type KubeObject } from "../../kube/object.ts";
 import { type LabelSelector, requirementsOf } from "../../kube/selector.ts";
@@ -43,10 +44,6 @@ export function outcomeOf({ status }: Task): "succeeded" | "failed" | undefined 
   const holds = (type: string): boolean => findCondition(status?.conditions, type)?.status === "True";
   if (status?.phase === "Succeeded" || holds("Complete")) return "succeeded";
   return status?.phase === "Failed" || holds("Failed") ? "failed" : undefined;
-}
-
-export function containersOf({ status }: Task): ContainerStatus[] {
-  return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
 }
 
 /** Whether deleting it would cut its work short. One that cannot start is not at work, and might never end. */

@@ -1,3 +1,4 @@
+import { containersOf } from "../../../kube/health.ts";
 import { resource } from "../../../kube/kind.ts";
 import { isRecord, type KubeObject, own } from "../../../kube/object.ts";
 import { requirementsOf } from "../../../kube/selector.ts";
@@ -6,7 +7,7 @@ import { SecretValues } from "../../../protocol/secret-values.ts";
 import { SET } from "../membership.ts";
 import { ifReadable, unlessRefused } from "../results.ts";
 import type { SetRun } from "../run.ts";
-import { containersOf, isJob, POD, type Task } from "../tasks.ts";
+import { isJob, POD, type Task } from "../tasks.ts";
 
 /** More is read than is shown, so that a Secret's value of many lines is recognised by its beginning. */
 const READ_LINES = 100;
