@@ -5,6 +5,7 @@ import { Echoes } from "../../src/relay/cache/echoes.ts";
 import { VirtualObjects } from "../../src/relay/cache/virtual-objects.ts";
 import { Controllers } from "../../src/relay/controller/controllers.ts";
 import { noteFinished, takeKey } from "../../src/relay/controller/runs.ts";
+import { wake } from "../../src/relay/controller/wakes.ts";
 import { virtualClock } from "../support/virtual-clock.ts";
 
 /** An active relay's controllers, with one controller of 200 objects whose first sync is over. */
@@ -63,8 +64,17 @@ function setUp(labels = []) {
   controllers.beginTerm(true);
   answerWith("a");
   expect(takeAll()).toHaveLength(200);
-  return { clock, watch, answerWith, takeAll, show };
+  return { clock, watch, answerWith, takeAll, show, controller: controllers.named("c") };
 }
+
+test("a change goes before the timers that were due earlier, and they go before a resync", () => {
+  const { controller, answerWith, takeAll, show } = setUp();
+  answerWith("b");
+  controller.resyncs.runIfDue();
+  for (const key of ["n/o50", "n/o51"]) wake(controller, key);
+  show("update", "n/o99");
+  expect(takeAll().slice(0, 4)).toEqual(["n/o99", "n/o50", "n/o51", "n/o0"]);
+});
 
 test("while two versions take turns to answer, edits run and the other objects wait until one is left", () => {
   const { clock, answerWith, takeAll, show } = setUp();

@@ -4,6 +4,7 @@ import { createWorkQueue } from "../../src/relay/queue/work-queue.ts";
 import { virtualClock } from "../support/virtual-clock.ts";
 
 const change = (name = "x") => ({ cause: { type: "update", kind: "Widget", name }, urgent: true });
+const timer = { cause: { type: "timer" }, urgent: false };
 const resync = { cause: { type: "resync" }, urgent: false };
 const quiet = { written: new Map(), wroteItself: false, selfCaused: false, timed: false, againInMs: undefined };
 const finished = (activity = {}, echoMs = 0) => ({ type: "finished", activity: { ...quiet, ...activity }, echoMs });
@@ -35,6 +36,26 @@ describe("order", () => {
     expect(takeAll().join(" ")).toBe("u1 u2 u3 u4 u5 u6 u7 b1 u8 u9 b2");
   });
 
+  test("each change that comes alone goes before all timers and resyncs", () => {
+    const { queue } = setUp(1000);
+    for (let i = 0; i < 100; i++) queue.add(`t${i}`, timer);
+    for (let i = 0; i < 100; i++) queue.add(`r${i}`, resync);
+    for (let i = 0; i < 50; i++) {
+      queue.take();
+      queue.add(`c${i}`, change());
+      expect(queue.take().key).toBe(`c${i}`);
+    }
+  });
+
+  test("a flood of changes starves neither timers nor resyncs", () => {
+    const { queue, takeAll } = setUp(128);
+    for (const [prefix, demand] of Object.entries({ r: resync, t: timer, c: change() })) {
+      for (let i = 0; i < 200; i++) queue.add(`${prefix}${i}`, demand);
+    }
+    const { c, t, r } = Object.groupBy(takeAll(), (key) => key[0]);
+    expect([c.length, t.length, r.length]).toEqual([112, 14, 2]);
+  });
+
   test("a change moves a background key ahead, and adds no second run", () => {
     const { queue, takeAll } = setUp();
     for (const key of ["a", "b"]) queue.add(key, resync);
@@ -47,7 +68,7 @@ describe("order", () => {
     const { queue } = setUp();
     for (let i = 0; i < 5000; i++) queue.add("a", { ...change(`child-${i}`), possibleEcho: `event ${i}` });
     expect(queue.stateOf("a").work.possibleEchoes).toBeUndefined();
-    queue.add("a", { cause: { type: "timer" }, urgent: true });
+    queue.add("a", timer);
     const { causes } = queue.take().work;
     expect([causes.length, causes.at(-1)]).toEqual([11, { type: "timer" }]);
   });

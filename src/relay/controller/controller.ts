@@ -67,8 +67,7 @@ export class ControllerState {
     });
     this.keys = new KnownKeys(this.queue, this.reads, () => this.#sources[0]);
     this.runWatches = new RunWatches({
-      cache,
-      clock,
+      ...options,
       onChanged: (key, query, change) => this.router.routeWatched(key, query.resource, change),
       onProgress: () => this.#onProgress(),
       onGap: (writers) => this.#onGap(writers),

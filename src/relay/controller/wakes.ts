@@ -1,6 +1,8 @@
 // What runs a key apart from a change in the cluster: a person, an alarm, or a failure under an earlier relay.
 import type { ControllerState } from "./controller.ts";
 
+const TIMER = { cause: { type: "timer" }, urgent: false };
+
 /** Runs a key now, even if it is being slowed or backed off. Gives `false` if the controller has no such object. */
 export function runNow(controller: ControllerState, key: string, cause: string): boolean {
   if (!controller.keys.has(key) && !controller.objectOf(key)) return false;
@@ -13,7 +15,7 @@ export function runNow(controller: ControllerState, key: string, cause: string):
 export function wake(controller: ControllerState, key: string, uid?: string): void {
   const { keys, queue } = controller;
   keys.remember(key, { ...keys.memoryOf(key), stored: true });
-  if (uid === undefined) queue.add(key, { cause: { type: "timer" }, urgent: true });
+  if (uid === undefined) queue.add(key, TIMER);
   else if (controller.objectOf(key)?.uid !== uid) queue.add(key, { cause: { type: "resync" }, urgent: false });
 }
 
@@ -30,7 +32,7 @@ export function sweepKeys({ keys, queue, runWatches }: ControllerState, overdueA
   runWatches.releaseKeys((key) => !keys.has(key));
   for (const [key, { dueAt }] of keys.all()) {
     if (queue.stateOf(key).is !== "idle") continue;
-    if (dueAt !== undefined && dueAt <= overdueAt) queue.add(key, { cause: { type: "timer" }, urgent: true });
+    if (dueAt !== undefined && dueAt <= overdueAt) queue.add(key, TIMER);
     else keys.forgetIfUnneeded(key);
   }
 }

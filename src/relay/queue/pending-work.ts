@@ -4,7 +4,7 @@ import type { Cause } from "../../protocol/run.ts";
 /** One reason for a key to run. */
 export interface Demand {
   cause: Cause;
-  /** A change is urgent. An initial list or a resync is not. */
+  /** A change is urgent. A timer, an initial list or a resync is not. */
   urgent: boolean;
   /** The watch event behind the cause, if that may be the echo of a write by this relay. */
   possibleEcho?: string | undefined;
@@ -24,6 +24,15 @@ const MAX_ECHOES = 2000;
 
 export function newWork(now: number): PendingWork {
   return { causes: [], possibleEchoes: [], urgent: false, since: now };
+}
+
+/** From the most pressing to the least. A `timer` is a requeue or a retry, and an initial list counts as a `resync`. */
+export const PRIORITIES = ["change", "timer", "resync"] as const;
+export type Priority = (typeof PRIORITIES)[number];
+
+export function priorityOf({ urgent, causes }: PendingWork): Priority {
+  if (urgent) return "change";
+  return causes.some(({ type }) => type === "timer" || type === "continue") ? "timer" : "resync";
 }
 
 export function addDemand(work: PendingWork, { cause, urgent, possibleEcho }: Demand): void {

@@ -1,6 +1,7 @@
 import { backoff, type Cancel, type Clock } from "../clock.ts";
+import { Lines } from "./lines.ts";
 import { judgeRun, type RunActivity, type Streak } from "./loops.ts";
-import { addDemand, type Demand, newWork, type PendingWork } from "./pending-work.ts";
+import { addDemand, type Demand, newWork, type PendingWork, priorityOf } from "./pending-work.ts";
 
 /** Why a key may not start now. */
 export type HoldReason =
@@ -45,7 +46,7 @@ export type RunEnding =
  * - A key that is added is taken at some later time, unless it is dropped. Adding it again before that adds no run.
  * - A key is not taken again between `take` and `done`. If it was added in that time, it is taken again afterwards.
  * - At most `concurrency` keys are `running`. A key that waits only for its writes leaves its place to another.
- * - Urgent keys go first, in the order of their arrival. Background keys still get one turn in eight.
+ * - Keys go by priority, and then in the order of their arrival. Each priority leaves one turn in eight to those below.
  */
 export interface WorkQueue {
   /** The number of keys that are `running`. */
@@ -89,19 +90,16 @@ export interface WorkQueueOptions {
 }
 
 const IDLE: KeyState = { is: "idle" };
-const BACKGROUND_SHARE = 8;
 const GATHER_MS = 25;
 /** Short enough that work resumes soon after a fault has ended. */
 const MAX_BACKOFF_MS = 10_000;
 
 export function createWorkQueue({ clock, concurrency, gate, onReady, onAdded }: WorkQueueOptions): WorkQueue {
   const states = new Map<string, KeyState>();
-  const urgent = new Set<string>();
-  const background = new Set<string>();
+  const lines = new Lines();
   const streaks = new Map<string, Streak>();
   const losses = new Map<string, number>();
   let running = 0;
-  let turns = 0;
   let gatherUntil: number | undefined;
 
   const stateOf = (key: string): KeyState => states.get(key) ?? IDLE;
@@ -115,11 +113,8 @@ export function createWorkQueue({ clock, concurrency, gate, onReady, onAdded }: 
     if (next.is === "idle") states.delete(key);
     else states.set(key, next);
 
-    const line = next.is === "queued" ? (next.work.urgent ? urgent : background) : undefined;
-    if (line !== urgent) urgent.delete(key);
-    if (line !== background) background.delete(key);
-    line?.add(key);
-    if (line || (previous.is === "running" && next.is !== "running")) onReady();
+    lines.place(key, next.is === "queued" ? priorityOf(next.work) : undefined);
+    if (next.is === "queued" || (previous.is === "running" && next.is !== "running")) onReady();
   }
 
   function resume(key: string): void {
@@ -177,7 +172,7 @@ export function createWorkQueue({ clock, concurrency, gate, onReady, onAdded }: 
       if (free <= 0) return false;
       // Runs end one by one, and refilling each place at once would make batches of one. So wait for a quarter of
       // the places. A key that finds room, with none ahead of it, never waits.
-      const wanted = Math.min(concurrency() / 4, urgent.size + background.size);
+      const wanted = Math.min(concurrency() / 4, lines.size);
       if (free >= wanted || clock.now() >= (gatherUntil ?? Number.POSITIVE_INFINITY)) {
         gatherUntil = undefined;
         return true;
@@ -191,9 +186,8 @@ export function createWorkQueue({ clock, concurrency, gate, onReady, onAdded }: 
     },
 
     take() {
-      while (running < concurrency() && urgent.size + background.size > 0) {
-        const fromBackground = urgent.size === 0 || (background.size > 0 && ++turns % BACKGROUND_SHARE === 0);
-        const key = (fromBackground ? background : urgent).values().next().value as string;
+      while (running < concurrency() && lines.size > 0) {
+        const key = lines.next() as string;
         const work = stateOf(key).work as PendingWork;
         const reason = gate(key);
         move(key, reason ? { is: "held", reason, work } : { is: "running", work: undefined });

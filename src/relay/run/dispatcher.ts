@@ -47,6 +47,8 @@ const MAX_KEPT_WRITES = 20;
 /** Takes keys and mappings from the controllers, delivers them over the link, and hands back what the Worker answers. */
 export class Dispatcher {
   readonly #options: DispatcherOptions;
+  /** The count in the id of each controller's latest run. */
+  readonly #lastTurn = new WeakMap<ControllerState, number>();
   #scheduled = false;
   #stopped = false;
   #count = 0;
@@ -86,7 +88,8 @@ export class Dispatcher {
     for (const controller of ready) {
       for (const mapping of controller.mappings.take()) void this.#map(controller, mapping);
     }
-    // One key from each controller in turn, so that none starves another.
+    // One key from each controller in turn, so that none starves another, even if room comes one run at a time.
+    ready.sort((a, b) => (this.#lastTurn.get(a) ?? 0) - (this.#lastTurn.get(b) ?? 0));
     let taking = ready.filter((controller) => !controller.isPaused() && controller.queue.isWorthTaking());
     while (taking.length > 0) {
       taking = taking.filter((controller) => {
@@ -94,6 +97,7 @@ export class Dispatcher {
         if (!next) return false;
         link.noteRunStarted();
         const id = { epoch, count: ++this.#count };
+        this.#lastTurn.set(controller, id.count);
         void this.#run(new ActiveRun(id, controller, next.key, next.work, this.#options.clock.now()));
         return true;
       });
