@@ -40,7 +40,7 @@ export function requestFor(selection: Selection, query: ApiRequest["query"]): Ap
 export async function listAll(
   api: ApiServer,
   selection: Selection,
-  keep: (entry: Entry) => Entry | undefined = (entry) => entry,
+  keep: (entry: Entry, version: string) => Entry | undefined = (entry) => entry,
   signal?: AbortSignal,
 ): Promise<{ entries: Entry[]; version: string }> {
   let entries: Entry[] = [];
@@ -54,7 +54,7 @@ export async function listAll(
       });
       const { items, metadata } = pageOf(text, selection);
       for (const item of items ?? []) {
-        const entry = keep(entryOf(item, selection));
+        const entry = keep(entryOf(item, selection), metadata.resourceVersion ?? "");
         if (entry) entries.push(entry);
       }
       token = metadata.continue;
