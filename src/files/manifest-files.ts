@@ -6,6 +6,7 @@ import { isRecord } from "../kube/object.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { manifestFilesAt } from "./folders.ts";
 import { isOwnApi } from "./keys.ts";
+import { plainDocuments } from "./plain-yaml.ts";
 import { decodeText } from "./text.ts";
 import { offsetIn, type Path, plainLines, valueOfDocument, yamlDocuments } from "./yaml.ts";
 
@@ -69,6 +70,8 @@ function parseDocuments(text: string): unknown[] {
   // The JSON parser is much the quicker, but does not notice a repeated key, which only a cluster's objects may have.
   if (documents && objectsIn(documents).every(({ apiVersion }) => apiVersion && !isOwnApi(apiVersion)))
     return documents;
+  const plain = plainDocuments(text);
+  if (plain) return plain;
   try {
     return Array.from(yamlDocuments(documents ? jsonPieces(text) : [text]), valueOfDocument);
   } catch (error) {

@@ -19,15 +19,23 @@ function numberOrText(text: string): unknown {
 const LIKE_A_NUMBER = /^[-+.\d][-+.\w]{0,400}$/;
 
 /** The scalars of kubectl and Helm, which follow neither YAML 1.1 nor 1.2 to the letter. The first that fits is used. */
-export const KUBECTL_SCALARS = (
-  [
-    { tag: "null", test: /^(?:|~|[nN]ull|NULL)$/, resolve: () => null },
-    { tag: "bool", test: /^(?:[tT]rue|TRUE|[yY]|[yY]es|YES|[oO]n|ON)$/, resolve: () => true },
-    { tag: "bool", test: /^(?:[fF]alse|FALSE|[nN]|[nN]o|NO|[oO]ff|OFF)$/, resolve: () => false },
-    // JSON has none of these, so they need not be told apart.
-    { tag: "float", test: /^(?:[-+]?\.(?:[iI]nf|INF)|\.(?:nan|NaN|NAN))$/, resolve: () => Number.NaN },
-    { tag: "int", test: LIKE_A_NUMBER, resolve: numberOrText },
-    { tag: "float", test: LIKE_A_NUMBER, resolve: numberOrText },
-    { tag: "binary", resolve: (text) => Buffer.from(text, "base64").toString() },
-  ] satisfies ScalarTag[]
-).map((scalar): ScalarTag => ({ ...scalar, tag: `tag:yaml.org,2002:${scalar.tag}`, default: true }));
+const SCALARS: { tag: string; test?: RegExp; resolve: (text: string) => unknown }[] = [
+  { tag: "null", test: /^(?:|~|[nN]ull|NULL)$/, resolve: () => null },
+  { tag: "bool", test: /^(?:[tT]rue|TRUE|[yY]|[yY]es|YES|[oO]n|ON)$/, resolve: () => true },
+  { tag: "bool", test: /^(?:[fF]alse|FALSE|[nN]|[nN]o|NO|[oO]ff|OFF)$/, resolve: () => false },
+  // JSON has none of these, so they need not be told apart.
+  { tag: "float", test: /^(?:[-+]?\.(?:[iI]nf|INF)|\.(?:nan|NaN|NAN))$/, resolve: () => Number.NaN },
+  { tag: "int", test: LIKE_A_NUMBER, resolve: numberOrText },
+  { tag: "float", test: LIKE_A_NUMBER, resolve: numberOrText },
+  { tag: "binary", resolve: (text) => Buffer.from(text, "base64").toString() },
+];
+
+export const KUBECTL_SCALARS = SCALARS.map(
+  (scalar): ScalarTag => ({ ...scalar, tag: `tag:yaml.org,2002:${scalar.tag}`, default: true }),
+);
+
+/** What a scalar stands for that has no quotes and no tag. */
+export function valueOfPlainScalar(text: string): unknown {
+  const scalar = SCALARS.find(({ test }) => test?.test(text));
+  return scalar ? scalar.resolve(text) : text;
+}
