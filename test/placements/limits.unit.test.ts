@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { parseInput } from "../../src/files/manifest-files.ts";
 import { checkPlacement } from "../../src/placements/model/check.ts";
+import { preview } from "../../src/placements/model/preview.ts";
 import { render } from "../../src/placements/model/render.ts";
 
 // Most of these inputs would take gigabytes if they were expanded before they were refused.
@@ -92,4 +93,43 @@ test("what passes a limit only in some cluster is refused for that cluster", () 
   // biome-ignore lint/suspicious/noTemplateCurlyInString: a placement's variables are spelt like this
   const filled = contentOf({ objects: [map("a", "${cluster.id}".repeat(100_000))], substitute: true });
   expect(() => render(filled, cluster)).toThrow("that an object may have");
+});
+
+/** A map that counts how often it is looked into. */
+function watched(fields) {
+  const looks = { count: 0 };
+  const ownKeys = (target) => ++looks.count && Reflect.ownKeys(target);
+  return [new Proxy(fields, { ownKeys }), looks];
+}
+
+test.for([
+  ["all work", [], undefined],
+  ["end in a mistake", [patch([{ op: "remove", path: "/data/absent" }])], /^spec.patches\[199\].patch: cannot remove/],
+])("patches that build on each other and %s are each tried a few times", ([, more, message]) => {
+  const [value, looks] = watched({ a: 1 });
+  const building = times(198, () => patch([{ op: "replace", path: "/data/added", value: "x" }]));
+  const check = () =>
+    contentOf({ patches: [patch([{ op: "add", path: "/data/added", value }]), ...building, ...more] });
+  if (message) expect(check).toThrow(message);
+  else check();
+  expect(looks.count).toBeGreaterThan(0);
+  expect(looks.count).toBeLessThan(50);
+});
+
+test("a dry run with variables looks into the unchanged parts of an object once, and not for each cluster", () => {
+  function looksAmong(clusters) {
+    const [data, looks] = watched({ text: "large" });
+    const contentWith = (turn) => ({
+      ...contentOf({ substitute: true }),
+      objects: [{ ...map("a"), metadata: { name: "a", labels: { turn: `${turn}-$\{cluster.id}` } }, data }],
+    });
+    const members = times(clusters, (i) => ({ id: `c${i}`, labels: {}, selected: true, taken: 1 }));
+    const before = contentWith("old");
+    const after = { rollout: { members, removal: "confirm" }, keeping: { kept: [] } };
+    const { groups } = preview(members, after, contentWith("new"), () => before);
+    expect(groups).toHaveLength(clusters);
+    expect(groups[0].changes[0].fields).toMatchObject([{ before: '"old-c0"', after: '"new-c0"' }]);
+    return looks.count;
+  }
+  expect(looksAmong(40)).toBe(looksAmong(2));
 });

@@ -143,6 +143,15 @@ function patchMistakes(content: Content): Mistake[] {
   const problemWith = (targets: ObjectManifest[], chosen: Content["patches"]): RenderError | undefined =>
     renderProblem(() => expand({ ...content, objects: targets, patches: chosen }));
 
+  const working = new Map<ObjectManifest, number>();
+  /** How many of the patches work on an object one after another. Trying each patch's forerunners would be quadratic. */
+  function workingOn(object: ObjectManifest): number {
+    const count =
+      working.get(object) ?? longestThat((length) => !problemWith([object], patches.slice(0, length)), patches.length);
+    working.set(object, count);
+    return count;
+  }
+
   const mistakes: Mistake[] = [];
   for (const [index, patch] of patches.entries()) {
     if (mistakes.length >= MISTAKES_SHOWN) break;
@@ -153,7 +162,11 @@ function patchMistakes(content: Content): Mistake[] {
     if (misspelt) mistakes.push({ path: ["spec", "patches", index, "patch"], message: misspelt });
     // A patch may build on earlier ones, so it is wrong only if it also fails after those.
     const problem = problemWith(targets, [patch]);
-    if (problem && problemWith(targets, patches.slice(0, index + 1)))
+    const failsAfterOthers = (): boolean =>
+      problem instanceof RenderLimitError
+        ? problemWith(targets, patches.slice(0, index + 1)) !== undefined
+        : targets.some((object) => workingOn(object) <= index);
+    if (problem && failsAfterOthers())
       mistakes.push({ path: ["spec", "patches", index, "patch"], message: problem.message });
   }
   if (mistakes.length > 0) return mistakes;
@@ -164,6 +177,18 @@ function patchMistakes(content: Content): Mistake[] {
     if (problem instanceof RenderLimitError) return [{ path: ["spec", "patches"], message: problem.message }];
   }
   return [];
+}
+
+/** The greatest length up to `most` that works, where any shorter one works too. */
+function longestThat(works: (length: number) => boolean, most: number): number {
+  if (works(most)) return most;
+  let [good, bad] = [0, most];
+  while (bad - good > 1) {
+    const middle = (good + bad) >> 1;
+    if (works(middle)) good = middle;
+    else bad = middle;
+  }
+  return good;
 }
 
 function renderProblem(attempt: () => unknown): RenderError | undefined {

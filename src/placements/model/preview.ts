@@ -1,5 +1,5 @@
 import { stringifyJson } from "../../kube/json.ts";
-import { deepEqual } from "../../kube/object.ts";
+import { deepEqual, isRecord, own } from "../../kube/object.ts";
 import { describeRef, refTo } from "../../runtime/apply-set/manifest.ts";
 import { diffFor, type ObjectChange } from "./diff.ts";
 import { inputsOf } from "./inputs.ts";
@@ -76,14 +76,16 @@ export function preview(
   };
 }
 
-/** Has `from` share its unchanged objects with `to`, so that they are compared once and not for each cluster. */
+/** Has `from` share its unchanged objects and fields with `to`, so that they are compared once and not for each cluster. */
 function sharing(from: Content, to: Content): Content {
   const later = new Map(to.objects.map((object) => [describeRef(refTo(object)), object]));
-  const objects = from.objects.map((object) => {
-    const same = later.get(describeRef(refTo(object)));
-    return same && deepEqual(same, object) ? same : object;
-  });
-  return { ...from, objects };
+  return { ...from, objects: from.objects.map((object) => shared(object, later.get(describeRef(refTo(object))))) };
+}
+
+function shared<T>(part: T, other: unknown): T {
+  if (deepEqual(part, other)) return other as T;
+  if (!isRecord(part) || !isRecord(other)) return part;
+  return Object.fromEntries(Object.entries(part).map(([key, field]) => [key, shared(field, own(other, key))])) as T;
 }
 
 function changesOrError(compare: () => ObjectChange[]): { changes: ObjectChange[]; error?: string } {

@@ -1,7 +1,7 @@
 // How a change to an object or a patch is shown: briefly, where it differs, and with no value of a Secret.
 import { excerpts, type FieldChange, fieldChanges } from "../../kube/field-changes.ts";
 import { stringifyJson } from "../../kube/json.ts";
-import { deepEqual, isRecord } from "../../kube/object.ts";
+import { deepEqual, isRecord, own } from "../../kube/object.ts";
 import { SecretValues } from "../../protocol/secret-values.ts";
 import type { Content } from "./render.ts";
 
@@ -42,7 +42,7 @@ export class FieldDisplay {
   between(from: object, to: object): ShownFields {
     if (deepEqual(from, to)) return { fields: [], moreFields: 0 };
     const standIns = new Map<string, string>();
-    const changes = fieldChanges(masked(from, standIns), masked(to, standIns));
+    const changes = fieldChanges(masked(from, standIns, to), masked(to, standIns, from));
     const limit = Math.min(SHOWN.perObject, this.#room);
     const fields: FieldChange[] = [];
     let moreFields = 0;
@@ -68,9 +68,12 @@ function shown({ path, before, after }: FieldChange<unknown>): FieldChange {
   return { path, before: cut.before?.replace(STAND_IN, WITHHELD), after: cut.after?.replace(STAND_IN, WITHHELD) };
 }
 
-/** A copy in which each secret value has a stand-in. Equal values share one, so a diff still finds what has changed. */
-function masked(value: unknown, standIns: Map<string, string>, isSecret = false): unknown {
-  if (Array.isArray(value)) return value.map((item) => masked(item, standIns, isSecret));
+/**
+ * A copy in which each secret value has a stand-in. Equal values share one, so a diff still finds what has changed. It
+ * leaves out the maps and lists that it shares with `other`, the value that it is to be compared with.
+ */
+function masked(value: unknown, standIns: Map<string, string>, other: unknown, isSecret = false): unknown {
+  if (Array.isArray(value)) return value.map((item) => masked(item, standIns, undefined, isSecret));
   if (isRecord(value)) {
     // A reference to a Secret has its kind too, and no metadata.
     const whole = isSecret || (holdsSecrets(value.kind) && "metadata" in value);
@@ -78,7 +81,12 @@ function masked(value: unknown, standIns: Map<string, string>, isSecret = false)
     const setsCopy = typeof value.path === "string" && COPY.test(value.path);
     const hides = (key: string): boolean =>
       whole || COPY.test(key) || (patches && key === "patch") || (setsCopy && key === "value");
-    return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, masked(part, standIns, hides(key))]));
+    const fields = Object.entries(value).flatMap(([key, part]) => {
+      const counterpart = isRecord(other) ? own(other, key) : undefined;
+      const isShared = typeof part === "object" && part === counterpart;
+      return isShared ? [] : [[key, masked(part, standIns, counterpart, hides(key))]];
+    });
+    return Object.fromEntries(fields);
   }
   if (value === undefined || !(isSecret || (typeof value === "string" && quotesSecret(value)))) return value;
   const text = stringifyJson(value);

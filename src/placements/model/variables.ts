@@ -33,18 +33,26 @@ interface Variables {
 
 /** A revision is never edited, and is rendered for many clusters. So each of its parts is searched once. */
 const searched = new WeakMap<object, Variables>();
+/** The largest maps and lists without a variable, within the parts that have one. Filling in passes over them. */
+const withoutVariables = new WeakSet<object>();
 
 export function variablesIn(part: object): Variables {
   const known = searched.get(part);
   if (known) return known;
   const found = { names: new Set<string>(), needsFilling: false };
-  function search(value: unknown): void {
-    if (typeof value === "object" && value !== null) for (const item of Object.values(value)) search(item);
-    if (typeof value !== "string" || !value.includes("${cluster.")) return;
-    found.needsFilling = true;
+  function search(value: unknown): boolean {
+    if (typeof value === "object" && value !== null) {
+      const items = Object.values(value);
+      const plain = items.filter((item) => !search(item));
+      if (plain.length === items.length) return false;
+      for (const item of plain) if (typeof item === "object" && item !== null) withoutVariables.add(item);
+      return true;
+    }
+    if (typeof value !== "string" || !value.includes("${cluster.")) return false;
     for (const [, escaped, name = ""] of value.matchAll(VARIABLE)) if (!escaped) found.names.add(name);
+    return true;
   }
-  search(part);
+  found.needsFilling = search(part);
   searched.set(part, found);
   return found;
 }
@@ -140,7 +148,7 @@ export function withVariables(
   }
   function fill(value: unknown): unknown {
     if (typeof value === "string") return value.includes("${cluster.") ? fillText(value) : value;
-    if (typeof value !== "object" || value === null) return value;
+    if (typeof value !== "object" || value === null || withoutVariables.has(value)) return value;
     let copy: object | undefined;
     for (const [key, part] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
       const result = fillAt(key, part);
