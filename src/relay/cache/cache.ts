@@ -10,6 +10,7 @@ import { backoff, sleep } from "../clock.ts";
 import { hasBody } from "./bodies.ts";
 import { Echoes } from "./echoes.ts";
 import { Informer, type InformerOptions, type Subscriber, type WatchStatus } from "./informer.ts";
+import { RewindChecks } from "./rewinds.ts";
 
 /**
  * What the relay has seen of the cluster.
@@ -69,6 +70,7 @@ export interface CacheWatch extends WatchView {
 export function createCache(options: InformerOptions): Cache {
   const shared = new Map<string, Informer>();
   const echoes = new Echoes();
+  const rewinds = new RewindChecks(options);
 
   /** Until this succeeds the writer reads live, which is correct and only slower. */
   async function lookUpVersion(informer: Informer, writer: string): Promise<void> {
@@ -92,7 +94,7 @@ export function createCache(options: InformerOptions): Cache {
 
     acquire(selection, subscriber) {
       const id = idOf(selection);
-      const informer = shared.get(id) ?? new Informer(selection, options, echoes);
+      const informer = shared.get(id) ?? new Informer(selection, options, echoes, rewinds);
       const { subscribers } = informer;
       shared.set(id, informer);
       widenToCover(informer, selection, subscriber);

@@ -7,11 +7,12 @@ import { parseJson } from "../../kube/json.ts";
 import { resourceName } from "../../kube/kind.ts";
 import { compareVersions, deepEqual, type KubeObject } from "../../kube/object.ts";
 import type { Problem } from "../../protocol/reports.ts";
-import { every, sleep } from "../clock.ts";
+import { sleep } from "../clock.ts";
 import type { Basics } from "../options.ts";
 import { Barriers } from "./barriers.ts";
 import { BodyLoader, hasBody, sharingWith } from "./bodies.ts";
 import type { Echoes } from "./echoes.ts";
+import type { RewindChecks } from "./rewinds.ts";
 import { ObjectStore } from "./store.ts";
 import { type UnservedStatus, unservedProblem, unservedStatus } from "./unserved.ts";
 import { FIRST_STATE, hasLostItsPlace, stepWatch, type WatchInput, type WatchState } from "./watch-state.ts";
@@ -69,6 +70,7 @@ export class Informer {
   problem: Problem | undefined;
   readonly #options: InformerOptions;
   readonly #echoes: Echoes;
+  readonly #rewinds: RewindChecks;
   readonly #waiting = new Set<() => void>();
   /** The writers that have read this kind from the API server since the watch last showed anything. */
   readonly #liveReaders = new Set<string>();
@@ -78,10 +80,11 @@ export class Informer {
   #hadCrd = Promise.resolve(false);
   #installation: { answer: Installation; until: number } | undefined;
 
-  constructor(selection: Selection, options: InformerOptions, echoes: Echoes) {
+  constructor(selection: Selection, options: InformerOptions, echoes: Echoes, rewinds: RewindChecks) {
     this.selection = selection;
     this.#options = options;
     this.#echoes = echoes;
+    this.#rewinds = rewinds;
     this.bodies = new BodyLoader(options.api, this.objects);
     this.barriers = new Barriers({
       version: () => this.version,
@@ -201,17 +204,20 @@ export class Informer {
     return { type: "listed" };
   }
 
-  /** After a restore of etcd, a watch from a version that lies in the future stays open and shows nothing. */
   async #verify(signal: AbortSignal): Promise<WatchInput> {
     const ours = this.version;
     const theirs = await currentVersion(this.#options.api, this.selection, signal);
-    if ((compareVersions(theirs, ours) ?? 0) >= 0) return { type: "verified" };
+    return { type: this.#noticeRewind(ours, theirs) ? "rewound" : "verified" };
+  }
+
+  #noticeRewind(ours: string, theirs: string): boolean {
+    if ((compareVersions(theirs, ours) ?? 0) >= 0) return false;
     const resource = resourceName(this.selection.resource);
     this.#options.log("warn", `the version of ${resource} went back from ${ours} to ${theirs}; listing again`, {
       resource,
     });
     this.current = false;
-    return { type: "rewound" };
+    return true;
   }
 
   async #watch(signal: AbortSignal): Promise<WatchInput> {
@@ -220,10 +226,15 @@ export class Informer {
     const query = { watch: "true", allowWatchBookmarks: "true", resourceVersion: this.version, timeoutSeconds };
     const openedAt = clock.now();
     let heardAt: number | undefined;
-    const stopChecking = every(clock, timing.rewindCheck, async () => {
-      if (heardAt !== undefined && clock.now() - heardAt < timing.rewindCheck / 2) return;
-      const event = await this.#take("verify", signal);
-      if (event.type === "rewound" && !signal.aborted) this.#interrupt(event);
+    const stopChecking = this.#rewinds.add({
+      selection: this.selection,
+      heardAt: () => heardAt,
+      beginCheck: () => {
+        const ours = this.version;
+        return (theirs) => {
+          if (!signal.aborted && this.#noticeRewind(ours, theirs)) this.#interrupt({ type: "rewound" });
+        };
+      },
     });
     try {
       const request = { ...requestFor(this.selection, query), timeoutMs: timing.watchStall, signal };

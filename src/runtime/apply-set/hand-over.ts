@@ -4,9 +4,10 @@
 
 import { type Kind, metadataOf } from "../../kube/kind.ts";
 import type { KubeObject } from "../../kube/object.ts";
+import { APPLIED } from "../../protocol/apply-set.ts";
 import { amend } from "../client/session.ts";
 import { identityOf, type ObjectRef } from "./manifest.ts";
-import { APPLIED, identify, JOINED, listIn, PART_OF, POLICY, type SetIdentity, WANTED } from "./membership.ts";
+import { identify, JOINED, listIn, PART_OF, POLICY, type SetIdentity, WANTED } from "./membership.ts";
 import { recordedIn } from "./record.ts";
 import { ifReadable } from "./results.ts";
 import type { SetRun } from "./run.ts";

@@ -4,8 +4,7 @@
  */
 import { ApiError } from "../../kube/errors.ts";
 import { type KubeObject, own } from "../../kube/object.ts";
-import type { LabelRequirement } from "../../kube/selector.ts";
-import { RECORD_PREFIX } from "../../protocol/apply-set.ts";
+import { APPLIED, RECORD_PREFIX } from "../../protocol/apply-set.ts";
 import { toBase64 } from "../../protocol/signing.ts";
 import { fieldsAt } from "../client/field-sets.ts";
 import { markOf } from "./hooks/annotations.ts";
@@ -22,8 +21,6 @@ import type { ApplySetOptions, SetOrder } from "./types.ts";
 
 export const PART_OF = "applyset.kubernetes.io/part-of";
 export const SET_ID = "applyset.kubernetes.io/id";
-/** On every member and record. The relay's watches select by it, so all sets share them and nothing else is cached. */
-export const APPLIED = "outrigger.dev/applied";
 /** On a record: the set's name, in a form that fits a label. */
 export const NAME_DIGEST = "outrigger.dev/apply-set-digest";
 /** The set's name. It stays on an object that is kept, so that the same set can take that object back. */
@@ -38,8 +35,6 @@ export const JOINED = "outrigger.dev/adopted-in";
 export const WANTED = "outrigger.dev/wanted-by";
 /** On an object whose name or namespace has a variable: its identity as that is written, with the variable in it. */
 export const NAMED_BY = "outrigger.dev/named-by";
-
-export const WATCHED: LabelRequirement[] = [{ key: APPLIED, operator: "In", values: ["true"] }];
 
 /** Deleting one of these destroys things that the set never applied. */
 const PRECIOUS = new Set([

@@ -4,12 +4,13 @@ import { isSecret, type Kind, metadataOf, type Resource, resource } from "../../
 import { formatKey, type KubeObject } from "../../kube/object.ts";
 import { groupOf } from "../../kube/owner.ts";
 import type { LabelRequirement } from "../../kube/selector.ts";
+import { WATCHED } from "../../protocol/apply-set.ts";
 import type { DiscoverCall } from "../../protocol/calls.ts";
 import { type Query, queryId, ResourceRef, refOf } from "../../protocol/query.ts";
 import { readPages } from "../client/paged-read.ts";
 import type { ClientSession } from "../client/session.ts";
 import { groupKindOf, type KindName, type ObjectRef } from "./manifest.ts";
-import { PART_OF, SET_ID, type SetIdentity, WATCHED } from "./membership.ts";
+import { PART_OF, SET_ID, type SetIdentity } from "./membership.ts";
 
 /** What one call of `applySet` has learnt of the cluster. It asks about each kind, and each list, once. */
 export class SetView {
