@@ -16,6 +16,7 @@ export interface Deployment {
   /** Enrols the cluster the first time, and gives its credential. */
   enrol(id: string): Promise<string>;
   admin: LocalWorker["admin"];
+  adminToken: string;
   read(): Promise<Reading>;
   logBytes(): number;
 }
@@ -58,6 +59,7 @@ export async function deploy(
       return credentials.get(id) as string;
     },
     admin: worker.admin,
+    adminToken: worker.adminToken,
     read: async () => (await fetch(url + METER_PATH)).json() as Promise<Reading>,
     logBytes: () => statSync(log).size,
   };

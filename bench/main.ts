@@ -8,6 +8,7 @@ import { connect } from "../src/apiserver/api-server.ts";
 import { messageOf } from "../src/kube/errors.ts";
 import { startControlPlane } from "../src/testing/control-plane.ts";
 import { installCrds } from "../src/testing/manifests.ts";
+import { addOn } from "./figures/add-on.ts";
 import { cost } from "./figures/cost.ts";
 import { crowd } from "./figures/crowd.ts";
 import { fleet } from "./figures/fleet.ts";
@@ -16,6 +17,7 @@ import { labels } from "./figures/labels.ts";
 import { latency } from "./figures/latency.ts";
 import { placements } from "./figures/placements.ts";
 import { scale } from "./figures/scale.ts";
+import { sets } from "./figures/sets.ts";
 import { npmStart } from "./figures/start.ts";
 import { sync } from "./figures/sync.ts";
 import { kubevirt, throughput } from "./figures/throughput.ts";
@@ -40,6 +42,8 @@ const IN_TURN = {
   cost,
   fleet,
   placements,
+  sets,
+  "add-on": addOn,
   uploads,
   labels,
   scale,

@@ -13,6 +13,8 @@ export const FIGURES = [
   "labels",
   "fleet",
   "placements",
+  "sets",
+  "add-on",
   "cost",
   "idle",
 ] as const;
