@@ -69,6 +69,9 @@ export async function sendWrite(
         timeout: `${timeoutMs}ms`,
         fieldManager: verb === "delete" ? undefined : fieldManager,
         force: verb === "apply" ? "true" : undefined,
+        // An apply refuses unknown fields whatever this says. The default parses its body once more, only to warn of
+        // duplicate keys, which JSON made from an object cannot have.
+        fieldValidation: verb === "apply" ? "Ignore" : undefined,
         dryRun: dryRun ? "All" : undefined,
       },
       body: wireBody(call, body, dryRun),

@@ -41,6 +41,10 @@ export const DiscoverCall = z.object({
 });
 export type DiscoverCall = z.infer<typeof DiscoverCall>;
 
+/** An owner that a new object names, and the get that finds it. */
+export const NamedOwner = z.object({ query: Query, uid: z.string() });
+export type NamedOwner = z.infer<typeof NamedOwner>;
+
 /** Its body goes to the API server unchanged. */
 export const WriteCall = z.object({
   op: z.literal("write"),
@@ -56,6 +60,8 @@ export const WriteCall = z.object({
   /** For an ordered group: this write's number, and that of the write which must succeed first. */
   id: z.int().optional(),
   after: z.int().optional(),
+  /** For a create. It is sent only if the API server has just shown that none of these is gone or being deleted. */
+  owners: z.array(NamedOwner).optional(),
 });
 export type WriteCall = z.infer<typeof WriteCall>;
 
@@ -83,6 +89,10 @@ export type Call = z.infer<typeof Call>;
 /** The status of a dry-run write that a read-only relay has worked out itself: "Non-Authoritative Information". */
 export const SIMULATED = 203;
 
+/** The event with which a write will wake its own key, or `quiet` if it is not known to wake it. */
+export const Echo = z.enum(["create", "update", "quiet"]);
+export type Echo = z.infer<typeof Echo>;
+
 export const Reply = z.object({
   error: z
     .object({
@@ -99,6 +109,8 @@ export const Reply = z.object({
     .optional(),
   /** The relay refused the run itself: it is not current, or the relay is not sure that it is still the active one. */
   fenced: z.boolean().optional(),
+  /** For a write. Without it, the run must not call its handler a second time. */
+  echo: Echo.optional(),
   cursor: z.int().optional(),
   status: z.int().optional(),
   headers: z.array(z.tuple([z.string(), z.string()])).optional(),
@@ -107,6 +119,9 @@ export type Reply = z.infer<typeof Reply>;
 
 /** The reason given to a write whose `after` failed. */
 export const SKIPPED = "Skipped";
+
+/** The reason given to a write whose `owners` could not be confirmed. */
+export const OWNER_IN_DOUBT = "OwnerInDoubt";
 
 /** What the hub gives back for a message: the relay's reply, or why there is none. */
 export type Passed = { text: string } | { failure: "away" | "busy" | "unanswered" };

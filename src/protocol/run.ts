@@ -110,6 +110,8 @@ export const Ack = z.object({
   stored: z.boolean().optional(),
   calls: z.number().optional(),
   rowsWritten: z.number().optional(),
+  /** The handler was called a second time, after this many of the replies that foretold an echo. */
+  seenEchoes: z.int().optional(),
   reads: z.array(Query).optional(),
   /** The `watched` lists of the snapshot that the run used. The relay goes on watching them. */
   watched: z.array(Query).optional(),

@@ -15,6 +15,8 @@ export const TIMING = {
   glance: 2000,
   /** How long an aborted handler gets to return before its Durable Object resets itself. */
   abortGrace: 3000,
+  /** A run calls its handler a second time only this soon after its start. That call has a timeout of its own. */
+  secondCall: 5000,
   /** How long a placement waits for a hub, and how long it leaves one that failed before it tries again. */
   hubAnswer: 5000,
   hubRetry: 10_000,

@@ -120,3 +120,11 @@ test("a writer that is not blocked has had all its writes shown, and none is blo
   });
   await fc.assert(property, { seed: 2, numRuns: 500 });
 });
+
+test("a barrier spares the objects that were not written, unless a write had no name", () => {
+  const barriers = new Barriers({ version: () => "1", uidOf() {} });
+  barriers.raise("w", { version: "5" }, "n/a");
+  expect([undefined, "n/a", "n/b"].map((key) => barriers.blocks("w", key))).toEqual([true, true, false]);
+  barriers.raise("w", {});
+  expect(barriers.blocks("w", "n/b")).toBe(true);
+});

@@ -3,6 +3,7 @@ import { ConfigMap } from "../../src/kinds.ts";
 import { ApiError } from "../../src/kube/errors.ts";
 import { createCache } from "../../src/relay/cache/cache.ts";
 import { eventId } from "../../src/relay/cache/echoes.ts";
+import { OwnerChecks } from "../../src/relay/run/owners.ts";
 import { ActiveRun, Fence } from "../../src/relay/run/run.ts";
 import { RunWriter } from "../../src/relay/run/writes.ts";
 import { virtualClock } from "../support/virtual-clock.ts";
@@ -34,7 +35,7 @@ function setUp(answer = () => "11", { trustsApplyReplies, deletionTimestamp, dry
   });
   const controller = {
     spec: { name: "c", formerManagers: [], ignoreOwnWrites: true, trustsApplyReplies, dryRun },
-    ownWrites: { writerOf: (key) => key },
+    ownWrites: { writerOf: (key) => key, foretell() {} },
   };
   const run = new ActiveRun({ epoch: 1, count: 1 }, controller, "n/a", {}, 0);
   fence.admit(run);
@@ -112,4 +113,14 @@ test("the audit line of a dry run names the object, and holds none of the conten
   expect(run.writes[0].fields).toMatchObject([{ path: "data.text", after: '"PATCH"' }]);
   expect(audited).toMatchObject([{ name: "m", dryRun: true }]);
   expect(JSON.stringify(audited)).not.toContain("PATCH");
+});
+
+test("creates that are made together share one read of their owner, and a later one gets its own", async () => {
+  const answers = [{ uid: "u" }, { uid: "u", deletionTimestamp: "now" }, { uid: "namesake" }];
+  const read = async () => ({ body: JSON.stringify({ metadata: answers.shift() }) });
+  const checks = new OwnerChecks();
+  const confirm = () => checks.confirm([{ uid: "u", query: {} }], read);
+  await Promise.all([confirm(), confirm()]);
+  expect(answers).toHaveLength(2);
+  while (answers.length > 0) await expect(confirm()).rejects.toMatchObject({ reason: "OwnerInDoubt" });
 });

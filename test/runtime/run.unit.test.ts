@@ -1,6 +1,7 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { ApiError, counter, defineController, SchemaError } from "../../src/index.ts";
 import { ConfigMap } from "../../src/kinds.ts";
+import { OWNER_IN_DOUBT } from "../../src/protocol/calls.ts";
 import { decodeFrame, encodeFrame } from "../../src/protocol/frames.ts";
 import { Ack } from "../../src/protocol/run.ts";
 import { grantsOf } from "../../src/runtime/declare/manifest.ts";
@@ -81,23 +82,35 @@ describe("a run's report", () => {
   });
 });
 
-test("children that are created together share one read of their owner, and hundreds in turn fit the budget", async () => {
-  const answer = ({ op }) => ({ body: JSON.stringify(op === "read" ? widget : { metadata: {} }) });
-  const create = (client, owner) => client.create(ConfigMap, { metadata: { generateName: "m-" } }, { owner });
-  const together = async (owner, { client }) => {
-    await Promise.all(Array.from({ length: 20 }, () => create(client, owner)));
+test("an owner that the relay may not read costs two more calls, once", async () => {
+  const answer = ({ op, owners }) => {
+    const error = (reason) => ({ head: { error: { code: 403, reason, message: "" } } });
+    return op === "read" ? error("Forbidden") : owners ? error(OWNER_IN_DOUBT) : { body: '{"metadata":{}}' };
   };
-  expect(await runAlone(together, { answer })).toMatchObject({ outcome: "success", calls: 2 });
+  const owner = { ...widget, metadata: { ...widget.metadata, name: "b", uid: "uid-b" } };
+  const inTurn = async (_, { client }) => {
+    for (let i = 0; i < 800; i++) await client.create(ConfigMap, { metadata: { generateName: "m-" } }, { owner });
+  };
+  expect(await runAlone(inTurn, { answer })).toMatchObject({ outcome: "success", calls: 802 });
+});
 
-  vi.useFakeTimers();
-  const inTurn = async (owner, { client }) => {
-    for (let i = 0; i < 800; i++) {
-      await create(client, owner);
-      vi.advanceTimersByTime(50);
-    }
+test("a second call's lists hold what the first call's writes put there, and not what they took out", async () => {
+  const map = (name, app) => ({ ...ConfigMap, metadata: { namespace: "home", name, uid: name, labels: { app } } });
+  const text = ({ apiVersion, kind, metadata }) => JSON.stringify({ apiVersion, kind, metadata });
+  const answer = ({ op, name }, body) =>
+    op === "read"
+      ? { body: [map("b", "web"), map("c", "web")].map(text).join("\t") }
+      : { head: { echo: "update" }, body: text(map(name, JSON.parse(body).app)) };
+  const seen = [];
+  const reconcile = async (_, { client }) => {
+    seen.push((await client.list(ConfigMap, { labels: { app: "web" } })).map(({ metadata }) => metadata.name));
+    if (seen.length > 1) return;
+    await client.patch(ConfigMap, "a", { app: "web" });
+    await client.patch(ConfigMap, "b", { app: "db" });
+    await client.patch(ConfigMap, { namespace: "away", name: "d" }, { app: "db" });
   };
-  // 32 exact reads, and then one for each second of the remaining 38.4.
-  expect(await runAlone(inTurn, { answer })).toMatchObject({ outcome: "success", calls: 800 + 32 + 38 });
+  const report = await runAlone(reconcile, { answer, controller: { reads: [ConfigMap] } });
+  expect([seen.map(String), report.calls, report.seenEchoes]).toEqual([["b,c", "a,c"], 4, 3]);
 });
 
 test.for([true, false])("the context says that dryRun is %s", async (dryRun) => {

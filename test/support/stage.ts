@@ -43,7 +43,8 @@ export function useStage(options = {}) {
       crds: kinds,
       ...given,
       // A test may go on giving orders to an aborted run, so its Durable Object must not reset meanwhile.
-      timing: { abortGrace: 600_000, ...given.timing },
+      // And it takes each call of a handler for a run, unless it asks for second calls.
+      timing: { abortGrace: 600_000, secondCall: 0, ...given.timing },
       vars: { STAGE: `http://127.0.0.1:${server.address().port}`, ...given.vars },
       // Timers must come from alarms.
       relay: { ...given.relay, timing: { backstop: 3_600_000, ...given.relay?.timing } },

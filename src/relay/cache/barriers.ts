@@ -1,5 +1,6 @@
 // Only watches change the cache, so for a moment after a write the cache is older than what its writer knows. A
-// barrier records what a watch has yet to show of one writer's writes. While it stands, that writer reads live.
+// barrier records what a watch has yet to show of one writer's writes. While it stands, that writer reads
+// those objects live, and every list.
 
 import type { Effect } from "../../apiserver/writes.ts";
 import { remember } from "../../common/remember.ts";
@@ -7,6 +8,9 @@ import { compareVersions } from "../../kube/object.ts";
 
 /** Enough for the deletions that a watch can show while one write awaits its reply. Past it, the writer reads live. */
 const MAX_DELETED = 256;
+
+/** A barrier that has stood through writes to this many objects covers all of them. */
+const MAX_KEYS = 1000;
 
 /** How far a watch has come. */
 export interface WatchPosition {
@@ -19,6 +23,8 @@ export interface WatchPosition {
 interface Barrier {
   /** The number of the writer's latest write, in the count of all writes that these barriers have been told of. */
   write: number;
+  /** The `namespace/name` of each object that was written, or `undefined` if it may have been any. */
+  keys: Set<string> | undefined;
   /** The resourceVersion that the watch must reach. */
   version: string | undefined;
   /** The objects that must leave the cache: their uids, by `namespace/name`. */
@@ -39,8 +45,10 @@ export class Barriers {
     this.#position = position;
   }
 
-  blocks(writer: string): boolean {
-    return this.#byWriter.has(writer);
+  /** With a `namespace/name`, the question is about that object alone. */
+  blocks(writer: string, key?: string): boolean {
+    const barrier = this.#byWriter.get(writer);
+    return barrier !== undefined && (key === undefined || (barrier.keys?.has(key) ?? true));
   }
 
   blocked(): Set<string> {
@@ -48,8 +56,15 @@ export class Barriers {
   }
 
   /** Call this once a write has been answered, or can no longer land. */
-  raise(writer: string, { version, gone }: Effect): void {
-    const barrier = this.#byWriter.get(writer) ?? { write: 0, version: undefined, gone: undefined, unknown: false };
+  raise(writer: string, { version, gone }: Effect, key?: string): void {
+    const barrier = this.#byWriter.get(writer) ?? {
+      write: 0,
+      keys: new Set(),
+      version: undefined,
+      gone: undefined,
+      unknown: false,
+    };
+    if (key === undefined || (barrier.keys?.add(key).size ?? 0) > MAX_KEYS) barrier.keys = undefined;
     barrier.write = ++this.#writes;
     if (version) extend(barrier, version);
     if (gone && this.#position.uidOf(gone.key) === gone.uid) {

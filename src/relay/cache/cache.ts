@@ -2,7 +2,7 @@ import type { Entry } from "../../apiserver/entry.ts";
 import { currentVersion, type Selection } from "../../apiserver/listing.ts";
 import type { Effect } from "../../apiserver/writes.ts";
 import type { Resource } from "../../kube/kind.ts";
-import { formatKey } from "../../kube/object.ts";
+import { formatKey, type ObjectKey } from "../../kube/object.ts";
 import { formatSelector, implies } from "../../kube/selector.ts";
 import { type Query, queryId, sameResource } from "../../protocol/query.ts";
 import type { Problem } from "../../protocol/reports.ts";
@@ -21,13 +21,13 @@ import { RewindChecks } from "./rewinds.ts";
  * - Subscribers hear of each change synchronously, in the API server's order, after the cache has taken it in. There
  *   is no order between different selections.
  * - A writer is any text that names one key. A writer never reads anything older than its own writes: until the
- *   watch has shown those, its reads get no answer and must go to the API server.
+ *   watch has shown those, its lists and its gets of those objects get no answer, and must go to the API server.
  */
 export interface Cache {
   readonly echoes: Echoes;
   acquire(selection: Selection, subscriber: Subscriber): CacheWatch;
   /** Call this once a write has been answered. For a write with no answer, call it again once it can no longer land. */
-  noteWrite(writer: string, resource: Resource, namespace: string | undefined, effect: Effect): void;
+  noteWrite(writer: string, resource: Resource, object: Partial<ObjectKey>, effect: Effect): void;
   /** Call this before a writer's read goes to the API server. A namespace of `undefined` is all of them. */
   noteLiveRead(writer: string, resource: Resource, namespace: string | undefined): void;
   /** Call this when the writer has no write in flight. It finds out what to wait for where a write left no version. */
@@ -55,8 +55,8 @@ export interface WatchView {
 }
 
 export interface CacheWatch extends WatchView {
-  /** Whether the watch has shown all of this writer's writes. */
-  hasShown(writer: string): boolean;
+  /** Whether the watch has shown all of this writer's writes, or all to the object with this `namespace/name`. */
+  hasShown(writer: string, key?: string): boolean;
   /** The full answer to a query, in no particular order, or `undefined` if the watch cannot vouch for one. */
   read(writer: string, query: Query): readonly Entry[] | undefined;
   /**
@@ -108,12 +108,13 @@ export function createCache(options: InformerOptions): Cache {
       });
     },
 
-    noteWrite(writer, resource, namespace, effect) {
+    noteWrite(writer, resource, { namespace, name }, effect) {
+      const key = name === undefined ? undefined : formatKey({ namespace, name });
       // This covers watches that the writer does not use, since a deploy may hand it one before its next run.
       for (const informer of shared.values()) {
         const { selection } = informer;
         if (sameResource(selection.resource, resource) && (selection.namespace ?? namespace) === namespace) {
-          informer.barriers.raise(writer, effect);
+          informer.barriers.raise(writer, effect, key);
         }
       }
     },
@@ -201,8 +202,8 @@ class InformerWatch implements CacheWatch {
     return this.#informer.objects.all();
   }
 
-  hasShown(writer: string): boolean {
-    return !this.#informer.barriers.blocks(writer);
+  hasShown(writer: string, key?: string): boolean {
+    return !this.#informer.barriers.blocks(writer, key);
   }
 
   read(writer: string, query: Query): readonly Entry[] | undefined {
@@ -222,9 +223,10 @@ class InformerWatch implements CacheWatch {
   }
 
   #find(writer: string, query: Query): Entry[] | undefined {
-    if (!this.current || !this.hasShown(writer)) return undefined;
     const { namespace, name } = query;
-    const named = name === undefined ? undefined : this.get(formatKey({ namespace, name }));
+    const key = name === undefined ? undefined : formatKey({ namespace, name });
+    if (!this.current || !this.hasShown(writer, key)) return undefined;
+    const named = key === undefined ? undefined : this.get(key);
     if (named) return [named];
     if (!this.#holdsAllOf(query)) return undefined;
     return name === undefined ? this.#informer.objects.find(query) : [];

@@ -25,6 +25,11 @@ export class Echoes {
     if (exclusive || !this.#byEvent.has(event)) remember(this.#byEvent, event, { writer, exclusive }, MAX_ECHOES);
   }
 
+  /** The writer's handler has been called on the reply to this write, so its event is no news to that writer. */
+  noteSeen(event: string, writer: string): void {
+    if (this.#byEvent.has(event)) this.#byEvent.set(event, { writer, exclusive: true });
+  }
+
   /** An echo can overtake the reply to its write, so while a write is unanswered any event may turn out to be one. */
   mayBeEcho(event: string): boolean {
     return this.#unanswered > 0 || this.#byEvent.has(event);

@@ -72,13 +72,6 @@ export class ControllerState {
       onProgress: () => this.#onProgress(),
       onGap: (writers) => this.#onGap(writers),
     });
-    this.ownWrites = new OwnWrites({
-      controller: spec.name,
-      echoes: cache.echoes,
-      queue: this.queue,
-      runWatches: this.runWatches,
-      sources: () => this.#sources,
-    });
     this.router = new Router({
       spec: () => this.#spec,
       sources: () => this.#sources,
@@ -89,6 +82,15 @@ export class ControllerState {
       echoes: cache.echoes,
       onMapping: onReady,
       onUnmapped: (problem) => this.resyncs.orderUnfiltered(problem),
+    });
+    this.ownWrites = new OwnWrites({
+      controller: spec.name,
+      echoes: cache.echoes,
+      queue: this.queue,
+      router: this.router,
+      runWatches: this.runWatches,
+      isPaused: (key) => this.isPaused(key),
+      sources: () => this.#sources,
     });
     this.resyncs = new Resyncs({
       ...options,

@@ -2,6 +2,7 @@
 import { type Entry, objectOf } from "../../apiserver/entry.ts";
 import type { Resource } from "../../kube/kind.ts";
 import { deepEqual, type ObjectKey } from "../../kube/object.ts";
+import { meetsAll } from "../../kube/selector.ts";
 import type { ControllerSpec, SourceSpec } from "../../protocol/manifest.ts";
 import type { Change } from "../cache/informer.ts";
 
@@ -10,6 +11,11 @@ export function passes({ changes, terminating }: SourceSpec, { type, entry, old 
   if (terminating && !entry.terminating) return false;
   if (type !== "update" || !old || !changes || entry.terminating !== old.terminating) return true;
   return changes.some((what) => !deepEqual(aspect(entry, what), aspect(old, what)));
+}
+
+/** Only the API server knows what a field selector means. */
+export function isSurelySelected({ labels, fieldSelector }: SourceSpec, entry: Entry): boolean {
+  return !fieldSelector && meetsAll(labels, entry.labels);
 }
 
 function aspect(entry: Entry, what: NonNullable<SourceSpec["changes"]>[number]): unknown {

@@ -6,7 +6,7 @@ import type { Cause } from "../../protocol/run.ts";
 import { type Echoes, eventId } from "../cache/echoes.ts";
 import type { Demand } from "../queue/pending-work.ts";
 import { isInProgress, type WorkQueue } from "../queue/work-queue.ts";
-import { holdsFinalizer, ownerKey, passes } from "./filters.ts";
+import { holdsFinalizer, isSurelySelected, ownerKey, passes } from "./filters.ts";
 import { type KnownKeys, MAX_DELETED } from "./keys.ts";
 import type { PendingMapping, PendingMappings, RoutedChange } from "./mappings.ts";
 import { cachedIn, type WatchedSource, watchesOf } from "./sources.ts";
@@ -46,6 +46,13 @@ export class Router {
   routeWatched(key: string, resource: Resource, change: RoutedChange | undefined): void {
     if (!this.#options.keys.has(key)) return;
     this.enqueue(key, change ? this.#demandOf(resource, change) : { cause: { type: "resync" }, urgent: true });
+  }
+
+  /** Whether a change will wake this key, where no function of the Worker's has a say in that. */
+  wouldWake(key: string, source: WatchedSource, change: RoutedChange): boolean {
+    const { spec } = source;
+    if (spec.inWorker || !isSurelySelected(spec, change.entry) || !passes(spec, change)) return false;
+    return [...this.#keysFor(source, change, [])].includes(key);
   }
 
   enqueue(key: string, demand: Demand): void {

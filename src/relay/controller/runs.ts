@@ -9,12 +9,11 @@ import type { ControllerState } from "./controller.ts";
 import { afterFinishedRun, afterLostRun, type FinishedRun } from "./key-memory.ts";
 
 /** The next key to run. Call `noteFinished` or `noteLost` for it once its writes have been answered. */
-export function takeKey({ spec, queue, runWatches, ownWrites }: ControllerState): Taken | undefined {
-  const skipsEchoes = spec.ignoreOwnWrites || spec.trustsApplyReplies;
+export function takeKey({ queue, runWatches, ownWrites }: ControllerState): Taken | undefined {
   for (let next = queue.take(); next; next = queue.take()) {
     const { key, work } = next;
     runWatches.beginRun(key);
-    if (!skipsEchoes || !ownWrites.explain(key, work)) return next;
+    if (!ownWrites.explain(key, work)) return next;
     queue.done(key, { type: "skipped" });
   }
   return undefined;

@@ -63,7 +63,7 @@ async function answerCall(options: CallOptions, run: ActiveRun, { head, body }: 
   }
   if (head.op === "write") {
     run.secrets.learnFrom(head, body);
-    return options.writer.write(run, { head, body });
+    return options.writer.write(run, { head, body }, (call) => answerCall(options, run, { head: call, body: "" }));
   }
   await options.fence.awaitLease(run);
   if (!options.fence.mayWrite(run)) return FENCED;
@@ -92,7 +92,7 @@ function read(options: CallOptions, run: ActiveRun, call: ReadCall): Promise<Fra
   );
 }
 
-/** `afterWrite`: the run has tried to write this kind, and for that reason alone asked to read it live. */
+/** `afterWrite`: the run has tried to write what the answer may hold, and for that reason alone asked to read it live. */
 async function readThroughCache(run: ActiveRun, query: Query, afterWrite: boolean): Promise<Found[] | undefined> {
   // Getting one object costs less than waiting for it. A list can cost as much as the whole cluster holds.
   if (afterWrite && (query.name !== undefined || !wroteWithSuccess(run, query))) return undefined;

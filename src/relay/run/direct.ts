@@ -8,6 +8,7 @@ import { sameResource } from "../../protocol/query.ts";
 import { DEFAULT_TIMING } from "../options.ts";
 import { ListCursors } from "./cursors.ts";
 import { answerMessage } from "./messages.ts";
+import { OwnerChecks } from "./owners.ts";
 import { answerRead, type Reader, UNCACHED } from "./reads.ts";
 import { WriteOrder } from "./write-order.ts";
 
@@ -21,6 +22,7 @@ export function answerDirectly(
   onWrite?: (write: Frame<WriteCall>, result: Promise<unknown>) => void,
 ): (message: string) => Promise<{ text: string }> {
   const order = new WriteOrder();
+  const owners = new OwnerChecks();
   const reader: Reader = {
     api,
     managers,
@@ -36,6 +38,7 @@ export function answerDirectly(
     if (head.op === "discover") return reader.discovery.answer(head);
     if (head.op !== "write") return { head: {}, body: "" };
     return order.inTurn(head, async () => {
+      if (head.owners) await owners.confirm(head.owners, (call) => answerRead(reader, call));
       const written = sendWrite(api, head, body, { timeoutMs: DEFAULT_TIMING.write, managers });
       onWrite?.({ head, body }, written);
       return { head: {}, body: (await written).text };

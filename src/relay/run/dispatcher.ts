@@ -4,6 +4,7 @@ import { LIMITS } from "../../protocol/limits.ts";
 import type { ControllerSpec } from "../../protocol/manifest.ts";
 import type { RunRecord } from "../../protocol/reports.ts";
 import { type Ack, formatRunId } from "../../protocol/run.ts";
+import { TIMING } from "../../protocol/timing.ts";
 import type { Cache } from "../cache/cache.ts";
 import { wallTimeOf } from "../clock.ts";
 import type { ControllerState } from "../controller/controller.ts";
@@ -120,7 +121,7 @@ export class Dispatcher {
   async #run(run: ActiveRun): Promise<void> {
     const { api, cache, clock, fence, scope } = this.#options;
     const { controller, key } = run;
-    const selfCaused = run.work.possibleEchoes?.every((event) => cache.echoes.isEcho(event)) ?? false;
+    run.selfCaused = run.work.possibleEchoes?.every((event) => cache.echoes.isEcho(event)) ?? false;
     fence.admit(run);
     let subject: Subject | undefined;
     let ack: Ack;
@@ -141,7 +142,7 @@ export class Dispatcher {
       await sideEffects;
       cache.noteIdle(run.writer);
     }
-    this.#conclude(run, { ack, subject, endedAt, selfCaused });
+    this.#conclude(run, ack, subject, endedAt);
   }
 
   async #deliver(run: ActiveRun, subject: Subject): Promise<Ack> {
@@ -156,7 +157,7 @@ export class Dispatcher {
       id: run.writer,
       head: { delivery: { key: { controller: name, ...parseKey(key) }, run: run.id, causes: run.work.causes } },
       body: buildSnapshot(controller, key, subject),
-      timeoutMs: timeoutMs + MARGIN_MS,
+      timeoutMs: TIMING.secondCall + timeoutMs + MARGIN_MS,
       onSent: () => {
         run.sentAt = this.#options.clock.now();
       },
@@ -164,11 +165,8 @@ export class Dispatcher {
     return ack ?? { outcome: "lost", error: "the Worker did not take the delivery" };
   }
 
-  #conclude(
-    run: ActiveRun,
-    { ack, subject, endedAt, selfCaused }: { ack: Ack; subject?: Subject; endedAt: number; selfCaused: boolean },
-  ): void {
-    const { controllers, link, log, onRunEnded } = this.#options;
+  #conclude(run: ActiveRun, ack: Ack, subject: Subject | undefined, endedAt: number): void {
+    const { cache, controllers, link, log, onRunEnded } = this.#options;
     const { controller, key, work } = run;
     const whole = this.#recordOf(run, ack, endedAt);
     const record = shortened(whole);
@@ -181,6 +179,7 @@ export class Dispatcher {
       return;
     }
 
+    for (const event of run.foretold.slice(0, ack.seenEchoes ?? 0)) cache.echoes.noteSeen(event, run.writer);
     const wasSlowed = controller.queue.slowedBy(key) > 0;
     noteFinished(this.#options, controller, run, {
       ack,
@@ -189,7 +188,7 @@ export class Dispatcher {
       selected: subject?.state === "present",
       heldFinalizer: holdsFinalizer(controller.spec, subject?.entry),
       ranOldCode: ack.code !== undefined && ack.code !== controllers.manifest?.code,
-      activity: activityOf(run, ack, selfCaused),
+      activity: activityOf(run, ack),
     });
     if (!wasSlowed && controller.queue.slowedBy(key) > 0) {
       const fields = { controller: controller.spec.name, ...parseKey(key), writes: run.writes.slice(0, 5) };
@@ -227,7 +226,7 @@ export function shortened(record: RunRecord): RunRecord {
   return writes.length > MAX_KEPT_WRITES ? { ...record, writes: writes.slice(0, MAX_KEPT_WRITES) } : record;
 }
 
-function activityOf({ controller, key, work, written }: ActiveRun, ack: Ack, selfCaused: boolean): RunActivity {
+function activityOf({ controller, key, work, written, selfCaused }: ActiveRun, ack: Ack): RunActivity {
   const ownKind = controller.spec.sources[0]?.resource;
   return {
     written,

@@ -57,7 +57,7 @@ export async function answerRead(reader: Reader, call: ReadCall): Promise<Frame<
   try {
     // A watch of every namespace would reach beyond those that the relay is limited to.
     if (watch && namespaces[0] !== query.namespace) throw refusal("it watches one namespace at a time");
-    // A run marks a read as `live` once it has written that kind, and also as `whole` if its handler asked for that.
+    // A run marks a read as `live` once it has written what it may hold, and also as `whole` if its handler asked for that.
     const cached = await (watch
       ? reader.watchAndRead(query, watch)
       : whole

@@ -5,6 +5,7 @@ import { type Clock, sleep } from "../clock.ts";
 import type { ControllerState } from "../controller/controller.ts";
 import type { PendingWork } from "../queue/pending-work.ts";
 import { ListCursors } from "./cursors.ts";
+import { OwnerChecks } from "./owners.ts";
 import { WriteOrder } from "./write-order.ts";
 
 /** One delivery of one key, from the moment that the key is taken until its last write can no longer land. */
@@ -18,12 +19,17 @@ export class ActiveRun {
   readonly startedAt: number;
   readonly cursors = new ListCursors();
   readonly order = new WriteOrder();
+  readonly owners = new OwnerChecks();
   /** To be kept out of what the relay itself says of the run. */
   readonly secrets = new SecretValues();
   /** Every write that the run attempted, in the order in which they began. */
   readonly writes: WriteRecord[] = [];
   /** A digest of the body of each successful write, by the object that it wrote. */
   readonly written = new Map<string, string>();
+  /** The watch events whose coming the run was told of, in the order of the replies. */
+  readonly foretold: string[] = [];
+  /** Every event that caused the run was the echo of a write by this relay. */
+  selfCaused = false;
   /** When the delivery left the relay, which on a slow link is later than `startedAt`. */
   sentAt: number;
   /** The relay gave the run up because the link was too slow to carry a reply in time. */

@@ -37,7 +37,7 @@ export async function findSubject(
   const [primary] = controller.sources;
   if (!primary) throw new Error(`${controller.spec.name} no longer runs here`);
   const watch = watchFor(primary, namespace);
-  if (watch?.current && watch.hasShown(controller.ownWrites.writerOf(key))) {
+  if (watch?.current && watch.hasShown(controller.ownWrites.writerOf(key), key)) {
     const entry = watch.get(key);
     if (entry) return { state: "present", entry };
     if (!hasSelectors(primary.spec)) return ABSENT;

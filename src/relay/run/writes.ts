@@ -5,7 +5,7 @@ import { sendWrite, verbOf } from "../../apiserver/writes.ts";
 import { isApiError } from "../../kube/errors.ts";
 import { type Resource, resourceName } from "../../kube/kind.ts";
 import { formatKey, type KubeObject, parseKey } from "../../kube/object.ts";
-import type { Reply, WriteCall } from "../../protocol/calls.ts";
+import type { Echo, Reply, WriteCall } from "../../protocol/calls.ts";
 import type { Frame } from "../../protocol/frames.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { WriteRecord } from "../../protocol/reports.ts";
@@ -15,6 +15,7 @@ import { sleep } from "../clock.ts";
 import type { Basics, Hooks, RelayOptions } from "../options.ts";
 import { describeChange } from "./dry-run.ts";
 import { FENCED } from "./messages.ts";
+import type { Read } from "./owners.ts";
 import type { ActiveRun, Fence } from "./run.ts";
 
 export interface RunWriterOptions extends Basics {
@@ -42,16 +43,20 @@ export class RunWriter {
     await Promise.all(this.#mayStillLand);
   }
 
-  write(run: ActiveRun, frame: Frame<WriteCall>): Promise<Frame<Reply>> {
+  /** `read` answers a read as if the run had made it. */
+  write(run: ActiveRun, frame: Frame<WriteCall>, read: Read): Promise<Frame<Reply>> {
     const { aroundWrite, fence } = this.#options;
+    const { owners } = frame.head;
     const proceed = (): Promise<Frame<Reply>> => this.#send(run, frame);
-    if (!aroundWrite) return run.order.inTurn(frame.head, proceed);
     const about = {
       controller: run.controller.spec.name,
       key: parseKey(run.key),
       cutOff: () => void fence.cutOff(run),
     };
-    return run.order.inTurn(frame.head, () => aroundWrite(frame, about, proceed));
+    return run.order.inTurn(frame.head, async () => {
+      if (owners) await run.owners.confirm(owners, read);
+      return aroundWrite ? aroundWrite(frame, about, proceed) : proceed();
+    });
   }
 
   async #send(run: ActiveRun, frame: Frame<WriteCall>): Promise<Frame<Reply>> {
@@ -89,17 +94,18 @@ export class RunWriter {
       });
       record.code = written.status;
       record.name ??= written.entry?.name;
+      let echo: Echo | undefined;
       if (dryRun) Object.assign(record, await describeChange(api, call, written.entry, run.secrets));
       else {
-        cache.noteWrite(run.writer, resource, namespace, written.effect);
-        if (written.entry) this.#noteEcho(run, frame, written.entry);
+        cache.noteWrite(run.writer, resource, record, written.effect);
+        if (written.entry) echo = this.#noteEcho(run, frame, written.entry);
         run.written.set(
           writeTarget(resource, formatKey({ namespace, name: record.name ?? "" }), subresource),
           digestOf(body),
         );
       }
       end();
-      return { head: {}, body: written.text };
+      return { head: { echo }, body: written.text };
     } catch (error) {
       record.code = isApiError(error) ? error.code : 0;
       const refused = isApiError(error) && error.reason !== "UnknownOutcome" && error.code < 500;
@@ -107,10 +113,10 @@ export class RunWriter {
       else {
         // With no answer at all, the API server may be working on the write until its timeout.
         const lingers = isApiError(error, "UnknownOutcome") && error.code !== 504;
-        cache.noteWrite(run.writer, resource, namespace, {});
+        cache.noteWrite(run.writer, resource, record, {});
         void sleep(clock, lingers ? sentAt + timing.write - clock.now() : 0, stopped).then(() => {
           // A list that was made while the write lingered proves nothing.
-          cache.noteWrite(run.writer, resource, namespace, {});
+          cache.noteWrite(run.writer, resource, record, {});
           end();
         });
       }
@@ -135,12 +141,21 @@ export class RunWriter {
     };
   }
 
-  #noteEcho(run: ActiveRun, frame: Frame<WriteCall>, { version, terminating }: Entry): void {
+  /** Gives the echo to foretell, if the run may see to it by calling its handler again. */
+  #noteEcho(run: ActiveRun, frame: Frame<WriteCall>, entry: Entry): Echo | undefined {
+    const { version, terminating } = entry;
+    const { resource, verb } = frame.head;
+    const event = eventId(resource, version);
     const { ignoreOwnWrites, trustsApplyReplies } = run.controller.spec;
     // For an object that is being deleted, the event with the reply's version may be its deletion.
-    const seenWhole = trustsApplyReplies && frame.head.verb === "apply" && !terminating;
+    const seenWhole = trustsApplyReplies && verb === "apply" && !terminating;
     const exclusive = seenWhole || (ignoreOwnWrites && madeVersion(frame, version));
-    this.#options.cache.echoes.record(eventId(frame.head.resource, version), run.writer, exclusive);
+    this.#options.cache.echoes.record(event, run.writer, exclusive);
+    // A run that echoes caused may be part of a loop, whose every turn must pass through the queue to be counted.
+    if (run.selfCaused || terminating || verb === "delete") return undefined;
+    const echo = run.controller.ownWrites.foretell(run.key, resource, entry);
+    if (echo) run.foretold.push(event);
+    return echo;
   }
 }
 

@@ -104,10 +104,10 @@ function withoutStringData({ stringData, ...draft }: { stringData?: object; data
 function isNewChild(session: ClientSession, kind: Kind, key: ObjectKey, owner: KubeObject | undefined): boolean {
   const query = { resource: refOf(kind), metadataOnly: kind.metadataOnly };
   const { snapshot } = session;
-  if (!owner || !snapshot?.answer({ ...query, owner: owner.metadata.uid }) || snapshot.answer({ ...query, ...key })) {
-    return false;
-  }
-  session.reads.set(queryId({ ...query, ...key }), { ...query, ...key });
+  const get = { ...query, ...key };
+  if (!owner || !snapshot?.answer({ ...query, owner: owner.metadata.uid })) return false;
+  if (snapshot.answer(get) || session.written.concerns(get)) return false;
+  session.reads.set(queryId(get), get);
   return true;
 }
 

@@ -2,24 +2,21 @@
 // A child that an orphaning deletion has just let go would, if it were adopted again, be collected after all.
 //
 // Each kind has its own watch, so a run can see a child go before it sees its owner's deletion. The guard therefore
-// asks the API server about the owner, just before each write that would add a link.
+// asks the API server about the owner, just before each write that would add a link. For a create the relay does that,
+// which saves a round trip, and hands the question back unless the owner is plainly alive.
 import { ApiError, isApiError } from "../../kube/errors.ts";
 import { referencesAddedBy } from "../../kube/json-patch.ts";
-import { formatKey, type KubeObject, type ObjectMeta } from "../../kube/object.ts";
+import type { Kind } from "../../kube/kind.ts";
+import { formatKey, type KubeObject, type ObjectKey, type ObjectMeta } from "../../kube/object.ts";
 import { type Owner, ownersOf } from "../../kube/owner.ts";
+import type { NamedOwner } from "../../protocol/calls.ts";
+import { refOf } from "../../protocol/query.ts";
 import type { Controller } from "../declare/controller.ts";
 import { hasPath } from "./field-sets.ts";
-import { type ClientSession, NO_SUCH_VERSION, type Write } from "./session.ts";
+import { type ClientSession, type ClientSessionOptions, NO_SUCH_VERSION, type Write } from "./session.ts";
 
 /** The finalizers with which the garbage collector holds an owner while it deletes or releases the children. */
 const COLLECTOR_FINALIZERS = ["foregroundDeletion", "orphan"];
-
-/**
- * Each check may cost the run one of its calls. After this many, a check vouches for the creations of the next second,
- * so that a run which creates hundreds of children one by one stays within its budget.
- */
-const EXACT_CHECKS = 32;
-const REUSE_MS = 1000;
 
 export class OwnerDeletedError extends ApiError {
   readonly ownerUid: string;
@@ -35,49 +32,37 @@ export class OwnerDeletedError extends ApiError {
   }
 }
 
-/**
- * Gives a function that rejects if a write must not be sent, and returns nothing if the write adds no owner. `subject`
- * is the object being reconciled, as it was delivered.
- */
+/** `beforeWrite` rejects if a write must not be sent. `subject` is the object being reconciled, as it was delivered. */
 export function createOwnerGuard(
   session: ClientSession,
   controller: Controller,
   subject: ObjectMeta | undefined,
   dryRun: boolean,
-): (write: Write) => Promise<unknown> | undefined {
-  /** By uid, the latest read of each owner. */
-  const latest = new Map<string, { owner: Promise<KubeObject | undefined>; sentAt: number; pending: boolean }>();
-  let checks = 0;
+): Required<Pick<ClientSessionOptions, "beforeWrite" | "ownersOf">> {
+  /** The uids of the owners that the relay may not read. */
+  const unreadable = new Set<string>();
 
-  function readOwner(link: Owner, read: () => Promise<KubeObject | undefined>, mayShare: boolean) {
-    const last = latest.get(link.uid);
-    const isRecent = last && (last.pending || (checks >= EXACT_CHECKS && Date.now() - last.sentAt < REUSE_MS));
-    if (mayShare && isRecent) return last.owner;
-    checks++;
-    const check = { owner: read(), sentAt: Date.now(), pending: true };
-    check.owner.then(
-      () => Object.assign(check, { pending: false }),
-      () => latest.delete(link.uid),
-    );
-    latest.set(link.uid, check);
-    return check.owner;
+  function locate(link: Owner): { kind: Kind; key: ObjectKey } | undefined {
+    const isSubject = link.uid === subject?.uid;
+    // Without the kind, there is no plural to ask the API server with.
+    const kind = isSubject ? controller.kind : session.findKind(link);
+    if (!kind || unreadable.has(link.uid)) return undefined;
+    const namespace = kind.namespaced ? (isSubject ? subject : link).namespace : undefined;
+    return { kind, key: { namespace, name: link.name } };
   }
 
   async function check(write: Write, link: Owner): Promise<void> {
     const isSubject = link.uid === subject?.uid;
-    // Without the kind, there is no plural to ask the API server with.
-    const kind = isSubject ? controller.kind : session.findKind(link);
-    if (!kind) return;
-    const key = { namespace: kind.namespaced ? (isSubject ? subject : link).namespace : undefined, name: link.name };
+    const place = locate(link);
+    if (!place) return;
     const version = metadataIn(write).resourceVersion;
-    // An adoption always gets a read of its own, which surely follows the read that found the child without an owner.
-    const creates = write.verb === "create" || version === NO_SUCH_VERSION;
     let found: KubeObject | undefined;
     try {
-      found = await readOwner(link, () => session.peek(kind, key), creates);
+      found = await session.peek(place.kind, place.key);
     } catch (error) {
-      if (!isSubject && isApiError(error, "Forbidden", "Refused")) return;
-      throw error;
+      if (isSubject || !isApiError(error, "Forbidden", "Refused")) throw error;
+      unreadable.add(link.uid);
+      return;
     }
     const owner = found?.metadata.uid === link.uid ? found.metadata : undefined;
     // In a dry run, an owner that the run has just created does not exist.
@@ -95,9 +80,28 @@ export function createOwnerGuard(
     throw new OwnerDeletedError(write, link, awaitsCleanup);
   }
 
-  return (write) => {
-    const links = addedOwners(write);
-    return links.length > 0 ? Promise.all(links.map((link) => check(write, link))) : undefined;
+  const checkAll = (write: Write, links: Owner[]): Promise<unknown> =>
+    Promise.all(links.map((link) => check(write, link)));
+  const creates = (write: Write): boolean =>
+    write.verb === "create" || metadataIn(write).resourceVersion === NO_SUCH_VERSION;
+
+  return {
+    beforeWrite(write) {
+      // An adoption gets a read of its own, which surely follows the read that found the child without an owner.
+      const links = creates(write) ? [] : addedOwners(write);
+      return links.length > 0 ? checkAll(write, links) : undefined;
+    },
+
+    ownersOf(write) {
+      const links = creates(write) ? addedOwners(write) : [];
+      const owners = links.flatMap((link): NamedOwner[] => {
+        const place = locate(link);
+        return place
+          ? [{ uid: link.uid, query: { resource: refOf(place.kind), metadataOnly: true, ...place.key } }]
+          : [];
+      });
+      return owners.length > 0 ? { owners, checkHere: () => checkAll(write, links) } : undefined;
+    },
   };
 }
 

@@ -2,17 +2,19 @@ import { isBuiltIn } from "../../kube/built-in.ts";
 import { ApiError, isApiError } from "../../kube/errors.ts";
 import { nestsDeeperThan, parseJson, stringifyJson } from "../../kube/json.ts";
 import { isSecret, type Kind, resourceName } from "../../kube/kind.ts";
-import type { KubeObject, ObjectKey } from "../../kube/object.ts";
-import type { WriteCall } from "../../protocol/calls.ts";
+import { formatKey, type KubeObject, type ObjectKey } from "../../kube/object.ts";
+import { type NamedOwner, OWNER_IN_DOUBT, type Reply, type WriteCall } from "../../protocol/calls.ts";
+import type { Frame } from "../../protocol/frames.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { isPathSegment, type Query, queryId, refOf, sameResource } from "../../protocol/query.ts";
 import type { SecretValues } from "../../protocol/secret-values.ts";
 import type { Controller } from "../declare/controller.ts";
 import type { MemoryShare } from "../run/memory-budget.ts";
-import type { Snapshot } from "../run/snapshot.ts";
+import type { Answered, Snapshot } from "../run/snapshot.ts";
 import type { Transport } from "../run/transport.ts";
 import { readPages } from "./paged-read.ts";
 import type { Target } from "./types.ts";
+import { WriteLog } from "./write-log.ts";
 
 /** No stored object has this resourceVersion. An apply that names it can create an object, but cannot change one. */
 export const NO_SUCH_VERSION = "1";
@@ -34,6 +36,8 @@ export interface ClientSessionOptions {
   dryRun?: boolean;
   /** Called before each write that is not `incidental`. If it returns a promise, the write waits, or fails with it. */
   beforeWrite?(write: Write): Promise<unknown> | undefined;
+  /** The owners that the relay is to confirm before it sends a write, and what decides if it cannot. */
+  ownersOf?(write: Write): { owners: NamedOwner[]; checkHere(): Promise<unknown> } | undefined;
 }
 
 export interface Write extends Pick<WriteCall, "verb" | "subresource" | "conditional" | "id" | "after"> {
@@ -55,6 +59,9 @@ export interface ClientSession extends ClientSessionOptions {
   readonly reads: Map<string, Query>;
   /** Fingerprints of the applies that this run found or left in place. */
   readonly applied: Set<string>;
+  readonly written: WriteLog;
+  /** The relay's answers to reads of watched kinds, as many as a snapshot would have room for. */
+  readonly fetched: Answered[];
   read(kind: Kind, query: Omit<Query, "resource" | "metadataOnly">, live?: boolean): Promise<KubeObject[]>;
   /** An object's metadata from the API server, with all its `managedFields`. It is neither tracked nor remembered. */
   peek(kind: Kind, key: Partial<ObjectKey>): Promise<KubeObject | undefined>;
@@ -74,8 +81,8 @@ export function createSession(options: ClientSessionOptions): ClientSession {
   const { transport, snapshot, sources = [] } = options;
   const declared = [...(options.kinds ?? []), ...sources.map(({ watched }) => watched as Kind)];
   const kinds = new Map(declared.map((kind) => [`${kind.apiVersion}/${kind.kind}`, kind]));
-  /** The kinds that this run has tried to write. It reads those live from then on. */
-  const written = new Set<string>();
+  const written = new WriteLog();
+  let roomForFetched: number = LIMITS.snapshotSize;
   /** By uid, the newest text of each object, and whether it is more than metadata. */
   const seen = new Map<string, { text: string; whole: boolean }>();
   const seenAsMetadata = new Set<string>();
@@ -84,17 +91,27 @@ export function createSession(options: ClientSessionOptions): ClientSession {
     ...options,
     reads: new Map(),
     applied: new Set(),
+    written,
+    fetched: [],
 
     async read(kind, where, live) {
       const query: Query = { resource: refOf(kind), metadataOnly: kind.metadataOnly, ...where };
       // No object can have such a name.
       if (![query.namespace, query.name].every((part) => part === undefined || isPathSegment(part))) return [];
-      if (sources.some(({ watched }) => sameResource(watched, kind))) session.reads.set(queryId(query), query);
-      const answer = live ? undefined : snapshot?.answer(query);
+      const isWatched = sources.some(({ watched }) => sameResource(watched, kind));
+      if (isWatched) session.reads.set(queryId(query), query);
+      const isStale = live || written.concerns(query);
+      const answer = isStale ? undefined : snapshot?.answer(query);
       if (answer) return answer.map((text) => session.receive(kind, text));
 
-      const call = { op: "read", query, live: live || written.has(resourceName(kind)), whole: live } as const;
-      return (await readPages(transport, call, options.memory)).map((text) => session.receive(kind, text));
+      const texts = await readPages(transport, { op: "read", query, live: isStale, whole: live }, options.memory);
+      const objects = texts.map((text) => session.receive(kind, text));
+      const size = texts.reduce((sum, text) => sum + text.length, 0);
+      if (isWatched && !live && size <= roomForFetched) {
+        roomForFetched -= size;
+        session.fetched.push({ query, texts, keys: objects.map(({ metadata }) => formatKey(metadata)) });
+      }
+      return objects;
     },
 
     async peek(kind, { namespace, name }) {
@@ -118,10 +135,12 @@ export function createSession(options: ClientSessionOptions): ClientSession {
       const preparing = incidental || prepared ? undefined : options.beforeWrite?.(write);
       if (preparing) await preparing;
       snapshot?.drop(kind);
-      written.add(resourceName(kind));
+      const noteOutcome = written.begin(kind, key);
       const { metadataOnly } = kind;
       const head = { op: "write", resource: refOf(kind), ...key, fieldManager, metadataOnly, ...call } as const;
-      const reply = await transport.call(head, text).catch(async (error: unknown) => {
+      const guard = incidental ? undefined : options.ownersOf?.(write);
+      const reply = await sendGuarded(transport, head, text, guard).catch(async (error: unknown) => {
+        if (isApiError(error) && error.reason !== "UnknownOutcome" && error.code < 500) noteOutcome("refused");
         // The write may have happened, or somebody else's has: either way what was seen is out of date.
         const uid = (body as Partial<KubeObject>).metadata?.uid;
         if (uid) seen.delete(uid);
@@ -129,7 +148,11 @@ export function createSession(options: ClientSessionOptions): ClientSession {
       });
       const isObject = call.verb !== "delete" && (call.subresource ?? "status") === "status";
       if (!isObject) return parseJson(reply.body || "{}") as KubeObject;
-      return session.receive(isSecret(kind) ? { ...kind, metadataOnly: true } : kind, reply.body);
+      const form = isSecret(kind) ? { ...kind, metadataOnly: true } : kind;
+      const object = session.receive(form, reply.body);
+      const { namespace, name, resourceVersion: version } = object.metadata;
+      noteOutcome({ kind: form, key: { namespace, name }, version, text: reply.body, echo: reply.head.echo });
+      return object;
     },
 
     receive(kind, text) {
@@ -165,6 +188,22 @@ export function createSession(options: ClientSessionOptions): ClientSession {
     },
   };
   return session;
+}
+
+async function sendGuarded(
+  transport: Transport,
+  call: WriteCall,
+  text: string,
+  guard: ReturnType<NonNullable<ClientSessionOptions["ownersOf"]>>,
+): Promise<Frame<Reply>> {
+  try {
+    return await transport.call({ ...call, owners: guard?.owners }, text);
+  } catch (error) {
+    if (!guard || !isApiError(error, OWNER_IN_DOUBT)) throw error;
+    await guard.checkHere();
+    // The relay came to the owners only after the write before this one in its group had succeeded.
+    return transport.call({ ...call, id: undefined, after: undefined }, text);
+  }
 }
 
 /** Changes an object's metadata. Throws `Conflict` if `live` is out of date. */

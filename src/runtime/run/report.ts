@@ -11,7 +11,10 @@ import type { Ending } from "./schedule.ts";
 /** The part of an acknowledgement that a run knows by itself. Its Reconciler adds the timer and the storage. */
 export interface RunReport
   extends Ending,
-    Pick<Ack, "fault" | "timedOut" | "attempt" | "calls" | "reads" | "watched" | "applied" | "samples" | "events"> {
+    Pick<
+      Ack,
+      "fault" | "timedOut" | "attempt" | "calls" | "reads" | "watched" | "applied" | "seenEchoes" | "samples" | "events"
+    > {
   stack?: string | undefined;
 }
 

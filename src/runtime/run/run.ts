@@ -1,54 +1,13 @@
-import { untilAborted } from "../../common/deadline.ts";
-import { isVirtual } from "../../kube/virtual.ts";
-import type { Passed } from "../../protocol/calls.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { refOf, sameResource } from "../../protocol/query.ts";
-import type { Delivery, EventRecord, Sample } from "../../protocol/run.ts";
-import { createClient } from "../client/client.ts";
-import { addFinalizer } from "../client/finalizers.ts";
-import { createOwnerGuard } from "../client/owner-guard.ts";
-import { type ClientSession, createSession } from "../client/session.ts";
-import type { Context, Env, Logger } from "../declare/context.ts";
-import type { Controller } from "../declare/controller.ts";
+import { refOf } from "../../protocol/query.ts";
+import { type TimingBinding, timingOf } from "../../protocol/timing.ts";
 import { asWatched } from "../declare/manifest.ts";
-import type { ResolvedSettings } from "../declare/settings.ts";
-import { createMetrics } from "../observe/metrics.ts";
 import { redactingLogger, secretsOf } from "../observe/redaction.ts";
-import { createEvents } from "../observe/reporting.ts";
-import type { Extension, RunParts } from "./extension.ts";
-import { handle } from "./lifecycle.ts";
-import { createMemoryBudget } from "./memory-budget.ts";
-import { createFetch } from "./outside.ts";
-import {
-  boundedReads,
-  decodable,
-  type RunReport,
-  RunTimeout,
-  reportFailure,
-  reportResult,
-  SHORT_OF_MEMORY,
-  SUPERSEDED,
-} from "./report.ts";
+import { type CallInput, callHandler, type HandlerCall, type RunInput } from "./handler-call.ts";
+import { boundedReads, decodable, type RunReport, SUPERSEDED } from "./report.ts";
+import { causesOfSecondCall, snapshotAfter } from "./second-call.ts";
 import { openSnapshot } from "./snapshot.ts";
-import { createStore, type Kept } from "./store.ts";
-import { createTransport } from "./transport.ts";
-
-/** All that one run needs from its host. */
-export interface RunInput {
-  controller: Controller;
-  delivery: Delivery;
-  snapshot: string;
-  cluster: Context["cluster"];
-  origins: readonly string[];
-  settings: ResolvedSettings;
-  env: Env;
-  log: Logger;
-  send(message: string): Promise<Passed>;
-  extension: Extension;
-  /** Gives what earlier runs left for the object with this uid, or for the one that is gone. */
-  open(uid: string | undefined): { kept: Kept; attempt: number };
-  save(kept: Kept): Promise<void>;
-}
+import type { Kept } from "./store.ts";
 
 /** A run in progress, as its host sees it. */
 export interface RunHandle {
@@ -61,143 +20,82 @@ export interface RunHandle {
   redact(text: string): string;
 }
 
-/** Why a run's signal is aborted once it has ended. All runs share this one, because making an Error is slow. */
-const OVER = new Error("this run is over; await every call before returning");
-
-/** The Durable Objects of one isolate share its modules, and so this budget. */
-const ISOLATE_MEMORY = createMemoryBudget();
-
+/** Calls the handler, and calls it a second time if its own writes would otherwise cause another delivery. */
 export function startRun(input: RunInput): RunHandle {
-  const { controller, delivery, settings } = input;
+  const { controller, delivery } = input;
+  const startedAt = Date.now();
   const secrets = secretsOf(input.env);
-  const log = redactingLogger(input.log, secrets);
-  const { namespace, name } = delivery.key;
   const kind = asWatched(controller.kind);
-  const snapshot = openSnapshot(input.snapshot, {
-    resource: refOf(kind),
-    metadataOnly: kind.metadataOnly,
-    namespace,
-    name,
-  });
-  const abort = new AbortController();
-  const { signal } = abort;
-  const transport = createTransport(input.send, signal, { secrets });
+  const { namespace, name } = delivery.key;
+  const self = { resource: refOf(kind), metadataOnly: kind.metadataOnly, namespace, name };
+  let kept: Kept = {};
+  let superseded = false;
 
-  // The relay expects an answer within the timeout, so the clock cannot stop while the run waits for memory.
-  const memory = ISOLATE_MEMORY.open(() => {
-    if (memory.waitedMs > settings.timeoutMs / 2) abort.abort(SHORT_OF_MEMORY);
-  });
-
-  const session: ClientSession = createSession({
-    transport,
-    memory,
-    snapshot,
+  const shared: CallInput = {
+    ...input,
+    snapshot: openSnapshot(input.snapshot, self),
+    budget: LIMITS.callsPerRun,
     secrets,
-    namespace,
-    sources: controller.sources,
-    fieldManager: controller.fieldManager,
-    dryRun: settings.dryRun,
-    beforeWrite(write): Promise<unknown> | undefined {
-      const isToSubject =
-        sameResource(write.kind, kind) && write.key.name === name && write.key.namespace === namespace;
-      const adding = isToSubject ? undefined : ensureFinalizer();
-      return adding ? adding.then(() => guardOwners(write)) : guardOwners(write);
+    log: redactingLogger(input.log, secrets),
+    samples: [],
+    events: [],
+    open(uid) {
+      const opened = input.open(uid);
+      kept = opened.kept;
+      return opened;
     },
-  });
-  const object = snapshot.object === undefined ? undefined : session.receive(kind, snapshot.object);
-  const { kept: opened, attempt } = input.open(object?.metadata.uid);
-  // A copy, because the handler may change its object.
-  const subject = object && { ...object.metadata };
-  const guardOwners = createOwnerGuard(session, controller, subject, settings.dryRun);
+    save(next) {
+      kept = next;
+      return input.save(next);
+    },
+  };
+  const first = callHandler(shared);
+  let last = first;
 
-  let adding: Promise<void> | undefined;
-  let lacksFinalizer =
-    controller.finalizer?.lazy && snapshot.subject === "present" && !object?.metadata.deletionTimestamp;
-  function ensureFinalizer(): Promise<void> | undefined {
-    const { finalizer } = controller;
-    if (!lacksFinalizer || !finalizer || !object) return undefined;
-    adding ??= addFinalizer(session, object, finalizer.name, finalizer.fieldManager).then(() => {
-      lacksFinalizer = false;
+  function callAgain({ outcome, attempt }: RunReport): HandlerCall | undefined {
+    const { secondCall } = timingOf(input.env as TimingBinding);
+    const { spent } = first.session.transport;
+    // A success ends a backoff, which only the Reconciler can record. A long run has had its turn.
+    const wasQuick = Date.now() - startedAt < secondCall && spent <= LIMITS.callsPerRun / 10;
+    if (outcome !== "success" || attempt !== 1 || !wasQuick || superseded) return undefined;
+    const causes = causesOfSecondCall(first.session.written);
+    const snapshot = causes.length > 0 && snapshotAfter(first.snapshot, first.session, self);
+    if (!snapshot) return undefined;
+    const gauges = Object.values(controller.options.metrics ?? {}).filter(({ type }) => type === "gauge");
+    shared.samples = shared.samples.filter((sample) => !gauges.some(({ name }) => name === sample.name));
+    const budget = LIMITS.callsPerRun - spent;
+    return callHandler({
+      ...shared,
+      delivery: { ...delivery, causes },
+      snapshot,
+      budget,
+      open: () => ({ kept, attempt }),
     });
-    return adding;
   }
 
-  const { store, idempotencyKey, kept } = createStore({
-    schema: controller.options.store,
-    kept: opened,
-    async save(next) {
-      await transport.confirm();
-      signal.throwIfAborted();
-      if (!settings.dryRun) await input.save(next);
-    },
-  });
-
-  const samples: Sample[] = [];
-  const events: EventRecord[] = [];
-  const deadline = Date.now() + settings.timeoutMs;
-  const context: RunParts["context"] = {
-    client: createClient(session),
-    key: { namespace, name },
-    cluster: input.cluster,
-    settings: settings.own,
-    env: input.env,
-    causes: delivery.causes,
-    attempt,
-    dryRun: settings.dryRun,
-    signal,
-    log,
-    budget: {
-      get calls() {
-        return LIMITS.callsPerRun - transport.spent;
-      },
-      get time() {
-        return Math.max(0, deadline - Date.now());
-      },
-      get low() {
-        return this.calls < LIMITS.callsPerRun / 5 || this.time < settings.timeoutMs / 3;
-      },
-    },
-    events: createEvents(isVirtual(kind) ? undefined : object, events, secrets.redact),
-    metrics: createMetrics(controller.options.metrics ?? {}, samples, secrets.redact),
-    fetch: createFetch({
-      transport,
-      origins: input.origins,
-      signal,
-      dryRun: settings.dryRun,
-      beforeSideEffect: ensureFinalizer,
-    }),
-    addFinalizer: async () => ensureFinalizer(),
-    store,
-    idempotencyKey,
-  };
-  const parts = { controller, delivery, object, context, transport, memory, secrets, kept };
-  const { members, dependents } = input.extension(parts);
-
-  const timer = setTimeout(
-    // A run that spent some of its time waiting for memory has not had its chance.
-    () => abort.abort(memory.waitedMs > 0 ? SHORT_OF_MEMORY : new RunTimeout(settings.timeoutMs)),
-    settings.timeoutMs,
-  );
-  const handler = handle(controller, session, object, Object.assign(context, members), dependents);
-  const ended = untilAborted(handler, signal)
-    .then(reportResult)
-    .catch((error: unknown) => reportFailure(error, object, secrets.redact))
-    .then((ending) => {
-      clearTimeout(timer);
-      abort.abort(OVER);
-      memory.close();
-      // The handler may have caught the failure of the link, and gone on to a conclusion that it had no grounds for.
-      const { lost } = transport;
-      return decodable({
-        ...(lost ? { outcome: "lost" as const, error: lost.message, fault: lost.fault } : ending),
-        attempt,
-        calls: transport.spent,
-        reads: boundedReads([...session.reads.values()]),
-        watched: snapshot.usedWatches.size > 0 ? [...snapshot.usedWatches] : undefined,
-        applied: [...session.applied].slice(0, LIMITS.readsPerKind),
-        samples,
-        events,
-      });
+  const ended = first.ended.then(async (firstReport) => {
+    last = callAgain(firstReport) ?? first;
+    const report = await last.ended;
+    const sessions = [...new Set([first.session, last.session])];
+    const { usedWatches } = last.snapshot;
+    return decodable({
+      ...report,
+      calls: sessions.reduce((sum, { transport }) => sum + transport.spent, 0),
+      reads: boundedReads([...new Map(sessions.flatMap(({ reads }) => [...reads])).values()]),
+      watched: usedWatches.size > 0 ? [...usedWatches] : undefined,
+      applied: [...last.session.applied].slice(0, LIMITS.readsPerKind),
+      seenEchoes: last === first ? undefined : first.session.written.stored.length,
+      samples: shared.samples,
+      events: shared.events,
     });
-  return { ended, settled: handler.catch(() => {}), supersede: () => abort.abort(SUPERSEDED), redact: secrets.redact };
+  });
+  return {
+    ended,
+    settled: ended.then(() => last.settled),
+    supersede() {
+      superseded = true;
+      last.abort(SUPERSEDED);
+    },
+    redact: secrets.redact,
+  };
 }

@@ -1,15 +1,25 @@
-import { type Resource, resourceName } from "../../kube/kind.ts";
+import type { Resource } from "../../kube/kind.ts";
 import { parseKey } from "../../kube/object.ts";
 import { decodeFrame, textsOf } from "../../protocol/frames.ts";
 import { type Query, queryId, sameResource } from "../../protocol/query.ts";
 import { SnapshotIndex } from "../../protocol/run.ts";
+
+/** The full answer to a query: the `namespace/name` and the text of each object. */
+export interface Answered {
+  query: Query;
+  keys: readonly string[];
+  texts: readonly string[];
+  /** The relay watches this list for the key. */
+  watched?: boolean | undefined;
+}
 
 /** The objects that came with a delivery, which answer a run's reads without a call. They stay text until read. */
 export interface Snapshot {
   readonly subject: SnapshotIndex["subject"];
   readonly object: string | undefined;
   readonly applied: ReadonlySet<string>;
-  /** The full answer to a query, or `undefined` if the snapshot cannot give one. */
+  readonly answers: readonly Answered[];
+  /** The full answer to a query, or `undefined` if the snapshot cannot give one. It shows none of the run's writes. */
   answer(query: Query): readonly string[] | undefined;
   /** The answer to a list that the relay watches for this key. Asking for it keeps that watch for the next run. */
   watchedAnswer(query: Query): readonly string[] | undefined;
@@ -17,7 +27,7 @@ export interface Snapshot {
   readonly usedWatches: ReadonlySet<Query>;
   /** A kind that the relay watches for this key, and that the cluster therefore serves. */
   watchedKind(type: Pick<Resource, "group" | "version" | "kind">): Resource | undefined;
-  /** Forgets a kind, once the run has tried to write it. */
+  /** Forgets the watched lists of a kind, once the run has tried to write it. */
   drop(resource: Resource): void;
 }
 
@@ -27,18 +37,24 @@ export function openSnapshot(body: string, self?: Query): Snapshot {
   const texts = textsOf(rest);
   let next = 0;
   const object = head.subject === "absent" ? undefined : texts[next++];
-  const kinds = new Map<string, Map<string, readonly string[]>>();
-  const remember = (query: Query, answer: readonly string[]): void => {
-    const name = resourceName(query.resource);
-    kinds.set(name, (kinds.get(name) ?? new Map()).set(queryId(query), answer));
-  };
+  const answers = head.reads.map((read) => {
+    next += read.keys.length;
+    return { ...read, texts: texts.slice(next - read.keys.length, next) };
+  });
+  return createSnapshot({ subject: head.subject, object, applied: new Set(head.applied), answers }, self);
+}
 
+export function createSnapshot(
+  parts: Pick<Snapshot, "subject" | "object" | "applied" | "answers">,
+  self?: Query,
+): Snapshot {
+  const { object, answers } = parts;
+  const byQuery = new Map<string, readonly string[]>();
+  const remember = (query: Query, answer: readonly string[]): void => void byQuery.set(queryId(query), answer);
   const watchedLists = new Map<string, { query: Query; answer: readonly string[] }>();
   const usedWatches = new Set<Query>();
 
-  for (const { query, keys, watched } of head.reads) {
-    const answer = texts.slice(next, next + keys.length);
-    next += keys.length;
+  for (const { query, keys, texts: answer, watched } of answers) {
     // A watched list must not answer ordinary reads: its objects lack the `managedFields` of former field managers.
     if (watched) {
       watchedLists.set(queryId(query), { query, answer });
@@ -57,10 +73,8 @@ export function openSnapshot(body: string, self?: Query): Snapshot {
   if (self) remember(self, object ? [object] : []);
 
   return {
-    subject: head.subject,
-    object,
-    applied: new Set(head.applied),
-    answer: (query) => kinds.get(resourceName(query.resource))?.get(queryId(query)),
+    ...parts,
+    answer: (query) => byQuery.get(queryId(query)),
     usedWatches,
     watchedAnswer(query) {
       const list = watchedLists.get(queryId(query));
@@ -72,7 +86,6 @@ export function openSnapshot(body: string, self?: Query): Snapshot {
         .map(({ query }) => query.resource)
         .find((one) => one.group === group && one.version === version && one.kind === kind),
     drop(resource) {
-      kinds.delete(resourceName(resource));
       for (const [id, { query }] of watchedLists) if (sameResource(query.resource, resource)) watchedLists.delete(id);
     },
   };
