@@ -11,6 +11,8 @@ export const TIMING = {
   call: 45_000,
   /** How long a Worker trusts what it learnt of a cluster's credentials. */
   clusterCache: 20_000,
+  /** How long a Worker adds up webhook reviews before it tells the relay. The platform ends `waitUntil` after 30 s. */
+  reviewCounts: 20_000,
   /** How long a look at the whole fleet waits for any one hub or relay. */
   glance: 2000,
   /** How long an aborted handler gets to return before its Durable Object resets itself. */

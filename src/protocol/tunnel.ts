@@ -14,6 +14,11 @@ export const PONG = "pong";
 /** Why the hub closes a socket. A relay that was `refused` backs off for minutes. */
 export const CLOSE = { refused: 4401, silent: 4408, replaced: 4409, malformed: 4400 } as const;
 
+/** So many reviews by one webhook got this HTTP status, and took this long. */
+export const ReviewCount = z.object({ webhook: z.string(), code: z.int(), durationMs: z.number(), count: z.int() });
+export type ReviewCount = z.infer<typeof ReviewCount>;
+export const MAX_REVIEW_COUNTS = 1000;
+
 /** What a Reconciler or an administrator wants of the active relay. */
 export const Question = z.discriminatedUnion("about", [
   /** An alarm fired. With `uid`, it was only the daily one: deliver the key only if that object is gone. */
@@ -32,8 +37,8 @@ export const Question = z.discriminatedUnion("about", [
   ObjectQuery.extend({ about: z.literal("query") }),
   /** From the hub, to a relay that it has just made the active one: the keys whose last run failed. */
   z.object({ about: z.literal("failing"), keys: z.array(FailingKey) }),
-  /** The Worker has answered a webhook. It keeps no counters, so the relay does. */
-  z.object({ about: z.literal("webhook"), webhook: z.string(), code: z.int(), durationMs: z.number() }),
+  /** The Worker has answered webhooks. It keeps no lasting counters, so the relay does. */
+  z.object({ about: z.literal("webhook"), reviews: z.array(ReviewCount).max(MAX_REVIEW_COUNTS) }),
   z.object({ about: z.literal("why"), keys: z.array(Key) }),
 ]);
 export type Question = z.infer<typeof Question>;

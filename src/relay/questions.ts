@@ -64,7 +64,7 @@ function reportOn({ parts, controllers, observer }: Respondents, question: Quest
       controllers.inheritFailures(question.keys);
       return true;
     case "webhook":
-      observer.metrics.served(question.webhook, question.code, question.durationMs);
+      for (const reviews of question.reviews) observer.metrics.served(reviews);
       return true;
     case "why":
       return question.keys.flatMap((key) => whyOf(parts, key) ?? []);

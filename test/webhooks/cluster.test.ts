@@ -56,6 +56,7 @@ beforeAll(async () => {
     worker: OPERATOR,
     crds: kinds,
     webhooks: false,
+    timing: { reviewCounts: 100 },
     controlPlane: { controllerManager: false },
   });
   edge = await startEdge(env.controlPlane, env.worker.url);
@@ -72,6 +73,22 @@ afterAll(async () => {
 });
 
 describe("admission", () => {
+  test("every review reaches the relay's metrics", async () => {
+    const chosen = await env.namespace();
+    await env.kubectl("label", "namespace", chosen, "replace=yes");
+    const make = () => create(ConfigMap, undefined, { data: { a: "1" } }, { generateName: "x-", namespace: chosen });
+    const counted = async () => {
+      const lines = (await env.relay.metrics()).matchAll(
+        /_(?:requests_total|count)\{webhook="replaced"(?:,code="200")?\} (\d+)/g,
+      );
+      return [...lines].map(([, count]) => Number(count));
+    };
+    const [before = 0] = await counted();
+    await Promise.all(Array.from({ length: 5 }, make));
+    // The reviews of an earlier test may arrive with these.
+    await eventually(counted).toSatisfy(([requests, timed]) => requests >= before + 5 && timed === requests);
+  });
+
   test("a mutation is stored, with unknown fields and large integers intact", async () => {
     const spec = { stops: ["a", "nowhere", "b"], serial: BIG, extra: { "a/b~c": [null, "é\u2028😀"] } };
     const parcel = await create(Parcel, "whole", { spec });

@@ -1,5 +1,6 @@
 import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
 import type { MetricFamilies } from "../../protocol/reports.ts";
+import type { ReviewCount } from "../../protocol/tunnel.ts";
 import type { EndedRun } from "../run/dispatcher.ts";
 import { createDeclaredMetrics } from "./declared-metrics.ts";
 import type { ControllerView, RelayParts } from "./parts.ts";
@@ -10,8 +11,8 @@ export interface RelayMetrics {
   declare(): void;
   added(controller: string): void;
   ran(run: EndedRun): void;
-  /** The Worker has answered a webhook of this cluster. */
-  served(webhook: string, code: number, durationMs: number): void;
+  /** The Worker has answered webhooks of this cluster. */
+  served(reviews: ReviewCount): void;
   text(): Promise<string>;
   families(): Promise<MetricFamilies>;
 }
@@ -157,10 +158,10 @@ export function createRelayMetrics({ cache, clock, controllers, fence, link }: R
       waited.observe(queue, waitedMs / 1000);
     },
 
-    served(webhook, code, durationMs) {
+    served({ webhook, code, durationMs, count }) {
       for (const known of [200, 500]) webhookRequests.inc({ webhook, code: known }, 0);
-      webhookRequests.inc({ webhook, code });
-      webhookTime.observe({ webhook }, durationMs / 1000);
+      webhookRequests.inc({ webhook, code }, count);
+      for (let i = 0; i < count; i++) webhookTime.observe({ webhook }, durationMs / 1000);
     },
 
     text: () => registry.metrics(),

@@ -10,10 +10,10 @@ import type { Registry } from "../../runtime/declare/registry.ts";
 import { createLogger } from "../../runtime/observe/reporting.ts";
 import { REGISTER_AGAIN, type Registration, type Webhook } from "../../runtime/webhooks/webhook.ts";
 import { allow } from "../access/allow.ts";
-import { tryAsking } from "../admin/hubs.ts";
 import { body, DnsLabel } from "../admin/input.ts";
 import { type AppEnv, readBody, refuse } from "../http.ts";
 import { authenticateApiServer, webhookSecret, withGeneration } from "./secret.ts";
+import { countReview } from "./tally.ts";
 
 const Wanted = z.strictObject({
   url: z
@@ -48,9 +48,7 @@ export function webhookRoutes(registry: Registry, webhooks: ReadonlyMap<string, 
         log.error("webhook failed", { error, stack: error instanceof Error ? error.stack : undefined });
         return c.text(messageOf(error).slice(0, LIMITS.errorLength), 500);
       } finally {
-        // The relay keeps the metrics. The API server does not wait for this, and a relay that is away misses the count.
-        const served = { about: "webhook", webhook: name, code, durationMs: Date.now() - startedAt } as const;
-        c.executionCtx.waitUntil(tryAsking(c.env, { id, connection: "connected" }, served));
+        c.executionCtx.waitUntil(countReview(c.env, id, { webhook: name, code, durationMs: Date.now() - startedAt }));
       }
     })
 
