@@ -86,9 +86,6 @@ export const Call = z.discriminatedUnion("op", [
 ]);
 export type Call = z.infer<typeof Call>;
 
-/** The status of a dry-run write that a read-only relay has worked out itself: "Non-Authoritative Information". */
-export const SIMULATED = 203;
-
 /** The event with which a write will wake its own key, or `quiet` if it is not known to wake it. */
 export const Echo = z.enum(["create", "update", "quiet"]);
 export type Echo = z.infer<typeof Echo>;

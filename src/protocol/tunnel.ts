@@ -39,6 +39,8 @@ export const Question = z.discriminatedUnion("about", [
   z.object({ about: z.literal("failing"), keys: z.array(FailingKey) }),
   /** The Worker has answered webhooks. It keeps no lasting counters, so the relay does. */
   z.object({ about: z.literal("webhook"), reviews: z.array(ReviewCount).max(MAX_REVIEW_COUNTS) }),
+  /** For a backup: a page of the keys that may have something stored. */
+  z.object({ about: z.literal("keys"), after: z.string().optional() }),
   z.object({ about: z.literal("why"), keys: z.array(Key) }),
 ]);
 export type Question = z.infer<typeof Question>;
