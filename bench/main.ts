@@ -9,6 +9,7 @@ import { messageOf } from "../src/kube/errors.ts";
 import { startControlPlane } from "../src/testing/control-plane.ts";
 import { installCrds } from "../src/testing/manifests.ts";
 import { addOn } from "./figures/add-on.ts";
+import { backlog } from "./figures/backlog.ts";
 import { cost } from "./figures/cost.ts";
 import { crowd } from "./figures/crowd.ts";
 import { fleet } from "./figures/fleet.ts";
@@ -46,6 +47,7 @@ const IN_TURN = {
   "add-on": addOn,
   uploads,
   labels,
+  backlog,
   scale,
   crowd,
 };

@@ -11,6 +11,7 @@ export const FIGURES = [
   "crowd",
   "uploads",
   "labels",
+  "backlog",
   "fleet",
   "placements",
   "sets",

@@ -4,6 +4,7 @@ import type { Deployment } from "./deployment.ts";
 import { quiet } from "./measure.ts";
 import type { Population } from "./population.ts";
 import { residentMb } from "./processes/children.ts";
+import { untilStatus } from "./relay-status.ts";
 import { onStage, type Stage } from "./stage.ts";
 import { type Key, widgets } from "./workloads.ts";
 
@@ -22,9 +23,13 @@ export function restingMemory(
 ): Promise<{ mb: number; seconds: number }> {
   return onStage(stage, async (scene) => {
     const contender = await start(scene, name, deployment, population, widgets, peerArgs);
-    await population.single(population.keys[0] as Key);
+    const first = population.keys[0] as Key;
+    await population.single(first);
     const seconds = (performance.now() - contender.startedAt) / 1000;
     await population.converged();
+    // A relay runs keys while it is still listing, and its memory counts only once it has listed everything.
+    if (contender.deployment)
+      await untilStatus(deployment, first.namespace, "the relay's caches to sync", ({ state }) => state === "running");
     await quiet(contender, 500);
     await sleep(REST_MS);
     return { mb: residentMb(contender.pids.relay ?? contender.pids.peer ?? 0), seconds };

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { ApiServer } from "../src/apiserver/api-server.ts";
 import type { ControlPlane } from "../src/testing/control-plane.ts";
 import { createSandbox } from "../src/testing/processes.ts";
@@ -30,6 +31,7 @@ export interface Stage extends Rig {
   spawn(command: string, args: string[], env: NodeJS.ProcessEnv, onExit: (error: Error) => void): number;
 }
 
+const STOP_MS = 2000;
 let namespaces = 0;
 
 export async function onStage<T>(rig: Rig, play: (stage: Stage) => Promise<T>): Promise<T> {
@@ -53,6 +55,11 @@ export async function onStage<T>(rig: Rig, play: (stage: Stage) => Promise<T>): 
         const sandbox = createSandbox(rig.controlPlane.directory);
         defer(sandbox.close);
         const child = sandbox.spawn(command, args, { ...process.env, ...env });
+        // A relay that is killed makes the hub keep the next one waiting, which would count against that one.
+        defer(() => {
+          child.signal("SIGTERM");
+          return Promise.race([child.exited, sleep(STOP_MS, undefined, { ref: false })]);
+        });
         void child.exited.then(() => over.signal.aborted || onExit(new Error(`${command} ended:\n${child.output()}`)));
         return findChild(args.join(" "));
       },

@@ -47,7 +47,9 @@ export async function crowd(stage: Stage): Promise<Outcome> {
         ...judge(added.median, { atMost: 40 }),
       },
       ratioRow("Relay memory in that cluster", [...beside("mb")], " MB", "controller-runtime's", { atMost: 0.333 }),
-      ratioRow("From start to a first reconcile in that cluster", [...beside("seconds")], " s", "controller-runtime"),
+      ratioRow("From start to a first reconcile in that cluster", [...beside("seconds")], " s", "controller-runtime", {
+        atMost: 0.5,
+      }),
     ],
     rounds: { alone: base, ours, runtime: theirs },
   };

@@ -48,6 +48,8 @@ export interface WatchView {
   readonly problem: Problem | undefined;
   /** The kind is installed, but not in the version that is watched. Its objects may exist, and cannot be seen. */
   readonly inOtherVersion?: boolean;
+  /** A list of many objects is well under way. The watch that follows it will show every change from now on. */
+  readonly inLongList?: boolean;
   readonly size: number;
   /** Takes `namespace/name`. */
   get(key: string): Entry | undefined;
@@ -64,6 +66,8 @@ export interface CacheWatch extends WatchView {
    * are missing, and for a list it may wait a moment for the watch. Never rejects.
    */
   prepare(writer: string, query: Query, mayWait: boolean): Promise<void>;
+  /** Whether this is a list that `read` could answer, were the watch not still syncing. */
+  isTooEarlyFor?(query: Query): boolean;
   release(): void;
 }
 
@@ -188,6 +192,14 @@ class InformerWatch implements CacheWatch {
 
   get inOtherVersion(): boolean {
     return this.#informer.inOtherVersion;
+  }
+
+  get inLongList(): boolean {
+    return this.#informer.inLongList;
+  }
+
+  isTooEarlyFor(query: Query): boolean {
+    return this.status === "syncing" && query.name === undefined && this.#holdsAllOf(query);
   }
 
   get size(): number {

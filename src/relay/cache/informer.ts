@@ -44,6 +44,8 @@ export interface Subscriber {
    * may have seen an object that was then deleted, of which the list shows no trace.
    */
   onGap?(writers: ReadonlySet<string>): void;
+  /** The first list had to start over after `inLongList`. No event shows what changed between the two starts. */
+  onLateList?(): void;
   /**
    * Whether the cache should keep this object's text. Where no subscriber needs it, the `text` of the entry may be
    * empty, in changes and in `get` and `all`. Default: always.
@@ -77,6 +79,9 @@ export class Informer {
   #state: WatchState | undefined = FIRST_STATE;
   #attempt = new AbortController();
   #listedBefore = false;
+  #long = false;
+  /** The version of the first list that proved long, until a list is complete. */
+  #longSince: string | undefined;
   #hadCrd = Promise.resolve(false);
   #installation: { answer: Installation; until: number } | undefined;
 
@@ -100,6 +105,10 @@ export class Informer {
   /** Whether a list is under way or about to begin, and nothing has gone wrong so far. */
   get listing(): boolean {
     return this.#state?.step === "list" && !this.problem;
+  }
+
+  get inLongList(): boolean {
+    return this.#long && this.listing;
   }
 
   /** Waits until a condition on this informer holds, for at most `listEcho`, or `LIST_WAIT_MS` during a list. */
@@ -170,13 +179,19 @@ export class Informer {
     const { api } = this.#options;
     const endList = this.barriers.beginList();
     const ahead = this.barriers.blocked().union(this.#liveReaders);
+    this.#long = false;
     let size = 0;
     let previous: Entry | undefined;
     const needsText = (entry: Entry): boolean => this.#keepsBodyOf(entry, size);
-    const keep = (listed: Entry): Entry => {
+    const keep = (listed: Entry, version: string): Entry => {
       const entry = hasBody(listed) ? listed : sharingWith(listed, previous);
       const old = this.objects.get(entry.key);
       size += entry.text.length;
+      if (!this.#long && size >= SPARE_SIZE) {
+        this.#long = true;
+        this.#longSince ??= version;
+        this.#progress();
+      }
       // Keeping the entries that have not changed stops a relist from doubling the memory.
       previous = old && isSame(old, entry) ? old : entry;
       return previous;
@@ -199,6 +214,9 @@ export class Informer {
     this.#liveReaders.clear();
     const inGap = ahead.union(blocked.difference(this.barriers.blocked()));
     if (this.#listedBefore) for (const subscriber of this.subscribers) subscriber.onGap?.(inGap);
+    else if ((this.#longSince ?? version) !== version) for (const one of this.subscribers) one.onLateList?.();
+    this.#long = false;
+    this.#longSince = undefined;
     this.#listedBefore = true;
     this.#progress();
     return { type: "listed" };

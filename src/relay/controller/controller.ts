@@ -5,22 +5,28 @@ import type { ControllerSpec, Manifest } from "../../protocol/manifest.ts";
 import type { Query } from "../../protocol/query.ts";
 import type { Problem } from "../../protocol/reports.ts";
 import type { Cache } from "../cache/cache.ts";
+import type { Change } from "../cache/informer.ts";
+import { sleep } from "../clock.ts";
 import type { Basics } from "../options.ts";
 import { createWorkQueue, type WorkQueue } from "../queue/work-queue.ts";
 import { isPaused, KnownKeys } from "./keys.ts";
 import { PendingMappings } from "./mappings.ts";
 import { OwnWrites } from "./own-writes.ts";
-import { Resyncs } from "./resyncs.ts";
+import { namesKeysBySources, Resyncs } from "./resyncs.ts";
 import { Router } from "./router.ts";
 import { RunWatches } from "./run-watches.ts";
 import {
   acquireSources,
+  awaitedBy,
   cachedIn,
   haveSynced,
+  isListingAside,
   isServed,
+  prepareRead,
   problemsOf,
   type WatchedSource,
   watchesOf,
+  watchFor,
 } from "./sources.ts";
 import { TrackedReads } from "./tracked-reads.ts";
 
@@ -53,6 +59,8 @@ export class ControllerState {
   /** Whether this is the active relay. */
   #active = false;
   #primaryStatus = "";
+  /** A run has listed a kind that has yet to sync. Other keys would too, so none starts. It resolves when runs stop waiting. */
+  #needsLists: Promise<unknown> | undefined;
 
   constructor(spec: ControllerSpec, options: ControllerStateOptions) {
     const { cache, clock, onReady } = options;
@@ -123,7 +131,8 @@ export class ControllerState {
   /** Whether keys may be taken. Without its own kind a controller still runs the keys that are proven gone. */
   get ready(): boolean {
     const watches = this.#sources[0]?.watches ?? [];
-    return this.synced || (watches.length > 0 && !watches.some(isServed));
+    const haveCaches = haveSynced(this.#sources, this.#needsLists ? undefined : isListingAside);
+    return haveCaches || (watches.length > 0 && !watches.some(isServed));
   }
 
   get objectCount(): number {
@@ -149,6 +158,22 @@ export class ControllerState {
   track(key: string, queries: readonly Query[]): void {
     this.keys.remember(key);
     this.reads.add(key, queries);
+  }
+
+  /** Whether a list asks for objects that the relay is still listing itself. It must not cause a second list. */
+  isTooEarlyFor(query: Query): boolean {
+    return !this.synced && awaitedBy(this.#sources, query).length > 0;
+  }
+
+  /**
+   * Waits for the caches that a list is too early for, and gives whether they have synced. The wait is short, since
+   * the call takes up room in the hub that other controllers need.
+   */
+  async awaitCaches(writer: string, query: Query): Promise<boolean> {
+    const { clock, timing } = this.#options;
+    this.#needsLists ??= sleep(clock, timing.listEcho);
+    await Promise.race([this.#needsLists, prepareRead(this.#sources, writer, query, true)]);
+    return !this.isTooEarlyFor(query);
   }
 
   /** Answers a list from a watch that the key keeps until a run succeeds without it. See `RunWatches.read`. */
@@ -198,13 +223,11 @@ export class ControllerState {
       ? []
       : acquireSources(cache, this.#spec, scope, {
           onChange: (source, change) => {
-            // The pending resync covers what a first list finds, except for the keys that have read it.
-            const covered =
-              change.via === "first" && this.resyncs.dueInMs !== undefined && source.spec.role !== "reads";
-            if (this.#active && !covered) this.router.route(source, change);
+            if (this.#active && !this.#isCovered(source, change)) this.router.route(source, change);
           },
           onProgress: () => this.#onProgress(),
           onGap: (writers) => this.#onGap(writers),
+          onLateList: () => this.resyncs.enqueueKnown(),
           wasRead: (resource, entry) => this.reads.readersOf(resource, [entry]).size > 0,
         });
     for (const watch of old) watch.release();
@@ -212,7 +235,19 @@ export class ControllerState {
     this.reads.setSources(this.#sources.map(({ spec }) => spec));
   }
 
+  /** Whether a resync stands for this change, which a first list has found. */
+  #isCovered(source: WatchedSource, { via, entry }: Change): boolean {
+    if (via !== "first") return false;
+    // A pending resync would miss the keys that a filter rejects, and that have read the object.
+    if (this.resyncs.dueInMs !== undefined) return source.spec.role !== "reads";
+    // One that did not wait for this list has run its keys later than the list's version.
+    const watch = watchFor(source, entry.namespace);
+    const ranAside = source.spec.role !== "for" && watch !== undefined && isListingAside(watch);
+    return ranAside && !namesKeysBySources(this.#spec);
+  }
+
   #onProgress(): void {
+    if (this.synced) this.#needsLists = undefined;
     this.ownWrites.releaseShown();
     const status = (this.#sources[0]?.watches ?? []).map((watch) => watch.status).join();
     if (status !== this.#primaryStatus) this.queue.reconsider();

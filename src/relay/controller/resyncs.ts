@@ -32,6 +32,11 @@ const MAPPING_PROBLEM_MS = 600_000;
 /** About 24 days. A longer timer would fire at once. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
+/** Unless `for` has a filter, its objects alone name every key. */
+export function namesKeysBySources({ sources: [primary] }: ControllerSpec): boolean {
+  return Boolean(primary?.inWorker || primary?.terminating);
+}
+
 /**
  * A resync enqueues every object of one controller, at low priority. That happens when a relay starts or takes over,
  * after a deploy, at the controller's `resync` period, and when changes could not be mapped to keys.
@@ -89,6 +94,12 @@ export class Resyncs {
     this.order({ cause: "resync", unfiltered: true }, delayMs);
   }
 
+  /** Enqueues only the keys that have been enqueued before, so it needs no filter. */
+  enqueueKnown(): void {
+    const { keys, router } = this.#options;
+    for (const [key] of keys.all()) router.enqueue(key, { cause: { type: "resync" }, urgent: false });
+  }
+
   cancel(): void {
     this.#unschedule();
     this.#background.abort();
@@ -129,8 +140,7 @@ export class Resyncs {
     // A deploy can replace a cache, and what was deleted in between then has no event.
     for (const [key] of keys.all()) if (!cachedIn(primary, parseKey(key))) router.enqueue(key, demand);
 
-    // Unless `for` has a filter, its objects alone name every key.
-    const filtered = !unfiltered && (primary.spec.inWorker || primary.spec.terminating);
+    const filtered = !unfiltered && namesKeysBySources(this.#options.spec());
     for (const source of filtered ? sources.filter(({ spec }) => spec.role !== "reads") : [primary]) {
       for (const entry of source.watches.flatMap((watch) => [...watch.all()])) {
         if (filtered) router.route(source, { type: "create", entry, via: "first", cause });

@@ -20,6 +20,7 @@ export interface SourceListener {
   onChange(source: WatchedSource, change: Change): void;
   onProgress(): void;
   onGap(writers: ReadonlySet<string>): void;
+  onLateList(): void;
   /** Whether any key has read this object, or a list that it is in. */
   wasRead(resource: Resource, entry: Entry): boolean;
 }
@@ -50,6 +51,7 @@ export function acquireSources(
       needsBody: (entry: Entry) => needsBody(source, entry),
       onProgress,
       onGap: listener.onGap,
+      onLateList: listener.onLateList,
     };
     source.watches = selectionsOf(source.spec, formerManagers, scope).map((one) => cache.acquire(one, subscriber));
   }
@@ -62,7 +64,7 @@ export function acquireSources(
   }
 
   function onProgress(): void {
-    if (resting.size === 0 && haveSynced(sources)) mayHaveRun = true;
+    if (resting.size === 0 && haveSynced(sources, isListingAside)) mayHaveRun = true;
     if (sources[0]?.watches.every(({ status }) => status === "uninstalled")) mayHaveRun = false;
     const lacksCrd =
       !mayHaveRun &&
@@ -127,16 +129,34 @@ export function isServed({ status }: WatchView): boolean {
   return status === "syncing" || status === "synced";
 }
 
-/** Whether every kind that a controller needs has synced. An optional kind need not, if it is not installed. */
-export function haveSynced(sources: readonly WatchedSource[]): boolean {
+/**
+ * Whether every kind that a controller needs has synced. An optional kind need not, if it is not installed, and nor
+ * need one that `excused` accepts. The kind under `for` always must.
+ */
+export function haveSynced(sources: readonly WatchedSource[], excused?: (watch: WatchView) => boolean): boolean {
   return (
     sources.length > 0 &&
     sources.every(({ spec, watches }) =>
       watches.every(
-        (watch) => watch.status === "synced" || (spec.optional && spec.role !== "for" && hasNoObjects(watch)),
+        (watch) =>
+          watch.status === "synced" ||
+          (spec.role !== "for" && ((spec.optional && hasNoObjects(watch)) || excused?.(watch))),
       ),
     )
   );
+}
+
+/**
+ * Whether keys can run while this watch syncs. Its kind has proved to be served and allowed, and the list's version is
+ * fixed, so whatever changes after a run has read it live will come as an event.
+ */
+export function isListingAside({ status, inLongList }: WatchView): boolean {
+  return status === "syncing" && inLongList === true;
+}
+
+/** The watches that have yet to sync, and that will then answer this list. */
+export function awaitedBy(sources: readonly WatchedSource[], query: Query): CacheWatch[] {
+  return sources.flatMap((source) => watchesCovering(source, query)).filter((watch) => watch.isTooEarlyFor?.(query));
 }
 
 function isMissing({ status }: CacheWatch): boolean {

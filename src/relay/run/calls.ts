@@ -44,12 +44,18 @@ export async function answerCalls(options: CallOptions, id: RunId, message: stri
     expiry: {
       at: run.sentAt + run.controller.spec.timeoutMs / 2,
       giveUp() {
-        run.starved = true;
-        options.fence.cutOff(run);
+        putOff(options, run);
         return encodeFrame(FENCED.head).repeat(linesOf(message).length);
       },
     },
   };
+}
+
+/** Ends a run that is not at fault. It counts for nothing, and the key runs again with no backoff. */
+function putOff({ fence }: CallOptions, run: ActiveRun): Frame<Reply> {
+  run.starved = true;
+  fence.cutOff(run);
+  return FENCED;
 }
 
 async function answerCall(options: CallOptions, run: ActiveRun, { head, body }: Frame<Call>): Promise<Frame<Reply>> {
@@ -57,6 +63,8 @@ async function answerCall(options: CallOptions, run: ActiveRun, { head, body }: 
   if (admitted) await admitted;
   if (head.op === "discover") return options.discovery.answer(head);
   if (head.op === "read") {
+    const isEarly = !head.whole && !head.watch && head.cursor === undefined && run.controller.isTooEarlyFor(head.query);
+    if (isEarly && !(await run.controller.awaitCaches(run.writer, head.query))) return putOff(options, run);
     const reply = await read(options, run, head);
     run.secrets.learnFrom(head, reply.body);
     return reply;
