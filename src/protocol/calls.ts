@@ -26,6 +26,8 @@ export const ReadCall = z.object({
    * namespace, and wakes the key when the answer changes. That lasts until a run succeeds without this read.
    */
   watch: Requirements.optional(),
+  /** For a list: the `namespace/name` of objects to leave out of the reply. */
+  except: z.array(z.string()).optional(),
 });
 export type ReadCall = z.infer<typeof ReadCall>;
 

@@ -47,6 +47,10 @@ export const SnapshotIndex = z.object({
       keys: z.array(z.string()),
       /** An earlier run asked the relay to watch this list, and the relay still does. */
       watched: z.boolean().optional(),
+      /** With `watched`: the marks that runs have given to the current versions of its objects. */
+      settled: z.array(z.string()).optional(),
+      /** With `settled`: how many objects are left out. They are those that have a mark, or all. */
+      lacks: z.int().optional(),
     }),
   ),
   /** Fingerprints of applies that are known to change nothing, from the last run. */
@@ -94,6 +98,14 @@ export type RunLogLine = z.infer<typeof RunLogLine>;
 export const LossCause = z.enum(["away", "busy", "unanswered", "fenced", "overloaded", "memory", "link", "refused"]);
 export type LossCause = z.infer<typeof LossCause>;
 
+/** What a run has noted of one version of an object. Without a version, the mark came with the run's delivery. */
+export const Marked = z.object({ mark: z.string(), version: z.string().optional() });
+export type Marked = z.infer<typeof Marked>;
+
+/** A watched list. Its marks replace those that the relay has for it. */
+export const UsedWatch = Query.extend({ settled: z.array(Marked).optional() });
+export type UsedWatch = z.infer<typeof UsedWatch>;
+
 export const Ack = z.object({
   outcome: Outcome,
   error: z.string().optional(),
@@ -114,7 +126,7 @@ export const Ack = z.object({
   seenEchoes: z.int().optional(),
   reads: z.array(Query).optional(),
   /** The `watched` lists of the snapshot that the run used. The relay goes on watching them. */
-  watched: z.array(Query).optional(),
+  watched: z.array(UsedWatch).optional(),
   applied: z.array(z.string()).optional(),
   samples: z.array(Sample).optional(),
   events: z.array(EventRecord).optional(),

@@ -151,6 +151,25 @@ test("once the shared watch is forbidden, each namespace gets its own again, and
   expect(await change("n7")).toEqual(["n7"]);
 });
 
+test("marks are kept while runs repeat them, and forgotten when etcd may have given their versions to other changes", async () => {
+  const { read, watches, cache, clock, server, change } = setUp();
+  const marks = () => [...watches.answers("n0", "n0")].flatMap(([, , marks]) => [...marks]);
+  const finish = (...settled) => watches.releaseUnused("n0", [{ ...queryIn("n0"), settled }]);
+  await read(["n0"]);
+  finish({ mark: "a", version: "1" }, { mark: "b", version: "0" });
+  watches.beginRun("n0");
+  finish({ mark: "a" }, { mark: "unknown" });
+  expect(marks()).toEqual([["1", "a"]]);
+
+  watches.beginRun("n0");
+  server.watches.clear();
+  await change("n0");
+  cache.relist();
+  await clock.run();
+  finish({ mark: "a", version: "1" });
+  expect(marks()).toEqual([]);
+});
+
 test("one answer shows each namespace's watch that etcd has been restored", async () => {
   const { read, server, clock, cache } = setUp({ scope: namespaces(3) });
   server.version = 50;

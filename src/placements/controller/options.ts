@@ -1,4 +1,5 @@
 // The options with which an apply set obeys an order, in a cluster's run and in a dry run alike.
+import { groupKindOf } from "../../runtime/apply-set/manifest.ts";
 import type { ApplySetOptions } from "../../runtime/apply-set/types.ts";
 import { judgeBy } from "../health/rules.ts";
 import type { AssignmentHost, Order } from "../model/host.ts";
@@ -35,6 +36,9 @@ export function optionsToApply(
     namespace,
     adopt,
     ignore,
+    settling: where.rehearsal
+      ? undefined
+      : { judgedBy: content.health, needsLive: (ref) => content.statusKinds.includes(groupKindOf(ref)) },
     // This may be an older revision than the newest. The newest `none` applies to it, but the newest `all` does not.
     prune: terms.prune === "none" ? "none" : content.prune,
     health: judgeBy(content.health),

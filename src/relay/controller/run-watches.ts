@@ -3,6 +3,7 @@ import { refusal } from "../../apiserver/paths.ts";
 import { isSecret } from "../../kube/kind.ts";
 import type { LabelRequirement } from "../../kube/selector.ts";
 import { type Query, queryId } from "../../protocol/query.ts";
+import type { UsedWatch } from "../../protocol/run.ts";
 import type { CacheWatch } from "../cache/cache.ts";
 import { sleep } from "../clock.ts";
 import { type Interest, ListWatches, type ListWatchesOptions } from "./list-watches.ts";
@@ -13,6 +14,10 @@ interface WatchedList extends Interest {
   sharedAs: string;
   /** The key's current or last run has asked it. */
   used: boolean;
+  /** By resourceVersion, the marks that runs have given to its objects. */
+  marks: ReadonlyMap<string, string>;
+  /** It was listed anew since the key's current or last run began. A restored etcd gives old versions to new changes. */
+  relisted: boolean;
 }
 
 const MAX_PER_KEY = 1000;
@@ -26,7 +31,14 @@ export class RunWatches {
   readonly #byKey = new Map<string, Map<string, WatchedList>>();
 
   constructor(options: ListWatchesOptions) {
-    this.#options = options;
+    this.#options = {
+      ...options,
+      onChanged: (key, query, change) => {
+        const list = change?.via === "watch" ? undefined : this.#byKey.get(key)?.get(queryId(query));
+        if (list) Object.assign(list, { marks: new Map(), relisted: true });
+        options.onChanged(key, query, change);
+      },
+    };
   }
 
   /**
@@ -53,11 +65,11 @@ export class RunWatches {
     return entries && [...entries].sort(byKey);
   }
 
-  /** The key's standing queries with their answers, where the watch can vouch for one. */
-  *answers(key: string, writer: string): Iterable<[Query, Entry[]]> {
+  /** The key's standing queries with their answers and marks, where the watch can vouch for one. */
+  *answers(key: string, writer: string): Iterable<[Query, Entry[], WatchedList["marks"]]> {
     for (const list of this.#byKey.get(key)?.values() ?? []) {
       const entries = list.watches.watchOf(list)?.read(writer, list.query);
-      if (entries) yield [list.query, [...entries].sort(byKey)];
+      if (entries) yield [list.query, [...entries].sort(byKey), list.marks];
     }
   }
 
@@ -66,17 +78,19 @@ export class RunWatches {
   }
 
   beginRun(key: string): void {
-    for (const interest of this.#byKey.get(key)?.values() ?? []) interest.used = false;
+    for (const list of this.#byKey.get(key)?.values() ?? []) Object.assign(list, { used: false, relisted: false });
   }
 
   /**
    * Call this after a run that succeeded. One that stopped early has not asked all that the key depends on.
-   * `fromSnapshot` are the queries that the run did not have to ask, because their answers came with its delivery.
+   * `reported` are the lists that have marks, and those that the run did not have to ask for, as its delivery had them.
    */
-  releaseUnused(key: string, fromSnapshot: readonly Query[]): void {
-    const kept = new Set(fromSnapshot.map(queryId));
-    for (const [id, interest] of this.#byKey.get(key) ?? [])
-      if (!interest.used && !kept.has(id)) this.#release(interest);
+  releaseUnused(key: string, reported: readonly UsedWatch[]): void {
+    const byId = Map.groupBy(reported, queryId);
+    for (const [id, list] of this.#byKey.get(key) ?? []) {
+      if (!list.used && !byId.has(id)) this.#release(list);
+      else if (!list.relisted) list.marks = marksAfter(list.marks, byId.get(id) ?? []);
+    }
   }
 
   releaseKeys(unwanted: (key: string) => boolean): void {
@@ -93,7 +107,7 @@ export class RunWatches {
     const selection = { resource: query.resource, metadataOnly: query.metadataOnly, labels: [...labels] };
     const sharedAs = queryId(selection);
     const watches = this.#shared.get(sharedAs) ?? new ListWatches({ ...selection, managers: [] }, this.#options);
-    const interest = { key, query, watches, sharedAs, used: false };
+    const interest = { key, query, watches, sharedAs, used: false, marks: new Map(), relisted: false };
     this.#shared.set(sharedAs, watches);
     this.#byKey.set(key, interests.set(queryId(query), interest));
     watches.add(interest);
@@ -108,6 +122,15 @@ export class RunWatches {
     watches.delete(interest);
     if (watches.isEmpty) this.#shared.delete(sharedAs);
   }
+}
+
+function marksAfter(before: WatchedList["marks"], reported: readonly UsedWatch[]): WatchedList["marks"] {
+  const versions = new Map([...before].map(([version, mark]) => [mark, version]));
+  const marks = new Map<string, string>();
+  for (const { mark, version = versions.get(mark) } of reported.flatMap(({ settled = [] }) => settled)) {
+    if (version) marks.set(version, mark);
+  }
+  return marks;
 }
 
 function awaitsFirstList(watch: CacheWatch | undefined): boolean {

@@ -65,7 +65,8 @@ export async function answerRead(reader: Reader, call: ReadCall): Promise<Frame<
         : reader.readCached(query, live === true));
     if (!cached) reader.noteLive(query);
     const found = cached ?? (await readLive(api, query, whole ? "all" : reader.managers, namespaces));
-    return cursors.firstPage(found.map(({ text }) => text));
+    const except = new Set(call.except);
+    return cursors.firstPage(found.filter(({ key }) => !except.has(key)).map(({ text }) => text));
   } catch (error) {
     if (isApiError(error, "NotServed")) reader.discovery.forget(query.resource);
     if (isApiError(error, "NotServed") && reader.readsAsEmpty(query.resource)) return { head: {}, body: "" };

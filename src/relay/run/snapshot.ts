@@ -22,6 +22,10 @@ const ABSENT: Subject = { state: "absent" };
 const LARGE_ANSWER = 32 * 1024;
 /** The rough size of a watched list's entry in the index. It is counted because a key may watch 1,000 empty lists. */
 const LIST_OVERHEAD = 500;
+/** The versions of the keys' own objects that have been in a snapshot. */
+const delivered = new WeakSet<Entry>();
+
+type Marks = Pick<SnapshotIndex["reads"][number], "settled" | "lacks">;
 
 /**
  * Finds a key's own object. It asks the API server where the cache is behind, or cannot tell a deleted object from one
@@ -106,15 +110,24 @@ export function buildSnapshot(controller: ControllerState, key: string, subject:
       owned.filter((query) => answers.has(query)),
     );
   }
+  // A new version of the key's own object may ask for changes to the settled ones, and the run then needs those too.
+  const isNew = entry !== undefined && !delivered.has(entry);
+  if (entry) delivered.add(entry);
   const watched = new Set<Query>();
-  for (const [query, found] of controller.runWatches.answers(key, writer)) {
-    const size = found.reduce((sum, { text }) => sum + text.length, LIST_OVERHEAD);
-    if (size > Math.min(room, LARGE_ANSWER)) continue;
-    answers.set(query, found);
+  const marked = new Map<Query, Marks>();
+  for (const [query, found, marks] of controller.runWatches.answers(key, writer)) {
+    const settled = found.flatMap(({ version }) => marks.get(version) ?? []);
+    const unsettled = found.filter(({ version }) => !marks.has(version));
+    const sizeOf = (some: readonly Entry[]): number => some.reduce((sum, { text }) => sum + text.length, LIST_OVERHEAD);
+    const fitting = [...(isNew ? [found] : []), unsettled].find((some) => sizeOf(some) <= Math.min(room, LARGE_ANSWER));
+    if (!fitting && settled.length === 0) continue;
+    const sent = fitting ?? [];
+    answers.set(query, sent);
     watched.add(query);
-    room -= size;
+    if (settled.length > 0) marked.set(query, { settled, lacks: found.length - sent.length });
+    room -= sizeOf(sent);
   }
-  return encodeSnapshot(subject, answers, controller.keys.memoryOf(key).applied, watched);
+  return encodeSnapshot(subject, answers, controller.keys.memoryOf(key).applied, watched, marked);
 }
 
 export function encodeSnapshot(
@@ -122,6 +135,7 @@ export function encodeSnapshot(
   answers: ReadonlyMap<Query, readonly Found[]> = new Map(),
   applied: readonly string[] = [],
   watched: ReadonlySet<Query> = new Set(),
+  marked: ReadonlyMap<Query, Marks> = new Map(),
 ): string {
   const index: SnapshotIndex = {
     subject: state,
@@ -129,6 +143,7 @@ export function encodeSnapshot(
       query,
       keys: found.map(({ key }) => key),
       watched: watched.has(query) || undefined,
+      ...marked.get(query),
     })),
     applied: [...applied],
   };

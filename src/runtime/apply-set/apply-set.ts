@@ -19,6 +19,7 @@ import { Pruning } from "./pruning.ts";
 import { attempt, conclude } from "./results.ts";
 import type { LocatedManifest, SetRun } from "./run.ts";
 import { SetView } from "./set-view.ts";
+import { type Prints, printing, SettledMembers } from "./settled.ts";
 import { CONFIG_MAP, StaleRecord, StoredRecord } from "./stored-record.ts";
 import { isJob } from "./tasks.ts";
 import type { AppliedObject, AppliedSet, ApplySetOptions } from "./types.ts";
@@ -41,18 +42,27 @@ export async function applySet(
   const { hooks = [], manifests = [] } = Object.groupBy(objects, (one) =>
     runsHooks && isHook(one) ? "hooks" : "manifests",
   );
-  const sizes = manifests.map((manifest) => stringifyJson(manifest).length);
+  const sizes: number[] = [];
+  const prints: Prints = new Map();
+  const print = printing(prints, session, options, hooks);
+  for (const manifest of manifests) {
+    const text = stringifyJson(manifest);
+    sizes.push(text.length);
+    await print(manifest, text);
+  }
   // The replies to the applies are as large as the objects, and are kept until the run ends.
   const size = sizes.reduce((sum, one) => sum + one, 0);
   if (session.memory?.take(size) === false) await session.memory.wait(size);
 
   const view = new SetView(session);
   let { set, copy } = await findRecord(view, name, recordNamespace, options);
+  const settled = new SettledMembers(session, view, set, prints);
   for (let pass = 1; ; pass++) {
     const record = new StoredRecord(session, set, copy, options.order);
     const write: ClientSession["write"] = (one) => record.confirm().then(() => session.write(one));
     try {
-      return await converge({ session: { ...session, write }, view, set, options, manifests }, record, hooks, sizes);
+      const run = { session: { ...session, write }, view, settled, set, options, manifests };
+      return await converge(run, record, hooks, sizes);
     } catch (error) {
       if (!(error instanceof StaleRecord)) throw error;
       if (pass === PASSES) throw new ApiError({ code: 409, reason: "Conflict", message: error.message });
@@ -105,6 +115,9 @@ async function converge(
   await startTimesToLive(run, record, located, applied);
 
   const assessed = await assess(run, applied);
+  for (const [at, item] of located.entries()) {
+    if ("ref" in item) run.settled.note(item, applied[at] as AppliedObject, assessed.objects[at] as AppliedObject);
+  }
   const objects = await finish(run, assessed.objects, hooks, pruning);
   await record.write([...staying, ...wanted(), ...pruning.lingering]);
   return conclude([...objects, ...pruning.lingering], assessed.recheckAfterMs);
@@ -116,7 +129,11 @@ function applyOne(
   item: LocatedManifest | AppliedObject,
 ): Promise<AppliedObject> | AppliedObject {
   if (!("ref" in item)) return item;
-  return attempt(item.ref, () => (isJob(item.ref) ? applyJob(run, item, record.runs.jobs) : applyMember(run, item)));
+  return attempt(item.ref, () =>
+    isJob(item.ref)
+      ? applyJob(run, item, record.runs.jobs)
+      : run.settled.unlessSettled(item, run.session, (session) => applyMember({ ...run, session }, item)),
+  );
 }
 
 /** A Job may go only once the record says how it has ended. */

@@ -12,7 +12,7 @@ const ESTABLISHING_MS = [20, 50, 100, 200, 400, 800];
 
 /** Finds out where an object lives, or gives its result if that cannot be known. */
 export async function locate(
-  { view, set, options }: SetRun,
+  { view, settled, set, options }: SetRun,
   manifest: ObjectManifest,
 ): Promise<LocatedManifest | AppliedObject> {
   const ref = refTo(manifest, options.namespace);
@@ -25,7 +25,7 @@ export async function locate(
     }
     const located = { manifest, kind, ref: kind.namespaced ? ref : { ...ref, namespace: undefined } };
     // What cannot be listed must stay out of the record, since nothing could ever show that it is gone.
-    await view.member(kind, located.ref, set);
+    if (!settled.has(manifest)) await view.member(kind, located.ref, set);
     return located;
   });
 }

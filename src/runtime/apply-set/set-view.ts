@@ -17,6 +17,8 @@ export class SetView {
   readonly #session: ClientSession;
   readonly #kinds = new Map<string, Promise<Kind | undefined>>();
   readonly #lists = new Map<string, Promise<Map<string, KubeObject>>>();
+  /** For each list, the `namespace/name` of the members that it need not hold. */
+  readonly #passedOver = new Map<string, Set<string>>();
 
   constructor(session: ClientSession) {
     this.#session = session;
@@ -39,6 +41,12 @@ export class SetView {
       .map(kindFrom);
   }
 
+  /** Leaves a settled member unread, unless it is asked for by name. Call this before its list is read. */
+  passOver(list: Query, name: string): void {
+    const keys = this.#passedOver.get(queryId(list)) ?? new Set();
+    this.#passedOver.set(queryId(list), keys.add(formatKey({ namespace: list.namespace, name })));
+  }
+
   /** The object, if it is a member of the set. From then on the key runs when any member of its kind changes. */
   member(kind: Kind, ref: ObjectRef, set: SetIdentity): Promise<KubeObject | undefined> {
     return this.#find(seenAs(kind), ref, PART_OF, set);
@@ -46,7 +54,7 @@ export class SetView {
 
   /** Like `member`, but it may give metadata alone, which is all that it takes to remove even a large object. */
   droppedMember(kind: Kind, ref: ObjectRef, set: SetIdentity): Promise<KubeObject | undefined> {
-    const whole = queryOf(seenAs(kind), ref, PART_OF, set);
+    const whole = membersQuery(kind, ref, set);
     const isAtHand = this.#lists.has(queryId(whole)) || this.#session.snapshot?.watchedAnswer(whole);
     return this.#find(isAtHand ? seenAs(kind) : metadataOf(kind), ref, PART_OF, set);
   }
@@ -57,7 +65,7 @@ export class SetView {
 
   /** Puts what an apply has given into the list, for a second apply to start from. */
   async learn(kind: Kind, ref: ObjectRef, set: SetIdentity, member: KubeObject): Promise<void> {
-    (await this.#lists.get(queryId(queryOf(seenAs(kind), ref, PART_OF, set))))?.set(formatKey(ref), member);
+    (await this.#lists.get(queryId(membersQuery(kind, ref, set))))?.set(formatKey(ref), member);
   }
 
   /** Takes an object out of the lists, since it has been deleted or is about to be applied a second time. */
@@ -94,8 +102,12 @@ export class SetView {
 
   async #find(kind: Kind, ref: ObjectRef, label: string, set: SetIdentity): Promise<KubeObject | undefined> {
     const query = queryOf(kind, ref, label, set);
-    const list = this.#lists.get(queryId(query)) ?? this.#list(kind, query);
-    this.#lists.set(queryId(query), list);
+    const passedOver = [...(this.#passedOver.get(queryId(query)) ?? [])];
+    const [id, except] = passedOver.includes(formatKey(ref))
+      ? [`all ${queryId(query)}`, []]
+      : [queryId(query), passedOver];
+    const list = this.#lists.get(id) ?? this.#list(kind, query, except);
+    this.#lists.set(id, list);
     return (await list).get(formatKey(ref));
   }
 
@@ -120,10 +132,10 @@ export class SetView {
     return body === "" ? undefined : JSON.parse(body);
   }
 
-  async #list(kind: Kind, query: Query): Promise<Map<string, KubeObject>> {
+  async #list(kind: Kind, query: Query, except: string[]): Promise<Map<string, KubeObject>> {
     const { snapshot, transport, memory } = this.#session;
-    const texts =
-      snapshot?.watchedAnswer(query) ?? (await readPages(transport, { op: "read", query, watch: WATCHED }, memory));
+    const call = { op: "read", query, watch: WATCHED, except: except.length > 0 ? except : undefined } as const;
+    const texts = snapshot?.watchedAnswer(query, except.length) ?? (await readPages(transport, call, memory));
     const objects = texts.map((text) => this.#session.receive(kind, text));
     return new Map(objects.map((object) => [formatKey(object.metadata), object]));
   }
@@ -134,6 +146,15 @@ type Where = Omit<Query, "resource" | "metadataOnly">;
 function queryOf(kind: Kind, { namespace }: ObjectRef, label: string, set: SetIdentity): Query {
   const labels = [...WATCHED, { key: label, operator: "In", values: [set.id] }];
   return { resource: refOf(kind), metadataOnly: kind.metadataOnly, namespace, labels };
+}
+
+/** The list that holds a member. */
+export function membersQuery(kind: Kind, ref: ObjectRef, set: SetIdentity): Query {
+  return queryOf(seenAs(kind), ref, PART_OF, set);
+}
+
+export function isListOf({ id }: SetIdentity, { labels = [] }: Query): boolean {
+  return labels.some(({ key, values }) => key === PART_OF && values?.[0] === id);
 }
 
 function kindFrom({ group, version, kind, plural, namespaced }: Resource): Kind {

@@ -26,6 +26,8 @@ export interface ApplySetOptions {
   order?: SetOrder | undefined;
   /** @internal For placements: where to look if the record is not in `recordNamespace`. */
   recordSearch?: RecordSearch | undefined;
+  /** @internal For placements: a member that an earlier run has found applied and healthy is not read, and has no `live`. */
+  settling?: Settling | undefined;
 }
 
 /** @internal What a placement adds to its apply set. */
@@ -56,6 +58,13 @@ export interface SetOrder {
   hasCrashed?(object: ObjectRef): boolean;
   /** Without this, objects that are marked as hooks are applied like any other, and no delete hook runs. */
   hooks?: HookTerms | undefined;
+}
+
+/** @internal */
+export interface Settling {
+  /** Data that changes whenever the option `health` would judge otherwise. */
+  judgedBy: unknown;
+  needsLive(object: ObjectRef): boolean;
 }
 
 /** @internal */

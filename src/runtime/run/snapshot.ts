@@ -2,7 +2,7 @@ import type { Resource } from "../../kube/kind.ts";
 import { parseKey } from "../../kube/object.ts";
 import { decodeFrame, textsOf } from "../../protocol/frames.ts";
 import { type Query, queryId, sameResource } from "../../protocol/query.ts";
-import { SnapshotIndex } from "../../protocol/run.ts";
+import { SnapshotIndex, type UsedWatch } from "../../protocol/run.ts";
 
 /** The full answer to a query: the `namespace/name` and the text of each object. */
 export interface Answered {
@@ -11,6 +11,9 @@ export interface Answered {
   texts: readonly string[];
   /** The relay watches this list for the key. */
   watched?: boolean | undefined;
+  /** With `watched`: the marks of its settled objects, and how many objects the answer lacks. */
+  settled?: readonly string[] | undefined;
+  lacks?: number | undefined;
 }
 
 /** The objects that came with a delivery, which answer a run's reads without a call. They stay text until read. */
@@ -21,10 +24,13 @@ export interface Snapshot {
   readonly answers: readonly Answered[];
   /** The full answer to a query, or `undefined` if the snapshot cannot give one. It shows none of the run's writes. */
   answer(query: Query): readonly string[] | undefined;
-  /** The answer to a list that the relay watches for this key. Asking for it keeps that watch for the next run. */
-  watchedAnswer(query: Query): readonly string[] | undefined;
-  /** The lists that `watchedAnswer` has answered. */
-  readonly usedWatches: ReadonlySet<Query>;
+  /**
+   * The answer to a list that the relay watches for this key. Asking for it keeps that watch for the next run. `spared`
+   * counts the settled objects that the caller can do without.
+   */
+  watchedAnswer(query: Query, spared?: number): readonly string[] | undefined;
+  /** The lists that `watchedAnswer` has answered, and those that the run has marks for. */
+  readonly usedWatches: Set<UsedWatch>;
   /** A kind that the relay watches for this key, and that the cluster therefore serves. */
   watchedKind(type: Pick<Resource, "group" | "version" | "kind">): Resource | undefined;
   /** Forgets the watched lists of a kind, once the run has tried to write it. */
@@ -51,13 +57,13 @@ export function createSnapshot(
   const { object, answers } = parts;
   const byQuery = new Map<string, readonly string[]>();
   const remember = (query: Query, answer: readonly string[]): void => void byQuery.set(queryId(query), answer);
-  const watchedLists = new Map<string, { query: Query; answer: readonly string[] }>();
-  const usedWatches = new Set<Query>();
+  const watchedLists = new Map<string, { query: Query; answer: readonly string[]; lacks: number }>();
+  const usedWatches = new Set<UsedWatch>();
 
-  for (const { query, keys, texts: answer, watched } of answers) {
+  for (const { query, keys, texts: answer, watched, lacks = 0 } of answers) {
     // A watched list must not answer ordinary reads: its objects lack the `managedFields` of former field managers.
     if (watched) {
-      watchedLists.set(queryId(query), { query, answer });
+      watchedLists.set(queryId(query), { query, answer, lacks });
       continue;
     }
     remember(query, answer);
@@ -76,10 +82,11 @@ export function createSnapshot(
     ...parts,
     answer: (query) => byQuery.get(queryId(query)),
     usedWatches,
-    watchedAnswer(query) {
+    watchedAnswer(query, spared = 0) {
       const list = watchedLists.get(queryId(query));
-      if (list) usedWatches.add(list.query);
-      return list?.answer;
+      if (!list || list.lacks > spared) return undefined;
+      usedWatches.add(list.query);
+      return list.answer;
     },
     watchedKind: ({ group, version, kind }) =>
       [...watchedLists.values()]

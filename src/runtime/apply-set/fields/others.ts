@@ -20,7 +20,7 @@ interface Question {
 /** `ignored` are left whoever wrote them, so nothing is asked about those. */
 export async function filledByOthers(
   run: SetRun,
-  { kind, ref }: LocatedManifest,
+  { manifest, kind, ref }: LocatedManifest,
   root: Spot,
   ignored: readonly Path[],
 ): Promise<Path[]> {
@@ -38,6 +38,7 @@ export async function filledByOthers(
   const isDropped = replicas.wanted === undefined && replicas.owned !== undefined;
   const isChanged = replicas.wanted !== undefined && (replicas.wanted !== replicas.live || !replicas.owned);
   if (typeof replicas.live === "number" && (isDropped || isChanged) && isOpen(replicas)) {
+    run.settled.exclude(manifest);
     const autoscaled = await isAutoscaled(run, ref, replicas.live);
     if (autoscaled ?? isDropped) paths.push(replicas.path);
     else if (autoscaled === undefined && isTaken(replicas))
