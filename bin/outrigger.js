@@ -11,4 +11,4 @@ if (major < 22 || (major === 22 && minor < 19) || (inCheckout && !process.featur
   console.error(`outrigger: this needs ${wanted} (found: ${process.version}). See https://nodejs.org/en/download`);
   process.exit(1);
 }
-await import(inCheckout ? source.href : "../dist/src/cli/main.js");
+await import(inCheckout ? source.href : "../dist/command/main.js");

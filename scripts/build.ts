@@ -5,12 +5,13 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import manifest from "../package.json" with { type: "json" };
+import { bundleCommand } from "./bundle-command.ts";
 import { bundleRelay } from "./bundle-relay.ts";
 import { packRelay } from "./pack-relay.ts";
 
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
 
-/** One module for each source file, so that a user's bundler can leave out those it does not reach. */
+/** One module for each source file, so that a user's bundler can leave out those it does not reach, and the command. */
 export async function buildModules(directory: string): Promise<void> {
   const tsc = join(ROOT, "node_modules/.bin/tsc");
   await promisify(execFile)(tsc, ["-p", join(ROOT, "tsconfig.build.json"), "--outDir", directory]).catch((error) => {
@@ -20,6 +21,7 @@ export async function buildModules(directory: string): Promise<void> {
   const { version, type } = manifest;
   const imports = JSON.parse(JSON.stringify(manifest.imports).replaceAll('.ts"', '.js"'));
   await writeFile(join(directory, "package.json"), JSON.stringify({ version, type, imports, sideEffects: false }));
+  await bundleCommand(join(directory, "command"));
 }
 
 /** A context for `docker build` that needs no sources: the relay's bundle, and the Dockerfile without its first stage. */

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 
-/** The folder of this copy of Outrigger. The build lies one level deeper in it than the sources do. */
+/** The folder of this copy of Outrigger. The built modules lie one level deeper in it than the sources and the bundle. */
 export function packageRoot(): string {
   const root = ["../..", "../../.."]
     .map((up) => resolve(import.meta.dirname, up))
