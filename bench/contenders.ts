@@ -58,7 +58,7 @@ export function available({ peers, options }: Stage, ...names: Name[]): Name[] {
 export async function enter(
   stage: Stage,
   name: Name,
-  deployment: Deployment,
+  deployment: Deployment | undefined,
   objects: number,
   workload = widgets,
 ): Promise<Contender> {
@@ -66,17 +66,20 @@ export async function enter(
   return start(stage, name, deployment, await stage.populate(workload, [namespace], objects), workload);
 }
 
-/** Starts a controller on objects that exist. It ends with the stage. */
+/** Starts a controller on objects that exist. It ends with the stage. A peer needs no deployment. */
 export async function start(
   stage: Stage,
   name: Name,
-  deployment: Deployment,
+  deployment: Deployment | undefined,
   population: Population,
   workload = widgets,
   peerArgs: string[] = [],
 ): Promise<Contender> {
   const { namespace } = population.keys[0] as Key;
-  if (name === "ours" || name === "delayed") return enterOurs(stage, name, deployment, namespace, population);
+  if (name === "ours" || name === "delayed") {
+    if (!deployment) throw new Error("Outrigger needs a Worker");
+    return enterOurs(stage, name, deployment, namespace, population);
+  }
 
   const contender = { name, population, startedAt: performance.now() };
   if (name === "bare") {
@@ -89,7 +92,7 @@ export async function start(
   const args =
     name === "kopf"
       ? ["-B", "-m", "kopf", "run", "--standalone", "--quiet", join(import.meta.dirname, "peers/kopf/handlers.py")]
-      : [`--workers=${name === "runtime" ? CONCURRENCY : 1}`];
+      : [`--workers=${name === "runtime" ? CONCURRENCY : 1}`, ...(workload.peerFlag ? [workload.peerFlag] : [])];
   const env = { KUBECONFIG: stage.controlPlane.kubeconfig };
   const pid = stage.spawn(peer.program, [...args, ...peerArgs, `--namespace=${namespace}`], env, population.fail);
   return { ...contender, pids: { peer: pid } };

@@ -2,6 +2,7 @@ import { statSync } from "node:fs";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { join } from "node:path";
+import { reservePort } from "../src/testing/ports.ts";
 import { type LocalWorker, startWorker, WORKER_NAME } from "../src/testing/worker.ts";
 import { findChild } from "./processes/children.ts";
 import type { Stage } from "./stage.ts";
@@ -13,6 +14,7 @@ export interface Deployment {
   url: string;
   pid: number;
   evicts: boolean;
+  inspectorPort: number | undefined;
   /** Enrols the cluster the first time, and gives its credential. */
   enrol(id: string): Promise<string>;
   admin: LocalWorker["admin"];
@@ -24,19 +26,21 @@ export interface Deployment {
 /** workerd evicts a Durable Object after 10 s without a call. */
 export const EVICTION_MS = 11_000;
 
-/** Unless `evict` is set, Durable Objects stay in memory, so that their eviction cannot fall in a peer's round. */
-export async function deploy(
-  stage: Stage,
-  name: "widgets" | "timers" | "kubevirt" | "placements" | "crowd" | "pools",
-  { evict = stage.options.cold } = {},
-): Promise<Deployment> {
+/**
+ * `name` is that of a file in bench/worker. Unless `evict` is set, Durable Objects stay in memory, so that their
+ * eviction cannot fall in a peer's round.
+ */
+export async function deploy(stage: Stage, name: string, { evict = stage.options.cold } = {}): Promise<Deployment> {
   const directory = await mkdtemp(join(stage.controlPlane.directory, "worker-"));
   stage.defer(() => rm(directory, { recursive: true, force: true }));
 
   // Miniflare would parse every log line, in the load generator's process. workerd still pays for writing them.
   const [launcher, log] = [join(directory, "launch"), join(directory, "log")];
   const workerd: string = createRequire(import.meta.resolve("miniflare"))("workerd").default;
-  await writeFile(launcher, `#!/bin/sh\nexec "${workerd}" "$@" >"${log}"\n`, { mode: 0o755 });
+  const inspector = stage.options.profile ? await reservePort() : undefined;
+  if (inspector) stage.defer(inspector.release);
+  const flags = inspector ? `--inspector-addr=127.0.0.1:${inspector.port}` : "";
+  await writeFile(launcher, `#!/bin/sh\nexec "${workerd}" "$@" ${flags} >"${log}"\n`, { mode: 0o755 });
   process.env.MINIFLARE_WORKERD_PATH = launcher;
 
   const worker = await startWorker({
@@ -53,6 +57,7 @@ export async function deploy(
     url,
     pid: findChild(workerd),
     evicts: evict,
+    inspectorPort: inspector?.port,
     async enrol(id) {
       if (!credentials.has(id))
         credentials.set(id, (await worker.admin<{ credential: string }>("POST", "/v1/clusters", { id })).credential);

@@ -21,7 +21,8 @@ import { scale } from "./figures/scale.ts";
 import { sets } from "./figures/sets.ts";
 import { npmStart } from "./figures/start.ts";
 import { sync } from "./figures/sync.ts";
-import { kubevirt, throughput } from "./figures/throughput.ts";
+import { kubevirt, plain, throughput } from "./figures/throughput.ts";
+import { trips } from "./figures/trips.ts";
 import { uploads } from "./figures/uploads.ts";
 import { type Figure, parseOptions } from "./options.ts";
 import { buildControllerRuntime, buildKopf, type Peer } from "./peers/build.ts";
@@ -35,6 +36,8 @@ import { plans, widgets } from "./workloads.ts";
 /** In the order in which they run. Objects are never deleted, so the figure that makes the most comes last. */
 const IN_TURN = {
   throughput,
+  plain,
+  trips,
   latency,
   sync,
   kubevirt,

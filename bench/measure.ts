@@ -88,14 +88,19 @@ export function markActive(contender: Contender): void {
   lastActive.set(contender, Date.now());
 }
 
-/** Runs some work, under the relay's profiler if `--profile` was given. */
+/** Runs some work, under the profilers of the relay and the Worker if `--profile` was given. */
 export async function profiled<T>(stage: Stage, contender: Contender, tag: string, work: () => Promise<T>): Promise<T> {
-  if (!contender.inspectorPort) return work();
-  const save = await startProfile(contender.inspectorPort);
+  const ports = { relay: contender.inspectorPort, workerd: contender.deployment?.inspectorPort };
+  const profiles = await Promise.all(
+    Object.entries(ports).map(async ([name, port]) => ({ name, save: port && (await startProfile(port)) })),
+  );
   const result = await work();
-  const file = join(stage.options.out, `relay-${tag}-${contender.name}.cpuprofile`);
-  await save(file);
-  stage.progress(`  wrote ${file}`);
+  for (const { name, save } of profiles) {
+    if (!save) continue;
+    const file = join(stage.options.out, `${name}-${tag}-${contender.name}.cpuprofile`);
+    await save(file);
+    stage.progress(`  wrote ${file}`);
+  }
   return result;
 }
 

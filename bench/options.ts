@@ -2,6 +2,8 @@ import { Command, InvalidArgumentError } from "commander";
 
 export const FIGURES = [
   "throughput",
+  "plain",
+  "trips",
   "latency",
   "sync",
   "kubevirt",
@@ -45,7 +47,7 @@ export function parseOptions(argv: string[]): Options {
     .option("--peers <names>", `some of ${PEERS.join(",")}, or none`, someOf(PEERS), PEERS);
   const sizes: Record<keyof typeof FULL, string> = {
     rounds: "turns for each contender",
-    objects: "objects in throughput, sync and cost",
+    objects: "objects in throughput, sync and cost; plain has a fifth as many",
     large: "objects in scale; crowd has twice as many Pods, and labels half as many keys",
     plans: "plans in kubevirt and start",
     relays: "relays in fleet and placements",

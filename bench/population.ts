@@ -103,6 +103,7 @@ export async function createPopulation(
     },
   };
 
+  for (const namespace of namespaces) await workload.prepare?.(api, namespace);
   await inParallel(keys, LOAD_CONCURRENCY, async (key) => created.push(await workload.create(api, key, expect(key))));
 
   const path = workload.collection(namespaces.length === 1 ? namespaces[0] : undefined);

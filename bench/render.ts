@@ -16,7 +16,7 @@ export async function writeDocs(runs: readonly Results[], docs = join(import.met
       markdownTable(rowCells({ figures })),
       ...runs.map(provenance),
     ],
-    cpu: tablesOf("throughput"),
+    cpu: [...tablesOf("throughput"), ...tablesOf("plain")],
     cost: tablesOf("cost"),
   };
 

@@ -53,6 +53,13 @@ export function judge(value: number, bound: Bound): Pick<Row, "value" | "met"> {
   return { value, met: "atLeast" in bound ? value >= bound.atLeast : value <= bound.atMost };
 }
 
+/** Holds the median of some rounds to a bound, if there is one. */
+export function atMostRow(name: string, rounds: Summary, unit: string, atMost: number | undefined): Row {
+  const row = { figure: name, measured: withSpread(rounds, unit) };
+  if (atMost === undefined) return row;
+  return { ...row, target: `≤ ${figure(atMost)}${unit}`, ...judge(rounds.median, { atMost }) };
+}
+
 /** Holds the ratio of two medians to a bound. */
 export function ratioRow(
   name: string,

@@ -7,6 +7,8 @@ export const NO_USAGE = {
   /** Calls on a Reconciler, runs and alarms included. */
   reconcilerRequests: 0,
   hubCalls: 0,
+  /** Those of the hub's calls that took a run's message to the relay and back. */
+  roundTrips: 0,
   socketMessages: 0,
   rowsWritten: 0,
   /** For each object, the time during which it had an event in progress, summed over the objects. */

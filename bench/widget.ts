@@ -8,3 +8,6 @@ export const Widget = defineKind({
   spec: z.object({ text: z.string() }),
   status: z.object({ observedGeneration: z.int().optional() }),
 });
+
+/** How many children the plain controller gives a Widget. The same as plainChildren in the Go peer. */
+export const PLAIN_CHILDREN = 5;

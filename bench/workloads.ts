@@ -1,7 +1,8 @@
+import { randomBytes } from "node:crypto";
 import type { ApiServer } from "../src/apiserver/api-server.ts";
 import { kinds as planKinds } from "../src/controllers/kubevirt-migration/index.ts";
 import type { Kind } from "../src/kube/kind.ts";
-import { Widget } from "./widget.ts";
+import { PLAIN_CHILDREN, Widget } from "./widget.ts";
 
 export interface Key {
   namespace: string;
@@ -11,6 +12,10 @@ export interface Key {
 /** Every change sets a new text, which a controller must then bring to the object's status. */
 export interface Workload {
   kinds: readonly Kind[];
+  /** Makes controller-runtime run the controller for this workload. */
+  peerFlag?: string;
+  /** Makes what a namespace needs before its first object. */
+  prepare?(api: ApiServer, namespace: string): Promise<unknown>;
   /** The path of the objects whose status is watched, in one namespace or in all. */
   collection(namespace?: string): string;
   /** The text that an object's status stands for, if it has caught up. */
@@ -28,7 +33,7 @@ export interface Workload {
 export interface Stored {
   metadata: Key & { uid: string; generation: number; resourceVersion: string; ownerReferences?: { uid: string }[] };
   spec?: { text?: string };
-  data?: { text?: string };
+  data?: { text?: string; user?: string };
   status?: { seen?: string; observedGeneration?: number; suffix?: string; namespaces?: { suffix?: string }[] };
 }
 
@@ -62,8 +67,8 @@ const apply = (api: ApiServer, path: string, body: object): Promise<unknown> =>
 export const list = async (api: ApiServer, path: string): Promise<Stored[]> =>
   JSON.parse((await api.request({ path })).text).items;
 
-const widgetPath = pathOf(Widget);
-const configMapPath = pathIn("/api/v1", "configmaps");
+export const widgetPath = pathOf(Widget);
+export const configMapPath = pathIn("/api/v1", "configmaps");
 
 /** A Widget's text goes to a ConfigMap that it owns, and then its generation to its status. */
 export const widgets: Workload = {
@@ -95,6 +100,42 @@ export const widgets: Workload = {
     const done = (await list(api, widgetPath(namespace))).filter(
       (one) => byOwner.get(one.metadata.uid) === one.spec?.text,
     );
+    return new Map(done.map((one) => [one.metadata.name, widgets.shown(one)]));
+  },
+};
+
+/** A Widget's text is followed by this many random hexadecimal digits, all of them new at each change. */
+export function largeWidgets(digits: number): Workload {
+  const padded = (text: string): string => `${text} ${randomBytes(digits / 2).toString("hex")}`;
+  const unpadded = (text: string | undefined): string | undefined => text?.split(" ")[0];
+  return {
+    kinds: widgets.kinds,
+    collection: widgets.collection,
+    shown: (widget) => unpadded(widgets.shown(widget)),
+    create: (api, key, text) => widgets.create(api, key, padded(text)),
+    change: (api, key, text) => widgets.change(api, key, padded(text)),
+    audit: async (api, namespace) =>
+      new Map([...(await widgets.audit(api, namespace))].map(([name, text]) => [name, unpadded(text)])),
+  };
+}
+
+const USER = "somebody";
+
+/** A Widget's text and a value from a Secret go to several ConfigMaps, and then its generation to its status. */
+export const plainWidgets: Workload = {
+  ...widgets,
+  react: undefined,
+  peerFlag: "--plain",
+  prepare: (api, namespace) =>
+    post(api, pathIn("/api/v1", "secrets")(namespace), { metadata: { name: "account" }, stringData: { user: USER } }),
+
+  async audit(api, namespace) {
+    const configMaps = await list(api, configMapPath(namespace));
+    const byOwner = Map.groupBy(configMaps, (one) => one.metadata.ownerReferences?.[0]?.uid);
+    const done = (await list(api, widgetPath(namespace))).filter(({ metadata, spec }) => {
+      const right = byOwner.get(metadata.uid)?.filter(({ data }) => data?.text === spec?.text && data?.user === USER);
+      return right?.length === PLAIN_CHILDREN;
+    });
     return new Map(done.map((one) => [one.metadata.name, widgets.shown(one)]));
   },
 };

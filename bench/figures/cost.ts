@@ -1,44 +1,45 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { waitFor } from "../../src/testing/wait.ts";
-import { enter } from "../contenders.ts";
+import { type Contender, enter } from "../contenders.ts";
 import { deploy } from "../deployment.ts";
 import { alternate, burstRound, enterSynced, quiet, type Spent, startCounting } from "../measure.ts";
 import { dollars, priceOf, priceOfCpu, priceOfLogs } from "../prices.ts";
-import { judge, type Outcome, type Row } from "../results.ts";
+import { atMostRow, judge, type Outcome, type Row } from "../results.ts";
 import { onStage, type Stage } from "../stage.ts";
-import { figure } from "../stats.ts";
+import { figure, summarize } from "../stats.ts";
 import type { Usage } from "../usage.ts";
 
-const MAX_SINGLES = 25;
-const TIMER_RUNS = 4;
+/** In each round. */
+const [SINGLES, TIMER_RUNS] = [8, 2];
 
 /** Counted behind the delaying proxy, since a Durable Object is billed while it waits for the cluster. */
 export async function cost(stage: Stage): Promise<Outcome> {
-  const { objects, samples } = stage.options;
-  const contender = await enterSynced(stage, "delayed", await deploy(stage, "widgets"), objects);
-  const [rounds = []] = (
-    await alternate(stage.options.rounds, [contender], (_, round) => burstRound(stage, contender, `cost-${round + 1}`))
-  ).values();
-  const bursts = rounds.toSorted((a, b) => perMillion(a) - perMillion(b))[Math.floor(rounds.length / 2)] as Spent;
-
-  const keys = contender.population.keys.slice(0, Math.min(samples, MAX_SINGLES));
-  const counted = await startCounting(stage, contender);
-  for (const key of keys) {
-    await contender.population.single(key);
-    await quiet(contender);
-  }
-  const singles = await counted(keys.length);
-  await contender.population.verify();
-
-  const timer = await onStage(stage, timerRuns);
-  const rows = Math.max(...[...rounds, singles].map((spent) => usageOf(spent).rowsWritten / usageOf(spent).runs));
-  const costRow = (name: string, spent: Spent, atMost?: number): Row => ({
-    figure: `List price of a million ${name} (estimate)`,
-    measured: dollars(perMillion(spent)),
-    ...(atMost && { target: `≤ ${dollars(atMost)}`, ...judge(perMillion(spent), { atMost }) }),
+  const { objects, rounds: turns } = stage.options;
+  const { bursts, singles } = await onStage(stage, async (scene) => {
+    const contender = await enterSynced(scene, "delayed", await deploy(scene, "widgets"), objects);
+    const plays = [
+      (round: number) => burstRound(scene, contender, `cost-${round + 1}`),
+      () => oneAtATime(scene, contender),
+    ];
+    const [bursts = [], singles = []] = (await alternate(turns, plays, (play, round) => play(round))).values();
+    await contender.population.verify();
+    return { bursts, singles };
   });
+  const timer = await onStage(stage, timerRuns);
+
+  const rows = Math.max(...[...bursts, ...singles].map((spent) => usageOf(spent).rowsWritten / usageOf(spent).runs));
+  const costRow = (name: string, rounds: Spent[], atMost: number): Row => {
+    const { median, min, max } = summarize(rounds.map(perMillion));
+    return {
+      figure: `List price of a million ${name} (estimate)`,
+      target: `≤ ${dollars(atMost)}`,
+      measured: dollars(median) + (dollars(min) === dollars(max) ? "" : ` (${dollars(min)}–${dollars(max)})`),
+      ...judge(median, { atMost }),
+    };
+  };
   return {
     rows: [
+      atMostRow("Webhooks for one change", summarize(singles.map((spent) => usageOf(spent).posts)), "", 1),
       {
         figure: "Rows written by a successful run with no timer",
         target: "0",
@@ -46,21 +47,35 @@ export async function cost(stage: Stage): Promise<Outcome> {
         ...judge(rows, { atMost: 0 }),
       },
       costRow("changes in bursts", bursts, 1),
-      costRow("changes, one at a time", singles, 1.5),
-      costRow("timer-driven runs", timer),
+      costRow("changes, one at a time", singles, 0.8),
+      costRow("timer-driven runs", timer, 1.8),
     ],
     tables: [
       {
-        title: "What was counted, and its price for a million",
-        cells: bill({ "In bursts": bursts, "One at a time": singles, "Timer-driven run": timer }),
+        title: "What was counted in the median round, and its price for a million",
+        cells: bill({
+          "In bursts": middle(bursts),
+          "One at a time": middle(singles),
+          "Timer-driven run": middle(timer),
+        }),
       },
     ],
-    rounds: { bursts: rounds, singles, timer },
+    rounds: { bursts, singles, timer },
   };
 }
 
-/** One key wakes itself each second. Counting starts and ends between two of its runs. */
-async function timerRuns(stage: Stage): Promise<Spent> {
+async function oneAtATime(stage: Stage, contender: Contender): Promise<Spent> {
+  const keys = contender.population.keys.slice(0, SINGLES);
+  const counted = await startCounting(stage, contender);
+  for (const key of keys) {
+    await contender.population.single(key);
+    await quiet(contender);
+  }
+  return counted(keys.length);
+}
+
+/** One key wakes itself each second. Each round starts and ends between two of its runs. */
+async function timerRuns(stage: Stage): Promise<Spent[]> {
   const deployment = await deploy(stage, "timers");
   const contender = await enter(stage, "delayed", deployment, 1);
   async function after(runs: number): Promise<number> {
@@ -70,9 +85,17 @@ async function timerRuns(stage: Stage): Promise<Spent> {
       return !busy && usage.runs >= runs && usage.runs;
     });
   }
-  const first = await after(2);
-  const counted = await startCounting(stage, contender);
-  return counted((await after(first + TIMER_RUNS)) - first);
+  const rounds: Spent[] = [];
+  for (let runs = await after(2); rounds.length < stage.options.rounds; ) {
+    const [before, counted] = [runs, await startCounting(stage, contender)];
+    runs = await after(before + TIMER_RUNS);
+    rounds.push(await counted(runs - before));
+  }
+  return rounds;
+}
+
+function middle(rounds: Spent[]): Spent {
+  return rounds.toSorted((a, b) => perMillion(a) - perMillion(b))[Math.floor(rounds.length / 2)] as Spent;
 }
 
 function usageOf({ usage }: Spent): Usage {

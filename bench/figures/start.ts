@@ -1,6 +1,5 @@
 import { join } from "node:path";
 import { available, type Contender, start } from "../contenders.ts";
-import { deploy } from "../deployment.ts";
 import { alternate, burstRound, byName, quiet, summaries } from "../measure.ts";
 import type { Population } from "../population.ts";
 import { type Outcome, ratioRow } from "../results.ts";
@@ -17,7 +16,7 @@ export async function npmStart(stage: Stage): Promise<Outcome> {
   const populate = async (): Promise<Population> => stage.populate(plans, [await stage.namespace()], count);
   const managed = await populate();
   const [peer] = available(stage, "bare");
-  const bare = peer && (await start(stage, peer, await deploy(stage, "kubevirt"), await populate(), plans));
+  const bare = peer && (await start(stage, peer, undefined, await populate(), plans));
   await bare?.population.converged();
 
   const rounds = byName(

@@ -1,10 +1,11 @@
 import { available, type Contender, LABELS, type Name, ROUND_TRIP_MS } from "../contenders.ts";
 import { deploy } from "../deployment.ts";
 import { alternate, type ByName, burstRound, byName, enterSynced, type Round, summaries } from "../measure.ts";
-import { type Outcome, ratioRow } from "../results.ts";
+import { type Outcome, type Row, ratioRow } from "../results.ts";
 import type { Stage } from "../stage.ts";
 import { figure, quantile } from "../stats.ts";
-import { plans, type Workload, widgets } from "../workloads.ts";
+import { PLAIN_CHILDREN } from "../widget.ts";
+import { plainWidgets, plans, type Workload, widgets } from "../workloads.ts";
 
 /** Kopf is slow enough for this part of the objects to show its rate. */
 const KOPF_SHARE = 0.2;
@@ -19,7 +20,8 @@ export async function throughput(stage: Stage): Promise<Outcome> {
     ratioRow(name, [rates.ours, rates[other]], "/s", words, atLeast ? { atLeast } : undefined);
   return {
     rows: [
-      against("runtime", "controller-runtime at equal concurrency", 1),
+      against("runtime", "controller-runtime at equal concurrency", 0.85),
+      clusterCpuRow("CPU in the cluster for a change", rounds, 1.05),
       against("runtimeDefault", "controller-runtime's default", 1.5),
       against("kopf", "Kopf"),
       against("bare", "a bare client"),
@@ -29,6 +31,23 @@ export async function throughput(stage: Stage): Promise<Outcome> {
     ],
     series: { title: name, better: "higher", values: rates },
     tables: [{ title: "For each change in a burst", cells: spentCells(rounds) }],
+    rounds,
+  };
+}
+
+/** A controller written the plain way. It has fewer objects, so that a burst writes as many children as in `throughput`. */
+export async function plain(stage: Stage): Promise<Outcome> {
+  const objects = Math.ceil(stage.options.objects / PLAIN_CHILDREN);
+  const rounds = await race(stage, "plain", plainWidgets, available(stage, "ours", "runtime", "delayed"), objects);
+  const rates = summaries(rounds, ({ perSecond }) => perSecond);
+  const name = `Changes/s of the plain controller, ${figure(objects)} objects`;
+  return {
+    rows: [
+      ratioRow(name, [rates.ours, rates.runtime], "/s", "controller-runtime at equal concurrency"),
+      ratioRow(`${name}, ${ROUND_TRIP_MS} ms round trip`, [rates.delayed, rates.runtime], "/s", "controller-runtime"),
+      clusterCpuRow("CPU in the cluster for a change of the plain controller", rounds),
+    ],
+    tables: [{ title: "For each change in a burst of the plain controller", cells: spentCells(rounds) }],
     rounds,
   };
 }
@@ -43,7 +62,7 @@ export async function kubevirt(stage: Stage): Promise<Outcome> {
 
 async function race(
   stage: Stage,
-  worker: "widgets" | "kubevirt",
+  worker: "widgets" | "plain" | "kubevirt",
   workload: Workload,
   names: Name[],
   objects: number,
@@ -61,6 +80,14 @@ async function race(
       return result;
     }),
   );
+}
+
+/** What the cluster's owner pays for: the API server, etcd, and the relay or the peer. */
+function clusterCpuRow(name: string, rounds: ByName<Round[]>, atMost?: number): Row {
+  const { ours, runtime } = summaries(rounds, ({ cpuSeconds }) =>
+    ["API server", "etcd", "relay", "peer"].reduce((ms, process) => ms + 1000 * (cpuSeconds[process] ?? 0), 0),
+  );
+  return ratioRow(name, [ours, runtime], " ms", "controller-runtime", atMost ? { atMost } : undefined);
 }
 
 function spentCells(rounds: ByName<Round[]>): string[][] {

@@ -1,10 +1,24 @@
 import { once } from "node:events";
 import { writeFile } from "node:fs/promises";
 import { WebSocket } from "ws";
+import { waitFor } from "../../src/testing/wait.ts";
+import { WORKER_NAME } from "../../src/testing/worker.ts";
 
-/** Starts V8's sampling profiler in a Node that has `--inspect`. The returned function stops it and saves a file. */
+interface Target {
+  id: string;
+  webSocketDebuggerUrl: string;
+}
+
+/** Starts V8's sampling profiler behind an inspector's port. The returned function stops it and saves a file. */
 export async function startProfile(port: number): Promise<(file: string) => Promise<void>> {
-  const [target] = (await (await fetch(`http://127.0.0.1:${port}/json`)).json()) as { webSocketDebuggerUrl: string }[];
+  const targets = await waitFor("the inspector to listen", () =>
+    fetch(`http://127.0.0.1:${port}/json`).then(
+      (response) => response.json() as Promise<Target[]>,
+      () => undefined,
+    ),
+  );
+  // Node has one target. workerd has one for each of Miniflare's own Workers too.
+  const target = targets.find(({ id }) => id.endsWith(`:${WORKER_NAME}`)) ?? targets[0];
   const socket = new WebSocket(target?.webSocketDebuggerUrl ?? "");
   await once(socket, "open");
   let id = 0;

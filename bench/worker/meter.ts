@@ -28,6 +28,7 @@ export function metered(operator: Operator) {
     }),
     ClusterHub: meterClass(ClusterHub, "hubMs", (method) => {
       usage[method.startsWith("webSocket") ? "socketMessages" : "hubCalls"]++;
+      if (method === "call") usage.roundTrips++;
     }),
   };
 }

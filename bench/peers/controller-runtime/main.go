@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"flag"
+	"fmt"
 	"os"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,8 +19,39 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 )
 
+// The same as PLAIN_CHILDREN in bench/widget.ts.
+const plainChildren = 5
+
 type reconciler struct {
 	client.Client
+	plain bool
+}
+
+func (r reconciler) writeChild(ctx context.Context, widget *Widget, name string, data map[string]string) error {
+	configMap := corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: widget.Namespace, Name: name}}
+	_, err := controllerutil.CreateOrUpdate(ctx, r.Client, &configMap, func() error {
+		configMap.Data = data
+		return ctrl.SetControllerReference(widget, &configMap, r.Scheme())
+	})
+	return err
+}
+
+func (r reconciler) writeChildren(ctx context.Context, widget *Widget) error {
+	if !r.plain {
+		return r.writeChild(ctx, widget, widget.Name, map[string]string{"text": widget.Spec.Text})
+	}
+	// From the manager's cache, as every read is by default.
+	var secret corev1.Secret
+	if err := r.Get(ctx, client.ObjectKey{Namespace: widget.Namespace, Name: "account"}, &secret); err != nil {
+		return err
+	}
+	for i := range plainChildren {
+		data := map[string]string{"text": widget.Spec.Text, "user": string(secret.Data["user"])}
+		if err := r.writeChild(ctx, widget, fmt.Sprintf("%s-%d", widget.Name, i), data); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
@@ -27,12 +59,7 @@ func (r reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.R
 	if err := r.Get(ctx, request.NamespacedName, &widget); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-
-	configMap := corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: widget.Namespace, Name: widget.Name}}
-	if _, err := controllerutil.CreateOrUpdate(ctx, r.Client, &configMap, func() error {
-		configMap.Data = map[string]string{"text": widget.Spec.Text}
-		return ctrl.SetControllerReference(&widget, &configMap, r.Scheme())
-	}); err != nil {
+	if err := r.writeChildren(ctx, &widget); err != nil {
 		return ctrl.Result{}, err
 	}
 
@@ -43,7 +70,7 @@ func (r reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.R
 	return ctrl.Result{}, r.Status().Update(ctx, &widget)
 }
 
-func run(namespace string, workers int, ownsPods bool) error {
+func run(namespace string, workers int, ownsPods, plain bool) error {
 	scheme := runtime.NewScheme()
 	if err := corev1.AddToScheme(scheme); err != nil {
 		return err
@@ -70,7 +97,7 @@ func run(namespace string, workers int, ownsPods bool) error {
 	}
 	if err := builder.
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
-		Complete(reconciler{manager.GetClient()}); err != nil {
+		Complete(reconciler{manager.GetClient(), plain}); err != nil {
 		return err
 	}
 	return manager.Start(ctrl.SetupSignalHandler())
@@ -80,9 +107,10 @@ func main() {
 	namespace := flag.String("namespace", "default", "the namespace to watch")
 	workers := flag.Int("workers", 1, "reconciles at a time")
 	ownsPods := flag.Bool("owns-pods", false, "watch Pods too")
+	plain := flag.Bool("plain", false, "read a Secret and write five children")
 	flag.Parse()
 	ctrl.SetLogger(zap.New())
-	if err := run(*namespace, *workers, *ownsPods); err != nil {
+	if err := run(*namespace, *workers, *ownsPods, *plain); err != nil {
 		ctrl.Log.Error(err, "the manager stopped")
 		os.Exit(1)
 	}
