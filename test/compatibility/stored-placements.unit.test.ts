@@ -20,7 +20,7 @@ test.for(Object.keys(golden.objects.PLACEMENT))("the placement %s of format 1 sa
   expect(describeHistory(name, state).revisions).toMatchObject(
     golden.answers[`/v1/placements/${name}/history`].revisions,
   );
-  expect(openState(JSON.parse(JSON.stringify(rowOf(state))), state.rollout.members)).toEqual(state);
+  expect(openState(JSON.parse(JSON.stringify(rowOf(state))), state.rollout.members.all())).toEqual(state);
 
   const { progress, revisions } = golden.objects.PLACEMENT[name].placement;
   const { digest } = revisions.find(({ revision }) => revision === progress.current);
@@ -38,7 +38,7 @@ test("what was undone in format 1 stays undone, and its policy on keeping goes w
     const { revisions, undoTo } = describeHistory(name, open(name));
     expect([revisions.filter(({ undone }) => undone), undoTo]).toMatchObject([[{ revision: 2 }], undefined]);
   }
-  const terms = (name) => termsFor(open(name), open(name).rollout.members[0]);
+  const terms = (name) => termsFor(open(name), open(name).rollout.members.all()[0]);
   expect(terms("complete").keep).toContain("ConfigMap default/kept");
   expect(terms("handled").prune).toBe("none");
 });

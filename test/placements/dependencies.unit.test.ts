@@ -4,6 +4,7 @@ import { repositoryAt } from "../../src/placements/command/git.ts";
 import { unmetAmong, verdictWhile, verdictWhileNeeded } from "../../src/placements/controller/waiting.ts";
 import { awaitedBy, dependencyMistake, holdIn, unmetIn } from "../../src/placements/model/dependencies.ts";
 import { withReport } from "../../src/placements/model/rollout.ts";
+import { Roster } from "../../src/placements/model/roster.ts";
 import { Simulation } from "./simulation.ts";
 
 const MINUTE = 60_000;
@@ -18,13 +19,16 @@ test.for([
   [{ revision: 3, health: "failed" }, 30, "failed"],
   [{ revision: 3, health: "healthy", selected: false }, 30, "absent"],
 ])("a dependency with %j, for a revision that needs that of %d: %s", ([member, since, as]) => {
-  const state = { revisions, rollout: { current: 3, undone: [], members: [{ id: "a", selected: true, ...member }] } };
+  const state = {
+    revisions,
+    rollout: { current: 3, undone: [], members: Roster.of([{ id: "a", selected: true, ...member }]) },
+  };
   expect(unmetIn({ name: "base", state }, "a", { since })?.as).toBe(as);
 });
 
 test("the undone revision of a dependency holds back only a revision that has not completed, until another follows", () => {
   function after(undone, current, proven, restores) {
-    const members = [{ id: "a", selected: true, revision: current, health: "healthy" }];
+    const members = Roster.of([{ id: "a", selected: true, revision: current, health: "healthy" }]);
     const rollout = { current, members, undone: [{ revision: undone, createdAt: undone * 10 }] };
     const state = { revisions: revisions.map((one) => ({ ...one, restores })), rollout };
     return unmetIn({ name: "base", state }, "a", { since: undone * 10, proven })?.as;
@@ -41,7 +45,7 @@ test.for([
   [{ selected: true }, {}, "progressing"],
   [{ selected: true }, { halted: true }, "failed"],
 ])("a removal that waits for a dependent with %j and %j is %s", ([member, { current = 4, halted }, health]) => {
-  const state = { revisions, rollout: { current, members: [{ id: "a", ...member }] } };
+  const state = { revisions, rollout: { current, members: Roster.of([{ id: "a", ...member }]) } };
   const holds = [holdIn({ name: "app", state, halted }, "a", "base")];
   expect(verdictWhileNeeded(holds, 1000)).toMatchObject({ health: "progressing", held: true });
   expect(verdictWhileNeeded(holds, MINUTE)).toMatchObject({ health, held: true });

@@ -125,7 +125,7 @@ test("a dry run with variables looks into the unchanged parts of an object once,
     });
     const members = times(clusters, (i) => ({ id: `c${i}`, labels: {}, selected: true, taken: 1 }));
     const before = contentWith("old");
-    const after = { rollout: { members, removal: "confirm" }, keeping: { kept: [] } };
+    const after = { members, removal: "confirm", keeping: { kept: [] } };
     const { groups } = preview(members, after, contentWith("new"), () => before);
     expect(groups).toHaveLength(clusters);
     expect(groups[0].changes[0].fields).toMatchObject([{ before: '"old-c0"', after: '"new-c0"' }]);

@@ -6,6 +6,7 @@ import { afterCommand } from "../../src/placements/model/changes.ts";
 import { hasFailed } from "../../src/placements/model/members.ts";
 import { withAdded } from "../../src/placements/model/revisions.ts";
 import { deleting, withRevision } from "../../src/placements/model/rollout.ts";
+import { Roster } from "../../src/placements/model/roster.ts";
 import { Simulation } from "./simulation.ts";
 
 const MINUTE = 60_000;
@@ -135,7 +136,7 @@ describe("a rollout", () => {
   test("keeps ten revisions, and those that a cluster or an undo needs", () => {
     const revision = (number) => ({ revision: number, digest: `d${number}`, healthy: number === 2 });
     let revisions = [];
-    const rollout = { members: [{ revision: 4, taken: 3 }], undone: [] };
+    const rollout = { members: Roster.of([{ revision: 4, taken: 3 }]), undone: [] };
     for (let number = 1; number <= 20; number++) revisions = withAdded(revisions, revision(number), rollout);
     expect(revisions.map((one) => one.revision)).toEqual([2, 3, 4, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20]);
   });
@@ -183,7 +184,11 @@ describe("only an explicit order deletes", () => {
 
   test("automatic removals go through maxConcurrent and pauses, and stop when they are turned off", () => {
     const simulation = everywhere();
-    const leaving = () => simulation.rollout.members.filter((member) => member.leaving).map(({ id }) => id);
+    const leaving = () =>
+      simulation.rollout.members
+        .all()
+        .filter((member) => member.leaving)
+        .map(({ id }) => id);
     command(simulation, "pause");
     simulation.configure({ maxConcurrent: 1 }, { env: "none" }, "automatic");
     expect(leaving()).toEqual([]);
@@ -317,12 +322,12 @@ describe("a cluster that is away holds up nothing else", () => {
     simulation.healthy("canary", "a", "b");
     simulation.away.add("canary");
     simulation.change((rollout) => deleting(rollout, simulation.now));
-    expect(simulation.rollout.members).toHaveLength(3);
+    expect(simulation.rollout.members.all()).toHaveLength(3);
     simulation.healthy("a");
     simulation.report("b", "failed");
     expect(simulation.revisions).toEqual({ b: 1 });
     simulation.wait(10 * MINUTE);
-    expect(simulation.rollout.members).toEqual([]);
+    expect(simulation.rollout.members.all()).toEqual([]);
   });
 });
 
@@ -462,19 +467,21 @@ describe("no cluster gets ahead of its wave", () => {
   function checkAdmissions(before, after, now) {
     const { strategy, current } = after;
     const has = (member) => member.selected && member.revision === current;
-    const last = new Map(before.members.map((member) => [member.id, member]));
-    const changed = after.members.filter(({ id, revision }) => revision !== last.get(id).revision);
+    const last = new Map(before.members.all().map((member) => [member.id, member]));
+    const changed = after.members.all().filter(({ id, revision }) => revision !== last.get(id).revision);
     for (const { revision, taken } of changed) expect([current, after.completed, taken]).toContain(revision);
     const admitted = changed.filter(has);
     if (admitted.length === 0 || after.completed === current) return;
 
     expect(after.paused).toBe(false);
-    expect(after.members.filter((one) => has(one) && hasFailed(one)).length).toBeLessThanOrEqual(strategy.maxFailures);
-    const underway = after.members.filter((one) => has(one) && one.health === "progressing" && !one.away);
+    expect(after.members.all().filter((one) => has(one) && hasFailed(one)).length).toBeLessThanOrEqual(
+      strategy.maxFailures,
+    );
+    const underway = after.members.all().filter((one) => has(one) && one.health === "progressing" && !one.away);
     expect(underway.length).toBeLessThanOrEqual(strategy.maxConcurrent);
     for (const { wave } of admitted) {
       if (strategy.waves[wave]?.approval) expect(after.approved).toContain(wave);
-      const earlier = after.members.filter((one) => one.selected && one.wave < wave);
+      const earlier = after.members.all().filter((one) => one.selected && one.wave < wave);
       if (wave < before.begun || earlier.length === 0) continue;
       for (const one of earlier) expect(one.away || (has(one) && one.health !== "progressing")).toBe(true);
       const latest = Math.max(...earlier.map((one) => one.wave));

@@ -32,7 +32,7 @@ export class Simulation {
 
   /** The hubs take what is waiting for them, until nothing is. */
   deliver() {
-    while (this.rollout.members.some(({ send }) => send)) {
+    while (this.rollout.members.all().some(({ send }) => send)) {
       const answered = (member) => {
         if (!member.send) return member;
         this.sent.push(member.id);
@@ -43,7 +43,7 @@ export class Simulation {
   }
 
   member(id) {
-    return this.rollout.members.find((member) => member.id === id);
+    return this.rollout.members.get(id);
   }
 
   /** A cluster's run fetches what is due to it. Gives the ticket to report with. */
@@ -104,7 +104,7 @@ export class Simulation {
 
   /** The revision that is due to each cluster, with 0 for none. */
   get revisions() {
-    return Object.fromEntries(this.rollout.members.map(({ id, revision = 0 }) => [id, revision]));
+    return Object.fromEntries(this.rollout.members.all().map(({ id, revision = 0 }) => [id, revision]));
   }
 
   get states() {

@@ -17,8 +17,9 @@ import {
   withProgressNoted,
 } from "./revisions.ts";
 import {
+  AHEAD,
   deleting,
-  hasCurrent,
+  FAILED,
   isUndone,
   newRollout,
   retried,
@@ -26,6 +27,7 @@ import {
   withRevision,
   withSettings,
 } from "./rollout.ts";
+import { counted } from "./roster.ts";
 import { withClusters } from "./selection.ts";
 import type { Settings } from "./spec.ts";
 import type { ContentReader, PlacementState } from "./state.ts";
@@ -99,7 +101,7 @@ function repeatsFailure(state: PlacementState, { digest, settings, again }: Subm
 export function resubmission(state: PlacementState): Submission | undefined {
   const { rollout } = state;
   const failed = undoneSubmission(state);
-  const isFailing = rollout.members.some((member) => hasCurrent(member, rollout) && member.health === "failed");
+  const isFailing = counted(rollout, FAILED).some((member) => member.health === "failed");
   return failed && !isFailing ? { ...failed, again: true } : undefined;
 }
 
@@ -126,9 +128,7 @@ export function whatDiffers(state: PlacementState | undefined, submission: Submi
   const { clusters, strategy, removal, scope } = rollout;
   // A cluster that is ahead takes only a revision that is newer than its own, even if that has the same content.
   // Code submits again unasked, which must not put a backup's labels and values over newer ones. That takes a `retry`.
-  const outrun = rollout.members.some(
-    (one) => one.health === "ahead" && hasCurrent(one, rollout) && (state.owner.by === "person" || !one.restored),
-  );
+  const outrun = counted(rollout, AHEAD).some((one) => state.owner.by === "person" || !one.restored);
   return {
     content: outrun || findRevision(revisions, rollout.current)?.digest !== digest,
     settings:
@@ -155,7 +155,7 @@ export function afterSubmission(
     const content = read(added.digest);
     const replaced = findRevision(revisions, rollout.current);
     const spared = replaced && content.prune === "none" ? [read(replaced.digest)] : [];
-    keeping = withHeirs(keepingAfter(keeping, rollout.members, content, spared, now), submission.heirs, now);
+    keeping = withHeirs(keepingAfter(keeping, rollout.members.all(), content, spared, now), submission.heirs, now);
     revisions = withAdded(revisions, added, rollout);
     rollout = withRevision(rollout, added.revision, now);
   }
@@ -224,7 +224,12 @@ export function afterCommand(
       if (lostWave === undefined) return conflict(`${name} waits for no wave that has lost its clusters. ${message}`);
       return { ...state, rollout: { ...rollout, staffed: rollout.staffed.filter((wave) => wave !== lostWave) } };
     case "approve-removal": {
-      const waiting = new Set(rollout.members.filter(awaitsConfirmation).map(({ id }) => id));
+      const waiting = new Set(
+        rollout.members
+          .all()
+          .filter(awaitsConfirmation)
+          .map(({ id }) => id),
+      );
       const stray = command.clusters?.find((id) => !waiting.has(id));
       if (stray !== undefined) return conflict(`no removal of ${name} from ${stray} awaits confirmation`);
       if (waiting.size === 0) return conflict(`no removal of ${name} awaits confirmation`);

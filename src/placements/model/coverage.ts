@@ -15,7 +15,9 @@ export function staysWithin({ labels, ids }: ClusterMatch, covered: ClusterMatch
  */
 function liesWithin({ rollout, revisions }: PlacementState, covered: ClusterMatch): boolean {
   const selectors = [rollout.clusters, ...revisions.flatMap((revision) => revision.selectors)];
-  return selectors.every((one) => staysWithin(one, covered)) && rollout.members.every((one) => selects(covered, one));
+  return (
+    selectors.every((one) => staysWithin(one, covered)) && rollout.members.all().every((one) => selects(covered, one))
+  );
 }
 
 /** Without `covered`, the token is for the whole fleet. */

@@ -49,7 +49,7 @@ export function unmetIn(
 ): Unmet | undefined {
   const unmet = (as: Unmet["as"], why: string): Unmet => ({ as, message: `it depends on ${name}, which ${why}` });
   if (!state || state.rollout.deleting) return unmet("absent", state ? "is being deleted" : "does not exist");
-  const member = state.rollout.members.find(({ id }) => id === cluster);
+  const member = state.rollout.members.get(cluster);
   if (!member?.selected) return unmet("absent", `does not select ${cluster}`);
   const { revisions, rollout } = state;
   const { current } = rollout;
@@ -72,7 +72,7 @@ export function holdIn({ name, state, halted }: Awaited, cluster: string, depend
     as,
     message: `it is removed after ${name}, which depends on it${more}`,
   });
-  const member = state?.rollout.members.find(({ id }) => id === cluster);
+  const member = state?.rollout.members.get(cluster);
   if (!state || !member) return hold("coming");
   if (member.removeAt !== undefined)
     return hasFailed(member) ? hold("absent", " and cannot be removed") : hold("coming");

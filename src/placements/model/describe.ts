@@ -12,7 +12,8 @@ import { planUndo } from "./undo.ts";
 export function describePlacement(name: string, state: PlacementState, now: number): PlacementStatus {
   const { owner, ownerless = false, setback } = state;
   const { rollout, standing } = advance(state.rollout, now);
-  const { current, completed, strategy, members } = rollout;
+  const { current, completed, strategy } = rollout;
+  const members = rollout.members.all();
   const clusters = members
     .map((member) => describeMember(member, rollout))
     .sort((a, b) => a.wave - b.wave || (a.id < b.id ? -1 : 1));
@@ -53,9 +54,11 @@ export function describePlacement(name: string, state: PlacementState, now: numb
 }
 
 export function observe(name: string, state: PlacementState, changed: boolean, now: number): Observation {
-  const statuses = state.rollout.members.flatMap((member) =>
-    hasCurrent(member, state.rollout) && member.statuses ? [[member.id, member.statuses] as const] : [],
-  );
+  const statuses = state.rollout.members
+    .all()
+    .flatMap((member) =>
+      hasCurrent(member, state.rollout) && member.statuses ? [[member.id, member.statuses] as const] : [],
+    );
   return { status: describePlacement(name, state, now), statuses: Object.fromEntries(statuses), changed };
 }
 

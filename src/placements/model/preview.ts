@@ -3,11 +3,10 @@ import { deepEqual, isRecord, own } from "../../kube/object.ts";
 import { describeRef, refTo } from "../../runtime/apply-set/manifest.ts";
 import { diffFor, type ObjectChange } from "./diff.ts";
 import { inputsOf } from "./inputs.ts";
-import { keepingFor } from "./keeping.ts";
+import { type Keeping, keepingFor } from "./keeping.ts";
 import type { Member } from "./members.ts";
 import { type Content, RenderError } from "./render.ts";
 import type { Rollout } from "./rollout.ts";
-import type { PlacementState } from "./state.ts";
 
 /** What applying a placement would do, once its rollout has reached every cluster. */
 export interface PlacementPreview {
@@ -28,7 +27,7 @@ const ENOUGH = 1_000_000;
 /** Compares with what each cluster was last given, not with the objects that it has now. */
 export function preview(
   before: readonly Member[],
-  { rollout: { members: after, removal }, keeping }: Pick<PlacementState, "rollout" | "keeping">,
+  { members: after, removal, keeping }: { members: readonly Member[]; removal: Rollout["removal"]; keeping: Keeping },
   content: Content,
   contentOf: (revision: number) => Content,
 ): PlacementPreview {

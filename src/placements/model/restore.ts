@@ -24,10 +24,9 @@ export function afterRestore(
   const undeleted = saved.rollout.deleting ? { deleting: false, skipsHooks: undefined, scope: [] } : {};
   // A backup is not one instant, so its labels may deselect a cluster. That must be known before removals are called off.
   const state = afterSurvey({ ...saved, rollout: { ...saved.rollout, ...undeleted } }, survey, read, now);
-  const before = new Map(saved.rollout.members.map((member) => [member.id, member]));
   const live = new Set(kept);
   const members = state.rollout.members.map((given): Member => {
-    const known = before.get(given.id);
+    const known = saved.rollout.members.get(given.id);
     const restored =
       known && (known.restored ?? { ticket: known.ticket, hadRecord: known.selected && known.taken !== undefined });
     const member = {
@@ -39,7 +38,8 @@ export function afterRestore(
     return live.has(member.id) && member.assigned ? { ...member, send: "order" } : member;
   });
   const rollout = { ...state.rollout, members };
-  const paused = rollout.paused || members.some((one) => one.selected && (live.has(one.id) || lags(one, rollout)));
+  const paused =
+    rollout.paused || members.all().some((one) => one.selected && (live.has(one.id) || lags(one, rollout)));
   return { ...state, rollout: { ...rollout, paused } };
 }
 

@@ -4,6 +4,7 @@ import { PLACEMENT_LIMITS } from "../protocol/names.ts";
 import type { Advanced } from "./advance.ts";
 import { hasFailed } from "./members.ts";
 import { isUndone, type Rollout } from "./rollout.ts";
+import { counting, tally } from "./roster.ts";
 import { ClusterMatch } from "./spec.ts";
 
 /** Who did something, and what they said of it. */
@@ -70,19 +71,20 @@ export function withAdded(revisions: readonly Revision[], added: Revision, rollo
   const needed = new Set([
     rollout.completed,
     revisions.findLast(({ revision, healthy }) => healthy && !isUndone(rollout, revision))?.revision,
-    ...rollout.members.flatMap(({ revision, taken }) => [revision, taken]),
+    ...rollout.members.all().flatMap(({ revision, taken }) => [revision, taken]),
   ]);
   const all = [...revisions, added];
   return all.filter(({ revision }, index) => needed.has(revision) || index >= all.length - PLACEMENT_LIMITS.history);
 }
+
+const FAILING = counting((one) => one.selected && hasFailed(one));
 
 /** Notes on the current revision whom it is meant for, and how far it has got. */
 export function withProgressNoted(revisions: Revision[], { rollout, standing }: Advanced): Revision[] {
   const current = findRevision(revisions, rollout.current);
   if (!current) return revisions;
   const completed = rollout.completed === rollout.current;
-  const isHealthy = (): boolean =>
-    completed && standing.phase === "complete" && !rollout.members.some((one) => one.selected && hasFailed(one));
+  const isHealthy = (): boolean => completed && standing.phase === "complete" && tally(rollout, FAILING) === 0;
   const selectors = completed ? rollout.proven : (rollout.scope ?? [rollout.clusters]);
   const next = { ...current, selectors, completed, healthy: current.healthy || isHealthy() };
   return deepEqual(next, current) ? revisions : revisions.map((one) => (one === current ? next : one));

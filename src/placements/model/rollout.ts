@@ -15,6 +15,7 @@ import {
   ordered,
   takenBack,
 } from "./members.ts";
+import { type Basis, counting, Roster, tally } from "./roster.ts";
 import { ClusterMatch, Settings, type Strategy } from "./spec.ts";
 
 export const Progress = Settings.extend({
@@ -44,11 +45,11 @@ export const Progress = Settings.extend({
 export type Progress = z.infer<typeof Progress>;
 
 export interface Rollout extends Progress {
-  members: readonly Member[];
+  members: Roster;
 }
 
 export function newRollout(settings: Settings): Rollout {
-  const nothing = { proven: [], undone: [], approved: [], staffed: [], suspects: [], members: [] };
+  const nothing = { proven: [], undone: [], approved: [], staffed: [], suspects: [], members: Roster.of([]) };
   return { ...settings, ...nothing, current: 1, begun: 0, paused: false, deleting: false };
 }
 
@@ -60,16 +61,22 @@ export function wavesInUse(members: readonly Member[]): number[] {
   return [...new Set(members.flatMap(({ selected, wave }) => (selected ? wave : [])))].sort((a, b) => a - b);
 }
 
+export const SELECTED = counting(({ selected }) => selected);
+/** Those that have failed with the current revision, and those of them that are ahead of the Worker. */
+export const FAILED = counting((one, basis) => hasCurrent(one, basis) && hasFailed(one));
+export const AHEAD = counting((one, basis) => hasCurrent(one, basis) && one.health === "ahead");
+const ADDED = counting(({ selected, added }) => selected && added);
+
 /** Whether the current revision has passed its waves for every cluster that is selected. */
-export function isFinished({ completed, current, members }: Rollout): boolean {
-  return completed === current && !members.some(({ selected, added }) => selected && added);
+export function isFinished(rollout: Rollout): boolean {
+  return rollout.completed === rollout.current && tally(rollout, ADDED) === 0;
 }
 
-export function isUndone({ undone }: Progress, wanted: number | undefined): boolean {
+export function isUndone({ undone }: Basis, wanted: number | undefined): boolean {
   return undone.some(({ revision }) => revision === wanted);
 }
 
-export function hasCurrent({ selected, revision }: Member, { current }: Progress): boolean {
+export function hasCurrent({ selected, revision }: Member, { current }: Basis): boolean {
   return selected && revision === current;
 }
 
@@ -111,18 +118,17 @@ export function withRemovalConfirmed(rollout: Rollout, ids: readonly string[] | 
 
 /** Gives each failed cluster a new try and a new deadline. The failure of one that cannot be tried stands. */
 export function retried(rollout: Rollout, now: number): Rollout {
-  const selected = new Set(rollout.members.flatMap(({ id, selected }) => (selected ? id : [])));
   const mayRetry = (member: Member): boolean => hasFailed(member) && (member.selected || member.leaving);
   return {
     ...rollout,
-    suspects: rollout.suspects.filter((id) => !selected.has(id)),
+    suspects: rollout.suspects.filter((id) => !rollout.members.get(id)?.selected),
     members: rollout.members.map((member) => (mayRetry(member) ? ordered(member, {}, now) : member)),
   };
 }
 
 /** Takes in what a cluster's run found. `healthy`, from one that is leaving, says that the objects are gone. */
 export function withReport(rollout: Rollout, id: string, report: MemberReport, now: number): Rollout {
-  const member = rollout.members.find((one) => one.id === id);
+  const member = rollout.members.get(id);
   if (member?.ticket !== report.ticket) return rollout;
   const healthy = report.health === "healthy";
   if (member.leaving && healthy) return withMember(rollout, id, undefined);
@@ -134,7 +140,16 @@ export function withReport(rollout: Rollout, id: string, report: MemberReport, n
 
 /** Replaces one member, or with `undefined` drops it. */
 export function withMember(rollout: Rollout, id: string, next: Member | undefined): Rollout {
-  const index = rollout.members.findIndex((member) => member.id === id);
-  if (index < 0) return rollout;
-  return { ...rollout, members: next ? rollout.members.with(index, next) : rollout.members.toSpliced(index, 1) };
+  return { ...rollout, members: rollout.members.with(id, next) };
+}
+
+/** Changes these members, or drops those for which `change` gives `undefined`. */
+export function withEach(
+  rollout: Rollout,
+  chosen: Iterable<Member>,
+  change: (member: Member) => Member | undefined,
+): Rollout {
+  let { members } = rollout;
+  for (const member of chosen) members = members.with(member.id, change(member));
+  return members === rollout.members ? rollout : { ...rollout, members };
 }

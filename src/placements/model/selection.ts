@@ -3,6 +3,7 @@ import { deepEqual } from "../../kube/object.ts";
 import type { RelabelTest } from "./inputs.ts";
 import { type EnrolledCluster, hasFailed, isUntaken, type Member, newMember, ordered, takenBack } from "./members.ts";
 import { hasCurrent, isFinished, type Progress, type Rollout, wavesInUse } from "./rollout.ts";
+import { Roster } from "./roster.ts";
 import { anySelects, type LabelledCluster, selects } from "./spec.ts";
 
 /** Suspects are stored in the placement's main row. With a `maxFailures` this high, they alone cannot keep it halted. */
@@ -23,11 +24,11 @@ export function withClusters(
   before: Progress = rollout,
   matters: RelabelTest = () => true,
 ): Rollout {
-  const known = new Map(rollout.members.map((member) => [member.id, member]));
   const waves = rollout.strategy?.waves ?? [];
   let widened = false;
   const members = fleet.flatMap((cluster): Member | [] => {
-    const member = known.get(cluster.id)?.enrolledAt === cluster.enrolledAt ? known.get(cluster.id) : undefined;
+    const known = rollout.members.get(cluster.id);
+    const member = known?.enrolledAt === cluster.enrolledAt ? known : undefined;
     if (!isSelected(rollout, cluster)) return (member && deselected(member, cluster, rollout, now)) ?? [];
     const listed = waves.findIndex(({ clusters }) => selects(clusters, cluster));
     const wave = listed < 0 ? waves.length : listed;
@@ -45,7 +46,7 @@ export function withClusters(
   const finished = isFinished(rollout);
   const next = {
     ...rollout,
-    members,
+    members: Roster.of(members),
     staffed: [...new Set([...rollout.staffed, ...wavesInUse(members)])],
     suspects: finished ? rollout.suspects : suspectsAmong(rollout, members),
   };
@@ -90,6 +91,6 @@ function suspectsAmong(rollout: Rollout, after: readonly Member[]): string[] {
   const failing = (members: readonly Member[]): string[] =>
     members.flatMap((member) => (hasCurrent(member, rollout) && hasFailed(member) ? member.id : []));
   const still = new Set(failing(after));
-  const hidden = failing(rollout.members).filter((id) => !still.has(id));
+  const hidden = failing(rollout.members.all()).filter((id) => !still.has(id));
   return [...new Set([...rollout.suspects, ...hidden])].slice(0, MAX_SUSPECTS);
 }

@@ -7,6 +7,7 @@ import { PlacementOwner } from "./owner.ts";
 import type { Content } from "./render.ts";
 import { findRevision, Revision } from "./revisions.ts";
 import { Progress, type Rollout, wavesInUse } from "./rollout.ts";
+import { Roster } from "./roster.ts";
 import { Settings } from "./spec.ts";
 
 export const FORMAT = 2;
@@ -63,7 +64,7 @@ export function rowOf({ rollout, ...rest }: PlacementState): PlacementRecord & {
 export function openState(row: unknown, members: Member[], read: ContentReader): PlacementState {
   if (z.object({ version: z.int() }).parse(row).version === 1) return fromFormat1(Format1.parse(row), members, read);
   const { progress, ...rest } = PlacementRecord.parse(row);
-  return { ...rest, rollout: { ...progress, members } };
+  return { ...rest, rollout: { ...progress, members: Roster.of(members) } };
 }
 
 const Format1 = PlacementRecord.omit({ keeping: true }).extend({
@@ -104,5 +105,5 @@ function fromFormat1(
   }
   const proven = completed === undefined ? [] : [clusters];
   const added = { removal: "confirm" as const, proven, undone, staffed: wavesInUse(members), suspects: [] };
-  return { ...rest, revisions, keeping, rollout: { ...progress, ...added, members } };
+  return { ...rest, revisions, keeping, rollout: { ...progress, ...added, members: Roster.of(members) } };
 }

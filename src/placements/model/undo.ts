@@ -2,10 +2,11 @@ import { deepEqual } from "../../kube/object.ts";
 import type { Standing } from "./advance.ts";
 import { conflict, type Refused, refused } from "./host.ts";
 import { keepingAfter, withUndoneSince } from "./keeping.ts";
-import { awaitsConfirmation, type EnrolledCluster, hasFailed } from "./members.ts";
+import { awaitsConfirmation, type EnrolledCluster } from "./members.ts";
 import { describeOwner } from "./owner.ts";
 import { type Authorship, findRevision, nextRevision, type Revision, withAdded } from "./revisions.ts";
-import { hasCurrent, isFinished, isUndone, type Rollout, withRevision } from "./rollout.ts";
+import { AHEAD, FAILED, isFinished, isUndone, type Rollout, withRevision } from "./rollout.ts";
+import { counted, tally } from "./roster.ts";
 import { withClusters } from "./selection.ts";
 import type { ContentReader, PlacementState } from "./state.ts";
 
@@ -45,7 +46,7 @@ function awaitsSelectorEdit(rollout: Rollout): boolean {
   const { completed, current, clusters, proven, scope, members } = rollout;
   if (completed !== current) return false;
   const isEdited = !scope && !proven.some((selector) => deepEqual(selector, clusters));
-  return !isFinished(rollout) || (isEdited && members.some(awaitsConfirmation));
+  return !isFinished(rollout) || (isEdited && members.all().some(awaitsConfirmation));
 }
 
 function lastGood(revisions: readonly Revision[], rollout: Rollout): Revision | undefined {
@@ -89,17 +90,17 @@ export function afterFailure(
   if (!target || isUndone(rollout, completed) || target.digest === findRevision(revisions, current)?.digest) {
     return undefined;
   }
-  const failed = members.filter((member) => hasCurrent(member, rollout) && hasFailed(member));
   // The Worker's storage is old, so what it takes for the last complete revision is old too.
-  if (failed.some(({ health }) => health === "ahead")) return undefined;
+  if (tally(rollout, AHEAD) > 0) return undefined;
 
+  const failed = [...counted(rollout, FAILED)];
   const [first] = failed;
   const count = new Set([...failed.map(({ id }) => id), ...rollout.suspects]).size;
   const who = `${first?.id ?? rollout.suspects[0]}${count > 1 ? ` (and ${count - 1} more)` : ""}`;
   const reason = `${who} failed${first?.message ? `: ${first.message}` : ""}`;
   const by = { author: "rollout.onFailure", note: reason };
   // Going back selects no further cluster, so the members can stand for the fleet.
-  const back = goneBack(state, { target, atOnce: true, by }, members, read, now);
+  const back = goneBack(state, { target, atOnce: true, by }, members.all(), read, now);
   return { ...back, setback: { revision: current, reason, removal } };
 }
 
@@ -124,7 +125,7 @@ function goneBack(
     to === undefined ? left.findLast((one) => one.completed && one.revision !== before.current) : undefined;
   const replaced = content.prune === "none" ? findRevision(state.revisions, before.current) : undefined;
   const spared = [passedOver, replaced].flatMap((one) => (one ? read(one.digest) : []));
-  const policy = keepingAfter(state.keeping, before.members, content, spared, now);
+  const policy = keepingAfter(state.keeping, before.members.all(), content, spared, now);
   const keeping = withUndoneSince(policy, target.createdAt, now);
 
   const scope = target.selectors.some((one) => deepEqual(one, before.clusters)) ? undefined : target.selectors;

@@ -1,4 +1,5 @@
 // The rollout's pure functions, joined as the Placement Durable Object joins them.
+import assert from "node:assert/strict";
 import {
   afterCommand,
   afterDeletion,
@@ -13,6 +14,7 @@ import { describePlacement } from "../../../src/placements/model/describe.ts";
 import { afterSending, Member } from "../../../src/placements/model/members.ts";
 import { orderFor, termsFor } from "../../../src/placements/model/orders.ts";
 import { withMember, withReport } from "../../../src/placements/model/rollout.ts";
+import { Roster } from "../../../src/placements/model/roster.ts";
 import { openState, rowOf } from "../../../src/placements/model/state.ts";
 import { checkNote, inheriting, noteFor } from "../../../src/placements/model/terms.ts";
 import { afterUndo } from "../../../src/placements/model/undo.ts";
@@ -20,9 +22,16 @@ import { afterUndo } from "../../../src/placements/model/undo.ts";
 /** A revision's text stands in for its digest, so no store of contents is needed. */
 const read = (digest) => JSON.parse(digest);
 const withRollout = (state, rollout) => ({ ...state, rollout });
+const plain = (state) => withRollout(state, { ...state.rollout, members: state.rollout.members.all() });
+const copy = (state) => withRollout(state, { ...state.rollout, members: Roster.of(state.rollout.members.all()) });
 
 export const logic = {
-  settle: (state, now) => decide(state, read, now).state,
+  /** The tallies that the members' tree remembers must lead to what a recount leads to. */
+  settle(state, now) {
+    const [kept, recounted] = [state, copy(state)].map((one) => decide(one, read, now));
+    assert.deepEqual([kept.standing, plain(kept.state)], [recounted.standing, plain(recounted.state)]);
+    return kept.state;
+  },
   status: (state, now) => describePlacement("web", state, now),
   submit(state, spec, survey, now) {
     const { settings, content } = checkPlacement("web", spec);
@@ -62,7 +71,7 @@ export const logic = {
   },
   report: (state, id, report, now) => withRollout(state, withReport(state.rollout, id, report, now)),
   reopen(state) {
-    const { row, members } = JSON.parse(JSON.stringify({ row: rowOf(state), members: state.rollout.members }));
+    const { row, members } = JSON.parse(JSON.stringify({ row: rowOf(state), members: state.rollout.members.all() }));
     return openState(
       row,
       members.map((member) => Member.parse(member)),

@@ -56,6 +56,9 @@ export const scenario = fc.record({
 
 const matches = (name, { env }) => SELECTORS[name].includes(env);
 
+/** A placement's state is never edited, so it needs no copy. */
+export const copyOf = ({ placement, ...rest }) => ({ ...structuredClone(rest), placement });
+
 export class World {
   now = 1_000_000;
   /** What went against a rule, as `kind: detail`. */
@@ -136,7 +139,7 @@ export class World {
   }
 
   member(id) {
-    return this.stored.placement?.rollout.members.find((member) => member.id === id);
+    return [...(this.stored.placement?.rollout.members ?? [])].find((member) => member.id === id);
   }
 
   editOf(revision) {
@@ -153,7 +156,7 @@ export class World {
     for (const { id, labels } of Object.values(stored.fleet)) {
       if (stored.file.removal === "automatic" && !matches(stored.file.selector, labels)) stored.mayEmpty.add(id);
     }
-    const member = stored.placement.rollout.members.find(({ send }) => send);
+    const member = [...stored.placement.rollout.members].find(({ send }) => send);
     if (member) {
       const hub = stored.hubs[member.id];
       stored.hubs[member.id] = { ...hub, removal: logic.removalFor(stored.placement, member, hub?.removal) };
@@ -161,7 +164,7 @@ export class World {
       const presence = this.clusters[member.id].connected ? "connected" : "away";
       return this.commit(logic.sent(stored.placement, member, presence, now));
     }
-    if (stored.placement.rollout.deleting && stored.placement.rollout.members.length === 0)
+    if (stored.placement.rollout.deleting && [...stored.placement.rollout.members].length === 0)
       stored.placement = undefined;
     return true;
   }
@@ -372,13 +375,13 @@ export class World {
   backUp() {
     // Storage that has been restored goes on believing that a cluster has what it had, until that cluster runs.
     const held = Object.fromEntries(IDS.map((id) => [id, this.clusters[id].edit?.number ?? this.stored.held?.[id]]));
-    this.backup = { stored: structuredClone(this.stored), held, at: this.now };
+    this.backup = { stored: copyOf(this.stored), held, at: this.now };
   }
 
   restore() {
     if (!this.backup) return;
     this.gaps.push([this.backup.at, this.now]);
-    this.stored = { ...structuredClone(this.backup.stored), held: { ...this.backup.held } };
+    this.stored = { ...copyOf(this.backup.stored), held: { ...this.backup.held } };
     this.wait(0);
   }
 
