@@ -4,6 +4,7 @@ import type { Head, Page, Remark } from "../../src/backup/protocol/parts.ts";
 import { FleetBackup, type RestoreRow } from "../../src/backup/storage/fleet.ts";
 import type { FleetSurvey } from "../../src/placements/model/changes.ts";
 import type { Heir, HeirInquiry } from "../../src/placements/model/heirs.ts";
+import type { Interest } from "../../src/placements/model/interest.ts";
 import type { AuditEntry, NamedToken } from "../../src/protocol/access.ts";
 import type { ClusterRecord } from "../../src/protocol/cluster.ts";
 import type { MappedStack } from "../../src/protocol/evidence.ts";
@@ -103,8 +104,8 @@ export class Fleet extends DurableObject<HubBinding & PlacementBinding> {
     return this.#directory.survey();
   }
 
-  registerPlacement(name: string, source: string): boolean {
-    return this.#directory.register(name, source);
+  registerPlacement(name: string, source: string, interest?: Interest): boolean {
+    return this.#directory.register(name, source, interest);
   }
 
   findHeirs(name: string, inquiry: HeirInquiry): Heir[] {

@@ -1,18 +1,20 @@
 /**
  * The part of Fleet that serves placements: a copy of each cluster's labels, the names of the placements, what they
- * depend on, and what those with `adopt` want. When the labels change it tells every placement, from its alarm. A placement never calls
- * Fleet, so calls do not cycle.
+ * depend on, and what those with `adopt` want. When the labels change it tells the placements that this concerns, from
+ * its alarm. A placement never calls Fleet, so calls do not cycle.
  */
 import * as z from "zod";
 import { messageOf } from "../../src/kube/errors.ts";
 import { deepEqual } from "../../src/kube/object.ts";
 import type { FleetSurvey } from "../../src/placements/model/changes.ts";
 import { type Heir, type HeirInquiry, heirsAmong, Wants } from "../../src/placements/model/heirs.ts";
+import type { Interest } from "../../src/placements/model/interest.ts";
 import { PLACEMENT_LIMITS } from "../../src/placements/protocol/names.ts";
 import type { ClusterRecord } from "../../src/protocol/cluster.ts";
 import { createLogger } from "../../src/runtime/observe/reporting.ts";
 import { type HubBinding, hubOf } from "../hub/binding.ts";
 import { STORAGE_FORMAT } from "../storage-format.ts";
+import { Audience, INTERESTS } from "./audience.ts";
 import { type PlacementBinding, placementOf } from "./binding.ts";
 
 export const LabelsRow = z.object({
@@ -61,6 +63,7 @@ export class Directory {
   readonly #env: HubBinding & PlacementBinding;
   readonly #clusterIds: () => string[];
   readonly #isRestoring: () => boolean;
+  readonly #audience: Audience;
 
   constructor(
     storage: DurableObjectStorage,
@@ -71,6 +74,7 @@ export class Directory {
     this.#env = env;
     this.#clusterIds = clusterIds;
     this.#isRestoring = isRestoring;
+    this.#audience = new Audience(storage.kv);
   }
 
   /** Call this after a cluster's labels may have changed. */
@@ -83,7 +87,8 @@ export class Directory {
       revision,
       enrolledAt: known?.enrolledAt ?? Date.now(),
     });
-    if (!deepEqual(known?.labels, labels)) this.#changed();
+    if (deepEqual(known?.labels, labels)) return;
+    this.#changed(this.#audience.concerned(this.names({}), { id, labels }, known?.labels));
   }
 
   forget(id: string): void {
@@ -102,7 +107,7 @@ export class Directory {
   }
 
   /** From now on the placement hears of changes. Gives `false` if its source has too many. */
-  register(name: string, source: string): boolean {
+  register(name: string, source: string, interest: Interest | undefined): boolean {
     const { kv } = this.#storage;
     const known = PlacementRow.optional().parse(kv.get(PLACEMENTS + name));
     const rows = known ? [] : [...kv.list({ prefix: PLACEMENTS })];
@@ -112,6 +117,7 @@ export class Directory {
       return false;
     }
     kv.put(PLACEMENTS + name, { version: STORAGE_FORMAT, source, registeredAt: Date.now() });
+    if (interest) this.#audience.noteInterest(name, interest);
     if (this.#row().checkAt === undefined) this.#update({ checkAt: Date.now() + DAY_MS });
     return true;
   }
@@ -183,13 +189,16 @@ export class Directory {
     if (tellAfter === undefined) return this.#update({});
     const survey = this.#knownSurvey();
     const isRestoring = this.#isRestoring();
-    const names = this.names({ after: tellAfter, limit: PLACEMENTS_PER_ALARM });
+    const rest = this.names({ after: tellAfter }).filter((name) => this.#audience.includes(name));
+    const names = rest.slice(0, PLACEMENTS_PER_ALARM);
     const results = await Promise.allSettled(
       names.map(async (name) => {
-        if ((await placementOf(this.#env, name).survey(survey)) || isRestoring) return;
+        const answer = await placementOf(this.#env, name).survey(survey, this.#audience.asksInterestOf(name));
+        if (answer?.interest) this.#audience.noteInterest(name, answer.interest);
+        if (answer || isRestoring) return;
         const row = PlacementRow.optional().parse(this.#storage.kv.get(PLACEMENTS + name));
         if (!row || row.registeredAt >= Date.now() - REGISTRATION_MS) return;
-        for (const prefix of [PLACEMENTS, DEPENDS, WANTS]) this.#storage.kv.delete(prefix + name);
+        for (const prefix of [PLACEMENTS, DEPENDS, WANTS, INTERESTS]) this.#storage.kv.delete(prefix + name);
       }),
     );
     const failure = results.find((result) => result.status === "rejected");
@@ -214,14 +223,17 @@ export class Directory {
     return { version: this.#row().surveyVersion, clusters };
   }
 
-  #changed(): void {
+  /** Without `concerned`, here and below, every placement is told. */
+  #changed(concerned?: string[]): void {
     this.#update({ surveyVersion: this.#row().surveyVersion + 1 });
-    this.#startTelling();
+    this.#startTelling(concerned);
   }
 
-  #startTelling(): void {
-    if (this.names({ limit: 1 }).length === 0) return;
-    this.#update(this.#row().tellAfter === undefined ? { tellAfter: "" } : { tellAgain: true });
+  #startTelling(concerned?: string[]): void {
+    if ((concerned ?? this.names({ limit: 1 })).length === 0) return;
+    const isTelling = this.#row().tellAfter !== undefined;
+    this.#audience.invite(concerned, isTelling);
+    this.#update(isTelling ? { tellAgain: true } : { tellAfter: "" });
   }
 
   #row(): DirectoryRow {

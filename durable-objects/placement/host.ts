@@ -5,6 +5,7 @@ import type { Deletion, FleetSurvey, Submission } from "../../src/placements/mod
 import { type CheckedPlacement, canonicalJson } from "../../src/placements/model/check.ts";
 import { type Heir, inquiryFor } from "../../src/placements/model/heirs.ts";
 import type { AssignmentHost, Claim, Observation, PlacementHost, Refused } from "../../src/placements/model/host.ts";
+import { type Interest, keysInContent } from "../../src/placements/model/interest.ts";
 import { sourceOf } from "../../src/placements/model/owner.ts";
 import type { Authorship } from "../../src/placements/model/revisions.ts";
 import type { PlacementStatus, UndoneStatus } from "../../src/placements/model/status.ts";
@@ -90,8 +91,12 @@ export class Placements implements PlacementHost {
         brief = { ...rest, dependsOn: await resolveDependencies(name, unresolved, this.#dependency) };
         await this.#fleet().noteDependencies(name, unresolved);
       }
-      if (needs.survey) await this.#register(name, claim);
-      submission = { ...brief, content, survey: needs.survey ? await this.#survey() : submission.survey };
+      let { survey, surveyedKeys } = submission;
+      if (needs.survey) {
+        await this.#register(name, claim, needs.survey);
+        [survey, surveyedKeys] = [await this.#survey(), needs.survey.keys];
+      }
+      submission = { ...brief, content, survey, surveyedKeys };
       await beforeWrite?.();
     }
     throw keepsChanging();
@@ -149,6 +154,8 @@ export class Placements implements PlacementHost {
       const answer = await this.#placement(name).remove(claim, { ...deletion, heirs });
       if (!answer || !("inquiry" in answer)) return answer;
       heirs = await this.#fleet().findHeirs(name, answer.inquiry);
+      // Heirs may go by labels that this placement has not been told of.
+      if (heirs.length > 0) await this.#placement(name).survey(await this.#survey());
     }
   }
 
@@ -220,8 +227,8 @@ export class Placements implements PlacementHost {
     return fleetOf(this.#env);
   }
 
-  async #register(name: string, { owner }: Claim): Promise<void> {
-    if (await this.#fleet().registerPlacement(name, sourceOf(owner))) return;
+  async #register(name: string, { owner }: Claim, interest?: Interest): Promise<void> {
+    if (await this.#fleet().registerPlacement(name, sourceOf(owner), interest)) return;
     const message = `${sourceOf(owner)} may have ${PLACEMENT_LIMITS.perSource} placements; delete one`;
     throw new ApiError({ code: 409, reason: "Conflict", message });
   }
@@ -253,6 +260,7 @@ async function submissionOf({ settings, content, author, note }: CheckedPlacemen
     digest,
     size: text.length,
     objects: content.objects.length,
+    contentKeys: keysInContent(content),
     unresolved: content.dependsOn,
     author,
     note,

@@ -48,9 +48,8 @@ export function isNews(before: Rollout, after: Rollout): boolean {
   return (
     before.completed !== after.completed ||
     before.paused !== after.paused ||
-    before.members.length !== after.members.length ||
-    after.members.some(
-      (member, i) => member !== before.members[i] && !deepEqual(visible(member), visible(before.members[i] as Member)),
-    )
+    after.members.changesSince(before.members).some((one) => {
+      return !deepEqual(one.before && visible(one.before), one.after && visible(one.after));
+    })
   );
 }

@@ -38,12 +38,12 @@ export async function rehearse(env: Env, { name, state, claim, submission, read 
   const next = afterSubmission(state, claim, submission, read, Date.now());
   const differs = whatDiffers(state, submission);
   const contentOf = (revision: number): Content => read(digestOf(state?.revisions ?? [], revision));
-  const members = await withValues(env, next.rollout.members, content, contentOf);
-  const valued = { ...next, rollout: { ...next.rollout, members } };
+  const members = await withValues(env, next.rollout.members.all(), content, contentOf);
+  const valued = { members, removal: next.rollout.removal, keeping: next.keeping };
   return {
     ...observe(name, next, differs.content || differs.settings, Date.now()),
     undone: undoneByHand(state, claim, submission),
-    preview: preview(state?.rollout.members ?? [], valued, content, contentOf),
+    preview: preview(state?.rollout.members.all() ?? [], valued, content, contentOf),
   };
 }
 
@@ -51,7 +51,7 @@ export async function rehearse(env: Env, { name, state, claim, submission, read 
 export async function trialOrder(env: Env, proposal: Proposal, wave: number): Promise<Order> {
   const { state, claim, submission, read } = proposal;
   const next = afterSubmission(state, claim, submission, read, Date.now());
-  const inWave = next.rollout.members.filter((one) => one.selected && one.wave === wave);
+  const inWave = next.rollout.members.all().filter((one) => one.selected && one.wave === wave);
   const member = await firstConnected(env, inWave);
   return member ? orderFor(next, ordered(member, { revision: next.rollout.current }, Date.now())) : { to: "wait" };
 }

@@ -4,6 +4,8 @@ import { afterSending, type Member, type Presence } from "../../src/placements/m
 import { termsFor } from "../../src/placements/model/orders.ts";
 import { type PlacementOwner, sourceOf } from "../../src/placements/model/owner.ts";
 import { dependenciesIn, findRevision } from "../../src/placements/model/revisions.ts";
+import { type Rollout, withEach } from "../../src/placements/model/rollout.ts";
+import { counted, counting } from "../../src/placements/model/roster.ts";
 import type { PlacementState } from "../../src/placements/model/state.ts";
 import { assignmentName } from "../../src/placements/protocol/names.ts";
 import { type TimingBinding, timingOf } from "../../src/protocol/timing.ts";
@@ -12,6 +14,8 @@ import { type HubBinding, hubOf } from "../hub/binding.ts";
 
 /** The platform allows an invocation 1,000 subrequests. What is left over is sent by the next alarm. */
 const SENDS_PER_ALARM = 200;
+
+const SENDING = counting(({ send }) => send !== undefined);
 
 /** Makes all of a placement's calls to hubs, and remembers which hubs to try again. */
 export class PlacementSender {
@@ -33,23 +37,26 @@ export class PlacementSender {
   }
 
   /** When the next send is due, or infinity if no member has anything to send. */
-  nextAt(members: readonly Member[], now: number): number {
+  nextAt(rollout: Rollout, now: number): number {
     let due = Number.POSITIVE_INFINITY;
-    for (const { id, send } of members) if (send) due = Math.min(due, this.#retryAt.get(id) ?? now);
+    for (const { id } of counted(rollout, SENDING)) {
+      due = Math.min(due, this.#retryAt.get(id) ?? now);
+      if (due <= now) break;
+    }
     return due;
   }
 
   /**
-   * Sends what is due. The members may change while the hubs answer, so `store` is given a function that applies a
-   * hub's answer to a member as it is by then.
+   * Sends what is due. The members may change while the hubs answer, so `store` is given a function that applies the
+   * hubs' answers to them as they are by then.
    */
-  async send(state: PlacementState, store: (answered: (member: Member) => Member) => void): Promise<void> {
+  async send(state: PlacementState, store: (answered: (rollout: Rollout) => Rollout) => void): Promise<void> {
     const name = assignmentName(this.#name, sourceOf(state.owner));
-    const due = state.rollout.members.filter(({ id, send }) => send && (this.#retryAt.get(id) ?? 0) <= Date.now());
+    const due = counted(state.rollout, SENDING).filter(({ id }) => (this.#retryAt.get(id) ?? 0) <= Date.now());
     const { hubAnswer, hubRetry } = timingOf(this.#env);
     const answers = new Map<string, { sent: Member; presence: Presence }>();
     await Promise.all(
-      due.slice(0, SENDS_PER_ALARM).map(async (sent) => {
+      due.take(SENDS_PER_ALARM).map(async (sent) => {
         const { id, revision, send } = sent;
         const removal = state.rollout.deleting ? termsFor(state, sent) : undefined;
         const dependsOn = dependenciesIn(findRevision(state.revisions, revision));
@@ -66,13 +73,20 @@ export class PlacementSender {
         }
       }),
     );
-    store((member) => {
+    const answered = (member: Member): Member => {
       const answer = answers.get(member.id);
       if (!answer) return member;
       // A run that began after the hub answered knows better.
       const presence = this.#sending.get(member.id)?.checkedIn ? "connected" : answer.presence;
       return afterSending(member, answer.sent, presence, Date.now());
-    });
+    };
+    store((rollout) =>
+      withEach(
+        rollout,
+        [...answers.keys()].flatMap((id) => rollout.members.get(id) ?? []),
+        answered,
+      ),
+    );
     this.#sending.clear();
   }
 

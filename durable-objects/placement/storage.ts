@@ -3,6 +3,7 @@ import { deepEqual } from "../../src/kube/object.ts";
 import { Member } from "../../src/placements/model/members.ts";
 import type { Content } from "../../src/placements/model/render.ts";
 import { withMember } from "../../src/placements/model/rollout.ts";
+import { Roster } from "../../src/placements/model/roster.ts";
 import { type ContentReader, FORMAT, openState, type PlacementState, rowOf } from "../../src/placements/model/state.ts";
 import { STORAGE_FORMAT } from "../storage-format.ts";
 
@@ -28,7 +29,7 @@ export class PlacementStorage {
     // Converting an earlier format reads every revision, so the result is stored at once. `write` stores only what
     // differs from the state before, so it is first given the members as they were read.
     storage.kv.put("placement", rowOf(opened));
-    this.#state = { ...opened, rollout: { ...opened.rollout, members } };
+    this.#state = { ...opened, rollout: { ...opened.rollout, members: Roster.of(members) } };
     this.write(opened);
   }
 
@@ -36,6 +37,11 @@ export class PlacementStorage {
 
   get state(): PlacementState | undefined {
     return this.#state;
+  }
+
+  /** Goes on from what another has stored in the same rows. */
+  adopt(other: PlacementStorage): void {
+    this.#state = other.#state;
   }
 
   /** Writes the rows that differ, and deletes the content that no revision has any more. They are committed together. */
@@ -47,14 +53,10 @@ export class PlacementStorage {
     for (const [key] of last ? [] : [...kv.list({ prefix: MEMBER })]) kv.delete(key);
     if (!last || !deepEqual(row, rowOf(last))) kv.put("placement", row);
 
-    // A member that is the same object at the same index has not changed, so only the others are compared.
-    const [before, after] = [last?.rollout.members ?? [], next.rollout.members];
-    const former = new Map(before.filter((member, i) => member !== after[i]).map((member) => [member.id, member]));
-    for (const member of after.filter((one, i) => one !== before[i])) {
-      if (!deepEqual(member, former.get(member.id))) this.#putMember(member);
-      former.delete(member.id);
+    for (const { before, after } of next.rollout.members.changesSince(last?.rollout.members ?? Roster.of([]))) {
+      if (after && !deepEqual(after, before)) this.#putMember(after);
+      else if (before && !after) kv.delete(MEMBER + before.id);
     }
-    for (const id of former.keys()) kv.delete(MEMBER + id);
 
     for (const { digest } of last?.revisions ?? []) {
       if (next.revisions.some((revision) => revision.digest === digest)) continue;

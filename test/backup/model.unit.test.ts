@@ -4,7 +4,7 @@ import { afterCommand, whatDiffers } from "../../src/placements/model/changes.ts
 import { afterRestore } from "../../src/placements/model/restore.ts";
 import { checkNote, noteFor, withValues } from "../../src/placements/model/terms.ts";
 import { logic } from "../placements/model/logic.ts";
-import { scenario, World } from "../placements/model/world.ts";
+import { copyOf, scenario, World } from "../placements/model/world.ts";
 
 const numRuns = Number(process.env.OUTRIGGER_MODEL_RUNS ?? 150);
 const MINUTE = 60_000;
@@ -23,7 +23,7 @@ function restored(rollout, before, since) {
   const world = new World(verifying, rollout);
   for (const step of [...before, ["backUp"], ...since]) world.perform(step);
   world.now += 24 * 60 * MINUTE;
-  const stored = structuredClone(world.backup.stored);
+  const stored = copyOf(world.backup.stored);
   world.stored = { ...stored, hubs: Object.fromEntries(Object.keys(stored.hubs).map((id) => [id, {}])) };
   if (stored.placement) {
     world.commit(afterRestore(stored.placement, { survey: world.survey, kept: [] }, JSON.parse, world.now));
@@ -49,7 +49,7 @@ test("whatever happens before and after a backup, restoring it changes no cluste
       steps.slice(0, 30).filter(([name]) => name !== "backUp" && name !== "restore"),
     );
     const world = restored(first.rollout, before, since);
-    const members = world.backup.stored.placement?.rollout.members ?? [];
+    const members = world.backup.stored.placement?.rollout.members.all() ?? [];
     const reached = members.filter(({ taken }) => taken !== undefined).map(({ id }) => id);
     const expected = held(world);
     world.seen.clear();

@@ -9,6 +9,11 @@ import { deleting, withRevision } from "../../src/placements/model/rollout.ts";
 import { Roster } from "../../src/placements/model/roster.ts";
 import { Simulation } from "./simulation.ts";
 
+function reopened(rollout) {
+  const stored = JSON.parse(JSON.stringify({ ...rollout, members: rollout.members.all() }));
+  return { ...stored, members: Roster.of(stored.members) };
+}
+
 const MINUTE = 60_000;
 const CANARY = { ring: "canary" };
 const waves = [{ matchLabels: CANARY }];
@@ -460,7 +465,7 @@ describe("no cluster gets ahead of its wave", () => {
     else if (action === "approve") simulation.phase === "approval" && simulation.change(approve);
     else if (action === "pause") simulation.change((rollout) => ({ ...rollout, paused: true }));
     else if (action === "resume") command(simulation, "resume");
-    else if (action === "restart") simulation.change((rollout) => JSON.parse(JSON.stringify(rollout)));
+    else if (action === "restart") simulation.change(reopened);
     else if (action === "enrol" || !simulation.away.has(args[0])) simulation[action](...args);
   }
 

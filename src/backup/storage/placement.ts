@@ -34,5 +34,5 @@ export function writePlacement(kv: SyncKvStorage, { rows, first, last }: Part): 
 export function remarksOn(name: string, { rollout }: PlacementState): Remark[] {
   if (rollout.scope?.length === 0) return [{ about: "deletion", name }];
   const remarks: Remark[] = rollout.paused ? [{ about: "paused", name }] : [];
-  return rollout.members.every(({ selected }) => selected) ? remarks : [...remarks, { about: "removal", name }];
+  return rollout.members.all().every(({ selected }) => selected) ? remarks : [...remarks, { about: "removal", name }];
 }

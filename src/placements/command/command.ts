@@ -118,11 +118,15 @@ function applyCommand(): Command {
       const results: Applied[] = [];
       const { revision } = flags;
       for (const path of flags.filename) await checkWhole(path);
-      const documents = await orderToApply(client, await readLocatedPlacements(flags.filename));
+      // Git works while the files are read.
+      const [note, located] = await Promise.all([
+        flags.note ?? commitNote(flags.filename),
+        readLocatedPlacements(flags.filename),
+      ]);
+      const documents = await orderToApply(client, located);
       if (revision !== undefined && documents.length > 1) {
         throw new Error(`--revision is about one placement, and the input has ${documents.length}`);
       }
-      const note = flags.note ?? (await commitNote(flags.filename));
       if (documents.length > 1 && !flags.dryRun)
         await announceWants(client, documents.map(({ document }) => document).filter(adopts));
       for (const { document } of documents) results.push(await applyDocument(client, document, { ...flags, note }));

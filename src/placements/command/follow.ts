@@ -5,7 +5,10 @@ import { deepEqual } from "../../kube/object.ts";
 import type { PlacementStatus } from "../model/status.ts";
 import { advice, concerns, headline, isStuck, placedTable, waitLine, waveBars } from "./display.ts";
 
-/** Each look is a billed request, so the pace slows while nothing changes. */
+/**
+ * Each look is a billed request, so the pace slows while nothing changes. That delays only the counts on display: the
+ * Worker holds each request for this long, and answers at once when the phase or the revision changes.
+ */
 const PACE_MS = { quickest: 100, slowest: 5000 };
 /** A rollout can take hours, and a deploy or a flaky network should not end the wait for it. */
 const FAILURES_TOLERATED = 5;
@@ -46,8 +49,7 @@ export async function follow(
     else if (status.phase === "complete") print(quiet ? [] : placedTable(status, failed));
     else if (Date.now() >= until) giveUp([`The wait for ${name} has timed out. It goes on without this command.`]);
     else {
-      await sleep(Math.min(paceMs, until - Date.now()));
-      const next = await look(client, name);
+      const next = await lookAfter(client, status, Math.min(paceMs, until - Date.now()));
       paceMs = deepEqual(next, status)
         ? Math.min(PACE_MS.slowest, paceMs * 1.3)
         : Math.max(PACE_MS.quickest, paceMs / 2);
@@ -86,10 +88,19 @@ export async function followAll(
   return last;
 }
 
-export async function look(client: AdminClient, name: string): Promise<PlacementStatus | undefined> {
+export function look(client: AdminClient, name: string): Promise<PlacementStatus | undefined> {
+  return patiently(() => client.call(v1.placements[":name"].$get, { param: { name } }));
+}
+
+function lookAfter(client: AdminClient, seen: PlacementStatus, ms: number): Promise<PlacementStatus | undefined> {
+  const query = { revision: String(seen.revision), phase: seen.phase, waitMs: String(Math.max(0, Math.ceil(ms))) };
+  return patiently(() => client.call(v1.placements[":name"].next.$get, { param: { name: seen.name }, query }));
+}
+
+async function patiently(ask: () => Promise<PlacementStatus>): Promise<PlacementStatus | undefined> {
   for (let failures = 0; ; failures++) {
     try {
-      return await client.call(v1.placements[":name"].$get, { param: { name } });
+      return await ask();
     } catch (error) {
       if (error instanceof Refusal && error.status === 404) return undefined;
       if ((error instanceof Refusal && error.status < 500) || failures === FAILURES_TOLERATED) throw error;

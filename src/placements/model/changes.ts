@@ -44,6 +44,10 @@ export interface Submission extends RevisionContent {
   settings: Settings;
   content?: string | undefined;
   survey?: FleetSurvey | undefined;
+  /** The labels that its content goes by, unless that is stored already. */
+  contentKeys?: string[] | undefined;
+  /** The labels that were registered with Fleet before `survey` was taken. */
+  surveyedKeys?: string[] | undefined;
   heirs?: Heir[] | undefined;
   /** The names under `dependsOn`, until they have been checked and `dependsOn` is set. */
   unresolved?: string[] | undefined;

@@ -26,6 +26,15 @@ const Seen = z
   .optional();
 const Note = z.string().max(PLACEMENT_LIMITS.note).optional();
 const ListQuery = z.object({ after: z.string().optional() });
+const MAX_WAIT_MS = 30_000;
+const NextQuery = z.strictObject({
+  revision: Seen.unwrap(),
+  phase: z.string().max(20),
+  waitMs: z
+    .string()
+    .refine((text) => /^\d+$/.test(text) && Number(text) <= MAX_WAIT_MS, `expected a number up to ${MAX_WAIT_MS}`)
+    .transform(Number),
+});
 const ApplyQuery = z.strictObject({
   dryRun: Flag,
   revision: Seen,
@@ -72,6 +81,10 @@ export function placementRoutes() {
       c.json(await pageOfPlacements(c.env, c.req.valid("query").after, coverageOf(c.var.caller))),
     )
     .get("/v1/placements/:name", read, covered, async (c) => c.json(found(c, await stubOf(c).status())))
+    .get("/v1/placements/:name/next", read, covered, query(NextQuery, "first"), async (c) => {
+      const { waitMs, ...seen } = c.req.valid("query");
+      return c.json(found(c, await stubOf(c).statusAfter(seen, waitMs)));
+    })
     .get("/v1/placements/:name/history", read, covered, async (c) => c.json(found(c, await stubOf(c).history())))
     .get(
       "/v1/placements/:name/diff",
