@@ -3,6 +3,7 @@ import { deepEqual } from "../../src/kube/object.ts";
 import { Owned } from "../../src/placements/client/run-fleet.ts";
 import { Evidence } from "../../src/protocol/evidence.ts";
 import { RunId } from "../../src/protocol/run.ts";
+import { askAgainIn } from "../../src/runtime/run/schedule.ts";
 import { Kept } from "../../src/runtime/run/store.ts";
 import { STORAGE_FORMAT } from "../storage-format.ts";
 
@@ -13,7 +14,11 @@ export const KeyRecord = z.object({
   run: RunId,
   /** The object that it belongs to. */
   uid: z.string().optional(),
-  timer: z.object({ due: z.number(), failures: z.int() }).optional(),
+  /**
+   * A run that only moves a `requeueAfter` sets the alarm and leaves the row, whose `due` is then too early. `missed`
+   * says that the timer fired at `due` and no run came, so the alarm is only there to ask again.
+   */
+  timer: z.object({ due: z.number(), failures: z.int(), missed: z.literal(true).optional() }).optional(),
   kept: Kept.extend(Owned.shape),
   failure: Evidence.optional(),
 });
@@ -21,6 +26,11 @@ export type KeyRecord = z.infer<typeof KeyRecord>;
 
 /** Durable Objects cannot be listed, so one with storage must wake now and then to see if it is still wanted. */
 const DAILY = 24 * 60 * 60 * 1000;
+
+/** Whether the alarm alone may hold the time of this timer. A backoff is compared with its time, so the row must have it. */
+function isPoll(timer: KeyRecord["timer"]): boolean {
+  return timer?.failures === 0 && !timer.missed;
+}
 
 export class KeyStorage {
   record: KeyRecord | undefined;
@@ -37,12 +47,18 @@ export class KeyStorage {
   async write(next: Omit<KeyRecord, "version">): Promise<void> {
     const before = this.record;
     if (!next.timer && !next.failure && deepEqual(next.kept, {})) return before && this.clear();
-    if (before && deepEqual({ ...before, ...next, run: before.run }, before)) return;
+    const timer = isPoll(before?.timer) && isPoll(next.timer) ? before?.timer : next.timer;
     this.record = { version: STORAGE_FORMAT, ...next };
     // With no await between them, the row and its alarm are committed together.
-    this.#storage.kv.put("key", this.record);
-    this.rowsWritten++;
+    if (!before || !deepEqual({ ...before, ...next, timer, run: before.run }, before)) this.#put();
     if (!before || before.timer?.due !== next.timer?.due) await this.#arm(next.timer?.due ?? Date.now() + DAILY);
+  }
+
+  /** The row as another Worker needs it, which has no alarm to go by. */
+  async whole(): Promise<KeyRecord | undefined> {
+    const alarm = await this.#storage.getAlarm();
+    const { record } = this;
+    return record && isPoll(record.timer) && alarm ? { ...record, timer: { due: alarm, failures: 0 } } : record;
   }
 
   /** Takes in a row that a restore has put there. */
@@ -56,10 +72,27 @@ export class KeyStorage {
     if (this.record && (await this.#storage.getAlarm()) === null) await this.#arm(Date.now() + afterMs);
   }
 
+  /** Like `rearm`, but soon enough for a timer that no relay would run unasked. */
+  async askAgain(firedAt: number): Promise<void> {
+    if ((await this.#storage.getAlarm()) !== null || !this.record?.timer) return this.rearm();
+    let { timer } = this.record;
+    if (isPoll(timer)) {
+      timer = { due: firedAt, failures: 0, missed: true };
+      this.record = { ...this.record, timer };
+      this.#put();
+    }
+    await this.#arm(Date.now() + (askAgainIn(timer, Date.now()) ?? DAILY));
+  }
+
   async clear(): Promise<void> {
     this.record = undefined;
     this.rowsWritten++;
     await this.#storage.deleteAll();
+  }
+
+  #put(): void {
+    this.rowsWritten++;
+    this.#storage.kv.put("key", this.record);
   }
 
   #arm(time: number): Promise<void> {

@@ -21,7 +21,7 @@ import { RunObserver } from "../../src/runtime/observe/observer.ts";
 import { createLogger } from "../../src/runtime/observe/reporting.ts";
 import type { TracingBindings } from "../../src/runtime/observe/spans.ts";
 import { type RunHandle, startRun } from "../../src/runtime/run/run.ts";
-import { askAgainIn, nextTimer } from "../../src/runtime/run/schedule.ts";
+import { nextTimer } from "../../src/runtime/run/schedule.ts";
 import { hubOf } from "../hub/binding.ts";
 import { type PlacementBindings, Placements } from "../placement/host.ts";
 import { type KeyRecord, KeyStorage } from "./key-storage.ts";
@@ -41,7 +41,9 @@ export interface RunOrder {
 const WakeAnswer = z.object({ report: z.unknown().optional() });
 
 const HUB_RETRY_MS = 30_000;
+/** About the time awake that costs as much as a row. */
 const RUN_WAIT_MS = 500;
+const SLOW_RUN_WAIT_MS = 30_000;
 
 /** One for each key. It runs that key's reconciles one at a time, and keeps its timer and its state. */
 export class Reconciler extends DurableObject<ReconcilerBindings> {
@@ -225,8 +227,9 @@ export class Reconciler extends DurableObject<ReconcilerBindings> {
     return alarm === null && Object.keys(rows).length === 0 ? undefined : JSON.stringify({ ...rows, alarm });
   }
 
-  backUp(after?: string): Page {
-    return readRows(this.ctx.storage.kv, after);
+  async backUp(): Promise<Page> {
+    const record = await this.#storage.whole();
+    return readRows({ list: () => (record ? [["key", record]] : []) });
   }
 
   /** Its hub is closed meanwhile, so no run is under way. */
@@ -255,6 +258,7 @@ export class Reconciler extends DurableObject<ReconcilerBindings> {
     const { cluster, key } = parseReconcilerName(this.ctx.id.name ?? "");
     try {
       const uid = record.timer ? undefined : record.uid;
+      const firedAt = Date.now();
       const ran = new Promise<void>((resolve) => {
         this.#onRunEnd = resolve;
       });
@@ -267,9 +271,9 @@ export class Reconciler extends DurableObject<ReconcilerBindings> {
       }
       // The run will most often set the alarm itself, and waiting for it costs far less than a row.
       if (record.timer && "text" in answer) await withDeadline(ran, RUN_WAIT_MS, "the relay").catch(() => {});
-      await storage.rearm(
-        record.timer && this.#mayBeOverlooked(key, record) ? askAgainIn(record.timer, Date.now()) : undefined,
-      );
+      // A run that has begun keeps this object awake anyway.
+      if (record.timer && this.#current) await withDeadline(ran, SLOW_RUN_WAIT_MS, "the run").catch(() => {});
+      await (this.#mayBeOverlooked(key, record) ? storage.askAgain(firedAt) : storage.rearm());
     } catch (error) {
       // The platform gives up on an alarm that keeps throwing.
       createLogger({ cluster, ...key }).warn("the cluster's hub did not take a timer", { error: messageOf(error) });

@@ -12,6 +12,8 @@ export async function listening(server) {
     sockets.add(socket);
     socket.on("close", () => sockets.delete(socket));
   });
+  // After an upgrade or a CONNECT the server no longer listens for errors, and a refused client may reset the socket.
+  for (const event of ["connection", "secureConnection"]) server.on(event, (socket) => socket.on("error", () => {}));
   await once(server.listen(0, "127.0.0.1"), "listening");
   const cut = () => {
     for (const socket of sockets) socket.destroy();

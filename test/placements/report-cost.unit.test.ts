@@ -28,7 +28,10 @@ function placementAmong(size, rollout) {
     enrolledAt: 1,
   }));
   const submission = { settings, content: JSON.stringify(content), digest: "a", size: 1, objects: 0 };
-  new Intake(driver).submit({ owner: OWNER }, { ...submission, survey: { version: 1, clusters } });
+  new Intake(driver).submit(
+    { owner: OWNER },
+    { ...submission, survey: { version: 1, clusters }, surveyedKeys: ["last"] },
+  );
 
   function report(id, health) {
     const { known } = checkIns.checkIn("c0", id, false, "worker");
@@ -40,11 +43,16 @@ function placementAmong(size, rollout) {
       report(`c${i}`, "healthy");
     }
   }
-  /** What a report and the alarm after it cost. `members` counts those of which any field is read. */
-  async function costOf(id, health) {
+  /**
+   * What a report and the alarm after it cost. `members` counts those of which any field is read. A tally reads every
+   * member when it is first asked for, so another report goes before.
+   */
+  async function costOf(before, [id, health]) {
     await driver.ring();
     const get = (member, field) => cost.members.add(member.id) && member[field];
     driver.change((last) => ({ ...last, members: last.members.map((member) => new Proxy(member, { get })) }));
+    report(...before);
+    await driver.ring();
     Object.assign(cost, { members: new Set(), rows: 0, calls: 0 });
     report(id, health);
     await driver.ring();
@@ -55,18 +63,20 @@ function placementAmong(size, rollout) {
 
 const FIRST = { matchLabels: { last: "false" } };
 
+const LAST_WAITS = (size) => size - 1;
+
 test.for([
-  ["in a rollout that frees a place", { maxConcurrent: 20 }, () => 20, "healthy", "progressing"],
-  ["that halts a rollout", { maxConcurrent: 20 }, () => 20, "failed", "halted"],
-  ["in a wave that soaks", { waves: [FIRST], soak: "1h" }, (size) => size - 1, "healthy", "soaking"],
-  ["before an approval", { waves: [FIRST, { approval: true }] }, (size) => size - 1, "healthy", "approval"],
-  ["in a settled placement", undefined, (size) => size, "progressing", "progressing"],
-])("a report %s costs as much among 3,000 clusters as among 100", async ([, rollout, finished, health, phase]) => {
+  ["that frees a place", { maxConcurrent: 20 }, () => 20, "healthy", ["c21", "healthy"], "progressing"],
+  ["in a halted rollout", { maxConcurrent: 20 }, () => 20, "failed", ["c5", "failed"], "halted"],
+  ["in a wave that soaks", { waves: [FIRST], soak: "1h" }, LAST_WAITS, "healthy", ["c21", "healthy"], "soaking"],
+  ["before an approval", { waves: [FIRST, { approval: true }] }, LAST_WAITS, "healthy", ["c21", "healthy"], "approval"],
+  ["in a settled placement", undefined, (size) => size, "progressing", ["c21", "progressing"], "progressing"],
+])("a report %s costs as much among 3,000 clusters as among 100", async ([, rollout, finished, first, next, phase]) => {
   const costs = [];
   for (const size of [100, 3000]) {
     const placement = placementAmong(size, rollout);
     await placement.finish(finished(size));
-    costs.push(await placement.costOf("c20", health));
+    costs.push(await placement.costOf(["c20", first], next));
   }
   expect(costs[1]).toEqual(costs[0]);
   expect(costs[0].phase).toBe(phase);

@@ -197,9 +197,7 @@ describe("rule 1: no change is lost", () => {
     await stage.finish(await key.next(), { result: "requeueAfter", arg: "2s" });
     await stage.env.relay.stop();
     const storage = async () => JSON.parse(await stage.env.storage("picky", stage.key("a")));
-    // The alarm may have fired already, and reads as null while it does.
-    const { due } = (await storage()).key.timer;
-    await eventually(async () => (await storage()).alarm).toBeGreaterThan(due);
+    await eventually(async () => (await storage()).key.timer.missed).toBe(true);
     await stage.env.restartRelay();
     expect((await key.next()).causes).toEqual([{ type: "timer" }]);
   });

@@ -1,3 +1,5 @@
+// biome-ignore lint/style/noRestrictedImports: one test is about a run that takes its time.
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { ApiError, metadataOf } from "../../src/index.ts";
 import { ConfigMap } from "../../src/kinds.ts";
@@ -426,6 +428,24 @@ describe("rule 6: nothing to remember, nothing written", () => {
     expect((await stage.finish(run, { result: "requeueAfter", arg: "1h" })).rowsWritten).toBe(2);
     await stage.finish(await stage.again(key, "widget", "a"));
     expect(await stored("widget", "a")).toBeNull();
+  });
+
+  test("a timer that only moves costs its alarm and no row, after an eviction too", async () => {
+    const { key, run } = await stage.begin(Widget, "a");
+    await stage.finish(run, { result: "requeueAfter", arg: "1h" });
+    await stage.env.evict("widget", stage.key("a"));
+    const later = await stage.again(key, "widget", "a");
+    expect((await stage.finish(later, { result: "requeueAfter", arg: "3h" })).rowsWritten).toBe(1);
+    expect(((await stored("widget", "a")).alarm - Date.now()) / HOUR).toBeCloseTo(3, 1);
+  });
+
+  test("a timer's run that is slow costs no more", async () => {
+    const { key, run } = await stage.begin(Widget, "a");
+    await stage.finish(run, { result: "requeueAfter", arg: "50ms" });
+    const slow = await key.next();
+    // What is tested is that this passes with no alarm being set.
+    await sleep(700);
+    expect((await stage.finish(slow, { result: "requeueAfter", arg: "1h" })).rowsWritten).toBe(1);
   });
 
   test("state survives a failed run, eviction and a deploy, keeps a daily alarm, and goes with its object", async () => {

@@ -55,7 +55,7 @@ function readPage(env: Bindings, { of, name, near, after }: Wanted): Promise<Pag
   if (of === "fleet") return fleetOf(env).backUp(after);
   if (of === "placement") return placementOf(env, name).backUp(after);
   if (of === "hub") return hubOf(env, { id: name }).backUp(after);
-  return reconcilerOf(env, { id: "", locationHint: near }, name).backUp(after);
+  return reconcilerOf(env, { id: "", locationHint: near }, name).backUp();
 }
 
 async function keysIn(env: Bindings, registry: Registry, id: string, after?: string): Promise<KeyListing> {

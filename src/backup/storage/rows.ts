@@ -9,7 +9,7 @@ export type Row = [key: string, value: unknown];
 
 /** A page of the rows that come `after` one, leaving out those that `skips` accepts. */
 export function readRows(
-  kv: Pick<SyncKvStorage, "list">,
+  kv: { list(options: { startAfter: string | undefined }): Iterable<Row> },
   after?: string,
   skips: (key: string) => boolean = () => false,
 ): Pick<Page, "rows" | "next"> {

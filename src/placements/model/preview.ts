@@ -13,7 +13,7 @@ export interface PlacementPreview {
   entering: string[];
   leaving: string[];
   /** With `confirm`, the clusters that are leaving keep their objects for now, so they are in no group. */
-  removal: Rollout["removal"];
+  removal: "confirm" | "automatic";
   /** Clusters with the same changes are listed together, and those with none are left out. */
   groups: { clusters: string[]; changes: ObjectChange[]; error?: string | undefined }[];
   /** Clusters that are left out because too many differ from each other. */
