@@ -1,5 +1,7 @@
 #!/usr/bin/env node
 import { existsSync } from "node:fs";
+import module from "node:module";
+import { fileURLToPath } from "node:url";
 
 // A checkout runs its sources. The package holds only the build, since Node strips no types under node_modules.
 const source = new URL("../src/cli/main.ts", import.meta.url);
@@ -11,4 +13,6 @@ if (major < 22 || (major === 22 && minor < 19) || (inCheckout && !process.featur
   console.error(`outrigger: this needs ${wanted} (found: ${process.version}). See https://nodejs.org/en/download`);
   process.exit(1);
 }
+// Node's own place for this is shared with other users. If the package cannot be written to, there is no cache.
+if (!inCheckout) module.enableCompileCache(fileURLToPath(new URL("../dist/compiled", import.meta.url)));
 await import(inCheckout ? source.href : "../dist/command/main.js");

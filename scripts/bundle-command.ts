@@ -4,7 +4,17 @@ import { build } from "esbuild";
 import manifest from "../package.json" with { type: "json" };
 
 /** What every command loads. zod is left out: it must be the project's own, whose schemas `crds` reads. */
-const BUNDLED = ["@marcbachmann/cel-js", "commander", "hono", "js-yaml", "p-map", "rfc6902", "yaml"];
+const BUNDLED = [
+  "@exodus/bytes",
+  "@jridgewell/trace-mapping",
+  "@marcbachmann/cel-js",
+  "commander",
+  "hono",
+  "js-yaml",
+  "p-map",
+  "rfc6902",
+  "yaml",
+];
 
 /** Writes `main.js`, and a file for each part that a command loads only when it needs it. */
 export async function bundleCommand(directory: string): Promise<void> {
