@@ -17,6 +17,7 @@ import { idle, memory } from "./figures/idle.ts";
 import { labels } from "./figures/labels.ts";
 import { latency } from "./figures/latency.ts";
 import { placements } from "./figures/placements.ts";
+import { reports } from "./figures/reports.ts";
 import { scale } from "./figures/scale.ts";
 import { sets } from "./figures/sets.ts";
 import { npmStart } from "./figures/start.ts";
@@ -46,6 +47,7 @@ const IN_TURN = {
   cost,
   fleet,
   placements,
+  reports,
   sets,
   "add-on": addOn,
   uploads,

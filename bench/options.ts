@@ -16,6 +16,7 @@ export const FIGURES = [
   "backlog",
   "fleet",
   "placements",
+  "reports",
   "sets",
   "add-on",
   "cost",
@@ -48,7 +49,7 @@ export function parseOptions(argv: string[]): Options {
   const sizes: Record<keyof typeof FULL, string> = {
     rounds: "turns for each contender",
     objects: "objects in throughput, sync and cost; plain has a fifth as many",
-    large: "objects in scale; crowd has twice as many Pods, and labels half as many keys",
+    large: "objects in scale, clusters in reports; crowd has twice as many Pods, and labels half as many keys",
     plans: "plans in kubevirt and start",
     relays: "relays in fleet and placements",
     clusters: "stand-in clusters in placements",
