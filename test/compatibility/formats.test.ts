@@ -7,6 +7,7 @@ import * as z from "zod";
 import { Holder } from "../../durable-objects/hub/election.ts";
 import { DirectoryRow, LabelsRow, PlacementRow } from "../../durable-objects/placement/directory.ts";
 import { KeyRecord } from "../../durable-objects/reconciler/key-storage.ts";
+import { Interest } from "../../src/placements/model/interest.ts";
 import { Member } from "../../src/placements/model/members.ts";
 import { PlacementRecord } from "../../src/placements/model/state.ts";
 import { Answer, BatchHead, BatchItem } from "../../src/protocol/batch.ts";
@@ -42,7 +43,7 @@ const golden = (prefix) =>
     .map((name) => [name, JSON.parse(readFileSync(`test/golden/${name}`, "utf8"))]);
 
 test("the wire and storage schemas are those on record", async () => {
-  const placements = { PlacementRecord, Member, LabelsRow, PlacementRow, DirectoryRow };
+  const placements = { PlacementRecord, Member, LabelsRow, PlacementRow, DirectoryRow, Interest };
   const schemas = Object.entries({ ...WIRE, ClusterRecord, Holder, KeyRecord, ...placements }).map(([name, schema]) => [
     name,
     z.toJSONSchema(schema, { io: "input" }),
