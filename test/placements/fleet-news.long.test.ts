@@ -2,6 +2,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { placementMethods } from "../../src/testing/fleet.ts";
 import { WORKER_NAME } from "../../src/testing/worker.ts";
+import { commandLine } from "../support/command-line.ts";
 import { eventually } from "../support/eventually.ts";
 import { workerAlone } from "../support/worker-alone.ts";
 import { map, PROD } from "./support.ts";
@@ -105,4 +106,20 @@ test("a request for the next status is held until the phase or the revision chan
   expect(await answerAfter(edit, 1, "paused")).toMatchObject({ revision: 2 });
   expect(Date.now() - startedAt).toBeLessThan(30_000);
   await expect(next(1, "paused", 30_001)).rejects.toThrow("up to 30000");
+});
+
+test("a held request does not show a limited token the revision that goes beyond its clusters", async () => {
+  const { worker, place, reaches } = await start();
+  await place("web", { clusters: PROD, objects: [] });
+  await reaches("web", "waiting");
+  const { json } = commandLine(worker);
+  const { token } = await json("token", "add", "team", "--allow", "read", "--clusters", "env=prod");
+  const next = (waitMs) =>
+    fetch(`${worker.url}/v1/placements/web/next?revision=1&phase=waiting&waitMs=${waitMs}`, {
+      headers: { authorization: `Bearer ${token}` },
+    });
+  const held = next(30_000);
+  expect((await next(100)).status).toBe(200);
+  await place("web", { clusters: {}, objects: [map("m", "blue")] });
+  expect((await held).status).toBe(403);
 });

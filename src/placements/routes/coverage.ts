@@ -1,5 +1,5 @@
 // Holds a token that is limited to some clusters to the placements that lie within those.
-import type { MiddlewareHandler } from "hono";
+import type { Context, MiddlewareHandler } from "hono";
 import type { Bindings } from "../../../durable-objects/bindings.ts";
 import { placementOf } from "../../../durable-objects/placement/binding.ts";
 import type { Caller } from "../../protocol/admin/views.ts";
@@ -19,11 +19,15 @@ export function coverageOf(caller: Caller): ClusterMatch | undefined {
 
 /** For a route that names a placement. */
 export const covered: MiddlewareHandler<AppEnv> = async (c, next) => {
+  await checkCovered(c);
+  await next();
+};
+
+export async function checkCovered(c: Context<AppEnv>): Promise<void> {
   const coverage = coverageOf(c.var.caller);
   const name = checked(PlacementName, c.req.param("name"));
   if (coverage && (await placementOf(c.env, name).exceeds(coverage))) refuse(403, beyondCoverage(name));
-  await next();
-};
+}
 
 /**
  * Refuses a selector that could reach other clusters. It is not narrowed, because the same file would then go to the

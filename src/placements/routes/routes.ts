@@ -12,7 +12,7 @@ import { PlacementName } from "../model/spec.ts";
 import { Commit } from "../model/state.ts";
 import type { PlacementStatus, UndoneStatus } from "../model/status.ts";
 import { PLACEMENT_LIMITS } from "../protocol/names.ts";
-import { coverageOf, covered } from "./coverage.ts";
+import { checkCovered, coverageOf, covered } from "./coverage.ts";
 import { atDesk, type Sent } from "./desk.ts";
 import { pageOfPlacements } from "./list.ts";
 import type { AppliedPlacement } from "./views.ts";
@@ -83,7 +83,10 @@ export function placementRoutes() {
     .get("/v1/placements/:name", read, covered, async (c) => c.json(found(c, await stubOf(c).status())))
     .get("/v1/placements/:name/next", read, covered, query(NextQuery, "first"), async (c) => {
       const { waitMs, ...seen } = c.req.valid("query");
-      return c.json(found(c, await stubOf(c).statusAfter(seen, waitMs)));
+      const status = await stubOf(c).statusAfter(seen, waitMs);
+      // What ended the wait may be a revision that reaches further.
+      await checkCovered(c);
+      return c.json(found(c, status));
     })
     .get("/v1/placements/:name/history", read, covered, async (c) => c.json(found(c, await stubOf(c).history())))
     .get(
