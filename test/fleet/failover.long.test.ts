@@ -116,8 +116,7 @@ test("a flapping link changes no roles, and redelivers only the key that changed
   onTestFinished(link.close);
   const { namespace, active, standby, change, shows } = await startPair({ workerUrl: `http://127.0.0.1:${link.port}` });
   const runs = () => env.logs.filter((line) => line.message === "run" && line.namespace === namespace);
-  // A Widget's own writes run it again, and that run writes nothing new.
-  await eventually(() => NAMES.filter((name) => runs().filter((run) => run.name === name).length < 2)).toEqual([]);
+  await eventually(() => NAMES.filter((name) => !runs().some((run) => run.name === name))).toEqual([]);
   // A run is logged before the relay hears of its end. One flap after another could cut off its redeliveries.
   const greeting = async () =>
     (await env.worker.admin("GET", "/v1/clusters/test/status")).status.controllers.find(
@@ -136,5 +135,5 @@ test("a flapping link changes no roles, and redelivers only the key that changed
   expect(new Set(epochsOf(active)).size).toBe(1);
   expect(epochsOf(standby)).toEqual([]);
   // A late echo may add a run, and a flap may cut that off. A storm would run every key for every flap.
-  for (const name of NAMES.slice(1)) expect(runs().filter((run) => run.name === name).length).toBeLessThanOrEqual(4);
+  for (const name of NAMES.slice(1)) expect(runs().filter((run) => run.name === name).length).toBeLessThanOrEqual(3);
 });

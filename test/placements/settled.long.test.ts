@@ -82,7 +82,7 @@ test("a settled member is repaired, made again, changed and pruned, without its 
     await eventually(() => colourIn(one, "member-a")).toBe("blue");
   });
   const again = await costOf(async () => {
-    await client.delete(await client.get(ConfigMap, at("member-b")));
+    await client.delete(ConfigMap, at("member-b"));
     await eventually(() => colourIn(one, "member-b")).toBe("blue");
   });
   const change = await costOf(() => placed("members", { objects: maps.with(2, large("member-c", "green")) }));
@@ -108,14 +108,14 @@ test("a new health rule or policy reaches the members whose manifests are the sa
 test("replicas that were left to an autoscaler are taken back once that has gone", async () => {
   const spec = { maxReplicas: 5, scaleTargetRef: { apiVersion: "apps/v1", kind: "Deployment", name: "scaled" } };
   const hpa = await client.create(HPA, { metadata: at("scaled"), spec });
-  onTestFinished(() => client.delete(hpa));
+  onTestFinished(() => client.delete(HPA, hpa));
   const health = [{ apiVersion: "apps/v1", kind: "Deployment", current: "true" }];
   await placed("scaled", { objects: [deployment("scaled")], health });
   await client.patch(Deployment, at("scaled"), { spec: { replicas: 3 } });
   await one.settle();
   const replicas = async () => (await client.get(Deployment, at("scaled"))).spec.replicas;
   expect(await replicas()).toBe(3);
-  await client.delete(hpa);
+  await client.delete(HPA, hpa);
   await one.reconcile(PLACEMENT_CONTROLLER, { name: runs().at(-1).name });
   expect(await replicas()).toBe(1);
 });
