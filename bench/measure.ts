@@ -33,7 +33,9 @@ export async function quiet({ pids, deployment }: Subject, forMs = 150): Promise
     const before = await activity();
     await sleep(forMs);
     const { cpu, reading } = await activity();
-    return cpu - before.cpu < 0.015 && !reading?.busy && reading?.usage.runs === before.reading?.usage.runs;
+    return (
+      (1000 * (cpu - before.cpu)) / forMs < 0.1 && !reading?.busy && reading?.usage.runs === before.reading?.usage.runs
+    );
   });
 }
 

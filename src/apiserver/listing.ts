@@ -13,6 +13,8 @@ export interface Selection extends Form {
   namespace?: string | undefined;
   labels?: readonly LabelRequirement[] | undefined;
   fieldSelector?: string | undefined;
+  /** The caller knows why the kind is not served, so a 404 is not worth the two requests that would explain it. */
+  isKnownUnserved?: boolean;
 }
 
 interface Page {
@@ -64,7 +66,7 @@ export async function listAll(
     } catch (error) {
       // The token has expired. Going on with the replacement that the server offers would give an inconsistent list.
       if (!token || !isApiError(error) || error.code !== 410 || ++restarts > 3)
-        throw await explained(api, error, "list", selection.resource);
+        throw selection.isKnownUnserved ? error : await explained(api, error, "list", selection.resource);
       [entries, token] = [[], undefined];
     }
   }

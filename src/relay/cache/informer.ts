@@ -196,7 +196,8 @@ export class Informer {
       previous = old && isSame(old, entry) ? old : entry;
       return previous;
     };
-    const { entries, version } = await listAll(api, { ...this.selection, needsText }, keep, signal);
+    const selection = { ...this.selection, needsText, isKnownUnserved: this.#knownInstallation() !== undefined };
+    const { entries, version } = await listAll(api, selection, keep, signal);
     signal.throwIfAborted();
     // A kind that comes back may have moved from a CRD to an aggregated API, or the other way.
     if (this.status !== "synced") this.#lookForCrd();
@@ -349,12 +350,12 @@ export class Informer {
     const { api, clock } = this.#options;
     const { resource } = this.selection;
     const endList = this.barriers.beginList();
-    if (!this.#installation || this.status === "interrupted" || clock.now() > this.#installation.until) {
-      const answer = await installationOf(api, resource);
-      this.#installation = { answer, until: clock.now() + INSTALLATION_MS };
-      if ((answer === "installed" || answer === "other-versions") && !(await this.#hadCrd)) this.#lookForCrd();
+    let installation = this.#knownInstallation();
+    if (!installation) {
+      installation = await installationOf(api, resource);
+      this.#installation = { answer: installation, until: clock.now() + INSTALLATION_MS };
+      if (["installed", "other-versions"].includes(installation) && !(await this.#hadCrd)) this.#lookForCrd();
     }
-    const installation = this.#installation.answer;
     const hadCrd = await this.#hadCrd;
     if (signal.aborted) return;
     const status = unservedStatus({ installation, hadCrd, hasObjects: this.objects.size > 0 });
@@ -366,6 +367,11 @@ export class Informer {
     this.#listedBefore &&= status === "interrupted";
     this.status = status;
     this.#report(unservedProblem(resource, status, installation));
+  }
+
+  #knownInstallation(): Installation | undefined {
+    const { answer, until = 0 } = this.#installation ?? {};
+    return this.status !== "interrupted" && this.#options.clock.now() <= until ? answer : undefined;
   }
 
   #lookForCrd(): void {
