@@ -2,6 +2,7 @@
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import manifest from "../package.json" with { type: "json" };
+import { FOR_NODE } from "./bundle-relay.ts";
 
 /** What every command loads. zod is left out: it must be the project's own, whose schemas `crds` reads. */
 const BUNDLED = [
@@ -19,17 +20,12 @@ const BUNDLED = [
 /** Writes `main.js`, and a file for each part that a command loads only when it needs it. */
 export async function bundleCommand(directory: string): Promise<void> {
   await build({
+    ...FOR_NODE,
     entryPoints: [fileURLToPath(new URL("../src/cli/main.ts", import.meta.url))],
     outdir: directory,
-    bundle: true,
     splitting: true,
-    format: "esm",
-    platform: "node",
-    target: "node22",
     external: Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }).filter(
       (name) => !BUNDLED.includes(name),
     ),
-    logLevel: "warning",
-    banner: { js: 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);' },
   });
 }

@@ -1,6 +1,6 @@
 // Makes the one file that the relay's image holds. Usage: node scripts/bundle-relay.ts [dist/relay.mjs]
 import { fileURLToPath } from "node:url";
-import { build, type Metafile, type Plugin } from "esbuild";
+import { type BuildOptions, build, type Metafile, type Plugin } from "esbuild";
 
 export { NODE_FLAGS } from "../src/relay/node-flags.ts";
 
@@ -40,19 +40,24 @@ const trim: Plugin = {
   },
 };
 
+/** The banner gives `require` to the CommonJS packages in a bundle. */
+export const FOR_NODE = {
+  bundle: true,
+  format: "esm",
+  platform: "node",
+  target: "node22",
+  logLevel: "warning",
+  banner: { js: 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);' },
+} satisfies BuildOptions;
+
 export async function bundleRelay(outFile: string): Promise<Metafile> {
   const { metafile } = await build({
+    ...FOR_NODE,
     entryPoints: [fileURLToPath(new URL("../src/relay/main.ts", import.meta.url))],
     outfile: outFile,
-    bundle: true,
     minify: true,
     metafile: true,
-    format: "esm",
-    platform: "node",
-    target: "node22",
     plugins: [trim],
-    logLevel: "warning",
-    banner: { js: 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);' },
   });
   return metafile;
 }

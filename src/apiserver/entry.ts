@@ -81,11 +81,6 @@ export function objectOf({ text }: Entry): KubeObject {
   return parseJson(text) as KubeObject;
 }
 
-export function metadataText(entry: Entry): string {
-  const { apiVersion, kind, metadata } = objectOf(entry);
-  return stringifyJson({ apiVersion, kind, metadata });
-}
-
 /** A path that the entry has no values for counts as matching: only tracked reads meet that, and may wake in vain. */
 export function matches(entry: Entry, { namespace, name, labels, fields = [], owner }: Query): boolean {
   return (

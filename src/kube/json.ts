@@ -1,4 +1,4 @@
-import { isRecord } from "./object.ts";
+import { isRecord, type KubeObject } from "./object.ts";
 
 const MAY_HOLD_LARGE_INTEGER = /(?:^|[:,[])\s*-?\d{16}/;
 
@@ -71,4 +71,10 @@ export function nestsDeeperThan(text: string, limit: number): boolean {
     else if ((char === "{" || char === "[") && ++depth > limit) return true;
   }
   return false;
+}
+
+/** Cuts an object's JSON down to its type and metadata. */
+export function metadataText(text: string): string {
+  const { apiVersion, kind, metadata } = parseJson(text) as KubeObject;
+  return stringifyJson({ apiVersion, kind, metadata });
 }

@@ -6,7 +6,6 @@ import { inputsOf } from "./inputs.ts";
 import { type Keeping, keepingFor } from "./keeping.ts";
 import type { Member } from "./members.ts";
 import { type Content, RenderError } from "./render.ts";
-import type { Rollout } from "./rollout.ts";
 
 /** What applying a placement would do, once its rollout has reached every cluster. */
 export interface PlacementPreview {
@@ -27,7 +26,11 @@ const ENOUGH = 1_000_000;
 /** Compares with what each cluster was last given, not with the objects that it has now. */
 export function preview(
   before: readonly Member[],
-  { members: after, removal, keeping }: { members: readonly Member[]; removal: Rollout["removal"]; keeping: Keeping },
+  {
+    members: after,
+    removal,
+    keeping,
+  }: { members: readonly Member[]; removal: PlacementPreview["removal"]; keeping: Keeping },
   content: Content,
   contentOf: (revision: number) => Content,
 ): PlacementPreview {

@@ -1,5 +1,6 @@
-import { byKey, type Entry, metadataText } from "../../apiserver/entry.ts";
+import { byKey, type Entry } from "../../apiserver/entry.ts";
 import type { Selection } from "../../apiserver/listing.ts";
+import { metadataText } from "../../kube/json.ts";
 import { isSecret, type Resource } from "../../kube/kind.ts";
 import { formatKey, type ObjectKey } from "../../kube/object.ts";
 import type { ControllerSpec, SourceSpec } from "../../protocol/manifest.ts";
@@ -197,7 +198,7 @@ export function readCached(
     const entries = answerFrom(source, writer, query, maxSize);
     if (!entries) continue;
     if (!query.metadataOnly || source.spec.metadataOnly) return entries;
-    return entries.map((entry) => ({ key: entry.key, text: metadataText(entry) }));
+    return entries.map((entry) => ({ key: entry.key, text: metadataText(entry.text) }));
   }
   return undefined;
 }

@@ -11,10 +11,11 @@ import { ignoredPaths } from "./fields/ignore.ts";
 import { sendWithNulls } from "./fields/nulls.ts";
 import { tailor } from "./fields/tailor.ts";
 import { wishesBeside, wishFor } from "./hand-over.ts";
+import type { LocatedManifest } from "./manifest.ts";
 import { groupKindOf, type ObjectManifest, type ObjectRef, refTo } from "./manifest.ts";
 import { asMember, checkClaim, JOINED, listIn, PART_OF, SET, WANTED } from "./membership.ts";
 import { ifReadable } from "./results.ts";
-import type { LocatedManifest, SetRun } from "./run.ts";
+import type { SetRun } from "./run.ts";
 import type { AppliedObject } from "./types.ts";
 
 /** An object whose labels keep being removed joins again and again. */

@@ -5,10 +5,11 @@ import { type KubeObject, own } from "../../kube/object.ts";
 import { type ClientSession, NO_SUCH_VERSION } from "../client/session.ts";
 import { applyMember } from "./apply-member.ts";
 import { DELETING, deleteObject } from "./deletion.ts";
+import type { LocatedManifest } from "./manifest.ts";
 import { identityOf } from "./manifest.ts";
 import { digestOf } from "./membership.ts";
 import type { FinishedJob, Runs } from "./record.ts";
-import type { LocatedManifest, SetRun } from "./run.ts";
+import type { SetRun } from "./run.ts";
 import { isAtWork, isJob, outcomeOf, ttlOf, withoutTtl } from "./tasks.ts";
 import type { AppliedObject } from "./types.ts";
 

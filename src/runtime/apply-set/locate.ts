@@ -1,9 +1,10 @@
 import { ApiError, isApiError } from "../../kube/errors.ts";
 import { groupOf } from "../../kube/owner.ts";
+import type { LocatedManifest } from "./manifest.ts";
 import { groupKindOf, type ObjectManifest, refTo } from "./manifest.ts";
 import { DEFINITION } from "./order.ts";
 import { attempt } from "./results.ts";
-import type { LocatedManifest, SetRun } from "./run.ts";
+import type { SetRun } from "./run.ts";
 import { notServed } from "./set-view.ts";
 import type { AppliedObject } from "./types.ts";
 

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { stringifyJson } from "../../kube/json.ts";
+import type { Kind } from "../../kube/kind.ts";
 import { formatKey } from "../../kube/object.ts";
 import { groupOf } from "../../kube/owner.ts";
 import { SET_LIMITS } from "../../protocol/apply-set.ts";
@@ -25,6 +26,13 @@ export interface ObjectRef {
   kind: string;
   namespace?: string | undefined;
   name: string;
+}
+
+/** An object whose kind the cluster serves. */
+export interface LocatedManifest {
+  manifest: ObjectManifest;
+  kind: Kind;
+  ref: ObjectRef;
 }
 
 export const StoredRef = z.object({

@@ -1,6 +1,5 @@
-import type { Kind } from "../../kube/kind.ts";
 import type { ClientSession } from "../client/session.ts";
-import type { ObjectManifest, ObjectRef } from "./manifest.ts";
+import type { ObjectManifest } from "./manifest.ts";
 import type { SetIdentity } from "./membership.ts";
 import type { SetView } from "./set-view.ts";
 import type { SettledMembers } from "./settled.ts";
@@ -15,11 +14,4 @@ export interface SetRun {
   options: ApplySetOptions;
   /** The objects that the set is to have. */
   manifests: readonly ObjectManifest[];
-}
-
-/** An object whose kind the cluster serves. */
-export interface LocatedManifest {
-  manifest: ObjectManifest;
-  kind: Kind;
-  ref: ObjectRef;
 }

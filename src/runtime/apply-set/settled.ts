@@ -1,13 +1,13 @@
 // A member that was found applied and healthy stays so until it, or its manifest, changes. The run gives the relay a
 // mark for that version of the object, and later deliveries hold the mark in place of the object.
 import { stringifyJson } from "../../kube/json.ts";
-import type { Kind } from "../../kube/kind.ts";
 import { type Query, queryId } from "../../protocol/query.ts";
 import type { Marked } from "../../protocol/run.ts";
 import { VERSION } from "../../protocol/versions.ts";
 import { shortDigest } from "../client/server-side-apply.ts";
 import type { ClientSession } from "../client/session.ts";
-import { groupKindOf, identitiesOf, identityOf, type ObjectManifest, type ObjectRef, refTo } from "./manifest.ts";
+import type { LocatedManifest } from "./manifest.ts";
+import { groupKindOf, identitiesOf, identityOf, type ObjectManifest, refTo } from "./manifest.ts";
 import type { SetIdentity } from "./membership.ts";
 import { isListOf, membersQuery, type SetView } from "./set-view.ts";
 import { isJob } from "./tasks.ts";
@@ -15,12 +15,6 @@ import type { AppliedObject, ApplySetOptions } from "./types.ts";
 
 /** 96 bits. A delivery holds one for each member. */
 const PRINT_LENGTH = 16;
-
-interface Member {
-  manifest: ObjectManifest;
-  kind: Kind;
-  ref: ObjectRef;
-}
 
 /** Stands for a manifest, and for all else that decides how it is applied and judged. */
 export type Prints = Map<ObjectManifest, string>;
@@ -83,7 +77,7 @@ export class SettledMembers {
   }
 
   async unlessSettled(
-    { manifest, ref }: Member,
+    { manifest, ref }: LocatedManifest,
     session: ClientSession,
     apply: (session: ClientSession) => Promise<AppliedObject>,
   ): Promise<AppliedObject> {
@@ -97,7 +91,7 @@ export class SettledMembers {
   }
 
   /** `applied` is the member as its apply gave it, and `assessed` has the last word on its health. */
-  note({ manifest, kind, ref }: Member, applied: AppliedObject, assessed: AppliedObject): void {
+  note({ manifest, kind, ref }: LocatedManifest, applied: AppliedObject, assessed: AppliedObject): void {
     const print = this.#prints.get(manifest);
     if (!print || !applied.live || assessed.health !== "healthy" || assessed.recheckAfterMs !== undefined) return;
     // A claim that is not bound is excused for its class.

@@ -1,7 +1,7 @@
 // A handler's own writes wake its key, as in controller-runtime. Waiting for their watch events would cost a second
 // delivery for every change. So the run calls the handler once more by itself, on the replies to those writes, and the
 // relay then drops the events for exactly those versions.
-import { parseJson, stringifyJson } from "../../kube/json.ts";
+import { metadataText, parseJson } from "../../kube/json.ts";
 import { formatKey, type KubeObject, valuesAt } from "../../kube/object.ts";
 import { controllerOf } from "../../kube/owner.ts";
 import { meetsAll } from "../../kube/selector.ts";
@@ -52,7 +52,7 @@ function revised(answer: Answered, written: WriteLog): Answered | undefined {
     if (stored?.kind.version !== query.resource.version) return undefined;
     if (stored.kind.metadataOnly && !query.metadataOnly) return undefined;
     if (!isAmong(stored, query)) texts.delete(key);
-    else texts.set(key, query.metadataOnly && !stored.kind.metadataOnly ? metadataIn(stored) : stored.text);
+    else texts.set(key, query.metadataOnly && !stored.kind.metadataOnly ? metadataText(stored.text) : stored.text);
   }
   // The relay's order: by namespace, then by name.
   const keys = [...texts.keys()].sort((a, b) => (a.replace("/", "\0") < b.replace("/", "\0") ? -1 : 1));
@@ -61,19 +61,10 @@ function revised(answer: Answered, written: WriteLog): Answered | undefined {
 
 function isAmong({ text }: Stored, { name, labels, owner, fields = [] }: Query): boolean {
   if (name !== undefined) return true;
-  const object = objectIn(text);
+  const object = parseJson(text) as KubeObject;
   return (
     (owner === undefined || owner === controllerOf(object)?.uid) &&
     meetsAll(labels, object.metadata.labels) &&
     fields.every(({ path, value }) => valuesAt(object, path).includes(value))
   );
-}
-
-function metadataIn({ text }: Stored): string {
-  const { apiVersion, kind, metadata } = objectIn(text);
-  return stringifyJson({ apiVersion, kind, metadata });
-}
-
-function objectIn(text: string): KubeObject {
-  return parseJson(text) as KubeObject;
 }

@@ -2,12 +2,13 @@
 import { parseJson, stringifyJson } from "../../../kube/json.ts";
 import type { KubeObject } from "../../../kube/object.ts";
 import { applyMember } from "../apply-member.ts";
+import type { LocatedManifest } from "../manifest.ts";
 import { groupKindOf, type ObjectManifest } from "../manifest.ts";
 import { digestOf, isKept, mayClaim } from "../membership.ts";
 import { HOLDERS } from "../order.ts";
 import type { Pruning } from "../pruning.ts";
 import { attempt, ifReadable } from "../results.ts";
-import type { LocatedManifest, SetRun } from "../run.ts";
+import type { SetRun } from "../run.ts";
 import type { StoredRecord } from "../stored-record.ts";
 import type { AppliedObject, ApplySetOptions } from "../types.ts";
 import { type Change, isDeleteHook } from "./annotations.ts";

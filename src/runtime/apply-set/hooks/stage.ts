@@ -1,9 +1,10 @@
 /** Runs the hooks of one event, each after the one before has succeeded, as far as one pass can. */
 import { healthOf } from "../../../kube/health.ts";
 import { explain } from "../explain.ts";
+import type { LocatedManifest } from "../manifest.ts";
 import { type ObjectManifest, type ObjectRef, refTo } from "../manifest.ts";
 import { attempt } from "../results.ts";
-import type { LocatedManifest, SetRun } from "../run.ts";
+import type { SetRun } from "../run.ts";
 import type { StoredRecord } from "../stored-record.ts";
 import { isTask, outcomeOf, ttlOf } from "../tasks.ts";
 import type { AppliedObject } from "../types.ts";
