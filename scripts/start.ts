@@ -23,7 +23,6 @@ const flags = new Command("npm start --")
     new Option("--fleet", "start three throwaway clusters, and show a placement's rollout across them").conflicts([
       "kubeconfig",
       "context",
-      "port",
       "state",
     ]),
   )
@@ -62,7 +61,7 @@ async function startOneCluster(): Promise<void> {
 async function startThreeClusters(): Promise<void> {
   // Loaded only here, so that the usual start stays as quick as it is.
   const { showRollouts, startFleetDemo } = await import("./demo/fleet.ts");
-  const fleet = await startFleetDemo();
+  const fleet = await startFleetDemo(flags.port);
   started.push(fleet);
   stopOnSignal(stop);
   print(await showRollouts(fleet));

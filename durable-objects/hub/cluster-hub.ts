@@ -2,14 +2,16 @@ import { DurableObject } from "cloudflare:workers";
 import type { Page, Remark } from "../../src/backup/protocol/parts.ts";
 import { isClosed, openHub, readHub, writeHub } from "../../src/backup/storage/hub.ts";
 import { messageOf } from "../../src/kube/errors.ts";
-import type { Presence } from "../../src/placements/model/members.ts";
+import type { HubAnswer } from "../../src/placements/model/members.ts";
 import type { Terms } from "../../src/placements/model/terms.ts";
+import { PLACEMENT_CONTROLLER } from "../../src/placements/protocol/names.ts";
 import type { Rehearsal } from "../../src/placements/protocol/rehearsal.ts";
 import type { Passed } from "../../src/protocol/calls.ts";
 import { acceptsGeneration, ClusterRecord, type Relays } from "../../src/protocol/cluster.ts";
 import type { ClusterValues } from "../../src/protocol/cluster-values.ts";
 import type { FailingKey } from "../../src/protocol/evidence.ts";
 import { encodeFrame } from "../../src/protocol/frames.ts";
+import { covers } from "../../src/protocol/pauses.ts";
 import type { Key, RunId } from "../../src/protocol/run.ts";
 import {
   deriveCredential,
@@ -130,11 +132,12 @@ export class ClusterHub extends DurableObject<HubBindings> {
    * Notes that a placement concerns this cluster, and says whether a relay is there to act on it. With `mustRun` its key
    * runs now. It also runs when a relay that was away returns, which is how the placement hears of that.
    */
-  assign(order: HubOrder, mustRun: boolean): Presence {
-    if (!this.#record) return "away";
+  assign(order: HubOrder, mustRun: boolean): HubAnswer {
+    if (!this.#record) return { presence: "away" };
     const { isPresent } = this.#election;
     if (mustRun || !isPresent || !this.#assignments.find(order.name)) this.#assignments.renew(order);
-    return isPresent ? "connected" : "away";
+    const key = { controller: PLACEMENT_CONTROLLER, name: order.name };
+    return { presence: isPresent ? "connected" : "away", pause: this.#record.paused.find((one) => covers(one, key)) };
   }
 
   isConnected(): boolean {

@@ -1,5 +1,8 @@
 import { Late, withDeadline } from "../../src/common/deadline.ts";
 import { ApiError } from "../../src/kube/errors.ts";
+import { parseJson } from "../../src/kube/json.ts";
+import { inspect } from "../../src/placements/controller/inspect.ts";
+import type { Trial } from "../../src/placements/controller/trial.ts";
 import { validate } from "../../src/placements/controller/validate.ts";
 import type { Deletion, FleetSurvey, Submission } from "../../src/placements/model/changes.ts";
 import { type CheckedPlacement, canonicalJson } from "../../src/placements/model/check.ts";
@@ -7,8 +10,9 @@ import { type Heir, inquiryFor } from "../../src/placements/model/heirs.ts";
 import type { AssignmentHost, Claim, Observation, PlacementHost, Refused } from "../../src/placements/model/host.ts";
 import { type Interest, keysInContent } from "../../src/placements/model/interest.ts";
 import { sourceOf } from "../../src/placements/model/owner.ts";
+import type { Content } from "../../src/placements/model/render.ts";
 import type { Authorship } from "../../src/placements/model/revisions.ts";
-import type { PlacementStatus, UndoneStatus } from "../../src/placements/model/status.ts";
+import type { PlacedObjects, PlacementStatus, UndoneStatus } from "../../src/placements/model/status.ts";
 import type { Validation } from "../../src/placements/model/validation.ts";
 import { assignmentName, PLACEMENT_LIMITS, parseAssignmentName } from "../../src/placements/protocol/names.ts";
 import { type Passed, Reply } from "../../src/protocol/calls.ts";
@@ -117,16 +121,10 @@ export class Placements implements PlacementHost {
     const submission = async () => ({ ...(await submissionOf(placement)), survey: await this.#survey() });
     const order = unlessRefused(await this.#placement(name).trialOrder(claim, await submission(), wave));
     if (order.to !== "apply") return { findings: [] };
-    const hub = hubOf(this.#env, order.cluster);
-    const rehearsal = { id: crypto.randomUUID(), assignment: assignmentName(name, sourceOf(claim.owner)) };
-    const [described, worker] = await Promise.all([
-      this.#inTime(`the hub of ${order.cluster.id}`, hub.describe()),
-      this.#identity(),
-    ]);
-    const values = described?.record.values ?? {};
+    const trial = await this.#trial(assignmentName(name, sourceOf(claim.owner)), order, content);
     let readOnly: Validation["readOnly"];
     async function send(calls: string): Promise<Passed> {
-      const passed = await hub.call(rehearsal, calls);
+      const passed = await trial.send(calls);
       for (const line of "text" in passed ? linesOf(passed.text) : []) {
         const { status } = decodeFrame(Reply, line).head;
         if (status === SIMULATED) readOnly = "simulated";
@@ -134,7 +132,26 @@ export class Placements implements PlacementHost {
       }
       return passed;
     }
-    return { ...(await validate({ ...rehearsal, order, content, values, worker, send })), readOnly };
+    return { ...(await validate({ ...trial, send })), readOnly };
+  }
+
+  async inspect(name: string, cluster: string): Promise<PlacedObjects> {
+    const last = await this.#placement(name).lastOrder(cluster);
+    if (last?.order.to !== "apply") return { objects: [] };
+    return inspect(
+      await this.#trial(assignmentName(name, last.source), last.order, parseJson(last.content) as Content),
+    );
+  }
+
+  async #trial(assignment: string, order: Trial["order"], content: Content): Promise<Trial> {
+    const hub = hubOf(this.#env, order.cluster);
+    const rehearsal = { id: crypto.randomUUID(), assignment };
+    const [described, worker] = await Promise.all([
+      this.#inTime(`the hub of ${order.cluster.id}`, hub.describe()),
+      this.#identity(),
+    ]);
+    const values = described?.record.values ?? {};
+    return { assignment, order, content, values, worker, send: (calls) => hub.call(rehearsal, calls) };
   }
 
   async remove(name: string, claim: Claim): Promise<boolean> {
@@ -162,6 +179,10 @@ export class Placements implements PlacementHost {
   /** Going back can change which clusters are selected, so it needs their labels. */
   async undo(name: string, to?: number, seen?: number, by?: Authorship): Promise<Refused | UndoneStatus | undefined> {
     return this.#placement(name).undo(await this.#survey(), to, seen, by);
+  }
+
+  async previewUndo(name: string): Promise<Refused | UndoneStatus | undefined> {
+    return this.#placement(name).previewUndo(await this.#survey());
   }
 
   disown: PlacementHost["disown"] = (name, claim) => this.#placement(name).disown(claim);

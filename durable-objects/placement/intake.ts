@@ -130,8 +130,8 @@ export class Intake {
     const done = this.#unlessOpen(seen) ?? afterUndo(name, state, { to, survey, by }, storage.read, Date.now());
     if ("refused" in done) return done;
     this.surveys.noteTaken(survey);
-    const { plan, ...next } = done;
-    return { ...driver.describe(driver.commit(next)), undo: { to: plan.target.revision, atOnce: plan.atOnce } };
+    const { undo, ...next } = done;
+    return { ...driver.describe(driver.commit(next)), undo };
   }
 
   survey(survey: FleetSurvey): void {

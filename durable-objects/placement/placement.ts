@@ -10,20 +10,23 @@ import {
 } from "../../src/placements/model/changes.ts";
 import { exceeds } from "../../src/placements/model/coverage.ts";
 import { type Awaited, holdIn, type Need, type Unmet, unmetIn } from "../../src/placements/model/dependencies.ts";
-import { describeHistory } from "../../src/placements/model/describe.ts";
+import { describeHistory, listed } from "../../src/placements/model/describe.ts";
 import { diffRevisions, type RevisionDiff } from "../../src/placements/model/diff.ts";
 import type { Claim, Observation, Order, Refused } from "../../src/placements/model/host.ts";
 import type { Interest } from "../../src/placements/model/interest.ts";
 import type { MemberReport } from "../../src/placements/model/members.ts";
+import { orderFor } from "../../src/placements/model/orders.ts";
+import { sourceOf } from "../../src/placements/model/owner.ts";
 import { afterRestore, type Restoring } from "../../src/placements/model/restore.ts";
-import { type Authorship, dependenciesIn, findRevision } from "../../src/placements/model/revisions.ts";
+import { type Authorship, dependenciesIn, digestOf, findRevision } from "../../src/placements/model/revisions.ts";
 import type { ClusterMatch } from "../../src/placements/model/spec.ts";
 import type {
+  ListedPlacement,
   PlacementHistory,
   PlacementStatus,
-  PlacementSummary,
   UndoneStatus,
 } from "../../src/placements/model/status.ts";
+import { afterUndo } from "../../src/placements/model/undo.ts";
 import type { TimingBinding } from "../../src/protocol/timing.ts";
 import type { HubBinding } from "../hub/binding.ts";
 import { CheckIns } from "./check-ins.ts";
@@ -88,6 +91,13 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
     return this.#intake.undo(survey, to, seen, by);
   }
 
+  /** What `undo` would give, with nothing stored. */
+  previewUndo(survey: FleetSurvey): Refused | UndoneStatus | undefined {
+    const { state, storage } = this.#driver;
+    const done = state && afterUndo(this.#name, state, { survey }, storage.read, Date.now());
+    return done && ("refused" in done ? done : { ...this.#driver.describe(done), undo: done.undo });
+  }
+
   status(): PlacementStatus | undefined {
     return this.#driver.status();
   }
@@ -105,11 +115,18 @@ export class Placement extends DurableObject<HubBinding & TimingBinding> {
     return exceeds(this.#driver.state, coverage);
   }
 
-  summary(coverage?: ClusterMatch): PlacementSummary | undefined {
+  summary(coverage?: ClusterMatch): ListedPlacement | undefined {
     const status = this.status();
-    if (!status || this.exceeds(coverage)) return undefined;
-    const { waves, clusters, ...summary } = status;
-    return summary;
+    return status && !this.exceeds(coverage) ? listed(status) : undefined;
+  }
+
+  /** The order for the last revision that a cluster has fetched, with that revision's content. */
+  lastOrder(cluster: string): { source: string; order: Order; content: string } | undefined {
+    const { state, storage } = this.#driver;
+    const member = state?.rollout.members.get(cluster);
+    if (!state || member?.taken === undefined) return undefined;
+    const order = orderFor(state, { ...member, selected: true, leaving: false, revision: member.taken });
+    return { source: sourceOf(state.owner), order, content: storage.content(digestOf(state.revisions, member.taken)) };
   }
 
   history(): PlacementHistory | undefined {

@@ -1,6 +1,6 @@
 import { withDeadline } from "../../src/common/deadline.ts";
 import { messageOf } from "../../src/kube/errors.ts";
-import { afterSending, type Member, type Presence } from "../../src/placements/model/members.ts";
+import { afterSending, type HubAnswer, type Member } from "../../src/placements/model/members.ts";
 import { termsFor } from "../../src/placements/model/orders.ts";
 import { type PlacementOwner, sourceOf } from "../../src/placements/model/owner.ts";
 import { dependenciesIn, findRevision } from "../../src/placements/model/revisions.ts";
@@ -54,7 +54,7 @@ export class PlacementSender {
     const name = assignmentName(this.#name, sourceOf(state.owner));
     const due = counted(state.rollout, SENDING).filter(({ id }) => (this.#retryAt.get(id) ?? 0) <= Date.now());
     const { hubAnswer, hubRetry } = timingOf(this.#env);
-    const answers = new Map<string, { sent: Member; presence: Presence }>();
+    const answers = new Map<string, HubAnswer & { sent: Member }>();
     await Promise.all(
       due.take(SENDS_PER_ALARM).map(async (sent) => {
         const { id, revision, send } = sent;
@@ -63,7 +63,7 @@ export class PlacementSender {
         this.#sending.set(id, { checkedIn: false });
         try {
           const answer = hubOf(this.#env, { id }).assign({ name, revision, dependsOn, removal }, send === "order");
-          answers.set(id, { sent, presence: await withDeadline(answer, hubAnswer, "it") });
+          answers.set(id, { ...(await withDeadline(answer, hubAnswer, "it")), sent });
           this.#retryAt.delete(id);
         } catch (error) {
           createLogger({ placement: this.#name, cluster: id }).warn("a hub did not take a placement", {
@@ -77,8 +77,8 @@ export class PlacementSender {
       const answer = answers.get(member.id);
       if (!answer) return member;
       // A run that began after the hub answered knows better.
-      const presence = this.#sending.get(member.id)?.checkedIn ? "connected" : answer.presence;
-      return afterSending(member, answer.sent, presence, Date.now());
+      const checkedIn = this.#sending.get(member.id)?.checkedIn;
+      return afterSending(member, answer.sent, checkedIn ? { presence: "connected" } : answer, Date.now());
     };
     store((rollout) =>
       withEach(

@@ -1,7 +1,7 @@
 import { createOperator } from "../../src/index.ts";
+import { banners } from "./banner.ts";
 
-// Placements are built in, so a Worker that only rolls objects out needs no controller of its own.
-const operator = createOperator({ controllers: [] });
+const operator = createOperator({ controllers: [banners] });
 
 export const { Reconciler, ClusterHub, Fleet, Placement } = operator.durableObjects;
 export default operator;

@@ -4,17 +4,20 @@ import { headline, placedTable, waveBars } from "../../src/placements/command/di
 import { findBinaries } from "../../src/testing/binaries.ts";
 import { startFleet, type TestFleet } from "../../src/testing/fleet.ts";
 import { waitFor } from "../../src/testing/wait.ts";
+import { Banner } from "./banner.ts";
 
 const NAME = "web";
 const PROD = { env: "prod" };
 
 /** Three throwaway clusters on one Worker. */
-export async function startFleetDemo(): Promise<TestFleet> {
+export async function startFleetDemo(port: number | undefined): Promise<TestFleet> {
   await findBinaries({ progress: (line) => print([line]) });
   print(["Starting three control planes, the Worker and their relays…"]);
   const adminToken = process.env.OUTRIGGER_ADMIN_TOKEN;
   return startFleet({
     worker: "scripts/demo/fleet-worker.ts",
+    port,
+    crds: [Banner],
     vars: adminToken ? { OUTRIGGER_ADMIN_TOKEN: adminToken } : {},
     controlPlane: { controllerManager: false },
     clusters: {
@@ -38,8 +41,10 @@ export async function showRollouts(fleet: TestFleet): Promise<string[]> {
         maxConcurrent: 1,
         soak: "2s",
       },
+      substitute: true,
       objects: [
-        { apiVersion: "v1", kind: "ConfigMap", metadata, data: { colour: "blue" } },
+        // biome-ignore lint/suspicious/noTemplateCurlyInString: a placement's variable
+        { apiVersion: Banner.apiVersion, kind: Banner.kind, metadata, spec: { text: "Hello from ${cluster.id}" } },
         { apiVersion: "v1", kind: "Service", metadata, spec: { selector: { app: NAME }, ports: [{ port }] } },
       ],
     });

@@ -81,13 +81,20 @@ export function startEnvironment(options: EnvironmentOptions): Promise<Environme
 
 /** @internal The Worker of an environment or a fleet. */
 export function startOperator(
-  { worker, settings, vars, timing }: Pick<EnvironmentOptions, "worker" | "settings" | "vars" | "timing">,
+  {
+    worker,
+    settings,
+    vars,
+    timing,
+    port,
+  }: Pick<EnvironmentOptions, "worker" | "settings" | "vars" | "timing"> & { port?: number | undefined },
   stateDirectory: string,
   logs: LogLine[],
 ): Promise<LocalWorker> {
   return startWorker({
     mapStacks: true,
     entry: worker,
+    port,
     vars: { OUTRIGGER_SETTINGS: settings, ...vars },
     timing: { ...PATIENT, ...timing },
     stateDirectory,

@@ -16,6 +16,8 @@ export interface FleetOptions<Id extends string>
   clusters: Record<Id, PerCluster>;
   /** @internal */
   timing?: EnvironmentOptions["timing"];
+  /** @internal */
+  port?: number | undefined;
 }
 
 /** One Worker, and for each cluster a real control plane and a relay. */

@@ -6,7 +6,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { type Environment, startEnvironment } from "../../src/testing/index.ts";
 import { eventually } from "../support/eventually.ts";
 import { withDeclaredPermissions } from "../support/scenarios.ts";
-import { bundleWithWrangler, launchChromium, signIn } from "./chromium.ts";
+import { bundleWithWrangler, button, launchChromium, lookAt, openPage, region, signIn, textOf } from "./chromium.ts";
 import { Probe, Site } from "./kinds.ts";
 
 const HOSTILE = `<img src=x onerror="document.title='taken'"></td><script>document.title='taken'</script>${"w".repeat(300)}`;
@@ -51,27 +51,8 @@ afterAll(async () => {
   await rm(directory, { recursive: true, force: true });
 });
 
-/** A page whose test fails if it throws, breaks its policy or asks for anything from elsewhere. */
-async function open({ token = env.worker.adminToken, hash = "", clock = false, ...options } = {}) {
-  const page = await browser.newPage(options);
-  page.setDefaultTimeout(60_000);
-  const faults = [];
-  page.on("pageerror", (error) => faults.push(error.message));
-  page.on("console", (line) => /Content.Security|Trusted/i.test(line.text()) && faults.push(line.text()));
-  page.on("request", (request) => request.url().startsWith(env.worker.url) || faults.push(request.url()));
-  onTestFinished(async () => {
-    await page.close();
-    expect(faults).toEqual([]);
-  });
-  if (clock) await page.clock.install();
-  await page.goto(`${env.worker.url}/${hash}`);
-  if (token) await signIn(page, token);
-  return page;
-}
+const open = (options?) => openPage(browser, env.worker, options);
 
-const region = (page, name) => page.getByRole("region", { name, exact: true });
-const button = (page, name) => page.getByRole("button", { name, exact: true });
-const textOf = (locator) => eventually(() => locator.innerText());
 /** For what only a later refresh shows. It moves on the clock of a page that was opened with one. */
 const laterTextOf = (locator) =>
   eventually(() =>
@@ -102,7 +83,9 @@ test("signing in needs a token, outlasts a reload, and leaves nothing for script
 
 test("failing keys come first, then each cluster's state and what it lacks", async () => {
   const page = await open();
-  await textOf(region(page, "Clusters")).toMatch(/test.*1 failing.*1 missing CRD.*\d+\.\d+\.\d+.*unborn.*new/s);
+  await textOf(region(page, "Clusters")).toMatch(
+    /test.*1 failing.*1 missing CRD.*\d+\.\d+\.\d+.*unborn.*never connected/s,
+  );
   expect(await page.locator("h2").allInnerTexts()).toEqual(["Failing keys", "Clusters", "Controllers"]);
   await page.getByRole("link", { name: "test", exact: true }).click();
   await textOf(region(page, "Problems")).toMatch(/backups\.example\.com.*may not delete configmaps/s);
@@ -122,14 +105,7 @@ test.each(["light", "dark"])(
       await visit(page, place);
       await textOf(page.locator("main")).toContain(HOSTILE);
       expect(await page.locator("main img, main script").count()).toBe(0);
-      for (const width of [1280, 1010, 360]) {
-        await page.setViewportSize({ width, height: 800 });
-        const overflowing = `[...document.querySelectorAll("html, .card")].filter((e) => e.scrollWidth > e.clientWidth)`;
-        expect(await page.evaluate(`${overflowing}.map((e) => e.ariaLabel ?? "page")`), `${name} ${width}`).toEqual([]);
-        const folder = process.env.OUTRIGGER_SCREENSHOTS;
-        if (folder)
-          await page.screenshot({ path: join(folder, `${name}-${colorScheme}-${width}.png`), fullPage: true });
-      }
+      await lookAt(page, `${name}-${colorScheme}`);
     }
     const red = Number(/\d+/.exec(await page.evaluate("getComputedStyle(document.body).backgroundColor")));
     expect(red > 128).toBe(colorScheme === "light");
@@ -155,6 +131,8 @@ test("a key is found, reconciled, paused and resumed from the keyboard, which ke
   await region(page, "Pauses").waitFor();
   expect(await paused()).toMatchObject([{ controller: "site", namespace: "default", name: "fine", reason: "looking" }]);
   await page.keyboard.press("Enter");
+  await page.getByRole("dialog").waitFor();
+  await page.keyboard.press("Enter");
   await button(page, "Pause default/fine").waitFor();
   expect(await paused()).toEqual([]);
 });
@@ -177,8 +155,10 @@ test("a pause is confirmed first, and a resume says what still holds the object"
   });
   await visit(page, PLACES.key);
   await button(page, `Resume default/${LONG_NAME}`).first().click();
+  await button(page, "Resume").click();
   await textOf(page.getByRole("status")).toContain("nothing runs yet: site is paused too");
   await button(page, "Resume site").click();
+  await button(page, "Resume").click();
   await eventually(pauses).toEqual([]);
 });
 
@@ -189,7 +169,34 @@ test("a pause is seen and ended in a cluster that is away, from a tab whose sess
   const headers = { authorization: `Bearer ${env.worker.adminToken}` };
   await page.context().request.post(`${env.worker.url}/dashboard/session`, { headers });
   await button(page, "Resume site").click();
+  await button(page, "Resume").click();
   await textOf(page.getByRole("status")).toBe("Resumed site");
+});
+
+test("pauses that end at different times have a row each, and Back closes a dialog", async () => {
+  const durations = { test: "1h", unborn: "4h" };
+  for (const [id, lasting] of Object.entries(durations)) {
+    await env.worker.admin("POST", `/v1/clusters/${id}/pause`, { controller: "probe", reason: "audit", for: lasting });
+    onTestFinished(() => env.worker.admin("POST", `/v1/clusters/${id}/resume`, { controller: "probe" }));
+  }
+  const page = await open();
+  await textOf(region(page, "Pauses")).toMatch(/probe\s+in test.*probe\s+in unborn/s);
+  await page.getByRole("link", { name: "test", exact: true }).click();
+  await button(page, "Pause cluster test").click();
+  await page.getByRole("dialog").waitFor();
+  await page.goBack();
+  await page.getByRole("dialog").waitFor({ state: "detached" });
+});
+
+test("a search keeps the fleet's filter, and goes by text that was typed without Enter", async () => {
+  const page = await open({ hash: "#filter=env%3Dstaging" });
+  await page.getByRole("link", { name: /^See all/ }).click();
+  await button(page, "Search beyond filter env=staging").waitFor();
+  await textOf(region(page, "Objects")).toContain(LONG_NAME);
+  expect(await page.locator("main").innerText()).not.toContain("unborn");
+  await page.getByLabel("Find an object").fill("fine");
+  await page.getByLabel("Show", { exact: true }).selectOption("All objects");
+  await textOf(region(page, "Objects")).toMatch(/1 object,.*default\/fine/s);
 });
 
 test("a failing object is called so, and a mistyped one has no page to pause it from", async () => {
@@ -219,7 +226,7 @@ test("among 1,000 clusters the troubled ones come first, they can be filtered, a
     });
   });
   await signIn(page, env.worker.adminToken);
-  const names = () => eventually(() => region(page, "Clusters").getByRole("link").allInnerTexts());
+  const names = () => eventually(() => region(page, "Clusters").locator(".lead a").allInnerTexts());
   await names().toEqual(["c-999", ...clusters.slice(0, 49).map(({ id }) => id)]);
   expect(await region(page, "Clusters").locator("tbody tr").first().locator(".pill").allInnerTexts()).toEqual([
     "30 failing",
@@ -363,13 +370,16 @@ test("a placement's page shows who applied each revision and what that changed, 
   const hash = "#page=placements&placement=shown";
   const page = await open({ hash });
   await textOf(region(page, "History")).toMatch(/admin.*<img src=x/s);
-  await page.getByRole("button", { name: "Changes of revision 2" }).click();
-  await textOf(region(page, "Changes")).toMatch(/colour: "blue" → "red".*password: \(withheld\)/s);
+  await button(page, "Revision 2").click();
+  await textOf(region(page, "From revision 1 to revision 2")).toMatch(
+    /colour: "blue" → "red".*password: \(withheld\)/s,
+  );
   expect(await page.content()).not.toContain("hunter2");
 
   const reader = await open({ hash, token: "reader" });
   await textOf(region(reader, "History")).toContain("admin");
-  expect(await reader.getByRole("button", { name: /^Changes/ }).count()).toBe(0);
+  await button(reader, "Revision 2").click();
+  await textOf(region(reader, "History")).toContain("takes a token that may place");
 });
 
 test("an ownerless placement says so, in the list and on its page", async () => {

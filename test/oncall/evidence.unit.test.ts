@@ -67,6 +67,19 @@ test("a stack's frames are mapped to the source, and its message is left alone",
   expect(forUpload("{}")).toBeUndefined();
 });
 
+test("the line that is shown is the controller's, also where Outrigger's own files are not under node_modules", () => {
+  const sources = ["runtime/observe/stacks.ts", "runtime/run/transport.ts", "controllers/redkey/controller.ts"];
+  const clone = new TraceMap({
+    version: 3,
+    names: [],
+    sources: sources.map((name) => `../src/${name}`),
+    sourcesContent: ["", "throw lost;", "await client.apply();"],
+    mappings: [[[0, 1, 0, 0]], [[0, 2, 0, 0]]],
+  });
+  const { source } = mapStack(clone, "Error\n    at call (worker.js:1:1)\n    at reconcile (worker.js:2:1)");
+  expect(source).toEqual({ place: "src/controllers/redkey/controller.ts:1:1", text: "await client.apply();" });
+});
+
 test("the map of another bundle is refused, and only the last ten are kept", () => {
   const maps = new SourceMaps(rowsInMemory());
   expect(maps.put("v", compiled(`export const moved = 12345;\n${SOURCE}`).map, STACK)).toBe("other-bundle");

@@ -36,7 +36,7 @@ export class Simulation {
       const answered = (member) => {
         if (!member.send) return member;
         this.sent.push(member.id);
-        return afterSending(member, member, this.away.has(member.id) ? "away" : "connected", this.now);
+        return afterSending(member, member, { presence: this.away.has(member.id) ? "away" : "connected" }, this.now);
       };
       this.change((rollout) => ({ ...rollout, members: rollout.members.map(answered) }));
     }

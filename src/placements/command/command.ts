@@ -56,7 +56,7 @@ export function placementCommand(): Command {
     historyCommand(),
     diffCommand(),
     approveCommand(),
-    steerCommand("pause", "give the current revision to no further cluster"),
+    steerCommand("pause", "give the current revision to no further cluster").option("--reason <text>", "say why"),
     steerCommand("resume", "end a pause or, if there is none, try the failed clusters again"),
     steerCommand("retry", "give the failed clusters a new try, or roll out again what rollout.onFailure has undone"),
     undoCommand(),
@@ -206,17 +206,18 @@ interface SteerFlags extends WaitFlags {
   skipWave?: true;
   to?: number;
   note?: string;
+  reason?: string;
 }
 
 async function steer(action: Steer, name: string, flags: SteerFlags): Promise<PlacementStatus | UndoneStatus> {
-  const { revision, removal, cluster: clusters, skipWave, to, note } = flags;
+  const { revision, removal, cluster: clusters, skipWave, to, note, reason } = flags;
   if (clusters && !removal) throw new Error("--cluster goes with --removal");
   const { call } = adminClient(flags);
   const param = { name };
   if (action === "approve")
     return call(placement.approve.$post, { param, json: { revision, removal, clusters, skipWave } });
   if (action === "undo") return call(placement.undo.$post, { param, json: { revision, to, note } });
-  return call(placement[action].$post, { param, json: { revision } });
+  return call(placement[action].$post, { param, json: { revision, reason } });
 }
 
 function steerCommand(action: Steer, description: string): Command {

@@ -1,5 +1,6 @@
 import { someOf, table } from "../../cli/output.ts";
 import { timestamp } from "../../kube/object.ts";
+import { pauseNotes } from "../../protocol/admin/wording.ts";
 import type {
   PlacedCluster,
   PlacementHistory,
@@ -30,9 +31,10 @@ export function advice({
   completedRevision = revision,
   waves,
   clusters,
+  pause,
 }: PlacementStatus): string[] {
   if (phase === "approval") return [`To go on: outrigger placement approve ${name}`];
-  if (phase === "paused") return [`To go on: outrigger placement resume ${name}`];
+  if (phase === "paused") return [`To end the pause${pauseNotes(pause ?? {})}: outrigger placement resume ${name}`];
   if (waves.some(({ lost }) => lost)) {
     return [`Label a cluster into the wave, or go on without it: outrigger placement approve ${name} --skip-wave`];
   }

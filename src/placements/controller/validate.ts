@@ -1,99 +1,25 @@
-/** Applies a placement to one cluster as a dry run. It is no key's run: the Worker calls the relay, and stores nothing. */
-import { abridged, isApiError, messageOf } from "../../kube/errors.ts";
-import { type KubeObject, valuesAt } from "../../kube/object.ts";
+/** What a cluster would refuse, delete or keep if it were given a revision. */
+import { isApiError } from "../../kube/errors.ts";
+import { valuesAt } from "../../kube/object.ts";
 import { groupOf } from "../../kube/owner.ts";
-import { RECORD_PREFIX } from "../../protocol/apply-set.ts";
-import type { Passed } from "../../protocol/calls.ts";
-import type { ClusterValues } from "../../protocol/cluster-values.ts";
-import { SecretValues } from "../../protocol/secret-values.ts";
-import { isHook } from "../../runtime/apply-set/hooks/annotations.ts";
-import {
-  groupKindOf,
-  identitiesOf,
-  identityOf,
-  type ObjectManifest,
-  type ObjectRef,
-} from "../../runtime/apply-set/manifest.ts";
-import { PART_OF } from "../../runtime/apply-set/membership.ts";
+import { groupKindOf, identitiesOf, identityOf, type ObjectManifest } from "../../runtime/apply-set/manifest.ts";
 import { DEFINITION, isGuard } from "../../runtime/apply-set/order.ts";
-import { type AppliedObject, ApplySetError } from "../../runtime/apply-set/types.ts";
-import { createClient } from "../../runtime/client/client.ts";
-import { type ClientSession, createSession, type Write } from "../../runtime/client/session.ts";
-import { createTransport } from "../../runtime/run/transport.ts";
-import type { Order } from "../model/host.ts";
-import { type Content, render } from "../model/render.ts";
+import type { AppliedObject } from "../../runtime/apply-set/types.ts";
+import type { Content } from "../model/render.ts";
 import type { Finding, Validation } from "../model/validation.ts";
-import type { RecordPlace } from "../protocol/assignments.ts";
-import { setNameOf } from "../protocol/names.ts";
-import { placementController } from "./controller.ts";
-import { optionsToApply } from "./options.ts";
+import { runTrial, type Trial, type Tried } from "./trial.ts";
 
-/** Within the minute that the command line waits for an answer. */
-const DEADLINE_MS = 40_000;
-const MESSAGE_LENGTH = 1000;
-
-export interface Trial {
-  assignment: string;
-  order: Order & { to: "apply" };
-  content: Content;
-  values: ClusterValues;
-  /** Identifies this Worker. */
-  worker: string;
-  /** Carries a message of calls to a relay that sends every write as a dry run. */
-  send(message: string): Promise<Passed>;
+export async function validate(trial: Trial, deadlineMs?: number): Promise<Validation> {
+  // Nothing starts in a dry run, and dropped objects get their turn only beside healthy ones.
+  const health = () => ({ health: "healthy" }) as const;
+  const { items, ...failure } = await runTrial(trial, { health }, (one) => findingsIn(one, trial.content), deadlineMs);
+  return { cluster: trial.order.cluster.id, ...failure, findings: items };
 }
 
-/** What the writes that the cluster accepted would have done. */
-interface Effects {
-  applied: ObjectManifest[];
-  /** By identity. */
-  dropped: Map<string, Finding>;
-}
-
-export async function validate(trial: Trial, deadlineMs = DEADLINE_MS): Promise<Validation> {
-  const cluster = trial.order.cluster.id;
-  const secrets = new SecretValues();
-  const late = new AbortController();
-  const timer = setTimeout(() => late.abort(new Error(`it did not finish within ${deadlineMs / 1000} s`)), deadlineMs);
-  const transport = createTransport(trial.send, late.signal, { secrets });
-  const brief = (text: string): string => abridged(secrets.redact(text), MESSAGE_LENGTH);
-  try {
-    const session = createSession({ transport, secrets, fieldManager: placementController.fieldManager });
-    const findings = await tryOut(trial, session);
-    return { cluster, findings: findings.map((one) => ({ ...one, message: one.message && brief(one.message) })) };
-  } catch (error) {
-    return { cluster, error: brief(messageOf(error)), findings: [] };
-  } finally {
-    clearTimeout(timer);
-    late.abort();
-  }
-}
-
-async function tryOut(
-  { assignment, order, content, values, worker }: Trial,
-  session: ClientSession,
-): Promise<Finding[]> {
-  const place = JSON.parse((await session.transport.call({ op: "confirm" })).body) as RecordPlace;
-  const { hooks = [], members = [] } = Object.groupBy(render(content, { ...order.cluster, values }), (object) =>
-    content.hooks && isHook(object) ? "hooks" : "members",
-  );
-  const effects: Effects = { applied: [], dropped: new Map() };
-  const setName = setNameOf(assignment);
-  const { objects } = await createClient({ ...session, write: noting(session, setName, effects) })
-    .applySet(setName, members, {
-      ...optionsToApply(order, content, { place, worker, rehearsal: true }),
-      // Nothing starts in a dry run, and dropped objects get their turn only beside healthy ones.
-      health: () => ({ health: "healthy" }),
-    })
-    .catch((error: unknown) => {
-      if (error instanceof ApplySetError) return error.set;
-      throw error;
-    });
-
-  // An apply set lists the wanted objects first, and then the dropped ones that are still there.
-  const findings = new Map(effects.dropped);
-  const coming = [...effects.applied, ...hooks];
-  const dropsGuard = [...effects.dropped.values()].some((one) => isGuard(one) && one.outcome === "deleted");
+function findingsIn({ applied, dropped, members, hooks, objects }: Tried, content: Content): Finding[] {
+  const findings = new Map(dropped);
+  const coming = [...applied, ...hooks];
+  const dropsGuard = [...dropped.values()].some((one) => isGuard(one) && one.outcome === "deleted");
   for (const [index, object] of objects.entries()) {
     const { apiVersion, kind, namespace, name, error, message } = object;
     const ref = { apiVersion, kind, namespace, name };
@@ -108,34 +34,6 @@ async function tryOut(
   for (const identity of identitiesOf(hooks, content.namespace))
     if (findings.get(identity)?.outcome === "deleted") findings.delete(identity);
   return [...findings.values()];
-}
-
-/** A session's `write`, which notes what each write would have done. */
-function noting(session: ClientSession, setName: string, { applied, dropped }: Effects): ClientSession["write"] {
-  let record: KubeObject | undefined;
-  return async (write: Write) => {
-    const { verb, kind, key, body } = write;
-    const ref: ObjectRef = {
-      apiVersion: kind.apiVersion,
-      kind: kind.kind,
-      namespace: key.namespace,
-      name: key.name ?? "",
-    };
-    // A second write of the record would build on the first, which has not happened.
-    if (ref.kind === "ConfigMap" && ref.name === RECORD_PREFIX + setName) {
-      record ??= await session.write(write);
-      return record;
-    }
-    const reply = await session.write(write);
-    const holder = (body as Partial<KubeObject>).metadata?.labels?.[PART_OF];
-    const note = (outcome: Finding["outcome"]) => dropped.set(identityOf(ref), { ...ref, outcome });
-    if (verb === "apply") applied.push(body as ObjectManifest);
-    if (verb === "merge" && holder !== undefined) note(holder === null ? "kept" : "handed over");
-    if (verb !== "delete") return reply;
-    note("deleted");
-    // It counts as gone, or its finalizers would keep the others from being tried.
-    return {} as KubeObject;
-  };
 }
 
 /** A dependency is often applied together with the placement that needs it. */

@@ -32,6 +32,7 @@ export interface Standing {
   message: string;
   /** When time alone may change something. */
   wakeAt?: number | undefined;
+  soakEndsAt?: number | undefined;
   /** With `approval`: the wave that waits. */
   awaitedWave?: number | undefined;
   /** With `waiting`: the wave that has lost its clusters, if that is why. */
@@ -146,12 +147,12 @@ function proceed(given: Rollout, strategy: Strategy, now: number): Advanced {
   if (vouchers && strategy.soakMs > 0) {
     const soakEnd = read(vouchers.healthySince) + strategy.soakMs;
     const message = `Wave ${name} is healthy, and must stay so until ${new Date(soakEnd).toISOString()}.`;
-    if (now < soakEnd) return stay("soaking", message, { wakeAt: soakEnd });
+    if (now < soakEnd) return stay("soaking", message, { wakeAt: soakEnd, soakEndsAt: soakEnd });
     // A cluster that has gone away reports nothing, which would pass for staying healthy.
     if (read(vouchers.probedAt) < soakEnd) {
       const unasked = rollout.members.search(rollout, (some) => some(vouchers.probedAtUnlessSending) < soakEnd);
       const probing = withEach(rollout, unasked, (one) => ({ ...one, send: "probe" }));
-      return { rollout: probing, standing: { phase: "soaking", message } };
+      return { rollout: probing, standing: { phase: "soaking", message, soakEndsAt: soakEnd } };
     }
   }
   if (strategy.waves[begun]?.approval && !rollout.approved.includes(begun)) {

@@ -56,7 +56,8 @@ export interface Submission extends RevisionContent {
 }
 
 export type Command =
-  | { action: "pause" | "resume" | "skip-wave" }
+  | { action: "pause"; by: string; reason?: string | undefined }
+  | { action: "resume" | "skip-wave" }
   /** From now on the current revision waits for these revisions of its dependencies. */
   | { action: "retry"; dependsOn?: Revision["dependsOn"] }
   /** `wave` is counted from 1, and must be the one that waits. */
@@ -204,8 +205,10 @@ export function afterCommand(
   const { rollout } = state;
   const { awaitedWave, lostWave, message } = advance(rollout, now).standing;
   switch (command.action) {
-    case "pause":
-      return { ...state, rollout: { ...rollout, paused: true } };
+    case "pause": {
+      const pause = { by: command.by, at: now, reason: command.reason };
+      return rollout.paused ? state : { ...state, pause, rollout: { ...rollout, paused: true } };
+    }
     case "resume":
       return { ...state, rollout: rollout.paused ? { ...rollout, paused: false } : retried(rollout, now) };
     case "retry": {

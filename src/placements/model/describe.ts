@@ -6,8 +6,11 @@ import { dependenciesIn, findRevision } from "./revisions.ts";
 import { hasCurrent, isFinished, isUndone, type Rollout, waveName } from "./rollout.ts";
 import { selects } from "./spec.ts";
 import type { PlacementState } from "./state.ts";
-import type { PlacedCluster, PlacementHistory, PlacementStatus } from "./status.ts";
+import type { ListedPlacement, PlacedCluster, PlacementHistory, PlacementStatus } from "./status.ts";
 import { planUndo } from "./undo.ts";
+
+const FAILED: PlacedCluster["state"][] = ["failed", "refused", "ahead"];
+const DESELECTED: PlacedCluster["state"][] = ["deselected", "unremoved"];
 
 export function describePlacement(name: string, state: PlacementState, now: number): PlacementStatus {
   const { owner, ownerless = false, setback } = state;
@@ -19,8 +22,8 @@ export function describePlacement(name: string, state: PlacementState, now: numb
     .sort((a, b) => a.wave - b.wave || (a.id < b.id ? -1 : 1));
   const count = (...states: PlacedCluster["state"][]): number =>
     clusters.filter(({ state }) => states.includes(state)).length;
-  const listed = strategy?.waves.length ?? 0;
-  const length = listed === 0 || members.some(({ wave }) => wave === listed) ? listed + 1 : listed;
+  const given = strategy?.waves.length ?? 0;
+  const length = given === 0 || members.some(({ wave }) => wave === given) ? given + 1 : given;
   const finished = isFinished(rollout);
   return {
     name,
@@ -37,20 +40,28 @@ export function describePlacement(name: string, state: PlacementState, now: numb
     message: setback
       ? `${standing.message} Revision ${setback.revision} was undone, because ${setback.reason}`
       : standing.message,
+    pause: rollout.paused ? state.pause : undefined,
+    soakEndsAt: standing.soakEndsAt,
     total: clusters.length - count("deselected", "removing", "unremoved"),
     healthy: count("healthy"),
-    failed: count("failed", "refused", "ahead"),
+    failed: count(...FAILED),
     away: count("away"),
-    deselected: count("deselected", "unremoved"),
+    deselected: count(...DESELECTED),
     waves: Array.from({ length }, (_, wave) => ({
       number: wave + 1,
       name: waveName(strategy, wave),
       begun: wave < rollout.begun || finished,
+      needsApproval: strategy?.waves[wave]?.approval === true,
       awaitsApproval: standing.awaitedWave === wave,
       lost: standing.lostWave === wave,
     })),
     clusters,
   };
+}
+
+export function listed({ waves, clusters, ...summary }: PlacementStatus): ListedPlacement {
+  const troubled = clusters.filter(({ state }) => FAILED.includes(state) || DESELECTED.includes(state));
+  return { ...summary, troubled: troubled.map(({ id, state }) => ({ id, state })) };
 }
 
 export function observe(name: string, state: PlacementState, changed: boolean, now: number): Observation {

@@ -3,7 +3,7 @@ import { identityOf, type ObjectRef, refTo } from "../../runtime/apply-set/manif
 import { isKept } from "../../runtime/apply-set/membership.ts";
 import { conflict, type Refused } from "./host.ts";
 import { type ClusterPatch, type Content, render } from "./render.ts";
-import { findRevision } from "./revisions.ts";
+import { digestOf, findRevision } from "./revisions.ts";
 import { FieldDisplay, type ShownFields } from "./shown-fields.ts";
 import type { ContentReader, PlacementState } from "./state.ts";
 import type { Terms } from "./terms.ts";
@@ -37,7 +37,7 @@ type Policy = Pick<Terms, "prune" | "keep">;
 
 const NO_FIELDS: ShownFields = { fields: [], moreFields: 0 };
 
-/** By default, the current revision against the one before it. A `from` of 0 stands for nothing. */
+/** By default, the current revision against the one before it. 0 stands for nothing, so `to: 0` shows a removal. */
 export function diffRevisions(
   name: string,
   { revisions, rollout }: PlacementState,
@@ -46,9 +46,14 @@ export function diffRevisions(
 ): RevisionDiff | Refused {
   const { to = rollout.current, from = to - 1 } = asked;
   const [earlier, later] = [findRevision(revisions, from), findRevision(revisions, to)];
+  if (earlier && to === 0) {
+    const { prune } = read(digestOf(revisions, rollout.current));
+    const objects = objectChanges(read(earlier.digest), undefined, { prune, keep: [] }, new FieldDisplay([]));
+    return { from, to, spec: NO_FIELDS, patches: [], objects: objects.filter(({ hook }) => !hook) };
+  }
   if (!later || (!earlier && from !== 0)) {
     const known = revisions.map(({ revision }) => revision).join(", ");
-    return conflict(`${name} has no revision ${later ? from : to}; its history has ${known}`);
+    return conflict(`${name} has no revision ${later || to === 0 ? from : to}; its history has ${known}`);
   }
   const [before, after] = [earlier && read(earlier.digest), read(later.digest)];
   const display = new FieldDisplay([before, after]);

@@ -5,6 +5,7 @@
  */
 import * as z from "zod";
 import { deepEqual } from "../../kube/object.ts";
+import type { PauseRecord } from "../../protocol/cluster.ts";
 import type { LabelledCluster } from "./spec.ts";
 import { BackedUp } from "./terms.ts";
 
@@ -68,8 +69,12 @@ export interface MemberReport extends Pick<Member, "ticket" | "health" | "messag
   unverified?: true | undefined;
 }
 
-/** What a hub says of its relay. */
-export type Presence = "connected" | "away";
+/** What a hub says of its cluster. */
+export interface HubAnswer {
+  presence: "connected" | "away";
+  /** A pause that keeps the placement from running there. */
+  pause?: Pick<PauseRecord, "by" | "reason"> | undefined;
+}
 
 export function newMember({ id, labels, enrolledAt }: EnrolledCluster, wave: number, now: number): Member {
   return {
@@ -131,12 +136,18 @@ export function hasFailed({ health }: Member): boolean {
 }
 
 /** Takes in a hub's answer to what `sent` had to send. */
-export function afterSending(member: Member, sent: Member, presence: Presence, now: number): Member {
+export function afterSending(member: Member, sent: Member, { presence, pause }: HubAnswer, now: number): Member {
   // Something newer is waiting to be sent, and its answer will be the one that counts.
   if (member.ticket !== sent.ticket && member.send) return member;
-  const answered = { ...member, send: undefined, probedAt: now, away: presence === "away" };
+  // The run that follows the pause reports, which replaces this message.
+  const message = pause && member.health === "progressing" ? pausedMessage(pause) : member.message;
+  const answered = { ...member, message, send: undefined, probedAt: now, away: presence === "away" };
   // What is due to it is decided again when it returns. By then this revision may have halted or been replaced.
   return answered.away && isUntaken(member) ? takenBack(answered, now) : answered;
+}
+
+function pausedMessage({ by, reason }: NonNullable<HubAnswer["pause"]>): string {
+  return `it is paused in this cluster${by ? ` by ${by}` : ""}${reason ? `: ${reason}` : ""}`;
 }
 
 export function afterReport(member: Member, report: MemberReport, now: number): Member {

@@ -44,6 +44,8 @@ export const PlacementRecord = z.object({
    * asked for. `removal` is as it was submitted, since going back can change that.
    */
   setback: z.object({ revision: z.int(), reason: z.string(), removal: Settings.shape.removal }).optional(),
+  /** Who last paused the rollout, when and why. Whether it still is paused is in `progress`. */
+  pause: z.object({ by: z.string(), at: z.number(), reason: z.string().optional() }).optional(),
   /** Something has changed that its owner has not been woken for. */
   ownerBehind: z.boolean(),
 });

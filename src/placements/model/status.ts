@@ -62,6 +62,10 @@ export interface PlacementSummary {
   setback?: { revision: number; reason: string } | undefined;
   phase: PlacementPhase;
   message: string;
+  /** While it is paused: by which token, when and why. */
+  pause?: { by: string; at: number; reason?: string | undefined } | undefined;
+  /** While a wave soaks: when it will have been healthy for long enough. */
+  soakEndsAt?: number | undefined;
   /** The clusters that it selects. */
   total: number;
   /** Those that have the current revision, and are healthy with it. */
@@ -73,9 +77,21 @@ export interface PlacementSummary {
   deselected: number;
 }
 
+export interface ListedPlacement extends PlacementSummary {
+  /** The clusters that `failed` and `deselected` count. */
+  troubled: Pick<PlacedCluster, "id" | "state">[];
+}
+
 export interface PlacementStatus extends PlacementSummary {
   /** `number` is counted from 1. Waves that select no cluster are listed too. One that is `lost` holds up the rest. */
-  waves: { number: number; name: string; begun: boolean; awaitsApproval: boolean; lost: boolean }[];
+  waves: {
+    number: number;
+    name: string;
+    begun: boolean;
+    needsApproval: boolean;
+    awaitsApproval: boolean;
+    lost: boolean;
+  }[];
   clusters: PlacedCluster[];
 }
 
@@ -110,4 +126,25 @@ export interface PlacementHistory {
   undoAtOnce?: boolean | undefined;
   /** Oldest first. */
   revisions: PlacementRevision[];
+}
+
+/** An object or a hook of a placement, in one cluster. */
+export interface PlacedObject {
+  kind: string;
+  namespace?: string | undefined;
+  name: string;
+  /** For a hook: its event, such as `pre-upgrade`. */
+  hook?: string | undefined;
+  /** `pending`: it has yet to be applied or run. `dropped`: the revision leaves it out, and it has yet to go. */
+  state: "pending" | "progressing" | "healthy" | "failed" | "dropped";
+  message?: string | undefined;
+}
+
+/** What a cluster has of the last revision that it fetched, as read just now. */
+export interface PlacedObjects {
+  /** Absent if it has fetched none. */
+  revision?: number | undefined;
+  objects: PlacedObject[];
+  /** Why they could not be read. */
+  error?: string | undefined;
 }

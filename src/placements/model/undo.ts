@@ -9,6 +9,7 @@ import { AHEAD, FAILED, isFinished, isUndone, type Rollout, withRevision } from 
 import { counted, tally } from "./roster.ts";
 import { withClusters } from "./selection.ts";
 import type { ContentReader, PlacementState } from "./state.ts";
+import type { UndoneStatus } from "./status.ts";
 
 /** A cluster that was away through more undone revisions than this is reported as ahead, and left alone. */
 const MAX_UNDONE = 200;
@@ -70,9 +71,11 @@ export function afterUndo(
   }: { to?: number | undefined; survey: { clusters: readonly EnrolledCluster[] }; by?: Authorship | undefined },
   read: ContentReader,
   now: number,
-): (PlacementState & { plan: UndoPlan }) | Refused {
+): (PlacementState & Pick<UndoneStatus, "undo">) | Refused {
   const plan = planUndo(name, state, to);
-  return "refused" in plan ? plan : { ...goneBack(state, { ...plan, to, by }, survey.clusters, read, now), plan };
+  if ("refused" in plan) return plan;
+  const undo = { to: plan.target.revision, atOnce: plan.atOnce };
+  return { ...goneBack(state, { ...plan, to, by }, survey.clusters, read, now), undo };
 }
 
 /** What `onFailure: undo` makes of a rollout that has halted, or `undefined` if it is to stay as it is. */

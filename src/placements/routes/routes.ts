@@ -7,7 +7,7 @@ import { allow } from "../../worker/access/allow.ts";
 import { body, checked, declared, query } from "../../worker/admin/input.ts";
 import { type AppEnv, readBody, refuse } from "../../worker/http.ts";
 import type { Command } from "../model/changes.ts";
-import type { Claim } from "../model/host.ts";
+import type { Claim, Refused } from "../model/host.ts";
 import { PlacementName } from "../model/spec.ts";
 import { Commit } from "../model/state.ts";
 import type { PlacementStatus, UndoneStatus } from "../model/status.ts";
@@ -89,6 +89,12 @@ export function placementRoutes() {
       return c.json(found(c, status));
     })
     .get("/v1/placements/:name/history", read, covered, async (c) => c.json(found(c, await stubOf(c).history())))
+    .get("/v1/placements/:name/clusters/:cluster", read, covered, async (c) =>
+      c.json(await new Placements(c.env).inspect(nameIn(c), checked(ClusterId, c.req.param("cluster")))),
+    )
+    .get("/v1/placements/:name/undo", read, covered, async (c) =>
+      c.json(unlessRefused(found(c, await new Placements(c.env).previewUndo(nameIn(c))))),
+    )
     .get(
       "/v1/placements/:name/diff",
       allow("place", { filtered: true }),
@@ -117,9 +123,10 @@ export function placementRoutes() {
     .delete("/v1/placements/:name", place("delete"), covered, query(DeleteQuery, "first"), async (c) =>
       c.json(await remove(c, c.req.valid("query")), 202),
     )
-    .post("/v1/placements/:name/pause", place("pause"), covered, body(CommandBody), async (c) =>
-      c.json(await steer(c, { action: "pause" }, c.req.valid("json"))),
-    )
+    .post("/v1/placements/:name/pause", place("pause"), covered, body(CommandBody), async (c) => {
+      const asked = c.req.valid("json");
+      return c.json(await steer(c, { action: "pause", by: c.var.caller.name, reason: asked.reason }, asked));
+    })
     .post("/v1/placements/:name/resume", place("resume"), covered, body(CommandBody), async (c) =>
       c.json(await steer(c, { action: "resume" }, c.req.valid("json"))),
     )
@@ -157,28 +164,42 @@ async function remove(c: Context<AppEnv>, asked: z.infer<typeof DeleteQuery>): P
   return unlessRefused(found(c, answer));
 }
 
-async function steer(
+/** Makes a change, and names in the audit record the revision that it was made to. */
+async function recorded(
+  c: Context<AppEnv>,
+  change: Promise<Refused | PlacementStatus | undefined>,
+  reason: string | undefined,
+  what?: string,
+): Promise<PlacementStatus> {
+  c.set("audit", { reason });
+  const status = unlessRefused(found(c, await change));
+  c.set("audit", { reason, detail: [status.name, `revision ${status.revision}`, what].filter(Boolean).join(", ") });
+  return status;
+}
+
+function steer(
   c: Context<AppEnv>,
   command: Command,
   { reason, revision }: z.infer<typeof CommandBody>,
-  detail?: string,
+  what?: string,
 ): Promise<PlacementStatus> {
-  c.set("audit", { reason, detail });
-  return unlessRefused(found(c, await stubOf(c).steer(command, revision)));
+  return recorded(c, stubOf(c).steer(command, revision), reason, what);
 }
 
-async function retry(c: Context<AppEnv>, { reason, revision }: z.infer<typeof CommandBody>): Promise<PlacementStatus> {
-  c.set("audit", { reason });
-  return unlessRefused(found(c, await new Placements(c.env).retry(nameIn(c), c.get("caller").name, revision)));
+function retry(c: Context<AppEnv>, { reason, revision }: z.infer<typeof CommandBody>): Promise<PlacementStatus> {
+  return recorded(c, new Placements(c.env).retry(nameIn(c), c.get("caller").name, revision), reason);
 }
 
-function approve(c: Context<AppEnv>, asked: z.infer<typeof ApproveBody>): Promise<PlacementStatus> {
-  const { wave, removal, clusters, skipWave } = asked;
-  const name = c.req.param("name");
-  if (removal)
-    return steer(c, { action: "approve-removal", clusters }, asked, `${name}, its removal from deselected clusters`);
-  if (skipWave) return steer(c, { action: "skip-wave" }, asked, `${name}, skipping a wave`);
-  return steer(c, { action: "approve", wave }, asked);
+async function approve(c: Context<AppEnv>, asked: z.infer<typeof ApproveBody>): Promise<PlacementStatus> {
+  const { removal, clusters, skipWave } = asked;
+  if (removal) {
+    const from = clusters?.join(", ") ?? "deselected clusters";
+    return steer(c, { action: "approve-removal", clusters }, asked, `its removal from ${from}`);
+  }
+  const { waves } = found(c, await stubOf(c).status());
+  const wave = waves.find((one) => (skipWave ? one.lost : one.awaitsApproval));
+  if (skipWave) return steer(c, { action: "skip-wave" }, asked, `skipping wave ${wave?.name}`);
+  return steer(c, { action: "approve", wave: asked.wave ?? wave?.number }, asked, wave && `wave ${wave.name}`);
 }
 
 async function undo(c: Context<AppEnv>, asked: z.infer<typeof UndoBody>): Promise<UndoneStatus> {

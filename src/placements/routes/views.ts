@@ -1,13 +1,14 @@
 // What the routes under /v1/placements answer. `GET /v1/placements/{name}` and each command give a `PlacementStatus`,
 // `undo` gives an `UndoneStatus`, and `GET /v1/placements/{name}/history` gives a `PlacementHistory`.
 // `GET /v1/placements/{name}/diff`, which takes `?from=` and `?to=`, gives a `RevisionDiff`.
+// `GET /v1/placements/{name}/undo` gives what `undo` would, and `GET /v1/placements/{name}/clusters/{id}` `PlacedObjects`.
 // `POST /v1/placements/{name}/validate?wave=` takes a document, as `PUT` does, and gives a `Validation`.
 import type { PlacementPreview } from "../model/preview.ts";
-import type { PlacementStatus, PlacementSummary } from "../model/status.ts";
+import type { ListedPlacement, PlacementStatus } from "../model/status.ts";
 
 /** `GET /v1/placements`, which takes `?after=`. */
 export interface PlacementPage {
-  placements: PlacementSummary[];
+  placements: ListedPlacement[];
   /** Those that did not answer in time. A token that is limited to some clusters is not told their names. */
   unreadable: { name?: string | undefined; error: string }[];
   /** Pass this as `after` to get the next page. */

@@ -27,7 +27,7 @@ export interface ClusterStatus extends ClusterView {
   behind?: Behind | undefined;
   /** Beside `unavailable`: some of the keys that were failing. */
   stored?: StoredFailures | undefined;
-  /** Beside `status`: for each controller that is part of a larger whole, such as `orc`, the name of that whole. */
+  /** For each controller that is part of a larger whole, such as `orc`, the name of that whole. */
   partOf?: Record<string, string> | undefined;
   /** Beside `status`: the names in its settings and pauses that no controller has, as after a rename. */
   unknownNames?: string[] | undefined;
@@ -154,7 +154,8 @@ export interface StoredFailures {
 }
 
 /** What the fleet's page shows of a cluster. */
-export interface ClusterSummary extends Pick<ClusterView, "id" | "labels" | "connection" | "awaySince" | "paused"> {
+export interface ClusterSummary
+  extends Pick<ClusterStatus, "id" | "labels" | "connection" | "awaySince" | "paused" | "behind"> {
   /** Whether its relay answered. If not, `controllers` and `troubled` hold only its stored failures. */
   answered: boolean;
   /** The clock that the times in `troubled` are by. */
@@ -177,6 +178,7 @@ export interface FleetSummary extends ClusterPage<ClusterSummary> {
 /** `GET /v1/clusters/{id}/objects`, and each cluster of `GET /v1/objects`. */
 export interface ClusterObjects {
   id: string;
+  labels: Record<string, string>;
   now: number;
   total: number;
   objects: KeyReport[];

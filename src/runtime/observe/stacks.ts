@@ -9,6 +9,7 @@ const MAX_SOURCE_LENGTH = 300;
 /** Rewrites the frames of a stack so that they name the sources instead of the bundle. */
 export function mapStack(map: TraceMap, stack: string): MappedStack {
   let innermost: MappedStack["source"];
+  const isFramework = frameworkTest(map);
   const mapped = stack.replace(FRAME, (frame, start: string, line: string, column: string, end: string) => {
     // V8 counts columns from 1, and source maps from 0.
     const origin = originalPositionFor(map, {
@@ -18,13 +19,24 @@ export function mapStack(map: TraceMap, stack: string): MappedStack {
     if (origin.source === null) return frame;
     // A map's paths lead from the bundler's output folder, which says nothing to a reader.
     const place = `${origin.source.replace(/^(\.\.\/)+/, "")}:${origin.line}:${origin.column + 1}`;
-    if (!innermost && !isDependency(origin.source)) {
+    if (!innermost && !isDependency(origin.source) && !isFramework(origin.source)) {
       const text = sourceContentFor(map, origin.source)?.split("\n")[origin.line - 1];
       innermost = text === undefined ? undefined : { place, text: text.trim().slice(0, MAX_SOURCE_LENGTH) };
     }
     return start + place + end;
   });
   return { stack: mapped, source: innermost };
+}
+
+/** In a clone of Outrigger, or with one linked in, its files are not under node_modules. They are found by this one. */
+function frameworkTest({ resolvedSources }: TraceMap): (source: string) => boolean {
+  const landmark = /runtime\/observe\/stacks\.[jt]s$/;
+  const root = resolvedSources.find((source) => landmark.test(source))?.replace(landmark, "");
+  if (root === undefined) return () => false;
+  return (source) =>
+    source.startsWith(root)
+      ? !source.startsWith(`${root}controllers/`)
+      : source.startsWith(root.replace(/src\/$/, "durable-objects/"));
 }
 
 function isDependency(source: string): boolean {

@@ -97,9 +97,9 @@ async function findObjects(
   wanted: ObjectSearch,
   timeoutMs?: number,
 ): Promise<ClusterObjects> {
-  const { id } = cluster;
+  const { id, labels } = cluster;
   const { report, failure } = await tryAsking(env, cluster, { about: "objects", ...wanted }, timeoutMs);
-  if (report) return { id, ...report };
+  if (report) return { id, labels, ...report };
   const { controller, search = "", show, offset, count } = wanted;
   const { troubled } = await storedFailures(env, registry, cluster);
   const found = troubled.filter(
@@ -110,6 +110,7 @@ async function findObjects(
   );
   return {
     id,
+    labels,
     now: Date.now(),
     total: found.length,
     objects: found.slice(offset, offset + count),

@@ -130,6 +130,7 @@ async function withStatus(
   return {
     ...cluster,
     behind,
+    partOf: registry.partOf,
     unavailable: failure,
     stored: stored && { ...stored, troubled: stored.troubled.slice(0, STORED_KEYS) },
   };

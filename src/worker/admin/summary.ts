@@ -1,6 +1,6 @@
 import type { ClusterPage, ClusterStatus, ClusterSummary, FleetSummary } from "../../protocol/admin/views.ts";
 import { type ControllerRow, controllerRows, totalActivity } from "../../protocol/admin/work.ts";
-import { sameScope } from "../../protocol/pauses.ts";
+import { foldPauses, sameScope } from "../../protocol/pauses.ts";
 import type { ControllerStatus, Problem } from "../../protocol/reports.ts";
 
 const TROUBLED_KEYS = 5;
@@ -23,7 +23,7 @@ export function summarise({ clusters, ...page }: ClusterPage<ClusterStatus>): Fl
 }
 
 function summaryOf(cluster: ClusterStatus, rows: ControllerRow[], now: number): ClusterSummary {
-  const { id, labels, connection, awaySince, paused, relays, status, stored } = cluster;
+  const { id, labels, connection, awaySince, paused, relays, status, stored, behind, partOf } = cluster;
   const isPaused = (controller: string): boolean => paused.some((pause) => sameScope(pause, { controller }));
   const reported = rows.map(({ name, parts, work }) => ({
     name,
@@ -49,7 +49,8 @@ function summaryOf(cluster: ClusterStatus, rows: ControllerRow[], now: number): 
     labels,
     connection,
     awaySince,
-    paused,
+    paused: foldPauses(paused, partOf),
+    behind,
     answered: status !== undefined,
     now: status?.now ?? now,
     versions: relays.map(({ version }) => version),

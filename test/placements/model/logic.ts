@@ -48,7 +48,7 @@ export const logic = {
     return submission && afterSubmission(state, { owner: state.owner }, { ...submission, survey }, read, now);
   },
   undo(state, to, survey, now) {
-    const { plan, ...next } = afterUndo("web", state, { to, survey }, read, now);
+    const { undo, ...next } = afterUndo("web", state, { to, survey }, read, now);
     return next;
   },
   survey: (state, survey, now) => afterSurvey(state, survey, read, now),
@@ -57,7 +57,7 @@ export const logic = {
   removalFor: (state, member, pending) =>
     state.rollout.deleting ? inheriting(termsFor(state, member), pending) : pending,
   sent: (state, member, presence, now) =>
-    withRollout(state, withMember(state.rollout, member.id, afterSending(member, member, presence, now))),
+    withRollout(state, withMember(state.rollout, member.id, afterSending(member, member, { presence }, now))),
   replace: (state, member) => withRollout(state, withMember(state.rollout, member.id, member)),
   order(state, member, pending) {
     const order = member ? orderFor(state, member) : { to: "forget" };

@@ -61,6 +61,8 @@ export function App() {
   }
 
   useEffect(() => signIn(), []);
+  // A question about one page must not be answered on another.
+  useEffect(() => setConfirmation(undefined), [place]);
   useEffect(() => {
     const timer = notice && setTimeout(() => setNotice(undefined), notice.failed ? 20_000 : 6000);
     return () => clearTimeout(timer);

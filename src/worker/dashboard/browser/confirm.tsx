@@ -11,7 +11,7 @@ const DURATIONS = {
 };
 
 export function ConfirmDialog({ confirmation, onClose }: { confirmation: Confirmation; onClose(): void }) {
-  const { title, consequence, verb, timed, run } = confirmation;
+  const { title, consequence, details, verb, timed, run } = confirmation;
   const { change } = useFrame();
   const dialog = useRef<HTMLDialogElement>(null);
   useEffect(() => {
@@ -24,12 +24,20 @@ export function ConfirmDialog({ confirmation, onClose }: { confirmation: Confirm
     change(verb.toLowerCase(), (send) => run(send, { reason: field("reason"), for: field("for") }));
   });
   return (
-    <dialog ref={dialog} class="card" aria-label={title}>
+    <dialog ref={dialog} class={`card ${details ? "detailed" : ""}`} aria-label={title}>
       <form onSubmit={submit}>
         <h2>{title}</h2>
-        <p class="muted">{consequence}</p>
+        <p>{consequence}</p>
+        {details && <div class="details">{details}</div>}
         <label for="reason">Reason</label>
-        <input id="reason" name="reason" maxlength={200} autocomplete="off" placeholder="goes in the audit record" />
+        <input
+          id="reason"
+          autofocus
+          name="reason"
+          maxlength={200}
+          autocomplete="off"
+          placeholder="goes in the audit record"
+        />
         {timed && <label for="for">For</label>}
         {timed && (
           <select id="for" name="for">

@@ -35,3 +35,11 @@ export function formatDate(at: number): string {
 export function sumOf<T>(items: readonly T[], value: (item: T) => number): number {
   return items.reduce((sum, item) => sum + value(item), 0);
 }
+
+const NAMES_SHOWN = 20;
+const AND = new Intl.ListFormat("en-GB");
+
+export function formatNames(names: readonly string[]): string {
+  const more = names.length - NAMES_SHOWN;
+  return AND.format(more > 1 ? [...names.slice(0, NAMES_SHOWN), `${formatCount(more)} more`] : names);
+}

@@ -1,4 +1,4 @@
-import { createContext, useContext } from "hono/jsx/dom";
+import { type Child, createContext, useContext } from "hono/jsx/dom";
 import type { Action } from "../../../protocol/access.ts";
 import type { Send } from "./api.ts";
 import type { Place } from "./place.ts";
@@ -6,7 +6,10 @@ import type { Place } from "./place.ts";
 /** A change that is made only once the user has confirmed it. */
 export interface Confirmation {
   title: string;
+  /** What will happen, in sentences. */
   consequence: string;
+  /** What else to see before deciding, such as a diff. */
+  details?: Child;
   /** The label of the button that goes ahead. */
   verb: string;
   /** Whether to ask how long the change is to last. */
@@ -25,7 +28,7 @@ export interface PageFrame {
   changes: number;
   may(action: Action): boolean;
   /** Makes a change, and shows the text that it gives, or its failure after `Cannot ${what}`. */
-  change(what: string, run: (send: Send) => Promise<string>): void;
+  change(what: string, run: (send: Send) => Promise<string | undefined>): void;
   confirm(confirmation: Confirmation): void;
   sessionEnded(): void;
 }

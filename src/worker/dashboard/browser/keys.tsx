@@ -3,6 +3,7 @@ import { errorOf, formatWaiting, statesOf } from "../../../protocol/admin/wordin
 import type { KeyReport, RunRecord } from "../../../protocol/reports.ts";
 import type { Key } from "../../../protocol/run.ts";
 import { formatCount, formatWhen } from "./format.ts";
+import { useFrame } from "./frame.ts";
 import { Pill, Section, Table } from "./parts.tsx";
 import { linkTo } from "./place.ts";
 import { ReconcileButton } from "./steering.tsx";
@@ -56,10 +57,11 @@ interface SomeKeysProps {
 
 /** The first few failing or waiting keys, with a link to the page that lists them all. */
 export function SomeKeys({ show, cluster, rows, count, most }: SomeKeysProps) {
+  const { filter } = useFrame().place;
   if (rows.length === 0) return null;
   const all = `See all ${formatCount(Math.max(count, rows.length))}`;
   return (
-    <Section title={TITLES[show]} note={<a href={linkTo({ page: "objects", cluster, show })}>{all}</a>}>
+    <Section title={TITLES[show]} note={<a href={linkTo({ page: "objects", cluster, show, filter })}>{all}</a>}>
       <KeyTable rows={rows.slice(0, most)} />
     </Section>
   );

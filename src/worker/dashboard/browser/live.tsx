@@ -22,12 +22,14 @@ export function forgetAnswers(): void {
   remembered.clear();
 }
 
-/** Each update wakes every cluster's hub and is billed, so a larger fleet is asked less often. */
-export const fleetInterval = (clusters: number): number => Math.max(5000, 30 * clusters);
+/** Each update wakes a Durable Object for each cluster or placement and is billed, so more are asked less often. */
+export const fleetInterval = (count: number): number => Math.max(5000, 30 * count);
 
 interface LiveProps<T> {
   /** Names what `load` asks for. When it changes, the data is loaded afresh. */
   id: string;
+  /** When this changes, the data is loaded again, and the old shows meanwhile. */
+  version?: string;
   load(): Promise<T>;
   /** How long to wait after an answer before asking again. Default: 3 s. */
   interval?(data: T): number;
@@ -35,7 +37,7 @@ interface LiveProps<T> {
 }
 
 /** Draws data from the Worker, keeps it fresh while somebody is looking, and says so whenever it may be out of date. */
-export function Live<T>({ id, load, interval, children }: LiveProps<T>) {
+export function Live<T>({ id, version, load, interval, children }: LiveProps<T>) {
   const { live, changes, sessionEnded } = useFrame();
   const [trouble, setTrouble] = useState<{ id: string; message?: string }>({ id });
   const loaded = remembered.get(id) as Loaded<T> | undefined;
@@ -62,6 +64,8 @@ export function Live<T>({ id, load, interval, children }: LiveProps<T>) {
       } catch (error) {
         if (mine !== loads) return;
         if (error instanceof CallFailure && error.status === 401) return sessionEnded();
+        // What has gone must not go on showing, with its buttons.
+        if (error instanceof CallFailure && error.status === 404) remembered.delete(id);
         setTrouble({ id, message: (error as Error).message });
       }
       clearTimeout(timer);
@@ -74,7 +78,7 @@ export function Live<T>({ id, load, interval, children }: LiveProps<T>) {
       cancel();
       document.removeEventListener("visibilitychange", onVisibility);
     };
-  }, [id, live, changes]);
+  }, [id, version, live, changes]);
 
   const problem = trouble.id === id ? trouble.message : undefined;
   const since = loaded && `Not updated since ${formatClock(loaded.at)}`;

@@ -5,9 +5,9 @@ import { OneClusterPage } from "./pages/cluster.tsx";
 import { FleetPage } from "./pages/fleet.tsx";
 import { KeyPage } from "./pages/key.tsx";
 import { ObjectsPage } from "./pages/objects.tsx";
-import { PlacementView } from "./pages/placement.tsx";
-import { PlacementsPage } from "./pages/placements.tsx";
 import type { Place } from "./place.ts";
+import { PlacementsPage } from "./placements/list.tsx";
+import { PlacementView } from "./placements/page.tsx";
 
 /** The links at the top of every page. */
 export const SECTIONS: { title: string; place: Place }[] = [

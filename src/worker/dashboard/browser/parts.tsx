@@ -1,18 +1,24 @@
-import type { Child } from "hono/jsx/dom";
+import { type Child, useEffect, useRef } from "hono/jsx/dom";
 import { formatCount } from "./format.ts";
+import { useFrame } from "./frame.ts";
 
 export type Tone = "good" | "warn" | "bad" | "info" | "";
 
 /** The colour of a state or an outcome. */
 export function toneOf(word: string): Tone {
   if (["connected", "running", "success", "active", "done"].includes(word)) return "good";
-  if (["silent", "waiting", "slowed", "paused", "lost", "warn"].includes(word)) return "warn";
+  if (["silent", "new", "waiting", "slowed", "paused", "lost", "warn"].includes(word)) return "warn";
   if (["away", "error", "terminal", "failing"].includes(word)) return "bad";
   return ["queued", "requeue", "continue", "dry run"].includes(word) ? "info" : "";
 }
 
-export function Pill({ text, tone = toneOf(text) }: { text: string; tone?: Tone }) {
-  return <span class={`pill ${tone}`}>{text}</span>;
+export function Pill({ text, tone = toneOf(text), href }: { text: string; tone?: Tone; href?: string }) {
+  const Tag = href ? "a" : "span";
+  return (
+    <Tag class={`pill ${tone}`} href={href}>
+      {text}
+    </Tag>
+  );
 }
 
 export function Banner({ tone, children }: { tone: Tone; children: Child }) {
@@ -73,9 +79,11 @@ interface TableProps<Row> {
   rows: readonly Row[];
   keyOf(row: Row): string;
   columns: Column<Row>[];
+  /** What a row has been opened to, if it has. */
+  opened?(row: Row): Child;
 }
 
-export function Table<Row>({ rows, keyOf, columns }: TableProps<Row>) {
+export function Table<Row>({ rows, keyOf, columns, opened }: TableProps<Row>) {
   return (
     <table>
       <thead>
@@ -88,16 +96,28 @@ export function Table<Row>({ rows, keyOf, columns }: TableProps<Row>) {
         </tr>
       </thead>
       <tbody>
-        {rows.map((row) => (
-          <tr key={keyOf(row)}>
-            {columns.map(({ title, style, cell, note }) => (
-              <td key={title} class={style} data-title={title}>
-                {cell(row)}
-                {note && <small>{note(row)}</small>}
-              </td>
-            ))}
-          </tr>
-        ))}
+        {rows.flatMap((row) => {
+          const below = opened?.(row);
+          return [
+            <tr key={keyOf(row)}>
+              {columns.map(({ title, style, cell, note }) => (
+                <td key={title} class={style} data-title={title}>
+                  {cell(row)}
+                  {note && <small>{note(row)}</small>}
+                </td>
+              ))}
+            </tr>,
+            ...(below
+              ? [
+                  <tr key={`${keyOf(row)} opened`} class="opened">
+                    <td class="wide" colspan={columns.length}>
+                      {below}
+                    </td>
+                  </tr>,
+                ]
+              : []),
+          ];
+        })}
       </tbody>
     </table>
   );
@@ -110,6 +130,25 @@ export function TableSection<Row>({ title, note, ...table }: TableProps<Row> & {
     <Section title={title} note={note}>
       <Table {...table} />
     </Section>
+  );
+}
+
+/** Opens or closes a row. Which row is open is a field of the address, so that it can be linked to. */
+export function Opener({ field, value, text }: { field: string; value: string; text: string }) {
+  const { place, refine } = useFrame();
+  const isOpen = place[field] === value;
+  const button = useRef<HTMLButtonElement>(null);
+  useEffect(() => void (isOpen && button.current?.scrollIntoView({ block: "nearest" })), [isOpen]);
+  return (
+    <button
+      ref={button}
+      type="button"
+      class="opener"
+      aria-expanded={`${isOpen}`}
+      onClick={() => refine({ [field]: isOpen ? undefined : value })}
+    >
+      {text}
+    </button>
   );
 }
 

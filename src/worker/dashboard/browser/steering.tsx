@@ -6,10 +6,8 @@ import type { Pause } from "../../../protocol/manifest.ts";
 import { formatPause } from "../../../protocol/pauses.ts";
 import type { Key } from "../../../protocol/run.ts";
 import { clusterPath, type Send } from "./api.ts";
-import { countOf, formatDate } from "./format.ts";
+import { countOf, formatNames } from "./format.ts";
 import { useFrame } from "./frame.ts";
-import { TableSection } from "./parts.tsx";
-import { linkTo } from "./place.ts";
 
 const AT_ONCE = 16;
 
@@ -50,23 +48,22 @@ async function steer(send: Send, verb: "pause" | "resume", target: Target, answe
 
 /** One button for both, so that it keeps the keyboard's focus when it changes. */
 export function PauseButton({ paused, ...target }: Target & { paused: boolean }) {
-  const { may, change, confirm } = useFrame();
+  const { may, confirm } = useFrame();
   if (!may("pause") || target.clusters.length === 0) return null;
   const verb = paused ? "Resume" : "Pause";
   const title = `${verb} ${nameOf(target)}`;
-  function click(): void {
-    if (paused && target.clusters.length === 1) change("resume", (send) => steer(send, "resume", target));
-    else
-      confirm({
-        title: `${title}?`,
-        consequence: paused
-          ? "Whatever changed during the pause runs now."
-          : "Runs in progress finish, and no more start. Changes are kept, and deletions wait.",
-        verb,
-        timed: !paused,
-        run: (send, answers) => steer(send, paused ? "resume" : "pause", target, answers),
-      });
-  }
+  const click = (): void =>
+    confirm({
+      title: `${title}?`,
+      consequence: `In ${formatNames(target.clusters)}, ${
+        paused
+          ? "whatever changed during the pause runs now."
+          : "runs in progress finish, and no more start. Changes are kept, and deletions wait."
+      }`,
+      verb,
+      timed: !paused,
+      run: (send, answers) => steer(send, paused ? "resume" : "pause", target, answers),
+    });
   return (
     <button type="button" aria-label={title} onClick={click}>
       {paused || target.scope.controller
@@ -88,46 +85,5 @@ export function ReconcileButton({ cluster, target }: { cluster: string; target: 
     <button type="button" aria-label={`Reconcile ${formatKey(target)}`} onClick={() => change("reconcile", queue)}>
       Reconcile
     </button>
-  );
-}
-
-/** Every pause in the clusters' records, whatever their relays say. The same pause in several clusters is one row. */
-export function Pauses({ clusters }: { clusters: readonly { id: string; paused: PauseRecord[] }[] }) {
-  const all = clusters.flatMap(({ id, paused }) => paused.map((pause) => ({ id, pause })));
-  const groups = Map.groupBy(all, ({ pause }) =>
-    JSON.stringify([formatPause(pause), pause.by, pause.reason, !pause.until]),
-  );
-  const rows = [...groups].flatMap(([key, same]) =>
-    same[0] ? { key, ...same[0], ids: same.map(({ id }) => id) } : [],
-  );
-  return (
-    <TableSection
-      title="Pauses"
-      rows={rows}
-      keyOf={({ key }) => key}
-      columns={[
-        {
-          title: "Paused",
-          style: "lead",
-          cell: ({ id, pause: { controller, namespace, name } }) => (
-            <a href={linkTo({ cluster: id, controller, namespace, name })}>
-              {formatPause({ controller, namespace, name })}
-            </a>
-          ),
-          note: ({ ids }) => `in ${ids.length > 3 ? countOf(ids.length, "cluster") : ids.join(", ")}`,
-        },
-        { title: "Reason", style: "wide", cell: ({ pause }) => pause.reason ?? "–" },
-        { title: "By", cell: ({ pause }) => pause.by ?? "–" },
-        { title: "Since", cell: ({ pause }) => (pause.at ? formatDate(pause.at) : "–") },
-        { title: "Until", cell: ({ pause }) => (pause.until ? formatDate(pause.until) : "resumed") },
-        {
-          title: "Actions",
-          style: "actions",
-          cell: ({ ids, pause }) => (
-            <PauseButton paused clusters={ids} scope={pause} only={{ by: pause.by, reason: pause.reason }} />
-          ),
-        },
-      ]}
-    />
   );
 }

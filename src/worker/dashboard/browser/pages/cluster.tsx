@@ -1,15 +1,16 @@
 import { useEffect, useState } from "hono/jsx/dom";
 import type { ClusterStatus, PermissionList } from "../../../../protocol/admin/views.ts";
 import { activityOf, workOf } from "../../../../protocol/admin/work.ts";
-import { sameScope } from "../../../../protocol/pauses.ts";
+import { foldPauses, sameScope } from "../../../../protocol/pauses.ts";
 import type { ControllerStatus, KeyReport, MissingPermissions, RelayStatus } from "../../../../protocol/reports.ts";
 import { clusterPath, read } from "../api.ts";
 import { countOf, formatClock, formatDate, formatSpan, formatWhen, sumOf } from "../format.ts";
 import { causesOf, KeyLink, type KeyRow, SomeKeys } from "../keys.tsx";
 import { Live } from "../live.tsx";
 import { Banner, Figure, LabelChips, Pill, submitting, TableSection, Tile } from "../parts.tsx";
+import { Pauses } from "../pauses.tsx";
 import { linkTo } from "../place.ts";
-import { PauseButton, Pauses } from "../steering.tsx";
+import { PauseButton } from "../steering.tsx";
 import { type Load, WorkTiles, workColumns } from "../work.tsx";
 
 const KEY_ROWS = 10;
@@ -69,7 +70,7 @@ function Cluster({ cluster }: { cluster: ClusterStatus }) {
         count={sumOf(controllers, ({ waitingCount }) => waitingCount)}
       />
       {status && <Problems id={id} status={status} />}
-      <Pauses clusters={[cluster]} />
+      <Pauses clusters={[{ id, paused: foldPauses(cluster.paused, cluster.partOf) }]} />
       <Controllers cluster={cluster} rows={controllers} />
       {status && <RecentRuns id={id} status={status} />}
       <Relays cluster={cluster} />
@@ -77,13 +78,19 @@ function Cluster({ cluster }: { cluster: ClusterStatus }) {
   );
 }
 
-function Banners({ connection, unavailable, awaySince, status, retired, turnedAway }: ClusterStatus) {
+function Banners({ connection, unavailable, awaySince, status, retired, turnedAway, behind }: ClusterStatus) {
   const since = awaySince === undefined ? "" : `, since ${formatDate(awaySince)}`;
   return (
     <div>
       {connection === "new" && !turnedAway && (
-        <Banner tone="info">
-          No relay has connected yet. Install one in the cluster, with this cluster's credential.
+        <Banner tone="warn">
+          No relay has connected yet. <code>outrigger cluster join</code> installs one.
+        </Banner>
+      )}
+      {behind && (
+        <Banner tone={behind.works ? "warn" : "bad"}>
+          {`Its relay is at ${behind.relay}, and the Worker at ${behind.worker}. `}
+          <code>outrigger cluster join</code> upgrades it.
         </Banner>
       )}
       {(connection !== "new" || turnedAway) && unavailable && (

@@ -1,19 +1,33 @@
+import type { ListedPlacement } from "../../../../placements/model/status.ts";
+import type { PlacementPage } from "../../../../placements/routes/views.ts";
 import type { ClusterSummary, FleetSummary } from "../../../../protocol/admin/views.ts";
 import { totalActivity } from "../../../../protocol/admin/work.ts";
 import { sameScope } from "../../../../protocol/pauses.ts";
 import { readEveryPage } from "../api.ts";
-import { clustersMatching, severity, sortedClusters, total } from "../cluster-filter.ts";
-import { countOf, formatCount, formatWhen, sumOf } from "../format.ts";
+import {
+  clustersMatching,
+  type FleetCluster,
+  severity,
+  sortedClusters,
+  total,
+  withPlacements,
+} from "../cluster-filter.ts";
+import { countOf, formatCount, formatSpan, sumOf } from "../format.ts";
 import { useFrame } from "../frame.ts";
 import { SomeKeys } from "../keys.tsx";
 import { fleetInterval, Live } from "../live.tsx";
 import { Banner, Choice, LabelChips, Pill, Section, ShowMore, Table, TableSection, Tile, toneOf } from "../parts.tsx";
+import { Pauses } from "../pauses.tsx";
 import { linkTo } from "../place.ts";
-import { PauseButton, Pauses } from "../steering.tsx";
+import { placementLink, readPlacements } from "../placements/api.ts";
+import { PlacementTable, urgency } from "../placements/list.tsx";
+import { STATE_TONES } from "../placements/rollout.tsx";
+import { PauseButton } from "../steering.tsx";
 import { WorkTiles, workColumns } from "../work.tsx";
 
 const ROWS = 50;
 const FAILING_ROWS = 5;
+const PLACEMENTS_NAMED = 3;
 const ORDERS = {
   "": "Worst first",
   name: "By name",
@@ -23,18 +37,35 @@ const ORDERS = {
   objects: "Most objects",
 };
 
+interface Loaded {
+  pages: FleetSummary[];
+  rollouts: PlacementPage;
+}
+
+async function load(): Promise<Loaded> {
+  const [pages, rollouts] = await Promise.all([
+    readEveryPage<FleetSummary>("/v1/summary"),
+    readPlacements().catch(({ message }: Error) => ({ placements: [], unreadable: [{ error: message }] })),
+  ]);
+  return { pages, rollouts };
+}
+
 export function FleetPage() {
-  const interval = (pages: FleetSummary[]): number => fleetInterval(sumOf(pages, (page) => page.clusters.length));
+  const interval = ({ pages, rollouts }: Loaded): number =>
+    fleetInterval(sumOf(pages, (page) => page.clusters.length) + rollouts.placements.length);
   return (
-    <Live id="fleet" load={() => readEveryPage<FleetSummary>("/v1/summary")} interval={interval}>
-      {(pages) => <Fleet pages={pages} />}
+    <Live id="fleet" load={load} interval={interval}>
+      {(loaded) => <Fleet {...loaded} />}
     </Live>
   );
 }
 
-function Fleet({ pages }: { pages: FleetSummary[] }) {
+function Fleet({ pages, rollouts }: Loaded) {
   const { place, refine } = useFrame();
-  const all = pages.flatMap((page) => page.clusters);
+  const all = withPlacements(
+    pages.flatMap((page) => page.clusters),
+    rollouts.placements,
+  );
   const unreadable = pages.flatMap((page) => page.unreadable);
   if (all.length + unreadable.length === 0) {
     return (
@@ -45,15 +76,19 @@ function Fleet({ pages }: { pages: FleetSummary[] }) {
       </Section>
     );
   }
-  let clusters: ClusterSummary[] = [];
+  let matching: FleetCluster[] = [];
   let problem: string | undefined;
   try {
-    clusters = clustersMatching(all, place.filter ?? "").filter((cluster) => !place.only || severity(cluster) > 0);
+    matching = clustersMatching(all, place.filter ?? "");
   } catch (error) {
     problem = (error as Error).message;
   }
-  clusters = sortedClusters(clusters, place.sort);
-  const absent = clusters.filter(({ connection }) => connection !== "connected").length;
+  const clusters = sortedClusters(
+    matching.filter((cluster) => !place.only || severity(cluster) > 0),
+    place.sort,
+  );
+  const stuck = rollouts.placements.filter((placement) => urgency(placement) > 0);
+  const absent = matching.filter(({ connection }) => connection !== "connected").length;
   return (
     <div>
       <h1 class="unseen">Fleet</h1>
@@ -79,11 +114,12 @@ function Fleet({ pages }: { pages: FleetSummary[] }) {
       <dl class="tiles">
         <Tile
           label="Clusters"
-          value={`${formatCount(clusters.length - absent)} / ${formatCount(clusters.length)}`}
+          value={`${formatCount(matching.length - absent)} / ${formatCount(matching.length)}`}
           note={absent === 0 ? "all connected" : `${formatCount(absent)} not connected`}
           tone={absent === 0 ? "" : "warn"}
         />
-        <WorkTiles loads={clusters.map(({ controllers, activity }) => ({ work: controllers, activity }))} />
+        {rollouts.placements.length > 0 && <RolloutTile stuck={stuck} total={rollouts.placements.length} />}
+        <WorkTiles loads={matching.map(({ controllers, activity }) => ({ work: controllers, activity }))} />
       </dl>
       <div>
         {problem && <Banner tone="warn">{problem}</Banner>}
@@ -91,11 +127,24 @@ function Fleet({ pages }: { pages: FleetSummary[] }) {
           <Banner tone="bad">{`Cannot read ${unreadable.map(({ id }) => id).join(", ")}: ${unreadable[0]?.error}`}</Banner>
         )}
       </div>
+      {stuck.length + rollouts.unreadable.length > 0 && (
+        <Section title="Rollouts that need attention" note="in the whole fleet">
+          <PlacementTable placements={stuck} unreadable={rollouts.unreadable} />
+        </Section>
+      )}
       <FailingKeys clusters={clusters} />
-      <Pauses clusters={clusters} />
+      <Pauses clusters={clusters} placements={rollouts.placements} />
       <Clusters clusters={clusters} now={pages[0]?.now ?? 0} />
       <Controllers clusters={clusters} pages={pages} />
     </div>
+  );
+}
+
+function RolloutTile({ stuck, total }: { stuck: ListedPlacement[]; total: number }) {
+  const tone = stuck.some(({ phase, setback, failed }) => phase === "halted" || setback || failed > 0) ? "bad" : "warn";
+  const note = <a href={linkTo({ page: "placements" })}>{`of ${countOf(total, "placement")}`}</a>;
+  return (
+    <Tile label="Need attention" value={formatCount(stuck.length)} note={note} tone={stuck.length > 0 ? tone : ""} />
   );
 }
 
@@ -108,7 +157,7 @@ function FailingKeys({ clusters }: { clusters: ClusterSummary[] }) {
   return <SomeKeys show="failing" rows={rows} count={count} most={FAILING_ROWS} />;
 }
 
-function Clusters({ clusters, now }: { clusters: ClusterSummary[]; now: number }) {
+function Clusters({ clusters, now }: { clusters: FleetCluster[]; now: number }) {
   const { place, refine } = useFrame();
   const shown = Number(place.rows) || ROWS;
   const rows = clusters.slice(0, shown).map((cluster) => ({ ...cluster, work: cluster.controllers }));
@@ -148,29 +197,47 @@ function formatVersions(versions: string[]): string {
 }
 
 /** Green is kept for a cluster with nothing wrong. */
-function ClusterStates({ cluster, now }: { cluster: ClusterSummary; now: number }) {
-  const { connection, awaySince, troubles, paused } = cluster;
+function ClusterStates({ cluster, now }: { cluster: FleetCluster; now: number }) {
+  const { id, connection, awaySince, troubles, paused, behind, placed } = cluster;
   const [failing, waiting] = [total(cluster, "failing"), total(cluster, "waiting")];
+  const href = linkTo({ cluster: id });
+  const objects = (show: string): string => linkTo({ page: "objects", cluster: id, show });
+  const absence =
+    awaySince === undefined ? connection : `${connection} for ${formatSpan(Math.max(1000, now - awaySince))}`;
   const warnings = [
-    ...(waiting > 0 ? [`${formatCount(waiting)} waiting`] : []),
+    ...(behind ? ["relay is behind"] : []),
     ...troubles,
     ...(paused.length === 0
       ? []
       : [paused.some(({ controller }) => !controller) ? "paused" : countOf(paused.length, "pause")]),
   ];
+  if (severity(cluster) === 0) return <Pill text={connection} />;
   return (
     <span class="chips">
-      {awaySince !== undefined && <Pill tone="bad" text={`${connection} since ${formatWhen(awaySince, now)}`} />}
-      {awaySince === undefined && (connection !== "connected" || severity(cluster) === 0) && <Pill text={connection} />}
-      {failing > 0 && <Pill tone="bad" text={`${formatCount(failing)} failing`} />}
+      {connection !== "connected" && (
+        <Pill tone={toneOf(connection)} text={connection === "new" ? "never connected" : absence} href={href} />
+      )}
+      {failing > 0 && <Pill tone="bad" text={`${formatCount(failing)} failing`} href={objects("failing")} />}
+      {placed.slice(0, PLACEMENTS_NAMED).map(({ name, state }) => (
+        <Pill key={name} tone={STATE_TONES[state]} text={`${name}: ${state}`} href={placementLink(name, id)} />
+      ))}
+      {placed.length > PLACEMENTS_NAMED && (
+        <Pill
+          tone="warn"
+          text={countOf(placed.length - PLACEMENTS_NAMED, "more placement")}
+          href={linkTo({ page: "placements" })}
+        />
+      )}
+      {waiting > 0 && <Pill tone="warn" text={`${formatCount(waiting)} waiting`} href={objects("waiting")} />}
       {warnings.map((text) => (
-        <Pill key={text} tone="warn" text={text} />
+        <Pill key={text} tone="warn" text={text} href={href} />
       ))}
     </span>
   );
 }
 
 function Controllers({ clusters, pages }: { clusters: ClusterSummary[]; pages: FleetSummary[] }) {
+  const { filter } = useFrame().place;
   const byName = Map.groupBy(
     clusters.flatMap(({ controllers }) => controllers),
     ({ name }) => name,
@@ -205,7 +272,7 @@ function Controllers({ clusters, pages }: { clusters: ClusterSummary[]; pages: F
           title: "Controller",
           style: "lead",
           cell: ({ name, work }) =>
-            work[0]?.kind ? <a href={linkTo({ page: "objects", controller: name })}>{name}</a> : name,
+            work[0]?.kind ? <a href={linkTo({ page: "objects", controller: name, filter })}>{name}</a> : name,
           note: ({ work }) => work[0]?.kind ?? "several kinds",
         },
         {

@@ -1,4 +1,5 @@
 import { formatKey } from "../../../../kube/object.ts";
+import { PLACEMENT_CONTROLLER } from "../../../../placements/protocol/names.ts";
 import type { Failure, Why } from "../../../../protocol/admin/views.ts";
 import {
   changedFields,
@@ -17,8 +18,10 @@ import { countOf, formatClock, formatDate, formatSpan, formatWhen } from "../for
 import { causesOf, KeyStates, nextRun } from "../keys.tsx";
 import { Live } from "../live.tsx";
 import { Banner, Pill, Section, Tile, toneOf } from "../parts.tsx";
+import { Pauses } from "../pauses.tsx";
 import { linkTo } from "../place.ts";
-import { PauseButton, Pauses, ReconcileButton } from "../steering.tsx";
+import { PlacementInCluster } from "../placements/in-cluster.tsx";
+import { PauseButton, ReconcileButton } from "../steering.tsx";
 
 interface KeyProps {
   cluster: string;
@@ -61,6 +64,7 @@ function KeyDetails({ cluster, target, why: { keys, now, paused = [], unavailabl
           <PauseButton paused={holding.some((pause) => sameScope(pause, report))} clusters={[cluster]} scope={report} />
         </span>
       </div>
+      {report.controller === PLACEMENT_CONTROLLER && <PlacementInCluster assignment={report.name} cluster={cluster} />}
       <dl class="tiles">
         <Tile label="Kind" value={report.kind} note={`run by ${report.controller}`} />
         <Tile

@@ -1,5 +1,7 @@
+import { useRef } from "hono/jsx/dom";
 import type { ClusterObjects, ClusterPage } from "../../../../protocol/admin/views.ts";
 import { clusterPath, read, readEveryPage } from "../api.ts";
+import { clustersMatching } from "../cluster-filter.ts";
 import { countOf, sumOf } from "../format.ts";
 import { useFrame } from "../frame.ts";
 import { KeyTable } from "../keys.tsx";
@@ -15,34 +17,43 @@ interface Found {
   unreadable: ClusterPage["unreadable"];
 }
 
-async function find({ cluster, controller, search, show, from }: Place): Promise<Found> {
+async function find({ cluster, controller, search, show, from, filter = "" }: Place): Promise<Found> {
   const query = { controller, search, show };
   if (cluster) {
     const found = await read<ClusterObjects>(clusterPath(cluster, "objects"), { ...query, offset: from, count: ROWS });
     return { clusters: [found], unreadable: [] };
   }
   const pages = await readEveryPage<ClusterPage<ClusterObjects>>("/v1/objects", query);
-  return { clusters: pages.flatMap((page) => page.clusters), unreadable: pages.flatMap((page) => page.unreadable) };
+  return {
+    clusters: clustersMatching(
+      pages.flatMap((page) => page.clusters),
+      filter,
+    ),
+    unreadable: pages.flatMap((page) => page.unreadable),
+  };
 }
 
 export function ObjectsPage() {
   const { place, refine } = useFrame();
-  const { cluster, controller, search, show, from } = place;
-  const narrow = (changes: Place): void => refine({ ...changes, from: undefined, rows: undefined });
+  const { cluster, controller, search, show, from, filter } = place;
+  const input = useRef<HTMLInputElement>(null);
+  // Whatever has been typed counts, even without Enter.
+  const narrow = (changes: Place = {}): void =>
+    refine({ ...changes, search: input.current?.value.trim(), from: undefined, rows: undefined });
   return (
     <div>
       <h1 class="unseen">Objects</h1>
-      <form class="filters" onSubmit={submitting((field) => narrow({ search: field("search") }))}>
+      <form class="filters" onSubmit={submitting(() => narrow())}>
         <input
           type="search"
-          name="search"
+          ref={input}
           aria-label="Find an object"
           placeholder="Part of a namespace or a name"
           value={search ?? ""}
         />
         <button type="submit">Search</button>
         <Choice label="Show" value={show} options={SHOWN} onChoice={(choice) => narrow({ show: choice })} />
-        {Object.entries({ cluster, controller }).map(
+        {Object.entries({ cluster, controller, filter }).map(
           ([field, value]) =>
             value && (
               <button
@@ -57,7 +68,7 @@ export function ObjectsPage() {
         )}
       </form>
       <Live
-        id={linkTo({ page: "objects", cluster, controller, search, show, from })}
+        id={linkTo({ page: "objects", cluster, controller, search, show, from, filter })}
         load={() => find(place)}
         interval={({ clusters }) => fleetInterval(clusters.length)}
       >
