@@ -40,9 +40,7 @@ export type Options = typeof FULL & {
 
 export function parseOptions(argv: string[]): Options {
   const command = new Command("npm run bench --")
-    .description(
-      "Measures Outrigger beside its peers, on a control plane of its own. See docs/internals/performance.md.",
-    )
+    .description("Measures Outrigger beside its peers, on a control plane of its own. See bench/README.md.")
     .option("--quick", "smaller sizes and one round: under three minutes")
     .option("--only <figures>", `some of ${FIGURES.join(",")}`, someOf(FIGURES), FIGURES)
     .option("--peers <names>", `some of ${PEERS.join(",")}, or none`, someOf(PEERS), PEERS);
@@ -61,7 +59,7 @@ export function parseOptions(argv: string[]): Options {
     .option("--cold", "let workerd evict Durable Objects, and wait for that before each of our rounds", false)
     .option("--profile", "run the relay from source, and save a CPU profile of each round", false)
     .option("--out <folder>", "for results.json and profiles", "bench/out")
-    .option("--write-docs", "put the results in docs/internals/performance.md", false)
+    .option("--write-docs", "put the results in docs/performance.md and bench/README.md", false)
     .parse(argv, { from: "user" })
     .opts();
   return { ...(quick ? QUICK : FULL), ...given } as Options;

@@ -18,7 +18,7 @@ import { pathToFileURL } from "node:url";
 const ROOT = resolve(import.meta.dirname, "..");
 const PROMISED = [
   "LICENSE",
-  "docs/guides/tutorial.md",
+  "docs/tutorial.md",
   "deploy/chart/Chart.yaml",
   "deploy/chart/files/relay.mjs.br",
   "dist/relay/Dockerfile",

@@ -1,5 +1,5 @@
 # Prometheus alert rules for the Worker's /metrics. For the Prometheus Operator, put `groups` under the `spec` of a
-# PrometheusRule. docs/guides/monitoring.md says how to scrape.
+# PrometheusRule. docs/operating.md says how to scrape.
 groups:
   - name: outrigger
     rules:

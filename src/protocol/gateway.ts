@@ -6,7 +6,7 @@ export interface ForeignAnswer {
   header(name: string): string | undefined;
 }
 
-const SKIP_RULE = "add the WAF's skip rule from docs/guides/networks.md";
+const SKIP_RULE = "add the WAF's skip rule from docs/installing.md";
 
 /** By the number on Cloudflare's error page. */
 const ERRORS: Record<string, string> = {

@@ -1,4 +1,4 @@
-// Wires the parts of the relay together. docs/internals/architecture.md follows one event through them.
+// Wires the parts of the relay together. docs/architecture.md follows one event through them.
 
 import type { Server } from "node:http";
 import type { AddressInfo } from "node:net";

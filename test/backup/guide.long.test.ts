@@ -1,4 +1,4 @@
-// Follows docs/guides/backup.md with the command of a new project, on real API servers.
+// Follows docs/operating.md with the command of a new project, on real API servers.
 import { cp, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
@@ -13,7 +13,7 @@ import { eventually } from "../support/eventually.ts";
 import { workerAlone } from "../support/worker-alone.ts";
 import { KEY, vars } from "./support.ts";
 
-const guide = await readFile("docs/guides/backup.md", "utf8");
+const [, guide] = (await readFile("docs/operating.md", "utf8")).split("## Backup and restore");
 const [making, leaving, arriving] = [...guide.matchAll(/```sh\n(.*?)```/gs)].map(([, block]) => block);
 const IDS = ["a", "b"];
 

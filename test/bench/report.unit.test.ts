@@ -22,24 +22,25 @@ test("prices match sums done by hand", () => {
 });
 
 test("the page takes each figure from the last run that has it, and can be filled in again", async (context) => {
-  const docs = await mkdtemp(join(tmpdir(), "outrigger-docs-"));
-  context.onTestFinished(() => rm(docs, { recursive: true }));
-  await cp("docs/internals/performance.md", join(docs, "internals/performance.md"));
+  const root = await mkdtemp(join(tmpdir(), "outrigger-docs-"));
+  context.onTestFinished(() => rm(root, { recursive: true }));
+  for (const page of ["docs/performance.md", "bench/README.md"]) await cp(page, join(root, page));
   const run = (figures) => ({ date: "", command: "", machine: "", versions: {}, skipped: {}, figures });
   const outcome = (measured) => ({ rows: [{ figure: "Some figure", measured }] });
   const series = { title: "Some rate", better: "higher", values: { ours: summarize([123]) } };
 
-  await writeDocs([run({ fleet: outcome("erased") })], docs);
+  await writeDocs([run({ fleet: outcome("erased") })], root);
   await writeDocs(
     [
       run({ sync: outcome("replaced"), latency: { ...outcome("kept one"), series } }),
       run({ sync: outcome("newer one") }),
     ],
-    docs,
+    root,
   );
 
-  const page = await readFile(join(docs, "internals/performance.md"), "utf8");
-  const values = [...page.matchAll(/^\| Some figure +\| +\| ([a-z ]+?) +\|/gm)].map(([, measured]) => measured);
+  const page = await readFile(join(root, "docs/performance.md"), "utf8");
+  const values = [...page.matchAll(/^\| Some figure +\| ([a-z ]+?) +\|/gm)].map(([, measured]) => measured);
   expect(values).toEqual(["kept one", "newer one"]);
-  expect(await readFile(join(docs, "images/performance.svg"), "utf8")).toContain(">123</text>");
+  expect(await readFile(join(root, "bench/README.md"), "utf8")).not.toContain("erased");
+  expect(await readFile(join(root, "docs/images/performance.svg"), "utf8")).toContain(">123</text>");
 });

@@ -3,7 +3,8 @@ import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 
 const ROOT = join(import.meta.dirname, "../..");
-const pages = globSync(["*.md", "docs/**/*.md"], { cwd: ROOT }).sort();
+const pages = globSync(["*.md", "docs/*.md"], { cwd: ROOT }).sort();
+const besideCode = globSync("{src,scripts,bench}/**/README.md", { cwd: ROOT });
 const prose = (page) => readFileSync(join(ROOT, page), "utf8").replace(/^ *```[\s\S]*?^ *```/gm, "");
 
 /** The anchors that GitHub gives to a page's headings. */
@@ -21,7 +22,7 @@ const linksOf = (page) =>
     target: path ? join(dirname(page), path) : page,
     anchor,
   }));
-const links = pages.flatMap(linksOf);
+const links = [...pages, ...besideCode].flatMap(linksOf);
 
 test("every link in the manual leads to a file, and to a heading in it", () => {
   expect(links.length).toBeGreaterThan(100);
@@ -35,9 +36,9 @@ test("the README links every page", () => {
   expect(pages.filter((page) => page !== "README.md" && !linked.includes(page))).toEqual([]);
 });
 
-test("guides and reference link only to files that the installed package has", () => {
+test("the manual links only to files that the installed package has", () => {
   const { files } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
   const shipped = (target) => ["README.md", ...files].some((path) => `${target}/`.startsWith(`${path}/`));
-  const forUsers = links.filter(({ page }) => page.startsWith("docs/") && !page.startsWith("docs/internals/"));
+  const forUsers = links.filter(({ page }) => page.startsWith("docs/"));
   expect(forUsers.filter(({ target }) => !shipped(target))).toEqual([]);
 });

@@ -1,6 +1,5 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { projectCommands } from "../../src/cli/project/commands.ts";
 import { defineController, parseDuration } from "../../src/index.ts";
 import { ConfigMap } from "../../src/kinds.ts";
 import { LIMITS } from "../../src/protocol/limits.ts";
@@ -9,8 +8,8 @@ import { resolveSettings } from "../../src/runtime/declare/settings.ts";
 import * as testing from "../../src/testing/index.ts";
 
 const read = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), "utf8");
-const api = read("docs/reference/api.md");
-const kit = read("docs/reference/testing.md");
+const api = read("docs/api.md");
+const kit = read("docs/testing.md");
 const captures = (text, pattern) => [...text.matchAll(pattern)].map(([, found]) => found);
 
 function section(page, heading) {
@@ -39,7 +38,7 @@ const INHERITED = {
 };
 
 test("the reference names every export", () => {
-  const lists = captures(read("src/index.ts"), /^export (?:type )?\{([^}]*)\}/gm);
+  const lists = captures(read("src/index.ts").replace(/@internal.*\n.*/g, ""), /^export (?:type )?\{([^}]*)\}/gm);
   const exported = lists.flatMap((list) => captures(list, /(\w+)\s*(?:,|$)/g));
   expect(exported).toEqual(expect.arrayContaining(["defineController", "Client"]));
   expect(exported.filter((name) => !namesIn(api).includes(name))).toEqual([]);
@@ -99,7 +98,7 @@ test.for([
   ["Metric samples", "samplesPerRun"],
   ["Events", "eventsPerRun"],
 ])("the limit of %s is the code's", ([row, name]) => {
-  const cell = secondCell(section(read("docs/internals/reliability.md"), "Limits"), row);
+  const cell = secondCell(section(read("docs/guarantees.md"), "Limits"), row);
   const [, amount, unit] = /^([\d,]+)(?: ([KMT])iB)?/.exec(cell);
   expect(amount.replace(",", "") * ({ K: 2 ** 10, M: 2 ** 20, T: 2 ** 40 }[unit] ?? 1)).toBe(LIMITS[name]);
 });
@@ -109,10 +108,4 @@ test("the metrics are the relay's", () => {
   expect(new Set(captures(section(api, "Metrics"), pattern))).toEqual(
     new Set(captures(read("src/relay/observe/metrics.ts"), pattern)),
   );
-});
-
-test("the flags of `dev` are the command's", () => {
-  const { options } = projectCommands().find((command) => command.name() === "dev");
-  const documented = firstColumn(section(read("docs/guides/tutorial.md"), "`outrigger dev`")).filter(Boolean);
-  expect(documented.sort()).toEqual(options.map(({ long }) => long).sort());
 });

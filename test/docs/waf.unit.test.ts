@@ -4,7 +4,7 @@ import { createRegistry } from "../../src/runtime/declare/registry.ts";
 import { createApp } from "../../src/worker/app.ts";
 
 const [, prefix] = /^http\.host eq "\S+" and starts_with\(http\.request\.uri\.path, "(\S+)"\)\n```/m.exec(
-  readFileSync("docs/guides/networks.md", "utf8"),
+  readFileSync("docs/installing.md", "utf8"),
 );
 const routes = createApp(createRegistry([]), new Map()).routes.filter(({ handler }) => handler.rule);
 const { skipped, inspected } = Object.groupBy(routes, ({ path }) =>

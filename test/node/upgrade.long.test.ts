@@ -1,4 +1,4 @@
-// Upgrades the release's Worker and relay Pods to today's, as docs/guides/deploy.md says to.
+// Upgrades the release's Worker and relay Pods to today's, as docs/installing.md says to.
 
 import { once } from "node:events";
 import { createServer } from "node:http";

@@ -1,4 +1,4 @@
-// The recipes of docs/guides/placement-recipes.md, in a project made by `outrigger init`, with the RBAC that it generates.
+// The examples of docs/placements.md, in a project made by `outrigger init`, with the RBAC that it generates.
 import { once } from "node:events";
 import { cp, writeFile } from "node:fs/promises";
 import { join } from "node:path";

@@ -5,10 +5,10 @@ import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 
-test("the examples in docs/guides/webhooks.md compile and do what the page says", async () => {
+test("the examples in docs/webhooks.md compile and do what the page says", async () => {
   const directory = await mkdtemp(join(tmpdir(), "outrigger-"));
   onTestFinished(() => rm(directory, { recursive: true, force: true }));
-  const blocks = [...(await readFile("docs/guides/webhooks.md", "utf8")).matchAll(/^```ts\n(.*?)^```/gms)];
+  const blocks = [...(await readFile("docs/webhooks.md", "utf8")).matchAll(/^```ts\n(.*?)^```/gms)];
   const source = blocks
     .map(([, code]) => code)
     .join("\n")

@@ -1,4 +1,9 @@
-/** The file of a backup, a stored format. docs/guides/backup.md describes it. */
+/**
+ * The file of a backup, a stored format that every later release restores. It begins with the line `outrigger-backup 1`
+ * and a salt of 32 bytes. Frames follow, each with its length in 4 bytes, a nonce of 12, and gzipped JSON under
+ * AES-256-GCM. The key comes from `OUTRIGGER_BACKUP_KEY` by PBKDF2-SHA-256 with 600,000 rounds. Each frame's position is
+ * authenticated and the last is marked, so a frame that is missing, moved or from another file is noticed.
+ */
 import { randomBytes } from "node:crypto";
 import { rmSync } from "node:fs";
 import { copyFile, type FileHandle, open, realpath, rename, rm, stat } from "node:fs/promises";

@@ -671,7 +671,7 @@ describe("a second actuator", () => {
 
   test.concurrent("is the one that the docs show", async () => {
     const source = (await readFile("test/controllers/orc/bucket.ts", "utf8")).replace(/^(import .*\n)+\n/, "");
-    expect(await readFile("docs/guides/outside-resources.md", "utf8")).toContain(source);
+    expect(await readFile("docs/controllers.md", "utf8")).toContain(source);
   });
 
   test.concurrent("creates, updates, re-creates and deletes", async () => {
