@@ -2,12 +2,8 @@ export { findCondition, removeCondition, setCondition } from "./kube/conditions.
 export { crds } from "./kube/crd.ts";
 export { type Duration, parseDuration } from "./kube/duration.ts";
 export { ApiError, type ApiReason, isApiError, messageOf, SchemaError } from "./kube/errors.ts";
-// For the shipped controllers, which reproduce what programs in Go do. The package's types leave these out.
-/** @internal */
-export { parseJson, stringifyJson, verbatim } from "./kube/json.ts";
+export { stringifyJson, verbatim } from "./kube/json.ts";
 export { defineKind, type Kind, metadataOf, type ObjectOf } from "./kube/kind.ts";
-/** @internal */
-export { applyMergePatch } from "./kube/merge-patch.ts";
 export {
   type Draft,
   deepEqual,
@@ -19,8 +15,7 @@ export {
   timestamp,
 } from "./kube/object.ts";
 export { controllerOf, ownerReference } from "./kube/owner.ts";
-/** @internal */
-export { formatQuantity, parseQuantity } from "./kube/quantity.ts";
+export { parseQuantity } from "./kube/quantity.ts";
 export { schemas } from "./kube/schemas.ts";
 export { type LabelSelector, matchesSelector, type Selector } from "./kube/selector.ts";
 export { ThisCluster } from "./kube/virtual.ts";

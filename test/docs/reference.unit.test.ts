@@ -38,7 +38,7 @@ const INHERITED = {
 };
 
 test("the reference names every export", () => {
-  const lists = captures(read("src/index.ts").replace(/@internal.*\n.*/g, ""), /^export (?:type )?\{([^}]*)\}/gm);
+  const lists = captures(read("src/index.ts"), /^export (?:type )?\{([^}]*)\}/gm);
   const exported = lists.flatMap((list) => captures(list, /(\w+)\s*(?:,|$)/g));
   expect(exported).toEqual(expect.arrayContaining(["defineController", "Client"]));
   expect(exported.filter((name) => !namesIn(api).includes(name))).toEqual([]);

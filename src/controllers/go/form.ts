@@ -1,7 +1,8 @@
 // An operator in Go decodes an object into structs, and hashes or writes what it encodes from them. That round trip
 // drops the empty fields that are not pointers, adds the structs that were left out, and respells quantities. It gives
 // the "Go form".
-import { formatQuantity, parseQuantity } from "../../index.ts";
+import { parseQuantity } from "../../index.ts";
+import { formatQuantity } from "../../internal.ts";
 
 /**
  * The fields of each struct. A field is `name:type`, or only `name` if it is a string. A type that starts with `*` is a

@@ -3,7 +3,7 @@ import { goForm, goJson } from "../../../src/controllers/xset/collaset/go-form.t
 import { claimMeaning, revisionData, sameRevision } from "../../../src/controllers/xset/collaset/meaning.ts";
 import { canonicalJson, hashOf } from "../../../src/controllers/xset/engine/hash.ts";
 import { Template } from "../../../src/controllers/xset/engine/template.ts";
-import { formatQuantity } from "../../../src/index.ts";
+import { formatQuantity } from "../../../src/internal.ts";
 
 const claim = (storage, spec = {}, rest = {}) => ({
   metadata: { name: "data" },

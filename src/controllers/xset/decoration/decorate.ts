@@ -1,5 +1,6 @@
 // Edits a Pod that has yet to be created, as its decorations' templates say.
-import { applyMergePatch, messageOf, type ObjectMeta, parseJson } from "../../../index.ts";
+import { messageOf, type ObjectMeta } from "../../../index.ts";
+import { applyMergePatch, parseJson } from "../../../internal.ts";
 import type { Container, Pod, PodSpec } from "../../../kinds.ts";
 import type { Bare } from "../engine/adapter.ts";
 import { canonicalJson } from "../engine/hash.ts";

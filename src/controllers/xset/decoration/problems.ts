@@ -1,5 +1,6 @@
 // Why a PodDecoration cannot be rolled out. Its controller and its webhook both ask.
-import { type LabelSelector, matchesSelector, parseJson } from "../../../index.ts";
+import { type LabelSelector, matchesSelector } from "../../../index.ts";
+import { parseJson } from "../../../internal.ts";
 import { containerProblems } from "../collaset/container-problems.ts";
 import { notOneOf } from "../engine/spec.ts";
 import { selectorProblem } from "../rules/evaluate.ts";
