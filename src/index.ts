@@ -2,9 +2,8 @@ export { findCondition, removeCondition, setCondition } from "./kube/conditions.
 export { crds } from "./kube/crd.ts";
 export { type Duration, parseDuration } from "./kube/duration.ts";
 export { ApiError, type ApiReason, isApiError, messageOf, SchemaError } from "./kube/errors.ts";
-export { parseJson, stringifyJson, verbatim } from "./kube/json.ts";
+export { stringifyJson, verbatim } from "./kube/json.ts";
 export { defineKind, type Kind, metadataOf, type ObjectOf } from "./kube/kind.ts";
-export { applyMergePatch } from "./kube/merge-patch.ts";
 export {
   type Draft,
   deepEqual,
@@ -16,7 +15,7 @@ export {
   timestamp,
 } from "./kube/object.ts";
 export { controllerOf, ownerReference } from "./kube/owner.ts";
-export { formatQuantity, parseQuantity } from "./kube/quantity.ts";
+export { parseQuantity } from "./kube/quantity.ts";
 export { schemas } from "./kube/schemas.ts";
 export { type LabelSelector, matchesSelector, type Selector } from "./kube/selector.ts";
 export { ThisCluster } from "./kube/virtual.ts";
