@@ -108,7 +108,7 @@ function shortfall(
 
 function surplus({ spec, status }: Observed): HealthVerdict | undefined {
   const extra = (status?.replicas ?? 0) - (spec?.replicas ?? 1);
-  return extra > 0 ? progressing(`${extra} old Pods have yet to end`) : undefined;
+  return extra > 0 ? progressing(`${extra} old ${extra > 1 ? "Pods have" : "Pod has"} yet to end`) : undefined;
 }
 
 function deployment(object: Observed): HealthVerdict {

@@ -46,7 +46,7 @@ function apply(image, note, rollout = {}) {
   });
   const hook = { "helm.sh/hook": "pre-upgrade" };
   const objects = [
-    { apiVersion: "v1", kind: "Secret", metadata: { name: "web" }, stringData: { password: "hunter2-hunter2" } },
+    { apiVersion: "v1", kind: "Secret", metadata: { name: "web" }, stringData: { password: `hunter2-${image}` } },
     { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "web" }, data: { note } },
     {
       apiVersion: "apps/v1",
@@ -101,7 +101,7 @@ test("a halt shows on Fleet, which leads to the object at fault, and the undo sa
   await page.getByRole("link", { name: "Placement web" }).click();
   await button(page, "Undo web").click();
   await textOf(dialog(page)).toMatch(
-    /Revision 1 goes back to canary, all at once. Revision 1 stays on main.*"web:broken" → "web:1"/s,
+    /puts canary back on revision 1, at once. Revision 1 stays on main.*"web:broken" → "web:1"/s,
   );
   await lookAt(page, "undo-at-once");
   await confirm(page, "Undo");
@@ -114,7 +114,7 @@ test("a failed hook is named, with the objects that wait for it, and Retry runs 
   await fleet.reaches("web", "halted");
   const page = await open(`${PLACEMENT}&cluster=canary`, { colorScheme: "dark" });
   await textOf(region(page, "Objects in canary")).toMatch(
-    /failed Job default\/migrate.*not applied yet ConfigMap.*not applied yet Deployment.*healthy Secret/s,
+    /failed Job default\/migrate.*not applied yet Secret.*not applied yet ConfigMap.*not applied yet Deployment/s,
   );
   await lookAt(page, "placement-hook-dark");
   migrations = 0;

@@ -19,11 +19,10 @@ export async function inspect(trial: Trial): Promise<PlacedObjects> {
   return { revision: trial.order.revision.number, objects: items, error };
 }
 
-function objectsIn({ objects, members, applied, dropped, options }: Tried): PlacedObject[] {
-  const differing = identitiesOf(applied, options.namespace);
+function objectsIn({ objects, members, changed, dropped, options }: Tried): PlacedObject[] {
   const wanted = objects.slice(0, members.length).map((object): PlacedObject => {
     const { kind, namespace, name, health, message, error } = object;
-    const isPending = !error && differing.has(identityOf(object));
+    const isPending = !error && changed.has(identityOf(object));
     return { kind, namespace, name, ...(isPending ? { state: "pending" } : { state: health, message }) };
   });
   const going = new Map([...dropped.values(), ...objects.slice(members.length)].map((one) => [identityOf(one), one]));

@@ -1,5 +1,6 @@
 /** Applies a placement to one cluster as a dry run. It is no key's run: the Worker calls the relay, and stores nothing. */
 import { abridged, messageOf } from "../../kube/errors.ts";
+import { lastAppliedAt } from "../../kube/health.ts";
 import type { KubeObject } from "../../kube/object.ts";
 import { RECORD_PREFIX } from "../../protocol/apply-set.ts";
 import type { Passed } from "../../protocol/calls.ts";
@@ -38,6 +39,8 @@ export interface Trial {
 /** What the writes that the cluster accepted would have done. */
 interface Effects {
   applied: ObjectManifest[];
+  /** The identities of those that differ. What cannot be compared, such as a Secret, is applied in any case. */
+  changed: Set<string>;
   /** By identity. */
   dropped: Map<string, Finding>;
 }
@@ -84,7 +87,7 @@ async function tryOut(
   const { hooks = [], members = [] } = Object.groupBy(render(content, { ...order.cluster, values }), (object) =>
     content.hooks && isHook(object) ? "hooks" : "members",
   );
-  const effects: Effects = { applied: [], dropped: new Map() };
+  const effects: Effects = { applied: [], changed: new Set(), dropped: new Map() };
   const setName = setNameOf(assignment);
   const options = { ...optionsToApply(order, content, { place, worker, rehearsal: true }), ...place, ...overrides };
   const { objects } = await createClient({ ...session, write: noting(session, setName, effects) })
@@ -97,10 +100,11 @@ async function tryOut(
 }
 
 /** A session's `write`, which notes what each write would have done. */
-function noting(session: ClientSession, setName: string, { applied, dropped }: Effects): ClientSession["write"] {
+function noting(session: ClientSession, setName: string, effects: Effects): ClientSession["write"] {
+  const { applied, changed, dropped } = effects;
   let record: KubeObject | undefined;
   return async (write: Write) => {
-    const { verb, kind, key, body } = write;
+    const { verb, kind, key, body, before } = write;
     const ref: ObjectRef = {
       apiVersion: kind.apiVersion,
       kind: kind.kind,
@@ -115,7 +119,11 @@ function noting(session: ClientSession, setName: string, { applied, dropped }: E
     const reply = await session.write(write);
     const holder = (body as Partial<KubeObject>).metadata?.labels?.[PART_OF];
     const note = (outcome: Finding["outcome"]) => dropped.set(identityOf(ref), { ...ref, outcome });
-    if (verb === "apply") applied.push(body as ObjectManifest);
+    if (verb === "apply") {
+      applied.push(body as ObjectManifest);
+      // The API server keeps the time of the last apply if this one changes nothing.
+      if (!before || lastAppliedAt(reply) !== lastAppliedAt(before)) changed.add(identityOf(ref));
+    }
     if (verb === "merge" && holder !== undefined) note(holder === null ? "kept" : "handed over");
     if (verb !== "delete") return reply;
     note("deleted");

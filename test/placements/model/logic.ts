@@ -41,7 +41,7 @@ export const logic = {
       ? afterSubmission(state, { owner: { by: "person" } }, submission, read, now)
       : state;
   },
-  command: (state, action, now) => afterCommand("web", state, { action }, now),
+  command: (state, action, now) => afterCommand("web", state, { action, by: "admin" }, now),
   /** Gives `undefined` unless `retry` rolls out again what `onFailure` has undone. */
   resubmit(state, survey, now) {
     const submission = resubmission(state);

@@ -62,7 +62,7 @@ export function ofUndo(before: PlacementStatus, after: UndoneStatus): string {
   const dropped = after.clusters.filter((one) => !isSelected(one) && isSelected(was.get(one.id) ?? one));
   return sentences(
     atOnce
-      ? about(moving, (names) => `Revision ${to} goes back to ${names}, all at once.`)
+      ? about(moving, (names) => `This puts ${names} back on revision ${to}, at once.`)
       : `Revision ${to} is copied as revision ${after.revision}. ${itinerary(after, moving)}`,
     about(staying, (names) => `Revision ${to} stays on ${names}.`),
     about(dropped, (names) => `It was not made for ${names}, where the objects stay until their removal is confirmed.`),
