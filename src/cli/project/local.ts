@@ -115,7 +115,9 @@ function printLog({ level, message, ...fields }: LogLine): void {
     print(frames.slice(0, 3));
     return;
   }
-  const { cluster, run, epoch, resource, ...rest } = fields;
+  // Most are this command's own calls, and `outrigger audit` has them all.
+  if (message === "audit") return;
+  const { cluster, run, epoch, resource, awaitsDeploy, ...rest } = fields;
   const details = Object.entries(rest).map(
     ([name, value]) => `${name}=${typeof value === "string" ? value : JSON.stringify(value)}`,
   );
