@@ -68,8 +68,8 @@ export function ratioRow(
   against: string,
   bound?: Bound,
 ): Row {
-  const target = bound && `${"atLeast" in bound ? `≥ ${bound.atLeast}` : `≤ ${bound.atMost}`}× ${against}`;
-  const row = { figure: bound ? name : `${name}, against ${against}`, target };
+  const target = bound && ("atLeast" in bound ? `≥ ${bound.atLeast}×` : `≤ ${bound.atMost}×`);
+  const row = { figure: `${name}, against ${against}`, target };
   if (!ours || !theirs) return { ...row, measured: `${ours ? `${withSpread(ours, unit)}; ` : ""}comparison skipped` };
   const value = ours.median / theirs.median;
   const measured = `${figure(value)}×: ${withSpread(ours, unit)} against ${withSpread(theirs, unit)}`;

@@ -29,8 +29,8 @@ export async function fleet(stage: Stage): Promise<Outcome> {
         met: true,
       },
       {
-        figure: `Cost per change with ${relays} relays (estimate)`,
-        target: "flat: ≤ 1.25× that with one",
+        figure: `Cost per change with ${relays} relays (estimate), against that with one`,
+        target: "≤ 1.25×",
         measured: `${figure(ratio)}×: ${dollars(many.perMillion)} against ${dollars(one.perMillion)} a million`,
         ...judge(ratio, { atMost: 1.25 }),
       },

@@ -37,8 +37,8 @@ export async function placements(stage: Stage): Promise<Outcome> {
         ...judge(one.placedMs, { atMost: 100 }),
       },
       {
-        figure: `A placement's change reaching ${relays} clusters`,
-        target: "≤ 3× a bare client",
+        figure: `A placement's change reaching ${relays} clusters, against a bare client`,
+        target: "≤ 3×",
         measured: `${figure(all.placedMs / all.bareMs)}×: ${figure(all.placedMs)} ms against ${figure(all.bareMs)} ms`,
         ...judge(all.placedMs / all.bareMs, { atMost: 3 }),
       },
