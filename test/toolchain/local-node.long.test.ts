@@ -5,10 +5,15 @@ import { expect, test } from "vitest";
 
 const shell = (script) => execFileSync("bash", ["-c", script], { encoding: "utf8" });
 
+/** A node would make its cgroups at a hierarchy's root, or under ours. Elsewhere, other programs' come and go. */
+const CGROUPS = `for root in $(awk '$3 ~ /^cgroup/ { print $2 }' /proc/mounts); do
+  for parent in / $(cut -d: -f3 /proc/self/cgroup); do find "$root$parent" -maxdepth 1 -type d 2>/dev/null; done
+done | sort -u`;
+
 /** The settings that only root can write are those that a kubelet or kube-proxy would change. */
 const machine = () => ({
   network: shell("ip -o link | cut -d: -f2; ip route; iptables-save | grep '^-' || true"),
-  cgroups: shell("find /sys/fs/cgroup -type d | sort"),
+  cgroups: shell(CGROUPS),
   mounts: shell("cut -d' ' -f5 /proc/self/mountinfo"),
   settings: shell("find /proc/sys -type f -perm 644 ! -name ns_last_pid | sort | xargs grep -s '' || true"),
 });
@@ -22,6 +27,7 @@ const POD = {
 
 test("a node that runs a Pod behind a Service changes nothing on the machine, and leaves nothing behind", async () => {
   const before = machine();
+  expect(before.cgroups).toContain("/sys/fs/cgroup");
   const steps = [
     `echo '${JSON.stringify(POD)}' | kubectl apply -f - >&2`,
     "kubectl create service clusterip idle --tcp=80 >&2",
