@@ -12,6 +12,7 @@ import { PLACEMENT_GRANT } from "./placements.ts";
 import type { Platform } from "./platform.ts";
 import { seeded } from "./random.ts";
 import { type Relays, startRelays } from "./relays.ts";
+import { startUptime, type Uptime } from "./uptime.ts";
 import { startWire, type Wire } from "./wire.ts";
 import { startWorkload, type Workload } from "./workload.ts";
 import { type Writers, watchWriters } from "./writers.ts";
@@ -30,6 +31,8 @@ export interface Cluster {
   account: Account;
   gate: Gate;
   link: Link;
+  /** Stands still while a fault has the tunnel down. */
+  uptime: Uptime;
   wire: Wire;
   relays: Relays;
   workload: Workload;
@@ -93,7 +96,8 @@ export async function startCluster(
   onStop(relays.stop);
   await relays.ready();
 
-  const workload = await startWorkload({ cluster: id, api, random: seeded(seed, id), findings, deadlineMs });
+  const uptime = startUptime();
+  const workload = await startWorkload({ cluster: id, api, random: seeded(seed, id), findings, deadlineMs, uptime });
   onStop(workload.stop);
-  return { id, controlPlane, api, account, gate, link, wire, relays, workload, writers };
+  return { id, controlPlane, api, account, gate, link, uptime, wire, relays, workload, writers };
 }

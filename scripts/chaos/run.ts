@@ -158,7 +158,8 @@ async function strikeAll(
       const parts = (kind.parts ?? []).map((part) => (part === "workerd" ? part : `${cluster} ${part}`));
       const turn = Promise.all(parts.map((part) => turns.get(part))).then(() => {
         log({ level: "info", message: "fault", fault: kind.name, number: i + 1, cluster });
-        return kind.strike(target);
+        const strike = () => kind.strike(target);
+        return kind.parts?.includes("link") ? target.uptime.without(strike) : strike();
       });
       for (const part of parts) turns.set(part, turn);
       await turn;

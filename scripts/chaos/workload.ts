@@ -7,6 +7,7 @@ import { Parcel, Ticket } from "./controllers.ts";
 import type { Findings } from "./findings.ts";
 import { patiently } from "./patience.ts";
 import { pick, type Random } from "./random.ts";
+import type { Uptime } from "./uptime.ts";
 
 export interface Effect {
   cluster: string;
@@ -62,7 +63,9 @@ export interface WorkloadOptions {
   api: ApiServer;
   random: Random;
   findings: Findings;
+  /** By `uptime`. Faults of the tunnel queue up, and can keep it down for longer than any useful deadline. */
   deadlineMs: number;
+  uptime: Uptime;
 }
 
 const OBJECTS = 40;
@@ -77,14 +80,18 @@ export async function startWorkload({
   random,
   findings,
   deadlineMs,
+  uptime,
 }: WorkloadOptions): Promise<Workload> {
   const client = directClient(api);
   const names: string[] = [];
   const effects: Effect[] = [];
   /** The value that each living Parcel was last given. */
   const wanted = new Map<string, number>();
-  /** Edits that have yet to take effect. `madeAt` is absent while one is being made. */
-  const pending = new Map<string, { madeAt?: number; counted: boolean; over: PromiseWithResolvers<void> }>();
+  /** Edits that have yet to take effect. The times are absent while one is being made. */
+  const pending = new Map<
+    string,
+    { madeAt?: number; dueAt?: number; counted: boolean; over: PromiseWithResolvers<void> }
+  >();
   const generatedFor = new Map<string, string>();
   let release: number | undefined;
   let values = 0;
@@ -99,7 +106,7 @@ export async function startWorkload({
     const edit = { counted, over: Promise.withResolvers<void>() };
     pending.set(name, edit);
     await make();
-    Object.assign(edit, { madeAt: Date.now() });
+    Object.assign(edit, { madeAt: Date.now(), dueAt: uptime.ms() + deadlineMs });
   }
 
   async function put(name: string): Promise<number> {
@@ -168,6 +175,7 @@ export async function startWorkload({
 
   async function look(): Promise<void> {
     const startedAt = Date.now();
+    const startedAtUptime = uptime.ms();
     const world = await read();
     // What was read around a restore may belong to the history that is lost.
     if (restoredSince(startedAt)) return;
@@ -181,10 +189,10 @@ export async function startWorkload({
     for (const [name, { status }] of parcels)
       if (status?.amnesia) findings.add("lost change", `${cluster} ${name}: its stored state was lost or another's`);
 
-    for (const [name, { madeAt, counted, over }] of pending) {
+    for (const [name, { madeAt, dueAt = Infinity, counted, over }] of pending) {
       if (madeAt === undefined || madeAt >= startedAt) continue;
       const problem = problemOf(name, world);
-      if (problem && startedAt - madeAt < deadlineMs) continue;
+      if (problem && startedAtUptime < dueAt) continue;
       if (problem) findings.add("lost change", `${cluster} ${name}: ${deadlineMs / 1000} s after an edit, ${problem}`);
       else if (counted) effects.push({ cluster, name, madeAt, seenAt: Date.now() });
       pending.delete(name);

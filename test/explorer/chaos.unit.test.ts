@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { checkMemory, checkRecovery, MIB } from "../../scripts/chaos/checks.ts";
 import { FAULTS, planFaults } from "../../scripts/chaos/faults.ts";
 import { createFindings } from "../../scripts/chaos/findings.ts";
+import { startUptime } from "../../scripts/chaos/uptime.ts";
 import { watchWriters } from "../../scripts/chaos/writers.ts";
 
 test("a seed fixes the plan, and the shortest plan has every kind of fault", () => {
@@ -50,4 +51,20 @@ test("an edit's time to recover runs from the last fault's end, or from the edit
   ];
   expect(checkRecovery(effects, 100_000, 15_000, findings)).toBe(16_000);
   expect(findings.of("slow recovery")).toEqual(["c left waiting: an edit took 16.0 s with no fault"]);
+});
+
+test("the deadline's clock stands still during an outage, and goes on afterwards", async () => {
+  let now = 500;
+  const uptime = startUptime(() => now);
+  const readings = [];
+  const pass = async (ms) => {
+    now += ms;
+    readings.push(uptime.ms());
+  };
+  await pass(1000);
+  await uptime.without(() => pass(200_000));
+  await pass(2000);
+  await uptime.without(() => pass(12_000));
+  await pass(1);
+  expect(readings).toEqual([1000, 1000, 3000, 3000, 3001]);
 });
