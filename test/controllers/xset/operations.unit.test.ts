@@ -46,14 +46,17 @@ function settle(pod, passes = () => true) {
 }
 
 describe("the phases of an operation", () => {
-  test("leave is granted only once the gate is closed, with the labels that upstream's webhook demands", () => {
+  test("leave is granted only once the kubelet has seen the gate closed, with the labels that upstream demands", () => {
     const pod = podAt(ASKED);
     advance(pod, () => true);
     advance(pod, () => true);
     expect(stepsOn(pod)).toEqual(["operating", "operation-permission", "operation-type", "pre-checked", "preparing"]);
     expect(pod.metadata.labels).not.toHaveProperty([AVAILABLE]);
     setGate(pod, wantsTraffic(pod));
-    expect(conditionOf(pod, "Ready")).toBe("False");
+    advance(pod, () => true);
+    expect([conditionOf(pod, GATE), conditionOf(pod, "Ready")]).toEqual(["False", "True"]);
+    expect(stepsOn(pod)).not.toContain("operate");
+    pod.status.conditions[0].status = "False";
     advance(pod, () => true);
     expect(stepsOn(pod)).toEqual(["operate", "operating", "operation-permission", "operation-type", "pre-checked"]);
   });

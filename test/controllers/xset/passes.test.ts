@@ -241,9 +241,23 @@ describe.concurrent("updating", () => {
     expect(await serving()).toEqual([true, true]);
   });
 
+  test.for(["InPlaceIfPossible", "Recreate"])(
+    "under %s, a Pod is left alone until its kubelet reports",
+    async (name) => {
+      const web = await deploy({ replicas: 1, ...policy(name) });
+      const [before] = await web.pods();
+      web.kubelet({ ignore: () => true });
+      await web.change(newImage);
+      await web.rest();
+      expect((await web.pods()).map((pod) => [uidOf(pod), imageOf(pod)])).toEqual([[uidOf(before), OLD_IMAGE]]);
+      web.kubelet({});
+      expect((await web.converged()).map(imageOf)).toEqual([NEW_IMAGE]);
+    },
+  );
+
   test("a Pod that was edited before a pause returns to service, but only after its restart", async () => {
     const web = await deploy({ replicas: 1 });
-    web.kubelet({ ignore: () => true });
+    web.kubelet({ ignore: (pod) => imageOf(pod) === NEW_IMAGE });
     await web.change(newImage);
     await web.rest();
     await web.change({ paused: true });
@@ -278,7 +292,7 @@ describe.concurrent("updating", () => {
   ])("%s recreates the Pods under their IDs", async ([, change]) => {
     const web = await deploy();
     const before = (await web.pods()).map(uidOf);
-    web.kubelet({ ignore: () => true });
+    web.kubelet({ ignore: (pod) => !before.includes(uidOf(pod)) });
     await web.change(change);
     await web.rest();
     const pods = (await web.pods()).map((pod) => [idOf(pod), before.includes(uidOf(pod)), has(pod, ops("completing"))]);

@@ -124,7 +124,7 @@ describe.concurrent("a set", () => {
     const web = await deploy();
     const before = await web.pods();
     await web.label(before[0], { team: "blue" });
-    web.kubelet({ ignore: () => true });
+    web.kubelet({ ignore: (pod) => imageOf(pod) === NEW_IMAGE });
     await web.change(newImage);
     await eventually(async () => expect((await web.pods()).map(imageOf)).toEqual(Array(3).fill(NEW_IMAGE)));
     await web.rest();

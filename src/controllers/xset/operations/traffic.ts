@@ -2,6 +2,7 @@
 import * as z from "zod";
 import { findCondition, setCondition } from "../../../index.ts";
 import type { Pod } from "../../../kinds.ts";
+import { isFinished } from "../collaset/pods.ts";
 import type { Bare } from "../engine/adapter.ts";
 import { isProtected } from "../engine/gate.ts";
 
@@ -34,16 +35,17 @@ export function isGateOpen(pod: Pod): boolean {
 export function setGate(pod: Pod, open: boolean): void {
   const status = open ? "True" : "False";
   if (!hasGate(pod) || findCondition(pod.status?.conditions, READINESS_GATE)?.status === status) return;
-  let conditions = setCondition(pod.status?.conditions, { type: READINESS_GATE, status });
-  // The kubelet would conclude the same a moment later, but perhaps only after the Pod has been disrupted.
-  if (!open && isReady(pod)) {
-    conditions = setCondition(conditions, { type: "Ready", status: "False", reason: "ReadinessGatesNotReady" });
-  }
-  pod.status = { ...pod.status, conditions };
+  pod.status = { ...pod.status, conditions: setCondition(pod.status?.conditions, { type: READINESS_GATE, status }) };
 }
 
+/**
+ * Waits for the kubelet to say that the Pod is not Ready. Writing that here would be quicker, but a kubelet that has yet
+ * to see the gate writes Ready back, and the Pod would return to its Services as it is disrupted. A Pod that
+ * has finished may keep a stale Ready for good.
+ */
 export function isDrained(pod: Pod): boolean {
-  return !(hasGate(pod) && isGateOpen(pod)) && !isProtected(pod);
+  const mayServe = hasGate(pod) && (isGateOpen(pod) || (isReady(pod) && !isFinished(pod)));
+  return !mayServe && !isProtected(pod);
 }
 
 /** The finalizers that the Pod's annotation expects, or an error if the annotation cannot be read. */
