@@ -32,11 +32,14 @@ describe("xset", () => {
       conditionOf(pod, "Ready") === (conditionOf(pod, GATE) ?? "False"));
 
   /** The kubelet runs only while a step waits for it, so finished trials cost nothing. */
-  async function serving({ client, namespace }) {
+  async function runKubelet({ client, namespace }) {
     const kubelet = startKubelet(client, { namespace, intervalMs: 50 });
     const settled = async () => (await client.list(Pod, { namespace })).every(isUpToDate);
     await eventually(settled, { message: "the kubelet to report" }).toBeTruthy().finally(kubelet.stop);
-    const { metadata, spec, status } = await client.get(CollaSet, web(namespace));
+  }
+  async function serving(trial) {
+    await runKubelet(trial);
+    const { metadata, spec, status } = await trial.client.get(CollaSet, web(trial.namespace));
     return (
       status?.observedGeneration === metadata.generation &&
       [status.replicas, status.updatedAvailableReplicas].every((count) => count === spec.replicas) &&
@@ -57,7 +60,13 @@ describe("xset", () => {
     act: ({ client, namespace }) => client.patch(CollaSet, web(namespace), { spec }),
     until: serving,
   });
-  const remove = ({ client, namespace }) => client.delete(CollaSet, web(namespace));
+  const remove = {
+    act: ({ client, namespace }) => client.delete(CollaSet, web(namespace)),
+    async until(trial) {
+      await runKubelet(trial);
+      return !(await trial.client.get(CollaSet, web(trial.namespace)));
+    },
+  };
 
   /** The values of lifecycle labels are times in nanoseconds. */
   function normalize({ metadata: { labels = {} } }) {
